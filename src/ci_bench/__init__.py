@@ -1,0 +1,6 @@
+"""Benchmarks for torch and MLX, judged on every pull request."""
+
+from ci_bench.api import Call, Metric, benchmark, shared, skip
+
+__all__ = ["Call", "Metric", "benchmark", "shared", "skip"]
+__version__ = "0.1.0"

@@ -1,0 +1,3 @@
+from ci_bench.cli.main import main
+
+main()

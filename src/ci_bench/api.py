@@ -1,0 +1,126 @@
+"""What a benchmark file imports."""
+
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal, NoReturn, TypeVar, cast, get_args
+
+Framework = Literal["torch", "mlx", "python"]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A measure besides time. `read(result, seconds)` runs after the clock has stopped."""
+
+    name: str
+    read: Callable[[Any, float], float]
+    _: KW_ONLY
+    unit: str
+    higher_is_better: bool
+
+
+@dataclass(frozen=True)
+class Call:
+    """What a benchmark returns when a bare callable is not enough.
+
+    `function(*args, **kwargs)` is timed. `reset` runs untimed before each call, and `teardown`
+    after the last. `state` is evaluated with each result, and updated by compiled MLX modes.
+    """
+
+    function: Callable[..., Any]
+    _: KW_ONLY
+    args: tuple[Any, ...] = ()
+    kwargs: Mapping[str, Any] = field(default_factory=dict)
+    reset: Callable[[], object] | None = None
+    teardown: Callable[[], object] | None = None
+    state: Any = None
+    metrics: Sequence[Metric] = ()
+
+    def __post_init__(self) -> None:
+        if not callable(self.function):
+            raise TypeError(f"Call needs a function to time, not {type(self.function).__name__}")
+        if not isinstance(self.args, tuple | list):
+            # A lone tensor would be unpacked row by row.
+            raise TypeError("Call's args must be a tuple: write args=(x,)")
+        names = [metric.name for metric in self.metrics]
+        if len(set(names)) < len(names):
+            raise ValueError(f"each metric needs a name of its own, but these are {names}")
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    function: Callable[..., Any]
+    framework: Framework
+    name: str
+    params: Mapping[str, Iterable[Any]]
+    backends: tuple[str, ...] | None
+    tags: tuple[str, ...]
+    threshold: float | None
+
+
+class Skipped(BaseException):
+    """Not an `Exception`, so that a benchmark's own handlers let it pass."""
+
+
+declared: list[Benchmark] = []
+
+
+def benchmark(
+    *misplaced: object,
+    framework: Framework | None = None,
+    params: Mapping[str, Iterable[Any]] | None = None,
+    name: str | None = None,
+    backends: Iterable[str] | None = None,
+    tags: Iterable[str] = (),
+    threshold: float | None = None,
+) -> Callable[[Function], Function]:
+    """Declare `function(device, **params)`, which prepares inputs and returns what to time."""
+    if misplaced or framework is None or framework not in get_args(Framework):
+        raise TypeError('write @benchmark(framework="torch"), or "mlx" or "python"')
+    if threshold is not None and not (isinstance(threshold, float) and 0 < threshold < 1):
+        raise ValueError(f"threshold is a fraction, such as 0.05 for 5%, not {threshold!r}")
+    if params is not None and not isinstance(params, Mapping):
+        raise TypeError('params maps each name to its values, such as {"length": [128, 1024]}')
+
+    def declare(function: Function) -> Function:
+        declared.append(
+            Benchmark(
+                function=function,
+                framework=framework,
+                name=str(name or function.__name__),
+                params=params or {},
+                backends=None if backends is None else _names(backends),
+                tags=_names(tags),
+                threshold=threshold,
+            )
+        )
+        return function
+
+    return declare
+
+
+def _names(given: Iterable[str]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(map(str, given))
+
+
+def skip(reason: str) -> NoReturn:
+    """Skip this case or, at the top of a file, the whole file."""
+    raise Skipped(reason)
+
+
+def shared(function: Function) -> Function:
+    """Run a set-up once in each worker for each choice of arguments."""
+    # Not functools.cache: an MLX device, or a list from a grid, has no hash.
+    built: list[tuple[object, Any]] = []
+
+    @functools.wraps(function)
+    def build_once(*args: Any, **kwargs: Any) -> Any:
+        for arguments, value in built:
+            if arguments == (args, kwargs):
+                return value
+        value = function(*args, **kwargs)
+        built.append(((args, kwargs), value))
+        return value
+
+    return cast(Function, build_once)

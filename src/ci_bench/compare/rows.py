@@ -1,0 +1,64 @@
+"""The verdicts that need no statistics, and the making of a row."""
+
+from collections.abc import Callable, Iterable
+
+from ci_bench.results.comparison import Comparison, Finding, MetricFinding, Row, Verdict
+from ci_bench.results.run import Measurement, MetricSpec, Run, Series
+
+
+def unjudged(run: Run) -> Comparison:
+    """A lone run, in the form that reports read."""
+    rows = [status_row(one, None) or plain_row(one, "measured") for one in run.measurements]
+    return Comparison(method=None, head=run, rows=rows, caveats=run.caveats)
+
+
+def status_row(head: Measurement, base: Series | None) -> Row | None:
+    """The row of a case that was skipped, failed or was fixed. None where times decide."""
+    base_error = base.error if base and base.error and base.error.kind != "unavailable" else None
+    if head.skipped is not None:
+        return Row(case=head.case, backend=head.backend, verdict="skipped", reason=head.skipped)
+    if head.error:
+        known = base_error is not None and base_error.kind == head.error.kind
+        return Row(
+            case=head.case, backend=head.backend, verdict="error", error=head.error, known=known
+        )
+    if base_error:
+        return plain_row(head, "fixed", f"base fails: {base_error.message}")
+    return None
+
+
+def plain_row(head: Measurement, verdict: Verdict, reason: str | None = None) -> Row:
+    """Head's numbers, with no ratio."""
+    return judged_row(head, lambda metric: Finding(verdict=verdict, reason=reason))
+
+
+def judged_row(head: Measurement, judge: Callable[[MetricSpec | None], Finding]) -> Row:
+    """`judge` is asked about the time, as None, and about each metric. Head's values are added."""
+
+    def fields(metric: MetricSpec | None) -> dict[str, object]:
+        return dict(judge(metric)) | {"value": head.median(metric.name if metric else None)}
+
+    metrics = [MetricFinding.model_validate(dict(spec) | fields(spec)) for spec in head.metrics]
+    return Row.model_validate(
+        fields(None) | {"case": head.case, "backend": head.backend, "metrics": metrics}
+    )
+
+
+def removed_rows(base: Iterable[Series], head: Run) -> list[Row]:
+    """`base` holds only what this run would have measured: its filters, backends and shard."""
+    keys = {one.key for one in head.measurements}
+    files = {one.case.file for one in head.measurements}
+    unread = {one.case.file for one in head.measurements if one.case.is_whole_file}
+    return [
+        Row(case=one.case, backend=one.backend, verdict="removed")
+        for one in base
+        if one.key not in keys
+        and one.case.file
+        and one.case.file not in unread
+        and not (one.case.is_whole_file and one.case.file in files)
+    ]
+
+
+def counterpart(head: Series, base: dict[tuple[str, str], Series]) -> Series | None:
+    """Base's series for the same case, or its stand-in where the whole file did not import."""
+    return base.get(head.key) or base.get((head.case.file, head.backend))

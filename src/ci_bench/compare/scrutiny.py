@@ -1,0 +1,42 @@
+"""Telling a pull request that it weakens its own check."""
+
+from collections.abc import Iterable, Sequence
+
+from ci_bench.compare.rule import Policy
+from ci_bench.results.comparison import Row
+from ci_bench.results.run import Caveat, Series
+
+_NAMES_SHOWN = 3
+
+
+def weakening_caveats(rows: Sequence[Row], base: Iterable[Series], policy: Policy) -> list[Caveat]:
+    before = {one.key: one for one in base}
+    ran_files = {(one.case.file, one.backend) for one in before.values() if one.skipped is None}
+    removed, skipped, loosened = [], [], []
+    for row in rows:
+        old = before.get(row.key)
+        if row.verdict == "removed":
+            removed.append(row.case.title)
+        elif row.verdict == "skipped":
+            if (old and old.skipped is None) or (row.case.is_whole_file and row.key in ran_files):
+                skipped.append(row.case.title)
+        elif old:
+            was, now = (case.threshold or policy.threshold for case in (old.case, row.case))
+            if now > was:
+                loosened.append(f"{row.case.title} ({was * 100:g}% to {now * 100:g}%)")
+    sentences = {
+        "This change removes {}.": removed,
+        "This change skips {}.": skipped,
+        "This change loosens the threshold of {}; base's was used.": loosened,
+    }
+    return [
+        Caveat(kind="policy", message=sentence.format(name_some(names)))
+        for sentence, names in sentences.items()
+        if names
+    ]
+
+
+def name_some(names: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    rest = len(distinct) - _NAMES_SHOWN
+    return ", ".join(distinct[:_NAMES_SHOWN]) + (f" and {rest} more" if rest > 0 else "")

@@ -1,0 +1,1 @@
+"""One module for each job of the command line, joining the layers below."""

@@ -1,0 +1,1 @@
+"""What ci-bench asks of git."""

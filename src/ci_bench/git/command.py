@@ -1,0 +1,68 @@
+"""Running git."""
+
+import base64
+import os
+import re
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from ci_bench.errors import InfrastructureError
+
+_TIMEOUT_SECONDS = 600
+# A hook's environment would point git at another repository than the one we name.
+_LOCATING = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"}
+
+
+class GitError(InfrastructureError):
+    def __init__(self, message: str, stderr: str = "") -> None:
+        super().__init__(message)
+        self.stderr = stderr
+
+
+def git(folder: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+    return os.fsdecode(git_bytes(folder, *args, stdin=stdin, env=env)).removesuffix("\n")
+
+
+def git_bytes(
+    folder: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
+) -> bytes:
+    inherited = {name: value for name, value in os.environ.items() if name not in _LOCATING}
+    quiet = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
+    try:
+        done = subprocess.run(
+            ["git", *args],
+            cwd=folder,
+            input=stdin,
+            capture_output=True,
+            env=inherited | quiet | dict(env or {}),
+            timeout=_TIMEOUT_SECONDS,
+        )
+    except OSError as error:
+        raise GitError(f"cannot run git in {folder}: {error.strerror}") from error
+    except subprocess.TimeoutExpired as error:
+        raise GitError(f"git {args[0]} took more than {_TIMEOUT_SECONDS} s") from error
+    if done.returncode:
+        # A remote's address can hold a password.
+        stderr = re.sub(r"://[^/@\s]+@", "://", done.stderr.decode(errors="replace"))
+        lines = [line for line in stderr.splitlines() if line.strip()]
+        causes = [line for line in lines if line.startswith(("fatal:", "error:"))] or lines
+        raise GitError(f"git {args[0]} failed: {causes[0] if causes else 'no message'}", stderr)
+    return done.stdout
+
+
+def token_environment() -> dict[str, str]:
+    """Lets one git command use `GITHUB_TOKEN`, for GitHub alone, without writing it to disk."""
+    token = os.environ.get("GITHUB_TOKEN")
+    if not token:
+        return {}
+    server = os.environ.get("GITHUB_SERVER_URL", "https://github.com").rstrip("/")
+    credentials = base64.b64encode(f"x-access-token:{token}".encode()).decode()
+    first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+    # The empty value drops a header that actions/checkout left; GitHub refuses two.
+    values = ["", f"AUTHORIZATION: basic {credentials}"]
+    environment = {"GIT_CONFIG_COUNT": str(first + len(values))}
+    for index, value in enumerate(values, first):
+        environment[f"GIT_CONFIG_KEY_{index}"] = f"http.{server}/.extraheader"
+        environment[f"GIT_CONFIG_VALUE_{index}"] = value
+    return environment

@@ -1,0 +1,117 @@
+"""Questions about the user's repository. Only a shallow clone is ever changed: it is deepened."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from ci_bench.errors import InfrastructureError, UsageError
+from ci_bench.git.command import GitError, git, git_bytes, token_environment
+
+_DEEPENING_STEPS = (50, 500, 5000)
+
+
+@dataclass(frozen=True)
+class Repository:
+    root: Path
+
+    @classmethod
+    def find(cls, folder: Path) -> "Repository | None":
+        try:
+            return cls(Path(git(folder, "rev-parse", "--show-toplevel")).resolve())
+        except GitError as error:
+            if "not a git repository" in error.stderr:
+                return None
+            raise
+
+    @classmethod
+    def require(cls, folder: Path) -> "Repository":
+        repository = cls.find(folder)
+        if repository is None:
+            raise InfrastructureError(f"{folder} is not in a git repository")
+        return repository
+
+    def resolve(self, ref: str) -> str | None:
+        try:
+            return git(self.root, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+        except GitError:
+            return None
+
+    def is_dirty(self) -> bool:
+        return bool(git(self.root, "status", "--porcelain", "--untracked-files=no"))
+
+    def is_shallow(self) -> bool:
+        return git(self.root, "rev-parse", "--is-shallow-repository") == "true"
+
+    def head_parents(self) -> list[str]:
+        """Read from the commit itself, which names them even in a clone of depth 1."""
+        header = git(self.root, "cat-file", "commit", "HEAD").partition("\n\n")[0]
+        return re.findall(r"^parent (\w+)$", header, re.MULTILINE)
+
+    def merge_base(self, ref: str) -> str:
+        head = self.resolve("HEAD")
+        if head is None:
+            raise UsageError("this repository has no commit yet, so there is no base")
+        if not self.is_shallow():
+            if self.resolve(ref) is None:
+                raise UsageError(f"--base {ref}: no such branch, tag or commit")
+            if found := self._merge_base(ref):
+                return found
+            raise UsageError(f"--base {ref} shares no history with HEAD")
+        cause = ""
+        for depth in (2, *_DEEPENING_STEPS):
+            if found := self._merge_base(ref):
+                return found
+            named = self.resolve(ref) or (ref if re.fullmatch(r"[0-9a-f]{40,64}", ref) else head)
+            try:
+                self._deepen(depth, {head, named})
+            except GitError as error:
+                cause = f" ({error})"
+                break
+        if found := self._merge_base(ref):
+            return found
+        raise InfrastructureError(
+            f"this clone is shallow and lacks the merge base with {ref}{cause}: fetch that ref "
+            "with its history, or check out with fetch-depth: 0"
+        )
+
+    def ancestors(self, commit: str, limit: int) -> list[str]:
+        """`commit` and its first-parent ancestors, nearest first."""
+
+        def listed() -> list[str]:
+            return git(self.root, "rev-list", "--first-parent", f"-{limit}", commit).split()
+
+        if len(listed()) < limit and self.is_shallow():
+            try:
+                self._deepen(limit, {commit})
+            except GitError:
+                return listed()  # The nearest ones may be enough; the baseline says if not.
+        return listed()
+
+    def read(self, commit: str, path: str) -> bytes | None:
+        try:
+            return git_bytes(self.root, "cat-file", "blob", f"{commit}:{path}")
+        except GitError:
+            return None
+
+    def changed_since(self, commit: str) -> list[str]:
+        """Paths where the working tree differs from `commit`, untracked files included."""
+        changed = git(self.root, "diff", "--name-only", "--no-renames", "-z", commit, "--")
+        untracked = git(self.root, "ls-files", "--others", "--exclude-standard", "-z")
+        return [path for path in f"{changed}\0{untracked}".split("\0") if path]
+
+    def _merge_base(self, ref: str) -> str | None:
+        commit = self.resolve(ref)
+        try:
+            return git(self.root, "merge-base", "HEAD", commit) if commit else None
+        except GitError:
+            return None
+
+    def _deepen(self, depth: int, commits: Iterable[str]) -> None:
+        # --deepen, unlike --depth, never shortens the history that the user already has.
+        git(
+            self.root,
+            *("fetch", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"),
+            *(f"--deepen={depth}", "origin", *commits),
+            env=token_environment(),
+        )

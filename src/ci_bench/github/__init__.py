@@ -1,0 +1,1 @@
+"""Events, the comment and the job summary."""

@@ -1,0 +1,1 @@
+"""Stores of past runs, and the baselines that come from them."""

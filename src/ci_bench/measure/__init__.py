@@ -1,0 +1,1 @@
+"""Starts workers, schedules their turns and survives their death."""

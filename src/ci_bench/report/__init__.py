@@ -1,0 +1,1 @@
+"""One view model, rendered for the terminal, as Markdown and as JSON."""

@@ -1,0 +1,96 @@
+"""Reading and writing results: JSON with a format name and a version."""
+
+import os
+import uuid
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import from_json
+
+from ci_bench.errors import UsageError
+from ci_bench.results.comparison import Comparison
+from ci_bench.results.record import Record
+from ci_bench.results.run import Run
+
+MAX_FILE_BYTES = 256 * 2**20
+
+
+def read_result(path: Path) -> Run | Comparison:
+    result: Run | Comparison = parse(read_limited(path), str(path), Run, Comparison)
+    return result
+
+
+def read_run(path: Path) -> Run:
+    """A run, or the head of a comparison."""
+    result = read_result(path)
+    return result if isinstance(result, Run) else result.head
+
+
+def read_limited(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from error
+    if len(content) > MAX_FILE_BYTES:
+        raise UsageError(f"{path} is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+    return content
+
+
+def parse(content: bytes, name: str, *models: type[Record]) -> Any:
+    """Read `content` as whichever of `models` its `format` field names."""
+    try:
+        document = from_json(content.removeprefix(b"\xef\xbb\xbf"))
+    except ValueError as error:
+        raise UsageError(f"{name} is not valid UTF-8 JSON: {error}") from error
+    by_format = {model.model_fields["format"].default: model for model in models}
+    found = document.get("format") if isinstance(document, dict) else None
+    if not isinstance(found, str) or found not in by_format:
+        raise UsageError(f"{name} is not a {' or '.join(by_format)} file, as --output saves them")
+    model = by_format[found]
+    version, newest = document.get("version"), model.model_fields["version"].default
+    if isinstance(version, int) and version > newest:
+        raise UsageError(
+            f"{name} has format version {version}, and this ci-bench reads up to {newest}: "
+            "upgrade ci-bench"
+        )
+    try:
+        return model.model_validate(document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise UsageError(f"{name} is damaged at {place}: {first['msg']}") from error
+
+
+def serialise(record: Record) -> bytes:
+    return record.model_dump_json().encode() + b"\n"
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """A reader, or a crash, sees the old file or the new one, never a part."""
+    try:
+        if path.exists() and not path.is_file():
+            path.write_bytes(content)  # Such as /dev/stdout, which must not be replaced.
+            return
+        target = path.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+        try:
+            draft.write_bytes(content)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from error
+
+
+def require_writable(path: Path) -> None:
+    """Fail before a long measurement rather than after it."""
+    if path.is_dir():
+        raise UsageError(f"cannot write {path}: it is a folder")
+    if path.exists() and not path.is_file():
+        return
+    folder = next(parent for parent in path.resolve().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise UsageError(f"cannot write {path}: {folder} is not a writable folder")

@@ -1,0 +1,148 @@
+"""A run: the raw samples, errors and fingerprints from one runner at one commit."""
+
+import math
+import statistics
+import uuid
+from collections.abc import Iterable
+from datetime import datetime, timezone
+from typing import Literal
+
+from pydantic import AwareDatetime, Field, JsonValue
+
+from ci_bench.results.record import CommitId, Record, RunId
+
+ErrorKind = Literal[
+    "exception", "oom", "unsupported", "crash", "timeout", "unavailable", "wrong-result"
+]
+Fingerprint = dict[str, str]
+SeriesKey = tuple[str, str]
+"""A case's id and a backend."""
+
+
+class Case(Record):
+    """A benchmark with one choice of parameters.
+
+    A file that did not import is one stand-in case whose id is its path, and a broken backend
+    with no cases is one whose `file` is empty.
+    """
+
+    id: str
+    file: str
+    line: int | None = None
+    benchmark: str
+    params: dict[str, JsonValue] = {}
+    framework: str = "python"
+    tags: list[str] = []
+    threshold: float | None = None
+    source_hash: str = ""
+
+    @property
+    def is_whole_file(self) -> bool:
+        return self.id == self.file
+
+    @property
+    def title(self) -> str:
+        """The id without its file."""
+        return self.id.removeprefix(f"{self.file}::")
+
+
+class Failure(Record):
+    kind: ErrorKind
+    message: str
+    """The one line that matters."""
+    details: str = ""
+    """The traceback, or a dead worker's last output."""
+
+
+class MetricSpec(Record):
+    name: str
+    unit: str
+    higher_is_better: bool
+
+
+class ProcessSamples(Record):
+    """What one worker measured of one case, in order."""
+
+    calls: int
+    """Calls in each sample."""
+    seconds: list[float]
+    """Time for one call, in each sample."""
+    metrics: dict[str, list[float]] = {}
+    first_call_seconds: float | None = None
+    """Includes compiling."""
+    pair: int | None = None
+    """Base's process with the same number took turns with this one, sample for sample."""
+
+    def values(self, metric: str | None = None) -> list[float]:
+        return self.seconds if metric is None else self.metrics.get(metric, [])
+
+
+class Series(Record):
+    """One case on one backend, without its numbers."""
+
+    case: Case
+    backend: str
+    metrics: list[MetricSpec] = []
+    error: Failure | None = None
+    skipped: str | None = None
+    """The reason."""
+
+    @property
+    def key(self) -> SeriesKey:
+        return self.case.id, self.backend
+
+    @property
+    def target(self) -> str:
+        """The key of its fingerprint. `cpu` serves two frameworks, so the backend is not enough."""
+        return f"{self.backend}/{self.case.framework}"
+
+
+class Measurement(Series):
+    processes: list[ProcessSamples] = []
+    did_no_work: bool = False
+    """It took no longer than an empty call."""
+    passing_failure: Failure | None = None
+    """An error that did not come back in a fresh worker."""
+
+    def process_medians(self, metric: str | None = None) -> list[float]:
+        medians = (finite_median(process.values(metric)) for process in self.processes)
+        return [median for median in medians if median is not None]
+
+    def median(self, metric: str | None = None) -> float | None:
+        """Of the time for one call, or of the named metric. Each process counts once."""
+        return finite_median(self.process_medians(metric))
+
+
+class Caveat(Record):
+    """Something that the reader should know before trusting the numbers. Plain text."""
+
+    kind: str
+    """`baseline`, `fingerprint`, `policy`, `benchmark`, `device`, `flaky`, `budget`, `store`."""
+    message: str
+
+
+class RunHeader(Record):
+    """When, where and of what."""
+
+    id: RunId = Field(default_factory=lambda: uuid.uuid4().hex)
+    time: AwareDatetime = Field(default_factory=lambda: datetime.now(timezone.utc))
+    commit: CommitId | None = None
+    dirty: bool = False
+    """Tracked files differed from the commit."""
+    runner: str
+    shard: tuple[int, int] | None = None
+    """The shard, counted from 1, and how many there are."""
+    fingerprints: dict[str, Fingerprint] = {}
+    """By `Series.target`."""
+
+
+class Run(RunHeader):
+    format: Literal["ci-bench/run"] = "ci-bench/run"
+    version: Literal[1] = 1
+    measurements: list[Measurement]
+    caveats: list[Caveat] = []
+
+
+def finite_median(values: Iterable[float]) -> float | None:
+    finite = [value for value in values if math.isfinite(value)]
+    return statistics.median(finite) if finite else None

@@ -1,0 +1,1 @@
+"""Discovery and timing, inside the user's interpreter. Standard library only."""
