@@ -1,0 +1,39 @@
+# Every target does its own set-up. ARGS goes to the target's main command, as in
+#   make test ARGS="-k store"
+# and PYTHON names the interpreter from which .venv is made.
+BIN := .venv/bin
+WITH_TOOLS := PATH="$(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$$PATH"
+
+.PHONY: demo test lint test-hardware examples accuracy startup venv tools
+
+demo: venv
+	$(BIN)/python scripts/run_example.py project $(ARGS)
+
+test: lint tools
+	$(WITH_TOOLS) $(BIN)/python -m pytest $(ARGS)
+
+lint: venv
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-hardware: venv
+	$(WITH_TOOLS) $(BIN)/python -m pytest -m hardware $(ARGS)
+
+examples: venv
+	@scripts/install_venv.sh examples
+	build/venvs/examples/bin/python scripts/run_example.py mlx_training distilgpt2 $(ARGS)
+
+accuracy: venv
+	@scripts/install_venv.sh accuracy
+	build/venvs/accuracy/bin/python -m benchmarks.accuracy $(ARGS)
+
+startup: venv
+	$(BIN)/python benchmarks/startup.py $(ARGS)
+
+venv:
+	@scripts/install_venv.sh development
+
+tools:
+	@scripts/install_tools.sh
