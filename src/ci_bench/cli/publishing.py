@@ -1,0 +1,40 @@
+"""The commands that talk to GitHub."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def publish(
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="What check, run or compare saved.")
+    ],
+    repo: Annotated[
+        str | None, typer.Option(metavar="OWNER/NAME", help="Default: GITHUB_REPOSITORY.")
+    ] = None,
+    pr: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="Default: the pull request that started the job."),
+    ] = None,
+    key: Annotated[
+        str, typer.Option(metavar="NAME", help="Each key has its own comment.")
+    ] = "default",
+    template: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A Jinja2 template for the comment.")
+    ] = None,
+) -> None:
+    """Post or update the pull request comment, and write the job summary.
+
+    Reads GITHUB_TOKEN and GITHUB_API_URL. Exits 0 whatever the verdict.
+    """
+    from ci_bench.flows.publish import publish_files
+
+    publish_files(files, repository=repo, pull_request=pr, key=key, template=template)
+
+
+def action() -> int:
+    """What action.yml runs. Not a public interface."""
+    from ci_bench.flows.action.stages import run_action
+
+    return run_action()

@@ -1,0 +1,31 @@
+"""Which commit a pull request is judged against."""
+
+from ci_bench.git.command import GitError, git, token_environment
+from ci_bench.git.repository import Repository
+from ci_bench.github.job import Job, PullRequest
+
+
+def base_commit(repository: Repository, job: Job, pull_request: PullRequest) -> str:
+    """The first parent of GitHub's merge commit, even where the job checked head out instead.
+
+    The event's `base.sha` can be stale, which would blame the pull request for others' commits.
+    HEAD's own first parent will not do either: head can be a merge too.
+    """
+    if not job.ref.startswith("refs/pull/"):  # Already merged, so there is no merge commit.
+        return pull_request.base.sha
+    if repository.resolve("HEAD") == job.commit:
+        parents = repository.head_parents()
+        return parents[0] if len(parents) == 2 else pull_request.base.sha
+    first_parent = f"{job.commit}^1"
+    if repository.resolve(first_parent) is None:
+        _fetch_with_parents(repository, job.commit)
+    return repository.resolve(first_parent) or pull_request.base.sha
+
+
+def _fetch_with_parents(repository: Repository, commit: str) -> None:
+    depth = ["--depth=2"] if repository.is_shallow() else []
+    options = ["--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", *depth]
+    try:
+        git(repository.root, "fetch", *options, "origin", commit, env=token_environment())
+    except GitError:
+        return  # GitHub replaces the merge commit when base moves; the event's base remains.
