@@ -1,0 +1,125 @@
+"""Rows put into words: one entry for each measure, and one for each distinct error."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from ci_bench.report import wording
+from ci_bench.report.merge import SourcedRow
+from ci_bench.results.comparison import Finding, MetricFinding, Row
+from ci_bench.results.run import Failure
+
+_CASES_NAMED = 3
+_METRIC_VERDICTS = {"slower": "worse", "faster": "better"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The time of a case, or one of its metrics. What does not apply is an empty string."""
+
+    name: str
+    place: str
+    metric: str
+    verdict: str
+    base: str
+    head: str
+    change: str
+    interval: str
+    compared_with: str
+    first_call: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class ErrorEntry:
+    """Every row that failed with the same kind and message."""
+
+    kind: str
+    message: str
+    details: str
+    place: str
+    names: list[str]
+    """The first few cases. None for an unavailable backend, where they are not to blame."""
+    more: int
+
+
+class Labels:
+    """The shortest names that tell the rows of one report apart."""
+
+    def __init__(self, rows: Iterable[SourcedRow], runners: int) -> None:
+        self._names_runners = runners > 1
+        self._files: dict[str, set[str]] = defaultdict(set)
+        for one in rows:
+            self._files[one.row.case.title].add(one.row.case.file)
+
+    def name(self, row: Row) -> str:
+        return row.case.id if len(self._files[row.case.title]) > 1 else row.case.title
+
+    def place(self, one: SourcedRow) -> str:
+        return f"{one.row.backend} ({one.runner})" if self._names_runners else one.row.backend
+
+
+def cost(finding: Finding) -> float:
+    """Above 1 is worse, whichever way the measure points."""
+    if finding.ratio is None or math.isnan(finding.ratio):
+        return 1.0
+    if isinstance(finding, MetricFinding) and finding.higher_is_better:
+        return 1 / finding.ratio if finding.ratio > 0 else math.inf
+    return finding.ratio
+
+
+def measure_entry(one: SourcedRow, finding: Finding, labels: Labels) -> Entry:
+    verdict: str = finding.verdict
+    if isinstance(finding, MetricFinding):
+        metric = f"{finding.name}, {'higher' if finding.higher_is_better else 'lower'} is better"
+        unit, verdict, first_call = finding.unit, _METRIC_VERDICTS.get(verdict, verdict), None
+    else:
+        metric, unit, first_call = "", "s", one.first_call_seconds
+    return Entry(
+        name=labels.name(one.row),
+        place=labels.place(one),
+        metric=metric,
+        verdict=verdict,
+        base=wording.quantity(finding.base_value, unit),
+        head=wording.quantity(finding.value, unit),
+        change=wording.change(finding.ratio),
+        interval=wording.change_range(finding.interval),
+        compared_with=_compared_with(one.row, finding),
+        first_call=wording.duration(first_call),
+        reason=finding.reason or "",
+    )
+
+
+def group_errors(rows: Iterable[SourcedRow]) -> list[tuple[Failure, list[SourcedRow]]]:
+    groups: dict[tuple[str, str], tuple[Failure, list[SourcedRow]]] = {}
+    for one in rows:
+        if error := one.row.error:
+            groups.setdefault((error.kind, error.message), (error, []))[1].append(one)
+    return list(groups.values())
+
+
+def error_entry(error: Failure, rows: Sequence[SourcedRow], labels: Labels) -> ErrorEntry:
+    names = list(dict.fromkeys(labels.name(one.row) for one in rows if not one.row.unavailable))
+    return ErrorEntry(
+        kind=error.kind,
+        message=error.message,
+        details=error.details.strip("\n"),
+        place=wording.some_of(map(labels.place, rows), shown=6),
+        names=names[:_CASES_NAMED],
+        more=len(names[_CASES_NAMED:]),
+    )
+
+
+def _compared_with(row: Row, finding: Finding) -> str:
+    stored = row.baseline
+    runs = wording.counted(stored.runs, "stored run") if stored else ""
+    if row.method == "stored" and stored:
+        newest = f" up to {wording.short_commit(stored.commit)}" if stored.commit else ""
+        return f"against {runs}{newest}"
+    if row.method == "stored":
+        return "against a saved run" if finding.ratio is not None else ""
+    parts = [wording.counted(row.pairs, "pair")] if row.method == "paired" and row.pairs else []
+    if stored and finding is row and (time := wording.duration(stored.seconds)):
+        parts.append(f"{time} in {runs}")
+    return "; ".join(parts)

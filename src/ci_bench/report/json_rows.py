@@ -1,0 +1,64 @@
+"""`report --format json`. Outside scripts rely on these fields."""
+
+import json
+import math
+
+from pydantic import JsonValue
+
+from ci_bench.report.merge import SourcedRow
+from ci_bench.report.view import Report
+from ci_bench.results.comparison import Finding, MetricFinding
+
+
+def render_json(report: Report) -> str:
+    return json.dumps({"rows": list(map(_row, report.rows))}, indent=2, allow_nan=False) + "\n"
+
+
+def _row(one: SourcedRow) -> dict[str, object]:
+    row, error = one.row, one.row.error
+    return {
+        "id": row.case.id,
+        "file": row.case.file,
+        "benchmark": row.case.benchmark,
+        "params": _parameter(row.case.params),
+        "backend": row.backend,
+        "runner": one.runner,
+        "verdict": row.verdict,
+        "seconds": _finite(row.value),
+        "ratio": _finite(row.ratio),
+        "interval": _interval(row),
+        "method": row.method,
+        "reason": row.reason,
+        "metrics": list(map(_metric, row.metrics)),
+        "error": error and {"kind": error.kind, "message": error.message, "known": row.known},
+    }
+
+
+def _metric(metric: MetricFinding) -> dict[str, object]:
+    return {
+        "name": metric.name,
+        "unit": metric.unit,
+        "higher_is_better": metric.higher_is_better,
+        "value": _finite(metric.value),
+        "ratio": _finite(metric.ratio),
+        "interval": _interval(metric),
+        "verdict": metric.verdict,
+    }
+
+
+def _finite(number: float | None) -> float | None:
+    return number if number is not None and math.isfinite(number) else None
+
+
+def _interval(finding: Finding) -> tuple[float, float] | None:
+    ends = finding.interval
+    return ends if ends and all(map(math.isfinite, ends)) else None
+
+
+def _parameter(value: JsonValue) -> JsonValue:
+    """A norm's `p=inf` is a real parameter, so it is spelled out, as result files spell it."""
+    if isinstance(value, dict):
+        return {name: _parameter(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_parameter, value))
+    return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value

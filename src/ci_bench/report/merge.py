@@ -1,0 +1,114 @@
+"""Several files, from runners, shards and retries, as one set of rows."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ci_bench.compare.rows import unjudged
+from ci_bench.report.wording import short_commit, some_of
+from ci_bench.results.comparison import Comparison, Row
+from ci_bench.results.run import Run, finite_median
+
+
+@dataclass(frozen=True)
+class SourcedRow:
+    row: Row
+    source: Comparison
+    first_call_seconds: float | None
+
+    @property
+    def runner(self) -> str:
+        return self.source.head.runner
+
+
+@dataclass(frozen=True)
+class Merged:
+    rows: list[SourcedRow]
+    sources: list[Comparison]
+    """Newest first, without those that newer files replace entirely."""
+    caveats: list[str]
+
+
+def merge(results: Sequence[Run | Comparison]) -> Merged:
+    """Where a case, backend and runner come twice, the newest wins; in a tie, the last given."""
+    given = [unjudged(result) if isinstance(result, Run) else result for result in results]
+    newest_first = sorted(given, key=lambda source: source.head.time)[::-1]
+    rows: dict[tuple[str, str, str], SourcedRow] = {}
+    sources: list[Comparison] = []
+    reached: dict[object, set[tuple[str, str]]] = defaultdict(set)
+    for source in newest_first:
+        head = source.head
+        job = head.runner, head.shard
+        retried = job in reached
+        current = [
+            row
+            for row in source.rows
+            if (head.runner, *row.key) not in rows and not _is_stale_stand_in(row, reached[job])
+        ]
+        reached[job] |= {(row.backend, file) for row in source.rows for file in (row.case.file, "")}
+        if current or not (source.rows or retried):
+            sources.append(source)
+        first_calls = _first_calls(head)
+        for row in current:
+            rows[head.runner, row.case.id, row.backend] = SourcedRow(
+                row, source, first_calls.get(row.key)
+            )
+    # Which shard finished first must not change the order.
+    ordered = sorted(rows.values(), key=_position)
+    caveats = [*_mixed_commits(newest_first), *_missing_shards(given), *_own_caveats(sources)]
+    return Merged(ordered, sources, caveats)
+
+
+def _is_stale_stand_in(row: Row, reached: set[tuple[str, str]]) -> bool:
+    """A broken file or backend has an id of its own, which a retry's cases would not replace."""
+    stands_in = row.case.is_whole_file or not row.case.file
+    return stands_in and (row.backend, row.case.file) in reached
+
+
+def _position(one: SourcedRow) -> tuple[str, str, str, int, tuple[int, int]]:
+    case = one.row.case
+    return one.runner, one.row.backend, case.file, case.line or 0, one.source.head.shard or (0, 0)
+
+
+def _first_calls(run: Run) -> dict[tuple[str, str], float | None]:
+    return {
+        measurement.key: finite_median(
+            process.first_call_seconds
+            for process in measurement.processes
+            if process.first_call_seconds is not None
+        )
+        for measurement in run.measurements
+    }
+
+
+def _mixed_commits(sources: list[Comparison]) -> list[str]:
+    runners = {source.head.commit: source.head.runner for source in sources if source.head.commit}
+    if len(runners) < 2:
+        return []
+    listed = some_of(f"{short_commit(commit)} ({runner})" for commit, runner in runners.items())
+    return [f"These results come from different commits: {listed}."]
+
+
+def _missing_shards(sources: list[Comparison]) -> list[str]:
+    seen: dict[tuple[str, int], set[int]] = defaultdict(set)
+    for source in sources:
+        if source.head.shard:
+            seen[source.head.runner, source.head.shard[1]].add(source.head.shard[0])
+    return [
+        f"This covers only {len(shards)} of the {total} shards of {runner}."
+        for (runner, total), shards in sorted(seen.items())
+        if len(shards) < total
+    ]
+
+
+def _own_caveats(sources: list[Comparison]) -> list[str]:
+    """Each once, naming its runners unless all have it. A weakened check comes first."""
+    caveats = [(caveat, source.head.runner) for source in sources for caveat in source.caveats]
+    runners: dict[str, set[str]] = defaultdict(set)
+    for caveat, runner in sorted(caveats, key=lambda one: (one[0].kind != "policy", one[1])):
+        runners[caveat.message].add(runner)
+    everyone = {source.head.runner for source in sources}
+    return [
+        message if names == everyone else f"{some_of(sorted(names))}: {message}"
+        for message, names in runners.items()
+    ]

@@ -1,0 +1,101 @@
+"""The headline, and the status of each runner and backend, from what `compare` decided."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from ci_bench.compare.outcome import exit_status, why_inconclusive
+from ci_bench.errors import ExitStatus
+from ci_bench.report.counts import Counts, count
+from ci_bench.report.merge import Merged
+from ci_bench.report.printable import one_line, shortened
+from ci_bench.report.wording import counted, some_of
+from ci_bench.results.comparison import Row
+
+_NAME_LENGTH = 40
+
+
+@dataclass(frozen=True)
+class BackendStatus:
+    runner: str
+    backend: str
+    """Empty for a runner that has no rows."""
+    status: ExitStatus
+    summary: str
+
+
+def overall_status(merged: Merged) -> ExitStatus:
+    statuses = map(exit_status, _rows_by_runner(merged).values())
+    return min(filter(None, statuses), default=ExitStatus.FINE)
+
+
+def headline(merged: Merged, counts: Counts, *, compared: bool) -> str:
+    """One line of bounded length, with the worst news first."""
+    failures = counts.failures(compared=compared)
+    unavailable = some_of(_brief(one.row.backend) for one in merged.rows if one.row.unavailable)
+    problems = failures + ([f"{unavailable} unavailable"] if unavailable else [])
+    doubt = _doubt(merged)
+    if problems:
+        opening = "" if failures else "Incomplete: "
+        listed = ", ".join(problems + counts.good_news())
+        return opening + listed + (f"; inconclusive{doubt}" if doubt else "")
+    if doubt:
+        return f"Inconclusive{doubt}"
+    if not compared:
+        skipped = f", skipped {counts.skipped:,}" if counts.skipped else ""
+        return f"Measured {counted(counts.measured, 'case')}{skipped}; nothing was compared"
+    return f"No regressions: {', '.join(counts.good_news() + counts.remainder())}"
+
+
+def backend_statuses(merged: Merged) -> list[BackendStatus]:
+    """Worst first."""
+    groups: dict[tuple[str, str], list[Row]] = defaultdict(list)
+    for one in merged.rows:
+        groups[one.runner, one.row.backend].append(one.row)
+    for (runner, _), rows in _rows_by_runner(merged).items():
+        if not rows:
+            groups[runner, ""] = []
+    comparing = {source.head.runner for source in merged.sources if source.method}
+    statuses = [
+        BackendStatus(runner, backend, exit_status(rows), _summary(rows, runner in comparing))
+        for (runner, backend), rows in groups.items()
+    ]
+    return sorted(statuses, key=lambda one: (not one.status, one.status))
+
+
+def _rows_by_runner(merged: Merged) -> dict[tuple[str, bool], list[Row]]:
+    """Lone runs stand apart: their rows would make a check with no baseline look conclusive."""
+    groups: dict[tuple[str, bool], list[Row]] = {
+        (source.head.runner, source.method is None): [] for source in merged.sources
+    }
+    for one in merged.rows:
+        groups[one.runner, one.source.method is None].append(one.row)
+    return groups
+
+
+def _doubt(merged: Merged) -> str:
+    """What follows the word "inconclusive". Empty where no runner is."""
+    groups = _rows_by_runner(merged)
+    doubts = [
+        (_brief(runner), why_inconclusive(rows) or "")
+        for (runner, _), rows in sorted(groups.items())
+        if exit_status(rows) is ExitStatus.INCONCLUSIVE
+    ]
+    if not doubts:
+        return ""
+    where = "" if len(doubts) == len(groups) else f" on {some_of(name for name, _ in doubts)}"
+    return f"{where}: {some_of(reason for _, reason in doubts)}"
+
+
+def _summary(rows: list[Row], compared: bool) -> str:
+    counts = count(rows)
+    parts = counts.failures(compared=compared)
+    if counts.unavailable:
+        parts.append("unavailable")
+    tally = ", ".join(parts + counts.good_news() + counts.remainder())
+    if exit_status(rows) is not ExitStatus.INCONCLUSIVE:
+        return tally
+    return f"inconclusive: {why_inconclusive(rows)}" + (f" ({tally})" if tally else "")
+
+
+def _brief(name: str) -> str:
+    return shortened(one_line(name), _NAME_LENGTH)

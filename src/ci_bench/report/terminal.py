@@ -1,0 +1,154 @@
+"""The report for a terminal or a log. The verdict comes last, where the screen stops scrolling."""
+
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TextIO
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.segment import Segment, Segments
+from rich.style import Style
+
+from ci_bench.errors import ExitStatus
+from ci_bench.report.entries import Entry, ErrorEntry
+from ci_bench.report.printable import one_line, printable
+from ci_bench.report.view import Report
+from ci_bench.report.wording import short_commit
+
+_STATUS_STYLES = {ExitStatus.FINE: "green", ExitStatus.REGRESSION: "red"}
+_VERDICT_STYLES = {
+    **dict.fromkeys(("slower", "worse"), "bold red"),
+    **dict.fromkeys(("faster", "better", "fixed"), "green"),
+    "unclear": "yellow",
+}
+_TRACEBACK_LINES = 12
+_IN_ASCII = str.maketrans({"µ": "u", "→": ">"})
+
+_Line = list[tuple[str, str]]
+"""Pieces of text, each with its style. Rich reads no markup in them."""
+
+
+def print_terminal(report: Report, file: TextIO) -> None:
+    console = Console(file=file)
+    # A log is searched line by line, so only a terminal gets wrapped text.
+    page = _Page(console.width if console.is_terminal else None)
+    sections = [
+        *page.measures_by_place(report.improvements + report.others),
+        _titled("Known errors", page.errors(report.known_errors, tracebacks=False)),
+        _titled("New errors" if report.compared else "Errors", page.errors(report.errors)),
+        _titled("Regressions", page.measures(report.regressions, with_place=True)),
+        _titled("Caveats", page.caveats(report.caveats)),
+        # Neither wrapped nor indented, so that it can be pasted.
+        _titled("Reproduce", ([(command, "")] for command in report.commands)),
+        list(page.verdict(report)),
+    ]
+    lines = [line for section in sections if section for line in (*section, [])][:-1]
+    segments = [
+        Segment(_encodable(text, console.encoding), Style.parse(style) if style else None)
+        for line in lines
+        for text, style in (*line, ("\n", ""))
+    ]
+    console.print(Segments(segments), crop=False)
+
+
+class _Page:
+    """Lays lines out by hand: a table would cut long names, and takes seconds for a big suite."""
+
+    def __init__(self, width: int | None) -> None:
+        self._width = width
+
+    def measures_by_place(self, entries: Iterable[Entry]) -> Iterator[list[_Line]]:
+        places: dict[str, list[Entry]] = defaultdict(list)
+        for entry in entries:
+            places[entry.place].append(entry)
+        for place, group in sorted(places.items()):
+            yield _titled(place, self.measures(group, with_place=False))
+
+    def measures(self, entries: Sequence[Entry], *, with_place: bool) -> Iterator[_Line]:
+        leads = _aligned([_lead(entry) for entry in entries], right=(1,))
+        for entry, lead in zip(entries, leads, strict=True):
+            name = f"{entry.name} on {entry.place}" if with_place else entry.name
+            yield [(lead, _VERDICT_STYLES.get(entry.verdict, "")), (one_line(name), "")]
+            yield from self._prose(_evidence(entry), cell_len(lead), "dim")
+            yield from self._prose(entry.reason, cell_len(lead))
+
+    def errors(self, errors: Iterable[ErrorEntry], *, tracebacks: bool = True) -> Iterator[_Line]:
+        for error in errors:
+            names = ", ".join(error.names) + (f" and {error.more:,} more" if error.more else "")
+            yield from self._prose(f"{names} on {error.place}" if names else error.place, 2)
+            yield from self._prose(f"{error.kind}: {error.message}", 4, "red" if tracebacks else "")
+            lines = printable(error.details).splitlines() if tracebacks else []
+            if len(lines) > _TRACEBACK_LINES:
+                lines = ["...", *lines[-_TRACEBACK_LINES:]]
+            # The bar keeps a line such as "::error::" from being a command to GitHub Actions.
+            yield from ([(f"    | {line}".rstrip(), "dim")] for line in lines)
+
+    def caveats(self, caveats: Iterable[str]) -> Iterator[_Line]:
+        for caveat in caveats:
+            yield from self._prose(caveat, 4, start="  - ")
+
+    def verdict(self, report: Report) -> Iterator[_Line]:
+        leads = _aligned([(one.runner, one.backend) for one in report.backends])
+        for one, lead in zip(report.backends, leads, strict=True):
+            style = _STATUS_STYLES.get(one.status, "yellow")
+            yield from self._prose(one.summary, cell_len(lead), style, start=lead)
+        subject = [
+            short_commit(report.commit),
+            "with uncommitted changes" if report.dirty else "",
+            f"against {short_commit(report.base_commit)}" if report.base_commit else "",
+        ]
+        suffix = f" ({' '.join(filter(None, subject))})" if any(subject) else ""
+        style = f"bold {_STATUS_STYLES.get(report.status, 'yellow')}"
+        yield from self._prose(report.headline + suffix, 0, style)
+
+    def _prose(self, text: str, indent: int, style: str = "", start: str = "") -> Iterator[_Line]:
+        lines = [one_line(text)] if text else []
+        if lines and self._width and indent + len(lines[0]) > self._width:
+            room = max(self._width - indent, 20)
+            lines = textwrap.wrap(lines[0], room, break_long_words=False, break_on_hyphens=False)
+        for number, line in enumerate(lines):
+            yield [(start if start and not number else " " * indent, ""), (line, style)]
+
+
+def _lead(entry: Entry) -> tuple[str, str]:
+    if entry.verdict == "measured":
+        return "", entry.head
+    return entry.verdict, entry.change
+
+
+def _evidence(entry: Entry) -> str:
+    head = "" if entry.verdict == "measured" else entry.head
+    values = " → ".join(filter(None, (entry.base, head)))
+    parts = [
+        entry.metric,
+        f"{values} (95%: {entry.interval})" if entry.interval else values,
+        entry.compared_with,
+        entry.first_call and f"first call {entry.first_call}",
+    ]
+    return "; ".join(filter(None, parts))
+
+
+def _aligned(rows: Sequence[tuple[str, ...]], right: tuple[int, ...] = ()) -> list[str]:
+    """Each row's cells, indented and padded. A column that is empty throughout takes no room."""
+    cleaned = [list(map(one_line, row)) for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cleaned, strict=True)]
+
+    def padded(column: int, cell: str) -> str:
+        gap = " " * (widths[column] - cell_len(cell))
+        return (
+            "" if not widths[column] else f"{gap}{cell}  " if column in right else f"{cell}{gap}  "
+        )
+
+    return ["  " + "".join(padded(*cell) for cell in enumerate(row)) for row in cleaned]
+
+
+def _titled(title: str, lines: Iterable[_Line]) -> list[_Line]:
+    body = list(lines)
+    return [[(one_line(title), "bold")], *body] if body else []
+
+
+def _encodable(text: str, encoding: str) -> str:
+    if encoding.startswith("utf"):
+        return text
+    return text.translate(_IN_ASCII).encode(encoding, "backslashreplace").decode(encoding)

@@ -1,0 +1,113 @@
+"""The one view model. It sorts and words what `compare` decided, and decides nothing itself."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from ci_bench.errors import ExitStatus, UsageError
+from ci_bench.report.counts import Counts, count
+from ci_bench.report.entries import (
+    Entry,
+    ErrorEntry,
+    Labels,
+    cost,
+    error_entry,
+    group_errors,
+    measure_entry,
+)
+from ci_bench.report.merge import SourcedRow, merge
+from ci_bench.report.reproduce import reproduce_commands
+from ci_bench.report.status import BackendStatus, backend_statuses, headline, overall_status
+from ci_bench.results.comparison import Comparison, Finding
+from ci_bench.results.run import Run
+
+_REPRODUCED = 3
+"""How many regressions get a command, and how many errors."""
+_BY_INTEREST = {"fixed": 0, "unclear": 1, "removed": 2, "new": 3, "skipped": 5}
+_ORDINARY = 4
+
+_Measure = tuple[SourcedRow, Finding]
+
+
+@dataclass(frozen=True)
+class Report:
+    """Its text is users' text, as it came: each renderer escapes it in its own way."""
+
+    status: ExitStatus
+    headline: str
+    counts: Counts
+    compared: bool
+    """False where every file is a lone run."""
+    commit: str | None
+    dirty: bool
+    base_commit: str | None
+    """None where the files name none, or several."""
+    measured_at: datetime
+    errors: list[ErrorEntry]
+    """Unavailable backends, then new errors."""
+    backends: list[BackendStatus]
+    regressions: list[Entry]
+    """Worst first."""
+    caveats: list[str]
+    commands: list[str]
+    improvements: list[Entry]
+    """Best first."""
+    known_errors: list[ErrorEntry]
+    others: list[Entry]
+    """Every other measure, with the fixed and the unclear first."""
+    rows: list[SourcedRow]
+
+
+def build_report(results: Sequence[Run | Comparison]) -> Report:
+    if not results:
+        raise UsageError("there are no results to report")
+    merged = merge(results)
+    rows, sources = merged.rows, merged.sources
+    labels = Labels(rows, runners=len({source.head.runner for source in sources}))
+    counts = count(one.row for one in rows)
+    compared = any(source.method for source in sources)
+    base_commits = {source.base_commit for source in sources if source.base_commit}
+
+    unavailable = group_errors(one for one in rows if one.row.unavailable)
+    broken = group_errors(one for one in rows if one.row.newly_broken)
+    known = group_errors(one for one in rows if one.row.known and not one.row.unavailable)
+    slower, faster, others = _sorted_measures(rows)
+    regressed = list({id(one): one for one, _ in slower}.values())
+    reproduced = regressed[:_REPRODUCED] + [group[0] for _, group in broken[:_REPRODUCED]]
+
+    def entries(measures: Iterable[_Measure]) -> list[Entry]:
+        return [measure_entry(one, finding, labels) for one, finding in measures]
+
+    return Report(
+        status=overall_status(merged),
+        headline=headline(merged, counts, compared=compared),
+        counts=counts,
+        compared=compared,
+        commit=next((source.head.commit for source in sources if source.head.commit), None),
+        dirty=any(source.head.dirty for source in sources),
+        base_commit=base_commits.pop() if len(base_commits) == 1 else None,
+        measured_at=sources[0].head.time,
+        errors=[error_entry(error, group, labels) for error, group in unavailable + broken],
+        backends=backend_statuses(merged),
+        regressions=entries(slower),
+        caveats=merged.caveats,
+        commands=reproduce_commands(reproduced),
+        improvements=entries(faster),
+        known_errors=[error_entry(error, group, labels) for error, group in known],
+        others=entries(others),
+        rows=rows,
+    )
+
+
+def _sorted_measures(
+    rows: Iterable[SourcedRow],
+) -> tuple[list[_Measure], list[_Measure], list[_Measure]]:
+    """The slower, the faster and the rest."""
+    measures = [(one, finding) for one in rows if not one.row.error for finding in one.row.findings]
+    slower = [measure for measure in measures if measure[1].verdict == "slower"]
+    faster = [measure for measure in measures if measure[1].verdict == "faster"]
+    others = [measure for measure in measures if measure[1].verdict not in ("slower", "faster")]
+    slower.sort(key=lambda measure: -cost(measure[1]))
+    faster.sort(key=lambda measure: cost(measure[1]))
+    others.sort(key=lambda measure: _BY_INTEREST.get(measure[1].verdict, _ORDINARY))
+    return slower, faster, others

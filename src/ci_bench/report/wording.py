@@ -1,0 +1,63 @@
+"""Numbers and lists as a reader wants to see them."""
+
+import math
+from collections.abc import Iterable
+
+_TIME_UNITS = (("ns", 1e-9), ("µs", 1e-6), ("ms", 1e-3))
+_SHORT_COMMIT = 7
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None or not math.isfinite(seconds):
+        return ""
+    # Round before choosing the unit, or 999.7 ns would read "1,000 ns".
+    rounded = float(f"{seconds:.3g}")
+    for unit, size in _TIME_UNITS:
+        if 0 < abs(rounded) < 999.5 * size:
+            return f"{_three_digits(rounded / size)} {unit}"
+    return f"{_three_digits(seconds)} s"
+
+
+def quantity(value: float | None, unit: str) -> str:
+    if value is None or not math.isfinite(value):
+        return ""
+    return duration(value) if unit == "s" else f"{_three_digits(value)} {unit}".rstrip()
+
+
+def change(ratio: float | None) -> str:
+    if ratio is None or math.isnan(ratio):
+        return ""
+    if ratio >= 1000:
+        return "over 1,000x"
+    if ratio >= 9.995:
+        return f"{_three_digits(ratio)}x"
+    percent = round((ratio - 1) * 100, 1)
+    if percent == 0:
+        return "0.0%"
+    return f"{percent:+.1f}%" if abs(percent) < 10 else f"{(ratio - 1) * 100:+.0f}%"
+
+
+def change_range(interval: tuple[float, float] | None) -> str:
+    ends = [change(end) for end in interval or ()]
+    return " to ".join(ends) if all(ends) else ""
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some_of(names: Iterable[str], shown: int = 3) -> str:
+    distinct = list(dict.fromkeys(names))
+    rest = len(distinct) - shown
+    return ", ".join(distinct[:shown]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def short_commit(commit: str | None) -> str:
+    return (commit or "")[:_SHORT_COMMIT]
+
+
+def _three_digits(value: float) -> str:
+    size = abs(float(f"{value:.3g}"))
+    if not 1e-3 <= size < 1e12:
+        return f"{value:.3g}"
+    return f"{value:,.{max(0, 2 - math.floor(math.log10(size)))}f}"
