@@ -1,0 +1,83 @@
+name: ci-bench
+description: Catch slowdowns and backend errors of torch and MLX projects in pull requests.
+branding:
+  icon: activity
+  color: purple
+
+inputs:
+  stage:
+    description: >-
+      `measure` runs the benchmarks. `publish` comments on a pull request, or records a baseline on
+      a push to the default branch. `both` does one after the other.
+    default: both
+  backends:
+    description: The backends to measure, such as `cpu,cuda`. One that does not work fails the job.
+    default: ""
+  runner:
+    description: The name of this machine in reports and baselines.
+    default: ""
+  args:
+    description: More arguments for both `ci-bench check` and `ci-bench run`, such as `--tag quick`.
+    default: ""
+  check-args:
+    description: More arguments for `ci-bench check` alone, such as `--mode paired`.
+    default: ""
+  store:
+    description: Where baselines live, `branch:NAME` or a folder.
+    default: branch:ci-bench-data
+  results:
+    description: For stage `publish`, the folder that the measuring jobs' artifacts are in.
+    default: ""
+  key:
+    description: Each key has its own comment. Give each suite on a pull request a different one.
+    default: default
+  fail-on:
+    description: What fails the job. `never`, or any of `regression`, `error` and `inconclusive`.
+    default: regression, error
+  working-directory:
+    description: The folder of the project.
+    default: .
+  token:
+    description: The token for fetching, commenting and recording.
+    default: ${{ github.token }}
+
+outputs:
+  verdict:
+    description: The first that applies of `regression`, `error`, `incomplete`, `inconclusive` and `fine`.
+    value: ${{ steps.run.outputs.verdict }}
+  regressions:
+    description: How many cases got worse.
+    value: ${{ steps.run.outputs.regressions }}
+  new-errors:
+    description: How many cases have a new error.
+    value: ${{ steps.run.outputs.new-errors }}
+  results:
+    description: The folder that holds the results, to upload as an artifact.
+    value: ${{ steps.run.outputs.results }}
+
+runs:
+  using: composite
+  steps:
+    - id: install
+      name: Install ci-bench
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/action/install.sh"
+
+    - id: run
+      name: Run ci-bench
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        CI_BENCH_ACTION_PYTHON: ${{ steps.install.outputs.python }}
+        CI_BENCH_INPUT_STAGE: ${{ inputs.stage }}
+        CI_BENCH_INPUT_BACKENDS: ${{ inputs.backends }}
+        CI_BENCH_INPUT_RUNNER: ${{ inputs.runner }}
+        CI_BENCH_INPUT_ARGS: ${{ inputs.args }}
+        CI_BENCH_INPUT_CHECK_ARGS: ${{ inputs.check-args }}
+        CI_BENCH_INPUT_STORE: ${{ inputs.store }}
+        CI_BENCH_INPUT_RESULTS: ${{ inputs.results }}
+        CI_BENCH_INPUT_KEY: ${{ inputs.key }}
+        CI_BENCH_INPUT_FAIL_ON: ${{ inputs.fail-on }}
+        GITHUB_TOKEN: ${{ inputs.token }}
+      # exec, so that the signal that cancels a job reaches ci-bench.
+      run: exec "$CI_BENCH_ACTION_PYTHON" -I -m ci_bench action

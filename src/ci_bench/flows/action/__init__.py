@@ -1,0 +1,1 @@
+"""The GitHub Action: what runs once action.yml has installed ci-bench."""

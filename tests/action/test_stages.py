@@ -1,0 +1,296 @@
+"""The Action's logic, given only the variables that action.yml passes, as on GitHub."""
+
+import dataclasses
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import psutil
+import pytest
+
+from ci_bench.flows.action.inputs import Inputs, variable_for
+from ci_bench.flows.action.measuring import command_line
+from ci_bench.flows.action.stages import run_action
+from ci_bench.github.job import Job
+from ci_bench.results.files import read_result, serialise
+from tests.action import small_project
+from tests.action.shipped import ACTION, load
+from tests.github import events
+from tests.github.upstream import Upstream, git
+from tests.report.results import BASE, HEAD, bare, comparison, failed, measurement, row, run
+
+PULL_REQUEST = events.pull_request(merge=HEAD, head="b" * 40, base=BASE)
+SAME, SLOWER = row("same"), row("slower", "slower", 2)
+BROKEN, UNAVAILABLE = failed("broken"), failed("gone", kind="unavailable", backend="mps")
+NEW = bare("new", "new", value=1.0)
+
+
+@pytest.fixture
+def set_inputs(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("RUNNER_TEMP", str(tmp_path))
+    monkeypatch.setenv("GITHUB_OUTPUT", str(tmp_path / "outputs"))
+    # The job's python3.
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+
+    def set_inputs(**given):
+        for name, declared in load(ACTION)["inputs"].items():
+            value = given.pop(name.replace("-", "_"), declared["default"])
+            monkeypatch.setenv(variable_for(name), str(value))
+        assert not given
+
+    return set_inputs
+
+
+@pytest.fixture
+def use_action(set_inputs, start_job, tmp_path, capfd):
+    def use(event, **inputs):
+        set_inputs(**inputs)
+        summary, outputs = start_job(event), tmp_path / "outputs"
+        outputs.write_text("")
+        status = run_action()
+        found = re.findall(r"^([\w-]+)<<(\w+)\n(.*)\n\2$", outputs.read_text(), re.MULTILINE)
+        return SimpleNamespace(
+            status=status,
+            outputs={name: value for name, _, value in found},
+            summary=summary.read_text(),
+            log=capfd.readouterr().out,
+        )
+
+    return use
+
+
+@pytest.fixture
+def publish(use_action, tmp_path):
+    """Stage publish, on these artifacts."""
+
+    def publish(*results, event=PULL_REQUEST, **inputs):
+        folder = tmp_path / "artifacts"
+        for index, result in enumerate(results):
+            (folder / str(index)).mkdir(parents=True, exist_ok=True)
+            (folder / str(index) / "result.json").write_bytes(serialise(result))
+        return use_action(event, stage="publish", results=folder, **inputs)
+
+    return publish
+
+
+@pytest.fixture
+def upstream(tmp_path):
+    upstream = Upstream(tmp_path)
+    upstream.commit("main", small_project.FILES)
+    return upstream
+
+
+@pytest.fixture
+def check_out(upstream, tmp_path, monkeypatch, set_inputs):
+    return lambda commit: monkeypatch.chdir(upstream.check_out(commit, tmp_path / "workspace"))
+
+
+def has_baselines(upstream):
+    return bool(git(upstream.folder, "branch", "--list", "ci-bench-data"))
+
+
+@pytest.mark.parametrize(
+    ("rows", "fail_on", "verdict", "status"),
+    [
+        ([SAME], None, "fine", 0),
+        ([SLOWER], None, "regression", 1),
+        ([SAME, BROKEN], None, "error", 1),
+        ([NEW], None, "inconclusive", 0),
+        ([NEW], "inconclusive", "inconclusive", 4),
+        ([SLOWER], "error", "regression", 0),
+        ([SLOWER, BROKEN], "error", "regression", 1),
+        ([SLOWER, BROKEN], "never", "regression", 0),
+        ([SAME, UNAVAILABLE], "never", "incomplete", 3),
+        ([SLOWER, UNAVAILABLE], "never", "regression", 3),
+    ],
+)
+def test_fail_on_decides_the_job_and_never_the_comment(
+    api, publish, rows, fail_on, verdict, status
+):
+    step = publish(comparison(*rows, method="stored"), **({"fail_on": fail_on} if fail_on else {}))
+    assert (step.outputs["verdict"], step.status) == (verdict, status)
+    assert len(api.comments) == 1
+
+
+def test_artifacts_are_merged_and_every_declared_output_is_set(publish, tmp_path):
+    step = publish(comparison(SLOWER, BROKEN), comparison(SLOWER, runner="mac"))
+    assert step.outputs == {
+        "verdict": "regression",
+        "regressions": "2",
+        "new-errors": "1",
+        "results": str(tmp_path / "artifacts"),
+    }
+    assert step.outputs.keys() == load(ACTION)["outputs"].keys()
+
+
+@pytest.mark.parametrize(("damaged", "status"), [(False, 3), (True, 2)])
+def test_no_results_replace_a_clean_comment_and_fail(api, publish, tmp_path, damaged, status):
+    publish(comparison(SAME))
+    file = tmp_path / "artifacts/0/result.json"
+    file.write_text("{") if damaged else file.unlink()
+    step = publish(fail_on="never")
+    assert (step.status, step.outputs["verdict"]) == (status, "incomplete")
+    [comment] = api.comments
+    assert "no results for bbbbbbb" in comment.body
+    assert "no results" in step.summary
+
+
+def test_a_forks_regression_reaches_the_summary_and_fails_the_job(publish, monkeypatch):
+    monkeypatch.setenv("GITHUB_TOKEN", "read-only-token")
+    fork = events.pull_request(merge=HEAD, head="b" * 40, base=BASE, fork=True)
+    step = publish(comparison(SLOWER), event=fork)
+    assert step.status == 1
+    assert "1 regression" in step.summary
+
+
+@pytest.mark.parametrize(
+    ("change", "recorded"),
+    [
+        ({}, True),
+        ({"ref": "refs/heads/other"}, False),
+        ({"ref": "refs/tags/main"}, False),
+        ({"name": "workflow_dispatch"}, False),
+        ({"name": "pull_request_target", "payload": PULL_REQUEST.payload}, False),
+    ],
+)
+def test_only_a_push_to_the_default_branch_records(upstream, check_out, publish, change, recorded):
+    commit = upstream.tip("main")
+    check_out(commit)
+    event = dataclasses.replace(events.push(commit), **change)
+    assert publish(run(measurement("case", 1.0), commit=commit), event=event).status == 0
+    assert has_baselines(upstream) == recorded
+
+
+def test_a_run_of_another_commit_is_no_baseline(upstream, check_out, publish):
+    check_out(upstream.tip("main"))
+    step = publish(run(measurement("case", 1.0)), event=events.push(upstream.tip("main")))
+    assert step.status == 2
+    assert "cannot be a baseline" in step.log
+    assert not has_baselines(upstream)
+
+
+def test_a_refused_push_fails_and_names_the_permission(upstream, check_out, publish):
+    commit = upstream.tip("main")
+    check_out(commit)
+    git(upstream.folder, "config", "receive.hideRefs", "refs/heads/ci-bench-data")
+    step = publish(run(measurement("case", 1.0), commit=commit), event=events.push(commit))
+    assert step.status == 3
+    assert "hidden ref" in step.log
+    assert "`contents: write`" in step.log
+
+
+def test_one_job_comments_on_a_regression_and_then_fails(api, upstream, check_out, use_action):
+    head = upstream.commit("change", small_project.library(passes=3))
+    event = upstream.pull_request("change")
+    check_out(head)
+    step = use_action(event, backends="cpu", runner="my box")
+    assert step.status == 1, step.log
+    assert "1 regression" in api.comments[0].body
+    [file] = Path(step.outputs["results"]).iterdir()
+    result = read_result(file)
+    assert (result.head.runner, result.base_commit) == ("my box", upstream.tip("main"))
+    assert not has_baselines(upstream)
+
+
+def test_measuring_writes_nothing_and_stops_the_benchmarks_commands(
+    api, upstream, check_out, use_action
+):
+    failing = small_project.BENCHMARK.replace("return total", "raise ValueError('::error::fake')")
+    commit = upstream.commit("main", {"benchmarks/bench_total.py": failing})
+    check_out(commit)
+    step = use_action(events.push(commit), stage="measure", backends="cpu")
+    assert (step.status, step.outputs["verdict"]) == (0, "error")
+    assert re.fullmatch(r"(?s)::stop-commands::(\w{32})\n.*::error::fake.*\n::\1::\n", step.log)
+    assert (api.requests, has_baselines(upstream)) == ([], False)
+
+
+def test_one_job_that_measures_nothing_says_so(api, upstream, check_out, use_action):
+    upstream.commit("change", {"notes": ""})
+    event = upstream.pull_request("change")
+    check_out(event.commit)
+    step = use_action(event, args="-k matches-nothing", fail_on="never")
+    assert step.status == 2
+    assert "no results" in api.comments[0].body
+
+
+def test_a_cancelled_job_leaves_no_worker(upstream, check_out, set_inputs, start_job, tmp_path):
+    started = tmp_path / "worker"
+    hang = (
+        f"import os, time; open('{started}.new', 'w').write(str(os.getpid())); "
+        f"os.rename('{started}.new', '{started}'); time.sleep(600)"
+    )
+    files = {"benchmarks/bench_total.py": small_project.BENCHMARK.replace("return total", hang)}
+    commit = upstream.commit("main", files)
+    check_out(commit)
+    set_inputs(stage="measure", backends="cpu")
+    start_job(events.push(commit))
+    with subprocess.Popen(
+        [sys.executable, "-I", "-m", "ci_bench", "action"],
+        # A shell's background job, which pytest may be, passes on SIGINT as ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as step:
+        while not started.exists():
+            assert step.poll() is None
+            time.sleep(0.05)
+        worker = psutil.Process(int(started.read_text()))
+        step.send_signal(signal.SIGINT)
+    assert step.returncode != 0
+    assert not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE
+
+
+def test_inputs_become_arguments_with_no_shell(upstream, check_out, set_inputs, start_job):
+    upstream.commit("change", {"notes": ""})
+    event = upstream.pull_request("change")
+    check_out(event.commit)
+    set_inputs(backends="cpu, cuda", args="-k '$(a b)'\n*.py", check_args="--mode paired")
+
+    def arguments(event):
+        start_job(event)
+        return command_line(Inputs.from_environment(), Job.from_environment(), "out")
+
+    common, own = ["--output=out", "--backend=cpu,cuda"], ["-k", "$(a b)", "*.py"]
+    base = [f"--base={upstream.tip('main')}", "--store=branch:ci-bench-data"]
+    assert arguments(event) == ["check", *common, *base, "--mode", "paired", *own]
+    assert arguments(events.push(event.commit)) == ["run", *common, *own]
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("pull_request", "checked out base"), ("pull_request_target", "write token")],
+)
+def test_base_is_never_measured_against_itself(upstream, check_out, use_action, name, cause):
+    upstream.commit("change", small_project.library(passes=3))
+    event = dataclasses.replace(upstream.pull_request("change"), name=name)
+    check_out(upstream.tip("main"))
+    step = use_action(event, stage="measure")
+    assert step.status == 2
+    assert cause in step.log
+
+
+@pytest.mark.parametrize(
+    ("inputs", "cause"),
+    [
+        ({"stage": "mesure"}, "input stage must be one of"),
+        ({"stage": "publish"}, "needs the input results"),
+        ({"results": "folder"}, "input results is for stage publish"),
+        ({"fail_on": "regressions"}, "input fail-on"),
+        ({"fail_on": "never, error"}, "input fail-on"),
+        ({"fail_on": ""}, "input fail-on"),
+        ({"args": "-k 'open"}, "input args cannot be split"),
+        ({"check_args": "--output=x"}, "input check-args cannot hold --output"),
+        ({"key": "two\nlines"}, "a key is"),
+        ({"store": ""}, "input store is empty"),
+    ],
+)
+def test_a_bad_input_is_one_error_line(use_action, inputs, cause):
+    step = use_action(PULL_REQUEST, **inputs)
+    [line] = step.log.splitlines()
+    assert step.status == 2
+    assert line.startswith("::error")
+    assert cause in line
