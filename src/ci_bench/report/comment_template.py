@@ -4,6 +4,8 @@ import re
 import traceback
 from collections.abc import Mapping
 from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
 
 from jinja2 import FunctionLoader, StrictUndefined, TemplateNotFound, TemplateSyntaxError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
@@ -18,10 +20,18 @@ _USERS = "<user's template>"
 _FENCE_OR_GAP = re.compile(r"^(`{3,}).*?^\1$|^<pre>.*?</pre>|(\n{3,})", re.MULTILINE | re.DOTALL)
 
 
+class _Sandbox(ImmutableSandboxedEnvironment):
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        # Our rows hold only plain data, and checking each field is most of a big report's time.
+        if type(obj) is SimpleNamespace and attribute in obj.__dict__:
+            return obj.__dict__[attribute]
+        return super().getattr(obj, attribute)
+
+
 class CommentTemplate:
     def __init__(self, path: Path | None) -> None:
         self._path = path
-        self._environment = ImmutableSandboxedEnvironment(
+        self._environment = _Sandbox(
             loader=FunctionLoader(self._load),
             undefined=StrictUndefined,
             autoescape=True,

@@ -10,7 +10,6 @@ from ci_bench.report.merge import SourcedRow
 from ci_bench.results.comparison import Finding, MetricFinding, Row
 from ci_bench.results.run import Failure
 
-_CASES_NAMED = 3
 _METRIC_VERDICTS = {"slower": "worse", "faster": "better"}
 
 
@@ -40,8 +39,8 @@ class ErrorEntry:
     details: str
     place: str
     names: list[str]
-    """The first few cases. None for an unavailable backend, where they are not to blame."""
-    more: int
+    """Of the cases. Empty for an unavailable backend, where they are not to blame."""
+    cases: int
 
 
 class Labels:
@@ -106,8 +105,8 @@ def error_entry(error: Failure, rows: Sequence[SourcedRow], labels: Labels) -> E
         message=error.message,
         details=error.details.strip("\n"),
         place=wording.some_of(map(labels.place, rows), shown=6),
-        names=names[:_CASES_NAMED],
-        more=len(names[_CASES_NAMED:]),
+        names=names,
+        cases=len(names),
     )
 
 

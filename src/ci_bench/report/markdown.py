@@ -20,7 +20,8 @@ from ci_bench.report.wording import short_commit
 _URGENT = ("regressions", "errors", "backends", "caveats", "commands")
 _FOLDED = ("improvements", "known_errors", "others")
 _FIRST_FEW = 10
-_LENGTHS = {"details": 3000, "message": 500, "caveats": 1000, "commands": None}
+_NAMES_PER_ERROR = 20
+_LENGTHS = {"details": 3000, "message": 500, "names": 120, "caveats": 1000, "commands": None}
 _USUAL_LENGTH = 300
 
 
@@ -73,7 +74,7 @@ def _for_template(value: object, field: str = "") -> object:
     if isinstance(value, ExitStatus):
         return value.name.lower()
     if isinstance(value, list):
-        return [_for_template(item, field) for item in value]
+        return [_for_template(item, field) for item in value[:_NAMES_PER_ERROR]]
     if is_dataclass(value):
         return SimpleNamespace(**{key: _for_template(one, key) for key, one in vars(value).items()})
     return value

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ci_bench.compare.outcome import exit_status, why_inconclusive
 from ci_bench.errors import ExitStatus
 from ci_bench.report.counts import Counts, count
+from ci_bench.report.entries import Labels
 from ci_bench.report.merge import Merged
 from ci_bench.report.printable import one_line, shortened
 from ci_bench.report.wording import counted, some_of
@@ -28,10 +29,10 @@ def overall_status(merged: Merged) -> ExitStatus:
     return min(filter(None, statuses), default=ExitStatus.FINE)
 
 
-def headline(merged: Merged, counts: Counts, *, compared: bool) -> str:
+def headline(merged: Merged, counts: Counts, labels: Labels, *, compared: bool) -> str:
     """One line of bounded length, with the worst news first."""
     failures = counts.failures(compared=compared)
-    unavailable = some_of(_brief(one.row.backend) for one in merged.rows if one.row.unavailable)
+    unavailable = some_of(_brief(labels.place(one)) for one in merged.rows if one.row.unavailable)
     problems = failures + ([f"{unavailable} unavailable"] if unavailable else [])
     doubt = _doubt(merged)
     if problems:
@@ -94,7 +95,7 @@ def _summary(rows: list[Row], compared: bool) -> str:
     tally = ", ".join(parts + counts.good_news() + counts.remainder())
     if exit_status(rows) is not ExitStatus.INCONCLUSIVE:
         return tally
-    return f"inconclusive: {why_inconclusive(rows)}" + (f" ({tally})" if tally else "")
+    return f"inconclusive ({why_inconclusive(rows)})" + (f", {tally}" if tally else "")
 
 
 def _brief(name: str) -> str:

@@ -33,10 +33,11 @@ def print_terminal(report: Report, file: TextIO) -> None:
     console = Console(file=file)
     # A log is searched line by line, so only a terminal gets wrapped text.
     page = _Page(console.width if console.is_terminal else None)
+    any_new = report.compared and report.counts.new_errors
     sections = [
         *page.measures_by_place(report.improvements + report.others),
         _titled("Known errors", page.errors(report.known_errors, tracebacks=False)),
-        _titled("New errors" if report.compared else "Errors", page.errors(report.errors)),
+        _titled("New errors" if any_new else "Errors", page.errors(report.errors)),
         _titled("Regressions", page.measures(report.regressions, with_place=True)),
         _titled("Caveats", page.caveats(report.caveats)),
         # Neither wrapped nor indented, so that it can be pasted.
@@ -70,18 +71,18 @@ class _Page:
         for entry, lead in zip(entries, leads, strict=True):
             name = f"{entry.name} on {entry.place}" if with_place else entry.name
             yield [(lead, _VERDICT_STYLES.get(entry.verdict, "")), (one_line(name), "")]
-            yield from self._prose(_evidence(entry), cell_len(lead), "dim")
+            for line in self._packed(_evidence(entry), cell_len(lead)):
+                yield from self._prose(line, cell_len(lead), "dim")
             yield from self._prose(entry.reason, cell_len(lead))
 
     def errors(self, errors: Iterable[ErrorEntry], *, tracebacks: bool = True) -> Iterator[_Line]:
         for error in errors:
-            names = ", ".join(error.names) + (f" and {error.more:,} more" if error.more else "")
+            names = ", ".join(error.names)
             yield from self._prose(f"{names} on {error.place}" if names else error.place, 2)
             yield from self._prose(f"{error.kind}: {error.message}", 4, "red" if tracebacks else "")
             lines = printable(error.details).splitlines() if tracebacks else []
             if len(lines) > _TRACEBACK_LINES:
                 lines = ["...", *lines[-_TRACEBACK_LINES:]]
-            # The bar keeps a line such as "::error::" from being a command to GitHub Actions.
             yield from ([(f"    | {line}".rstrip(), "dim")] for line in lines)
 
     def caveats(self, caveats: Iterable[str]) -> Iterator[_Line]:
@@ -94,13 +95,23 @@ class _Page:
             style = _STATUS_STYLES.get(one.status, "yellow")
             yield from self._prose(one.summary, cell_len(lead), style, start=lead)
         subject = [
-            short_commit(report.commit),
+            f"at {short_commit(report.commit)}" if report.commit else "",
             "with uncommitted changes" if report.dirty else "",
             f"against {short_commit(report.base_commit)}" if report.base_commit else "",
         ]
-        suffix = f" ({' '.join(filter(None, subject))})" if any(subject) else ""
         style = f"bold {_STATUS_STYLES.get(report.status, 'yellow')}"
-        yield from self._prose(report.headline + suffix, 0, style)
+        for line in self._packed([report.headline, " ".join(filter(None, subject))], 0):
+            yield from self._prose(line, 0, style)
+
+    def _packed(self, phrases: Iterable[str], indent: int) -> list[str]:
+        """Break between phrases, so that a number stays with its unit."""
+        lines: list[str] = []
+        for phrase in filter(None, phrases):
+            if lines and not (self._width and indent + len(f"{lines[-1]}; {phrase}") > self._width):
+                lines[-1] += f"; {phrase}"
+            else:
+                lines.append(phrase)
+        return lines
 
     def _prose(self, text: str, indent: int, style: str = "", start: str = "") -> Iterator[_Line]:
         lines = [one_line(text)] if text else []
@@ -113,20 +124,19 @@ class _Page:
 
 def _lead(entry: Entry) -> tuple[str, str]:
     if entry.verdict == "measured":
-        return "", entry.head
+        return entry.verdict, entry.head or "?"
     return entry.verdict, entry.change
 
 
-def _evidence(entry: Entry) -> str:
+def _evidence(entry: Entry) -> list[str]:
     head = "" if entry.verdict == "measured" else entry.head
     values = " → ".join(filter(None, (entry.base, head)))
-    parts = [
+    return [
         entry.metric,
         f"{values} (95%: {entry.interval})" if entry.interval else values,
         entry.compared_with,
         entry.first_call and f"first call {entry.first_call}",
     ]
-    return "; ".join(filter(None, parts))
 
 
 def _aligned(rows: Sequence[tuple[str, ...]], right: tuple[int, ...] = ()) -> list[str]:

@@ -80,7 +80,7 @@ def build_report(results: Sequence[Run | Comparison]) -> Report:
 
     return Report(
         status=overall_status(merged),
-        headline=headline(merged, counts, compared=compared),
+        headline=headline(merged, counts, labels, compared=compared),
         counts=counts,
         compared=compared,
         commit=next((source.head.commit for source in sources if source.head.commit), None),
