@@ -1,6 +1,7 @@
 """What a benchmark file imports."""
 
 import functools
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, NoReturn, TypeVar, cast, get_args
@@ -57,6 +58,9 @@ class Benchmark:
     backends: tuple[str, ...] | None
     tags: tuple[str, ...]
     threshold: float | None
+    module: str
+    line: int
+    """Where it is declared."""
 
 
 class Skipped(BaseException):
@@ -84,6 +88,10 @@ def benchmark(
         raise TypeError('params maps each name to its values, such as {"length": [128, 1024]}')
 
     def declare(function: Function) -> Function:
+        # The top-level statement that led here, so that a helper may declare for a file.
+        frame = sys._getframe(1)
+        while frame.f_code.co_name != "<module>" and frame.f_back:
+            frame = frame.f_back
         declared.append(
             Benchmark(
                 function=function,
@@ -93,6 +101,8 @@ def benchmark(
                 backends=None if backends is None else _names(backends),
                 tags=_names(tags),
                 threshold=threshold,
+                module=frame.f_globals.get("__name__", ""),
+                line=frame.f_lineno,
             )
         )
         return function

@@ -22,6 +22,8 @@ def status_row(head: Measurement, base: Series | None) -> Row | None:
         return Row(
             case=head.case, backend=head.backend, verdict="error", error=head.error, known=known
         )
+    if not head.processes:
+        return plain_row(head, "unclear", "the budget ended before it was measured")
     if base_error:
         return plain_row(head, "fixed", f"base fails: {base_error.message}")
     return None

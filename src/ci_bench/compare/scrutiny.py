@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 from ci_bench.compare.rule import Policy
 from ci_bench.results.comparison import Row
 from ci_bench.results.run import Caveat, Series
-
-_NAMES_SHOWN = 3
+from ci_bench.results.wording import caveats_naming
 
 
 def weakening_caveats(rows: Sequence[Row], base: Iterable[Series], policy: Policy) -> list[Caveat]:
@@ -24,19 +23,10 @@ def weakening_caveats(rows: Sequence[Row], base: Iterable[Series], policy: Polic
             was, now = (case.threshold or policy.threshold for case in (old.case, row.case))
             if now > was:
                 loosened.append(f"{row.case.title} ({was * 100:g}% to {now * 100:g}%)")
-    sentences = {
-        "This change removes {}.": removed,
-        "This change skips {}.": skipped,
-        "This change loosens the threshold of {}; base's was used.": loosened,
-    }
     return [
-        Caveat(kind="policy", message=sentence.format(name_some(names)))
-        for sentence, names in sentences.items()
-        if names
+        *caveats_naming("policy", "This change removes {}.", removed),
+        *caveats_naming("policy", "This change skips {}.", skipped),
+        *caveats_naming(
+            "policy", "This change loosens the threshold of {}; base's was used.", loosened
+        ),
     ]
-
-
-def name_some(names: Iterable[str]) -> str:
-    distinct = list(dict.fromkeys(names))
-    rest = len(distinct) - _NAMES_SHOWN
-    return ", ".join(distinct[:_NAMES_SHOWN]) + (f" and {rest} more" if rest > 0 else "")

@@ -27,7 +27,8 @@ def git(folder: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | N
 def git_bytes(
     folder: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
 ) -> bytes:
-    inherited = {name: value for name, value in os.environ.items() if name not in _LOCATING}
+    inherited = {key: value for key, value in os.environ.items() if key not in _LOCATING}
+    name = next(arg for arg in args if re.fullmatch(r"[a-z][a-z-]*", arg))
     quiet = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
     try:
         done = subprocess.run(
@@ -41,13 +42,13 @@ def git_bytes(
     except OSError as error:
         raise GitError(f"cannot run git in {folder}: {error.strerror}") from error
     except subprocess.TimeoutExpired as error:
-        raise GitError(f"git {args[0]} took more than {_TIMEOUT_SECONDS} s") from error
+        raise GitError(f"git {name} took more than {_TIMEOUT_SECONDS} s") from error
     if done.returncode:
         # A remote's address can hold a password.
         stderr = re.sub(r"://[^/@\s]+@", "://", done.stderr.decode(errors="replace"))
         lines = [line for line in stderr.splitlines() if line.strip()]
         causes = [line for line in lines if line.startswith(("fatal:", "error:"))] or lines
-        raise GitError(f"git {args[0]} failed: {causes[0] if causes else 'no message'}", stderr)
+        raise GitError(f"git {name} failed: {causes[0] if causes else 'no message'}", stderr)
     return done.stdout
 
 

@@ -100,6 +100,14 @@ class Repository:
         untracked = git(self.root, "ls-files", "--others", "--exclude-standard", "-z")
         return [path for path in f"{changed}\0{untracked}".split("\0") if path]
 
+    def ignored(self, paths: Iterable[str]) -> list[str]:
+        """Those of `paths` that git ignores, such as build products."""
+        wanted = [f":(literal){path}" for path in paths]
+        if not wanted:
+            return []
+        found = git(self.root, "ls-files", "-oiz", "--exclude-standard", "--", *wanted)
+        return [path for path in found.split("\0") if path]
+
     def _merge_base(self, ref: str) -> str | None:
         commit = self.resolve(ref)
         try:

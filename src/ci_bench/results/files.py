@@ -85,8 +85,10 @@ def write_whole(path: Path, content: bytes) -> None:
         raise UsageError(f"cannot write {path}: {error.strerror}") from error
 
 
-def require_writable(path: Path) -> None:
+def require_writable(path: Path | None) -> None:
     """Fail before a long measurement rather than after it."""
+    if path is None:
+        return
     if path.is_dir():
         raise UsageError(f"cannot write {path}: it is a folder")
     if path.exists() and not path.is_file():

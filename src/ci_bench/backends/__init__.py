@@ -1,0 +1,1 @@
+"""One module for each device family, behind one Protocol."""

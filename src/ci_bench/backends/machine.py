@@ -1,0 +1,46 @@
+"""The part of a fingerprint that every backend shares."""
+
+import os
+import platform
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+
+def machine_fingerprint() -> dict[str, str]:
+    fingerprint = {
+        "os": platform.system(),
+        "cpu": _cpu_name(),
+        "cores": str(os.cpu_count()),
+        # Without the patch level, which hosted images change every few weeks.
+        "python": "{} {}.{}".format(platform.python_implementation(), *sys.version_info),
+    }
+    if platform.system() == "Darwin":
+        # Metal's driver comes with the system.
+        fingerprint["os"] = f"macOS {platform.mac_ver()[0]}"
+        on_battery = "'Battery Power'" in command_output("pmset", "-g", "ps")
+        fingerprint["power"] = "battery" if on_battery else "mains"
+    return fingerprint
+
+
+def _cpu_name() -> str:
+    if platform.system() == "Darwin":
+        return command_output("sysctl", "-n", "machdep.cpu.brand_string") or platform.machine()
+    try:
+        description = Path("/proc/cpuinfo").read_text()
+    except OSError:
+        return platform.machine()
+    # A virtual machine may give only a brand, so add the numbers. Arm gives only those.
+    fields = dict(re.findall(r"^([\w ]+?)\s*: (.*)$", description, re.MULTILINE))
+    numbers = "/".join(fields[key] for key in ("cpu family", "model", "CPU part") if key in fields)
+    return f"{fields.get('model name', platform.machine())} ({numbers})"
+
+
+def command_output(*command: str) -> str:
+    """Empty where the command is missing or fails."""
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, timeout=30, check=True)
+    except (OSError, subprocess.SubprocessError):
+        return ""
+    return done.stdout.strip()

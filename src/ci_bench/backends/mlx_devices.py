@@ -1,0 +1,111 @@
+"""MLX, on the CPU or the GPU."""
+
+import io
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import mlx.core as mx
+
+from ci_bench.api import Call
+from ci_bench.backends.mlx_arrays import arrays_in, is_plain_tree
+from ci_bench.backends.plain_python import PlainPython
+from ci_bench.backends.protocol import SEED, DeviceMemory
+from ci_bench.errors import UsageError
+
+
+class MlxCpu(PlainPython):
+    is_lazy = True
+
+    def __init__(self, device_id: int) -> None:
+        super().__init__(device_id)
+        self.device = self._choose_device(device_id)
+        mx.set_default_device(self.device)
+
+    def _choose_device(self, device_id: int) -> mx.Device:
+        return mx.Device(mx.cpu)
+
+    def probe(self, compiled: bool) -> None:
+        def square_and_add(x: mx.array) -> mx.array:
+            return x * x + 1
+
+        result = (mx.compile(square_and_add) if compiled else square_and_add)(mx.full((8,), 2.0))
+        graph = io.StringIO()
+        mx.export_to_dot(graph, result)
+        if compiled and "Compiled" not in graph.getvalue():
+            raise RuntimeError(
+                "mx.compile does nothing here: on the CPU it needs g++, "
+                "and MLX_DISABLE_COMPILE must not be set"
+            )
+        if (answer := result.sum().item()) != 40:
+            raise RuntimeError(f"a test op on {self.device} gave {answer} instead of 40")
+
+    def fingerprint(self) -> dict[str, str]:
+        return {"mlx": mx.__version__}  # type: ignore[attr-defined]
+
+    @contextmanager
+    def case_scope(self) -> Iterator[None]:
+        mx.set_default_device(self.device)
+        with super().case_scope():
+            mx.random.seed(SEED)
+            try:
+                yield
+            finally:
+                mx.clear_cache()
+                mx.reset_peak_memory()
+
+    def synchronise(self) -> None:
+        mx.synchronize(mx.default_stream(self.device))
+
+    def evaluate(self, *values: Any) -> None:
+        mx.eval(arrays_in(values))
+
+    def compile(self, call: Call, eager_result: Any) -> Callable[[], Any]:
+        # mx.compile takes and returns only trees of arrays, and would turn a module into a dict.
+        given: dict[Any, Any] = {**dict(enumerate(call.args)), **call.kwargs}
+        inputs = {key: value for key, value in given.items() if is_plain_tree(value)}
+        plain_result = is_plain_tree(eager_result)
+
+        def traced(*values: Any) -> Any:
+            arguments = given | dict(zip(inputs, values, strict=True))
+            positional = [arguments.pop(index) for index in range(len(call.args))]
+            result = call.function(*positional, **arguments)
+            return result if plain_result else arrays_in(result)
+
+        state = [mx.random.state, _containers(call.state)]
+        compiled = mx.compile(traced, inputs=state, outputs=state)
+        return lambda: compiled(*inputs.values())
+
+
+class MlxGpu(MlxCpu):
+    def _choose_device(self, device_id: int) -> mx.Device:
+        if mx.metal.is_available():
+            self._note_single_device(device_id)
+            return mx.Device(mx.gpu)
+        count = mx.device_count(mx.gpu)
+        if not count:
+            raise RuntimeError("MLX finds no GPU")
+        if device_id >= count:
+            found = ", ".join(f"{i} ({_name(mx.Device(mx.gpu, i))})" for i in range(count))
+            raise UsageError(f"there is no MLX GPU {device_id}; the devices are {found}")
+        return mx.Device(mx.gpu, device_id)
+
+    def fingerprint(self) -> dict[str, str]:
+        tf32 = "off" if os.environ.get("MLX_ENABLE_TF32") == "0" else "on"
+        return super().fingerprint() | {"device": _name(self.device), "tf32": tf32}
+
+    def memory(self) -> DeviceMemory:
+        free = None if mx.metal.is_available() else mx.device_info(self.device).get("free_memory")
+        return DeviceMemory(peak=mx.get_peak_memory(), free=None if free is None else int(free))
+
+
+def _name(device: mx.Device) -> str:
+    return str(mx.device_info(device).get("device_name", "unknown"))
+
+
+def _containers(state: Any) -> Any:
+    """What mx.compile can update in place. An optimizer stands for its `state`."""
+    if isinstance(state, list | tuple) and any(hasattr(part, "state") for part in state):
+        return [getattr(part, "state", part) for part in state]
+    return getattr(state, "state", state)

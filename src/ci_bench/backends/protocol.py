@@ -1,0 +1,49 @@
+"""What the timer needs of a device."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from ci_bench.api import Call
+
+
+@dataclass(frozen=True)
+class DeviceMemory:
+    """In bytes."""
+
+    peak: int = 0
+    free: int | None = None
+    """None where the device draws on the machine's own memory."""
+
+
+class Backend(Protocol):
+    device: Any
+    """What a benchmark receives."""
+    notes: list[str]
+    """What the report should say of the choice of device."""
+
+    def probe(self, compiled: bool) -> None:
+        """Run a real op and read its result. Raises where the device does not work."""
+
+    def fingerprint(self) -> dict[str, str]:
+        """What changes the numbers, besides the machine itself."""
+
+    def case_scope(self) -> AbstractContextManager[None]:
+        """Seeds on entry. On exit, undoes what the case set and frees the device's caches."""
+
+    def synchronise(self) -> None: ...
+
+    def evaluate(self, *values: Any) -> None:
+        """Compute whatever is lazy in `values`."""
+
+    @property
+    def is_lazy(self) -> bool:
+        """Whether every result needs `evaluate`."""
+
+    def compile(self, call: Call, eager_result: Any) -> Callable[[], Any]: ...
+
+    def memory(self) -> DeviceMemory: ...
+
+
+SEED = 0

@@ -1,0 +1,54 @@
+"""torch on an NVIDIA GPU."""
+
+import torch
+
+from ci_bench.backends.machine import command_output
+from ci_bench.backends.protocol import SEED, DeviceMemory
+from ci_bench.backends.torch_cpu import TorchCpu
+from ci_bench.errors import UsageError
+
+
+class TorchCuda(TorchCpu):
+    def __init__(self, device_id: int) -> None:
+        super().__init__(device_id)
+        # Unlike is_available, this raises with the reason: a CPU build, no driver, no device.
+        torch.cuda.init()  # type: ignore[no-untyped-call]
+        count = torch.cuda.device_count()
+        if device_id >= count:
+            found = ", ".join(f"{i} ({torch.cuda.get_device_name(i)})" for i in range(count))
+            raise UsageError(f"there is no CUDA device {device_id}; the devices are {found}")
+        self.device = torch.device("cuda", device_id)
+        torch.cuda.set_device(self.device)
+
+    def fingerprint(self) -> dict[str, str]:
+        drivers = command_output(
+            "nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader"
+        )
+        return super().fingerprint() | {
+            "device": torch.cuda.get_device_name(self.device),
+            "driver": drivers.partition("\n")[0] or "unknown",
+            "cuda": str(torch.version.cuda),
+            "tf32": "on" if _matmul_uses_tf32() else "off",
+        }
+
+    def synchronise(self) -> None:
+        torch.cuda.synchronize(self.device)
+
+    def memory(self) -> DeviceMemory:
+        free, _ = torch.cuda.mem_get_info(self.device)
+        return DeviceMemory(peak=torch.cuda.max_memory_reserved(self.device), free=free)
+
+    def _seed_device(self) -> None:
+        torch.cuda.manual_seed(SEED)
+
+    def _empty_cache(self) -> None:
+        torch.cuda.empty_cache()
+        torch.cuda.reset_peak_memory_stats(self.device)
+
+
+def _matmul_uses_tf32() -> bool:
+    try:
+        return bool(torch.backends.cuda.matmul.allow_tf32)
+    except RuntimeError:
+        # The old switch cannot be read once the new one has been set.
+        return bool(torch.backends.cuda.matmul.fp32_precision == "tf32")

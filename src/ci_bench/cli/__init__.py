@@ -1,0 +1,1 @@
+"""Parses, calls one flow, prints. Flows are imported late, so that --help is quick."""

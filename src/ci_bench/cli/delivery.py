@@ -1,0 +1,22 @@
+"""Saving and printing what a command found."""
+
+import sys
+from pathlib import Path
+
+import typer
+
+from ci_bench.report.terminal import print_terminal
+from ci_bench.report.view import build_report
+from ci_bench.results.comparison import Comparison
+from ci_bench.results.files import serialise, write_whole
+from ci_bench.results.run import Run
+
+
+def deliver(result: Run | Comparison, output: Path | None) -> typer.Exit:
+    try:
+        if output:
+            write_whole(output, serialise(result))
+    finally:  # A full disk must not cost the verdict too.
+        report = build_report([result])
+        print_terminal(report, sys.stdout)
+    return typer.Exit(report.status)

@@ -1,0 +1,68 @@
+"""The `ci-bench` command, and the one place where errors become exit statuses."""
+
+import signal
+import sys
+from types import FrameType
+from typing import Annotated, NoReturn
+
+import typer
+
+from ci_bench import __version__
+from ci_bench.cli import measuring, publishing, saved
+from ci_bench.errors import CiBenchError, ExitStatus
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app.command()(measuring.check)
+app.command()(measuring.run)
+app.command()(saved.record)
+app.command()(saved.compare)
+app.command()(saved.report)
+app.command()(publishing.publish)
+app.command(hidden=True)(publishing.action)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"ci-bench {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
+    ] = False,
+) -> None:
+    """Catch slowdowns and backend errors of torch and MLX projects.
+
+    Exit status: 0 fine; 1 a regression or a new error; 2 wrong usage, settings or input;
+    3 infrastructure; 4 inconclusive.
+    """
+
+
+def main() -> NoReturn:
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, _leave_tidily)
+    try:
+        status = app(sys.argv[1:] or ["--help"], prog_name="ci-bench", standalone_mode=False)
+    except CiBenchError as error:
+        _fail(str(error), error.status)
+    except typer.TyperException as error:
+        _fail(error.format_message(), ExitStatus.USAGE)
+    except OSError as error:
+        _fail(str(error), ExitStatus.INFRASTRUCTURE)
+    except Exception:
+        # Python's own status for this, 1, would read as a regression.
+        sys.excepthook(*sys.exc_info())
+        _fail("this is a bug in ci-bench; please report it", ExitStatus.INFRASTRUCTURE)
+    sys.exit(status or 0)
+
+
+def _leave_tidily(number: int, frame: FrameType | None) -> NoReturn:
+    sys.exit(128 + number)
+
+
+def _fail(message: str, status: ExitStatus) -> NoReturn:
+    print(f"ci-bench: {' '.join(message.splitlines())}", file=sys.stderr)
+    sys.exit(status)

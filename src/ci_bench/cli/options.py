@@ -1,0 +1,53 @@
+"""Flags that several commands share. Settings check their values."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Paths = Annotated[
+    list[Path] | None,
+    Argument(metavar="[PATH]...", help="Benchmark files, or folders of bench_*.py files."),
+]
+Files = Annotated[list[Path], Argument(metavar="FILE...", help="What --output saved.")]
+Backends = Annotated[
+    list[str] | None,
+    Option(
+        metavar="A,B",
+        help="cpu, cuda, mps, mlx_cpu or mlx_gpu; all but mps also with _compile. "
+        "Default: the uncompiled ones that work here.",
+    ),
+]
+DeviceId = Annotated[
+    int | None, Option(metavar="N", help="The GPU, counted within CUDA_VISIBLE_DEVICES.")
+]
+Patterns = Annotated[
+    list[str] | None,
+    Option("-k", metavar="TEXT", help="Only cases whose id holds this text. Repeatable."),
+]
+Tags = Annotated[list[str] | None, Option(metavar="A,B", help="Only cases with one of these tags.")]
+Shard = Annotated[str | None, Option(metavar="I/N", help="Only part I of N.")]
+Runner = Annotated[
+    str | None, Option(metavar="NAME", help="This machine's name. Default: such as linux-x86_64.")
+]
+Python = Annotated[
+    str | None, Option(metavar="PATH", help="The interpreter that runs the benchmarks.")
+]
+Setup = Annotated[
+    str | None, Option(metavar="COMMAND", help="A shell command that builds each revision.")
+]
+Timeout = Annotated[
+    float | None, Option(metavar="SECONDS", help="For one set-up or one call. Default: 300.")
+]
+Budget = Annotated[
+    float | None, Option(metavar="SECONDS", help="For all the measuring. Default: 1200.")
+]
+Output = Annotated[
+    Path | None, Option(metavar="FILE", help="Save the result, whatever the verdict.")
+]
+Store = Annotated[
+    str | None, Option(metavar="FOLDER|branch:NAME", help="Past runs. Default: .ci-bench")
+]
+Threshold = Annotated[
+    str | None, Option(metavar="PERCENT", help="The smallest change to report. Default: 2%.")
+]

@@ -1,0 +1,35 @@
+"""The stored baseline beside paired results. It only shows a runner that drifted."""
+
+import statistics
+
+from ci_bench.compare.rule import Policy
+from ci_bench.compare.stored import stored_baseline
+from ci_bench.results.baseline import Baseline
+from ci_bench.results.comparison import Row
+from ci_bench.results.run import Caveat
+
+_NOISE_WIDTHS = 4
+_SMALLEST_DRIFT = 0.1
+
+
+def beside_stored(
+    rows: list[Row], baseline: Baseline, policy: Policy
+) -> tuple[list[Row], list[Caveat]]:
+    rows = [row.model_copy(update={"baseline": stored_baseline(baseline, row.key)}) for row in rows]
+    caveats = [caveat for caveat in baseline.caveats if caveat.kind in ("store", "fingerprint")]
+    for backend in dict.fromkeys(row.backend for row in rows):
+        moves = [
+            (row.base_value / row.baseline.seconds, row.baseline.noise or policy.assumed_noise)
+            for row in rows
+            if row.backend == backend and row.base_value and row.baseline and row.baseline.seconds
+        ]
+        if not moves:
+            continue
+        ratio, noise = (statistics.median(column) for column in zip(*moves, strict=True))
+        if max(ratio, 1 / ratio) - 1 > max(_NOISE_WIDTHS * noise, _SMALLEST_DRIFT):
+            message = (
+                f"On {backend}, base itself now takes {ratio:.2f} times its stored time, so this "
+                "runner may have drifted. Paired verdicts are not affected."
+            )
+            caveats.append(Caveat(kind="device", message=message))
+    return rows, caveats

@@ -1,0 +1,57 @@
+"""Verdicts from base and head measured side by side."""
+
+from ci_bench.compare.evidence import Evidence
+from ci_bench.compare.rows import (
+    counterpart,
+    judged_row,
+    plain_row,
+    removed_rows,
+    status_row,
+)
+from ci_bench.compare.rule import Policy
+from ci_bench.compare.scrutiny import weakening_caveats
+from ci_bench.results.baseline import fingerprint_change
+from ci_bench.results.comparison import Row
+from ci_bench.results.run import Caveat, Measurement, Run, Series
+
+
+def judge_pairs(base: Run, head: Run, policy: Policy) -> tuple[list[Row], list[Caveat]]:
+    miss_rate = policy.miss_rate(head.measurements, head.shard)
+    on_base: dict[tuple[str, str], Series] = {one.key: one for one in base.measurements}
+    rows = [_row(counterpart(one, on_base), one, policy, miss_rate) for one in head.measurements]
+    rows += removed_rows(base.measurements, head)
+    changes = {
+        fingerprint_change(base.fingerprints[target], fingerprint)
+        for target, fingerprint in head.fingerprints.items()
+        if target in base.fingerprints
+    }
+    return rows, [
+        *weakening_caveats(rows, base.measurements, policy),
+        *(
+            Caveat(kind="fingerprint", message=f"Between base and head: {change}.")
+            for change in sorted(filter(None, changes))
+        ),
+        *base.caveats,
+    ]
+
+
+def weigh(base: Measurement, head: Measurement, policy: Policy, miss_rate: float) -> Evidence:
+    return Evidence(base, head, policy.threshold_for(head.case, base.case), miss_rate)
+
+
+def _row(base: Series | None, head: Measurement, policy: Policy, miss_rate: float) -> Row:
+    if row := status_row(head, base):
+        return row
+    if not isinstance(base, Measurement) or not base.processes:
+        reason = f"skipped on base: {base.skipped}" if base and base.skipped else None
+        return plain_row(head, "new", reason)
+    evidence = weigh(base, head, policy, miss_rate)
+    row = judged_row(
+        head,
+        lambda metric: evidence.finding(metric).model_copy(
+            update={"base_value": base.median(metric.name if metric else None)}
+        ),
+    )
+    return row.model_copy(
+        update={"method": "paired", "pairs": evidence.pairs, "threshold": evidence.threshold}
+    )

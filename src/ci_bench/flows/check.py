@@ -1,0 +1,143 @@
+"""`check`: judge the working tree against its merge base."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from ci_bench.compare.drift import beside_stored
+from ci_bench.compare.paired import judge_pairs, weigh
+from ci_bench.compare.rule import Policy
+from ci_bench.compare.stored import judge_stored
+from ci_bench.errors import InfrastructureError
+from ci_bench.flows.base_settings import base_settings
+from ci_bench.flows.request import Request
+from ci_bench.flows.run import plan_alone
+from ci_bench.git.repository import Repository
+from ci_bench.history.baseline import find_baseline
+from ci_bench.history.store import open_store
+from ci_bench.measure.base_checkout import BaseUnusable
+from ci_bench.measure.session import Session
+from ci_bench.measure.survey import Survey
+from ci_bench.measure.trial import Trial
+from ci_bench.measure.visit import BRIEF, THOROUGH, Effort
+from ci_bench.results.baseline import Baseline
+from ci_bench.results.comparison import Comparison, Row
+from ci_bench.results.run import Caveat, Run
+
+ANCESTORS = 1000
+
+
+def check(request: Request, ref: str) -> Comparison:
+    return _Check(request, ref).run()
+
+
+class _Check:
+    def __init__(self, request: Request, ref: str) -> None:
+        self._request = request
+        self._mode = request.project.settings.mode
+        self._repository = Repository.require(request.project.root)
+        self._commit = self._repository.merge_base(ref)
+        self._base, self._caveats = base_settings(request, self._commit)
+        self._policy = Policy(self._base.threshold, self._base.assumed_noise, self._base.runners)
+
+    def run(self) -> Comparison:
+        with Session(self._request.project, self._request.selection) as session:
+            pairing = self._mode != "stored"
+            try:
+                if pairing:
+                    session.build_base(self._commit, self._base.setup, self._base.python)
+            except BaseUnusable as error:
+                pairing = self._fall_back(error)
+            found = session.survey()
+            baseline = self._baseline(session.as_run())
+            try:
+                if pairing:
+                    return self._paired(session, found, baseline)
+            except BaseUnusable as error:
+                self._fall_back(error)
+            return self._stored(session.measure_head(plan_alone), found, baseline)
+
+    def _fall_back(self, error: BaseUnusable) -> bool:
+        if self._mode == "paired":
+            raise InfrastructureError(f"base cannot be built or run: {error}") from error
+        message = f"Base cannot be built or run, so stored runs stand in for it: {error}."
+        self._caveats.append(Caveat(kind="baseline", message=message))
+        return False
+
+    def _baseline(self, head: Run) -> Baseline:
+        if self._mode == "paired":
+            return Baseline()
+        project = self._request.project
+        try:
+            with open_store(project.settings.store, project.home) as store:
+                ancestors = self._repository.ancestors(self._commit, ANCESTORS)
+                return find_baseline(store, ancestors, head)
+        except InfrastructureError as error:
+            if self._mode == "stored":
+                raise
+            # Pairs decide without it.
+            self._caveats.append(
+                Caveat(kind="store", message=f"The store is out of reach: {error}.")
+            )
+            return Baseline(absence="the store is out of reach")
+
+    def _paired(self, session: Session, found: Survey, baseline: Baseline) -> Comparison:
+        project, trials = self._request.project, session.new_trials()
+        paths = [project.relative(project.home / path) for path in self._base.paths]
+        planner = _PairPlanner(trials, self._policy, self._request.selection.shard)
+        base, head = session.measure_pairs(trials, planner, self._commit, paths)
+        rows, caveats = judge_pairs(base, head, self._policy)
+        nothing_ran_on_base = not any(one.processes for one in base.measurements)
+        if nothing_ran_on_base and any(baseline.history.values()):
+            failures = [one.error.message for one in base.measurements if one.error]
+            if failures and any(row.verdict == "fixed" for row in rows):
+                self._fall_back(BaseUnusable(failures[0]))
+                return self._stored(head, found, baseline)
+        rows, drift = beside_stored(rows, baseline, self._policy)
+        return self._comparison(head, base, rows, caveats + drift)
+
+    def _stored(self, head: Run, found: Survey, baseline: Baseline) -> Comparison:
+        return self._comparison(
+            head, None, *judge_stored(head, baseline, self._policy, found.covers)
+        )
+
+    def _comparison(
+        self, head: Run, base: Run | None, rows: list[Row], caveats: list[Caveat]
+    ) -> Comparison:
+        return Comparison(
+            method="paired" if base else "stored",
+            head=head,
+            base=base,
+            base_commit=self._commit,
+            rows=rows,
+            caveats=[*self._caveats, *caveats, *head.caveats],
+            command=self._command(),
+        )
+
+    def _command(self) -> list[str]:
+        """For another machine, so with pairs, and without what names this one."""
+        flags = self._request.flags
+        paths = [os.path.relpath(path, Path.cwd()) for path in flags.get("paths", ())]
+        kept = [
+            word
+            for name in ("setup", "threshold")
+            if name in flags
+            for word in (f"--{name}", flags[name])
+        ]
+        return ["ci-bench", "check", *paths, "--base", self._commit[:12], *kept]
+
+
+class _PairPlanner:
+    def __init__(
+        self, trials: Sequence[Trial], policy: Policy, shard: tuple[int, int] | None
+    ) -> None:
+        self._trials, self._policy, self._shard = trials, policy, shard
+
+    def __call__(self, trial: Trial) -> Effort | None:
+        if trial.base is None or not trial.paired:
+            return plan_alone(trial)
+        miss_rate = self._policy.miss_rate((one.head for one in self._trials), self._shard)
+        evidence = weigh(trial.base, trial.head, self._policy, miss_rate)
+        if evidence.is_settled():
+            return None
+        return THOROUGH if evidence.needs_long_visit() else BRIEF

@@ -1,0 +1,30 @@
+"""`record` and `compare`, which work on saved runs."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ci_bench.compare.rule import Policy
+from ci_bench.compare.stored import compare_runs
+from ci_bench.config.project import Project
+from ci_bench.errors import UsageError
+from ci_bench.history.store import open_store
+from ci_bench.results.comparison import Comparison
+from ci_bench.results.files import read_run
+from ci_bench.results.run import Run
+
+
+def record(project: Project, files: Sequence[Path]) -> list[Run]:
+    """All of them, or none."""
+    runs = [read_run(file) for file in files]
+    for file, run in zip(files, runs, strict=True):
+        if run.commit is None:
+            raise UsageError(f"{file} was measured outside a git commit, so it cannot be stored")
+    with open_store(project.settings.store, project.home) as store:
+        store.add(runs)
+    return runs
+
+
+def compare(project: Project, base: Path, head: Path) -> Comparison:
+    settings = project.settings
+    policy = Policy(settings.threshold, settings.assumed_noise, settings.runners)
+    return compare_runs(read_run(base), read_run(head), policy)

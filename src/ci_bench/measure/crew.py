@@ -1,0 +1,73 @@
+"""The workers, one for each side, that serve some cases together."""
+
+import random
+from collections.abc import Sequence
+from types import TracebackType
+
+from ci_bench.measure.interpreter import START_TIMEOUT
+from ci_bench.measure.inventory import SHORTEST_IMPORT_TIMEOUT
+from ci_bench.measure.side import Side
+from ci_bench.measure.trial import Trial
+from ci_bench.measure.worker import Stop, Stopped, Worker, ask_all
+
+
+class Crew:
+    """Starts its workers when first needed, and again after `dismiss`."""
+
+    def __init__(self, sides: Sequence[Side]) -> None:
+        self.sides = sides
+        self.workers: dict[Side, Worker] = {}
+        self._files: set[str] = set()
+
+    def __enter__(self) -> "Crew":
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
+    ) -> None:
+        self.dismiss()
+
+    def ready_for(self, trial: Trial) -> list[Worker]:
+        """In the order of `sides`, with the trial's backend open and its file imported."""
+        settings = self.sides[0].project.settings
+        case, load_first = trial.head.case, trial.listing.sets_variables
+        starting = not self.workers
+        if starting:
+            for side in random.sample(self.sides, len(self.sides)):
+                self.workers[side] = side.start_worker(fork=not load_first)
+            for worker in self.workers.values():
+                worker.answer(START_TIMEOUT)
+        workers = [self.workers[side] for side in self.sides]
+
+        def open_backend() -> None:
+            target = {"backend": trial.head.backend, "framework": case.framework}
+            ask_all(workers, "open", START_TIMEOUT, **target, device_id=settings.device_id)
+
+        if starting and not load_first:
+            open_backend()
+        if case.file not in self._files:
+            ask_all(workers, "load", max(settings.timeout, SHORTEST_IMPORT_TIMEOUT), file=case.file)
+            self._files.add(case.file)
+        if starting and load_first:
+            open_backend()
+        return workers
+
+    def recover(self, stopped: Stopped) -> dict[Side, Stop]:
+        """Tell which sides stopped. Only a skip leaves workers that can be trusted."""
+        stops = {side: stopped.stops[w] for side, w in self.workers.items() if w in stopped.stops}
+        if not self._tear_down_quietly() or any(stop.failure for stop in stops.values()):
+            self.dismiss()
+        return stops
+
+    def dismiss(self) -> None:
+        for worker in self.workers.values():
+            worker.close()
+        self.workers, self._files = {}, set()
+
+    def _tear_down_quietly(self) -> bool:
+        living = [worker for worker in self.workers.values() if worker.alive]
+        try:
+            ask_all(living, "finish", self.sides[0].project.settings.timeout)
+        except Stopped:
+            return False
+        return True

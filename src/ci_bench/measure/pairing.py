@@ -1,0 +1,79 @@
+"""Matching head's cases with base's, before anything is timed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ci_bench.measure.base_checkout import BaseUnusable
+from ci_bench.measure.devices import Devices, probe
+from ci_bench.measure.inventory import Inventory, take_inventory
+from ci_bench.measure.overlay import Overlay
+from ci_bench.measure.provenance import Provenance
+from ci_bench.measure.side import Side
+from ci_bench.measure.survey import Survey
+from ci_bench.measure.trial import Trial
+from ci_bench.results.run import Measurement
+
+
+@dataclass(frozen=True)
+class BaseSurvey:
+    devices: Devices
+    unpaired: list[Measurement]
+    """What base has and no trial carries: removed cases, and files that did not import."""
+
+
+def pair_up(
+    trials: Sequence[Trial],
+    found: Survey,
+    head: Side,
+    base: Side,
+    base_files: Sequence[str],
+    overlay: Overlay,
+    provenance: Provenance,
+) -> BaseSurvey:
+    """Gives each trial its base, and the version of the benchmark that runs there."""
+    provenance.audit(head, found.inventory.modules)
+    own = take_inventory(base, base_files)
+    provenance.audit(base, own.modules)
+    with_heads_files = own
+    if overlay.differ or not found.inventory.listings.keys() <= own.listings.keys():
+        overlay.use("head")
+        present = [file for file in found.inventory.listings if (base.root / file).exists()]
+        with_heads_files = take_inventory(base, present)
+        provenance.audit(base, with_heads_files.modules)
+    _require_dependencies(found.inventory, own, with_heads_files)
+    devices = found.devices
+    if base.interpreter is not head.interpreter:
+        devices = probe(base, found.devices.fingerprints)
+        for target, failure in devices.failures.items():
+            raise BaseUnusable(f"{target.partition('/')[0]} fails on base: {failure.message}")
+
+    def series(inventory: Inventory) -> dict[tuple[str, str], Measurement]:
+        listings = inventory.listings.values()
+        return {
+            one.key: one for each in listings for one in each.series(found.backends, found.named)
+        }
+
+    unpaired = {key: one for key, one in series(own).items() if found.covers(one)}
+    runnable = {key for key, one in series(with_heads_files).items() if one.skipped is None}
+    for trial in trials:
+        key = trial.head.key
+        trial.base_has_case = key in unpaired
+        if key in unpaired:
+            trial.base = unpaired.pop(key)
+            if key in runnable:
+                trial.update_base(skipped=None)  # Head's version decides what runs.
+            else:
+                trial.version = "own"
+        elif key in runnable and trial.runs:
+            trial.base = trial.head
+    return BaseSurvey(devices, list(unpaired.values()))
+
+
+def _require_dependencies(head: Inventory, *on_base: Inventory) -> None:
+    """A base that only lacks a package of head's environment has not been "fixed"."""
+    stops = [listing.stop for one in on_base for listing in one.listings.values()]
+    head_imports = any(listing.cases for listing in head.listings.values())
+    if head_imports and on_base[0].listings and all(stop and stop.failure for stop in stops):
+        for stop in stops:
+            if stop and stop.failure and stop.missing_module:
+                raise BaseUnusable(f"no benchmark file imports on base: {stop.failure.message}")

@@ -1,0 +1,126 @@
+"""Giving fresh workers to the cases that still need them, until none does or the budget ends."""
+
+import random
+import time
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from ci_bench.measure.crew import Crew
+from ci_bench.measure.progress import Progress
+from ci_bench.measure.side import Side
+from ci_bench.measure.triage import triage
+from ci_bench.measure.trial import Trial, Version
+from ci_bench.measure.visit import Audit, DoesNotFitTwice, Effort, Visit, Visited
+from ci_bench.measure.worker import Stop, Stopped
+from ci_bench.results.run import Measurement
+
+Plan = Callable[[Trial], Effort | None]
+"""The next visit of a trial. None once it is settled."""
+
+
+class BenchmarkFiles(Protocol):
+    """Base's checkout, whose benchmark files can be head's or its own."""
+
+    @property
+    def differ(self) -> bool: ...
+
+    def use(self, version: Version) -> None: ...
+
+
+class Scheduler:
+    def __init__(
+        self,
+        head: Side,
+        progress: Progress,
+        base: tuple[Side, BenchmarkFiles] | None = None,
+        audit: Audit = lambda side, modules: None,
+    ) -> None:
+        self._head = head
+        self._progress = progress
+        self._base = base
+        self._audit = audit
+
+    def run(self, trials: Sequence[Trial], plan: Plan) -> list[Trial]:
+        """Returns the trials that the budget left unsettled."""
+        deadline = time.monotonic() + self._head.project.settings.budget
+        waiting = list(trials)
+        number = 0
+        while efforts := {one: effort for one in waiting if one.runs and (effort := plan(one))}:
+            if time.monotonic() > deadline:
+                return list(efforts)
+            number += 1
+            self._progress.start_pass(number, len(efforts), len(trials))
+            waiting = list(efforts)
+            companies: dict[object, list[Trial]] = {}
+            # Shuffled, so that no case always inherits the heap of the same neighbour.
+            for trial in random.sample(waiting, len(waiting)):
+                companies.setdefault(trial.company, []).append(trial)
+            for company in companies.values():
+                sides = [self._head, *([self._base[0]] if self._base and company[0].paired else [])]
+                with Crew(sides) as crew:
+                    for trial in company:
+                        if time.monotonic() < deadline:
+                            self._progress.start_case(trial.head.case.title, trial.head.backend)
+                            self._visit(crew, trial, efforts[trial])
+        return []
+
+    def _visit(self, crew: Crew, trial: Trial, effort: Effort) -> None:
+        if self._base and trial.paired:
+            self._base[1].use(trial.version)
+        try:
+            if trial.one_at_a_time:
+                outcomes = {
+                    side: self._attempt(Crew([side]), trial, effort, dismiss=True)[side]
+                    for side in random.sample(crew.sides, len(crew.sides))
+                }
+            else:
+                outcomes = self._attempt(crew, trial, effort)
+        except DoesNotFitTwice:
+            crew.dismiss()
+            trial.one_at_a_time = True
+            return
+        on_head = outcomes.get(self._head)
+        on_base = outcomes.get(self._base[0]) if self._base else None
+        if isinstance(on_head, Stop) or isinstance(on_base, Stop):
+            triage(
+                trial,
+                on_head if isinstance(on_head, Stop) else None,
+                on_base if isinstance(on_base, Stop) else None,
+                lambda trial, version: self._solo(trial, version, effort),
+                files_differ=bool(self._base and self._base[1].differ),
+            )
+            return
+        assert on_head
+        pair = len(trial.head.processes) if on_base else None
+        trial.head = _with_visit(trial.head, on_head, pair)
+        if trial.base and on_base:
+            trial.base = _with_visit(trial.base, on_base, pair)
+
+    def _attempt(
+        self, crew: Crew, trial: Trial, effort: Effort, *, dismiss: bool = False
+    ) -> dict[Side, Visited | Stop]:
+        try:
+            return dict(zip(crew.sides, Visit(crew, trial, self._audit).run(effort), strict=True))
+        except Stopped as stopped:
+            return dict(crew.recover(stopped))
+        finally:
+            if dismiss:
+                crew.dismiss()
+
+    def _solo(self, trial: Trial, version: Version | None, effort: Effort) -> Stop | None:
+        side = self._head
+        if self._base and version:
+            side = self._base[0]
+            self._base[1].use(version)
+        # A copy, so that one side's speed does not set the calls for both.
+        stand_in = Trial(trial.head.model_copy(update={"processes": []}), trial.listing)
+        outcome = self._attempt(Crew([side]), stand_in, effort, dismiss=True)[side]
+        return outcome if isinstance(outcome, Stop) else None
+
+
+def _with_visit(measurement: Measurement, visited: Visited, pair: int | None) -> Measurement:
+    samples = visited.samples.model_copy(update={"pair": pair})
+    changes = {"processes": [*measurement.processes, samples], "metrics": visited.metrics}
+    if visited.did_no_work is None:
+        return measurement.model_copy(update=changes)
+    return measurement.model_copy(update=changes | {"did_no_work": visited.did_no_work})

@@ -1,0 +1,80 @@
+"""Which files and cases a command covers."""
+
+import os
+import re
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from ci_bench.errors import UsageError
+from ci_bench.results.run import Case
+
+_PATTERN = "bench_*.py"
+
+
+@dataclass(frozen=True)
+class Selection:
+    paths: Sequence[str]
+    """Relative to the root."""
+    patterns: Sequence[str] = ()
+    tags: Sequence[str] = ()
+    shard: tuple[int, int] | None = None
+
+    def files(self, root: Path) -> list[str]:
+        found = (file for path in self.paths for file in _benchmark_files(root / path))
+        return sorted({file.relative_to(root).as_posix() for file in found})
+
+    def matches(self, case: Case) -> bool:
+        """A file that could not be read may hold a match, unless the patterns name other files."""
+        if not any(PurePosixPath(case.file).is_relative_to(path) for path in self.paths):
+            return False
+        if case.is_whole_file:
+            return not self.patterns or any(
+                ".py::" not in pattern
+                or f"{case.file}::".endswith(pattern.partition("::")[0] + "::")
+                for pattern in self.patterns
+            )
+        return (not self.patterns or any(_matches(one, case.id) for one in self.patterns)) and (
+            not self.tags or bool(set(self.tags) & set(case.tags))
+        )
+
+    def in_shard(self, ids: Iterable[str]) -> set[str]:
+        """Dealt in turn, so that shards are even and each gets its part of a heavy benchmark."""
+        number, count = self.shard or (1, 1)
+        return set(sorted(set(ids))[number - 1 :: count])
+
+    def reports_removal_of(self, case: Case) -> bool:
+        """Exactly one shard tells of each case that head no longer has."""
+        number, count = self.shard or (1, 1)
+        return self.matches(case) and zlib.crc32(case.id.encode()) % count == number - 1
+
+    def describe(self) -> str:
+        filters = [f"-k {one!r}" for one in self.patterns] + [f"--tag {one}" for one in self.tags]
+        return f"in {', '.join(self.paths)}" + (f" with {' '.join(filters)}" if filters else "")
+
+
+def parse_shard(text: str) -> tuple[int, int]:
+    written = re.fullmatch(r"(\d{1,6})/(\d{1,6})", text.strip())
+    if not written or not 1 <= int(written[1]) <= int(written[2]):
+        raise UsageError(f"--shard cannot be {text!r}: write I/N with I from 1 to N, such as 2/4")
+    return int(written[1]), int(written[2])
+
+
+def _matches(pattern: str, case_id: str) -> bool:
+    if ".py::" in pattern and case_id.startswith(pattern):
+        # A whole id does not also match the longer names that start with it.
+        return pattern.endswith("::") or "[" in pattern or case_id[len(pattern) :][:1] in ("", "[")
+    return pattern in case_id
+
+
+def _benchmark_files(path: Path) -> Iterable[Path]:
+    if path.is_file():
+        yield path
+    for folder, subfolders, names in os.walk(path):
+        subfolders[:] = [
+            name
+            for name in subfolders
+            if not name.startswith(".") and not Path(folder, name, "pyvenv.cfg").exists()
+        ]
+        yield from (Path(folder, name) for name in names if PurePosixPath(name).match(_PATTERN))

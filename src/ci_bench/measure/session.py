@@ -1,0 +1,153 @@
+"""One command's measuring: its scratch folder and interpreters, and the runs that result."""
+
+import contextlib
+import platform
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from ci_bench.config.project import Project
+from ci_bench.errors import UsageError
+from ci_bench.git.repository import Repository
+from ci_bench.measure.base_checkout import BaseUnusable, base_checkout
+from ci_bench.measure.build import run_setup
+from ci_bench.measure.caveats import measuring_caveats, pairing_caveats
+from ci_bench.measure.interpreter import Interpreter, locate_python
+from ci_bench.measure.inventory import Listing, frameworks_to_preload
+from ci_bench.measure.overlay import Overlay, benchmark_code
+from ci_bench.measure.pairing import pair_up
+from ci_bench.measure.progress import Progress
+from ci_bench.measure.provenance import Provenance
+from ci_bench.measure.schedule import Plan, Scheduler
+from ci_bench.measure.selection import Selection
+from ci_bench.measure.side import Side
+from ci_bench.measure.survey import Survey, survey
+from ci_bench.measure.trial import Trial
+from ci_bench.results.run import Run
+
+
+class Session(contextlib.ExitStack):
+    """Leaving it ends every process and removes every temporary file."""
+
+    def __init__(self, project: Project, selection: Selection) -> None:
+        super().__init__()
+        self._project, self._selection = project, selection
+        self._files = selection.files(project.root)
+        if not self._files:
+            raise UsageError(
+                f"found no bench_*.py file {selection.describe()}, under {project.root}"
+            )
+        repository = Repository.find(project.root)
+        self._commit = repository.resolve("HEAD") if repository else None
+        # Asked before a setup command can touch anything.
+        self._dirty = bool(repository and repository.is_dirty())
+        self._progress = Progress()
+        self.callback(self._progress.clear)
+        scratch = tempfile.TemporaryDirectory(prefix="ci-bench-", ignore_cleanup_errors=True)
+        self._scratch = Path(self.enter_context(scratch)).resolve()
+        self._base_root: Path | None = None
+        self._base_python: Path | None = None
+
+    def build_base(self, commit: str, setup: str | None, python: str | None) -> None:
+        """Before `survey`, so that an environment which both sides share ends up as head's."""
+        project = self._project
+        checkout = base_checkout(project, commit, setup, self._scratch, self._progress)
+        root = self.enter_context(checkout)
+        home = root / project.relative(project.home)
+        if setup and python and "/" in python and (home / python).is_relative_to(root):
+            try:
+                self._base_python = locate_python(python, home)
+            except UsageError as error:
+                raise BaseUnusable(f"after base's setup, {error}") from error
+        self._base_root = root
+
+    def survey(self) -> Survey:
+        project, settings = self._project, self._project.settings
+        if settings.setup:
+            self._progress.announce("running the setup command")
+            self._progress.clear()
+            run_setup(settings.setup, project.home, "head")
+        self._progress.announce("finding benchmarks and backends")
+        interpreter = self._start_interpreter(locate_python(settings.python, project.home))
+        self._head = self._side("head", project.root, interpreter)
+        self._found = survey(self._head, self._selection, self._files)
+        return self._found
+
+    def as_run(self, trials: Sequence[Trial] = (), unsettled: Sequence[Trial] = ()) -> Run:
+        """Without trials: what head will measure, with no samples."""
+        found, settings = self._found, self._project.settings
+        return Run(
+            commit=self._commit,
+            dirty=self._dirty,
+            runner=settings.runner or f"{platform.system()}-{platform.machine()}".lower(),
+            shard=self._selection.shard,
+            fingerprints=found.devices.fingerprints,
+            measurements=[trial.head for trial in trials] or found.series,
+            caveats=measuring_caveats(trials, unsettled, found.devices, settings.budget),
+        )
+
+    def measure_head(self, plan: Plan) -> Run:
+        trials = self.new_trials()
+        return self.as_run(trials, Scheduler(self._head, self._progress).run(trials, plan))
+
+    def measure_pairs(
+        self, trials: Sequence[Trial], plan: Plan, commit: str, base_paths: Sequence[str]
+    ) -> tuple[Run, Run]:
+        """Base and head. Raises BaseUnusable."""
+        assert self._base_root, "build_base comes first"
+        head, root = self._head, self._base_root
+        own_python = self._base_python
+        interpreter = self._start_interpreter(own_python) if own_python else head.interpreter
+        base = self._side("base", root, interpreter)
+        changed = Repository(head.root).changed_since(commit)
+        edited = benchmark_code(changed, self._files)
+        unseen = [
+            file for file in self._files if not (root / file).exists()
+        ]  # Such as ignored ones.
+        overlay = Overlay(head.root, root, {*edited, *unseen})
+        provenance = Provenance(head, base, changed)
+        base_files = Selection(base_paths).files(root)
+        on_base = pair_up(trials, self._found, head, base, base_files, overlay, provenance)
+        scheduler = Scheduler(head, self._progress, (base, overlay), provenance.audit)
+        run = self.as_run(trials, scheduler.run(trials, plan))
+        base_run = Run(
+            commit=commit,
+            runner=run.runner,
+            shard=run.shard,
+            fingerprints=on_base.devices.fingerprints,
+            measurements=[trial.base for trial in trials if trial.base] + on_base.unpaired,
+            caveats=pairing_caveats(trials, changed, shared_environment=own_python is None),
+        )
+        return base_run, run
+
+    def new_trials(self) -> list[Trial]:
+        listings = self._found.inventory.listings
+        return [
+            Trial(one, listings.get(one.case.file) or Listing(one.case.file))
+            for one in self._found.series
+        ]
+
+    def _side(self, name: str, root: Path, interpreter: Interpreter) -> Side:
+        cache = self._scratch / f"compiled-{name}"
+        return Side(root, interpreter, self._project, cache, self._progress.still_waiting)
+
+    def _start_interpreter(self, python: Path) -> Interpreter:
+        project = self._project
+        interpreter = self.enter_context(contextlib.closing(Interpreter(python, self._scratch)))
+        modules = frameworks_to_preload(project.root, self._files)
+        # Forks share their server's address layout, which cancels out only if one serves both.
+        if (
+            project.settings.fork_server
+            and sys.platform == "linux"
+            and not self._base_python
+            and modules
+        ):
+            roots = filter(None, (project.root, self._base_root))
+            folders = [
+                project.relative(project.home / one) for one in project.settings.import_paths
+            ]
+            interpreter.become_fork_server(
+                modules, project.root, [root / folder for root in roots for folder in folders]
+            )
+        return interpreter

@@ -1,0 +1,46 @@
+"""A checkout and the interpreter that runs it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from ci_bench.config.project import Project
+from ci_bench.errors import InfrastructureError
+from ci_bench.measure.interpreter import START_TIMEOUT, Interpreter
+from ci_bench.measure.worker import Stopped, Worker
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    root: Path
+    interpreter: Interpreter
+    project: Project
+    compile_cache: Path
+    """Kept between its workers, and never shared with the other side."""
+    on_wait: Callable[[], None]
+
+    def start_worker(self, *, fork: bool = True) -> Worker:
+        """The caller collects the answer to `enter`, so that two workers can start together."""
+        project = self.project
+        folders = (project.home / path for path in project.settings.import_paths)
+        worker = Worker(self.interpreter, self.root, fork=fork, on_wait=self.on_wait)
+        worker.send(
+            "enter",
+            root=str(self.root),
+            home=project.relative(project.home),
+            import_paths=[project.relative(folder) for folder in folders],
+            working_tree=str(project.root),
+            env={"TORCHINDUCTOR_CACHE_DIR": str(self.compile_cache)},
+        )
+        return worker
+
+    def start_ready_worker(self) -> Worker:
+        worker = self.start_worker()
+        try:
+            worker.answer(START_TIMEOUT)
+        except Stopped as stopped:
+            worker.close()
+            failure = stopped.stop.failure
+            cause = failure and f"{failure.message} {failure.details[-200:]}".strip()
+            raise InfrastructureError(f"cannot start a worker: {cause}") from stopped
+        return worker

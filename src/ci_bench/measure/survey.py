@@ -1,0 +1,113 @@
+"""What there is to measure on head: its cases, on the backends that were named or that work."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ci_bench.backends.catalogue import BACKENDS
+from ci_bench.errors import UsageError
+from ci_bench.measure.devices import Devices, candidates, probe
+from ci_bench.measure.inventory import FRAMEWORKS, Inventory, take_inventory
+from ci_bench.measure.selection import Selection
+from ci_bench.measure.side import Side
+from ci_bench.results.run import Case, Measurement, Series
+
+
+@dataclass(frozen=True)
+class Survey:
+    selection: Selection
+    inventory: Inventory
+    devices: Devices
+    backends: dict[str, Sequence[str]]
+    """By framework."""
+    named: bool
+    series: list[Measurement]
+    """What this run covers, with no samples yet."""
+    matching_ids: set[str]
+    """Of all shards."""
+    shard_ids: set[str]
+
+    def covers(self, old: Series) -> bool:
+        """Whether this run answers for a series of base, be it to report its removal."""
+        if not any(old.backend in names for names in self.backends.values()):
+            return False
+        if old.case.id in self.shard_ids:
+            return True
+        if old.case.id in self.matching_ids:
+            return False  # Another shard has it.
+        listing = self.inventory.listings.get(old.case.file)
+        if listing and listing.stop:
+            return old.case.file in self.shard_ids and self.selection.matches(old.case)
+        if old.case.is_whole_file and listing:
+            return any(one.case.file == old.case.file for one in self.series)
+        return self.selection.reports_removal_of(old.case)
+
+
+def survey(side: Side, selection: Selection, files: Sequence[str]) -> Survey:
+    inventory = take_inventory(side, files)
+    listings = inventory.listings.values()
+    named = side.project.settings.backend
+    cases = [case for one in listings for case, _ in one.cases if selection.matches(case)]
+    used = {case.framework for case in cases}
+    # A named backend is tried even with no case for it: a dead driver must not pass unseen.
+    targets = [
+        f"{backend}/{framework}"
+        for framework in (*FRAMEWORKS, "python")
+        for backend in candidates(named, framework)
+        if framework in used or (named and len(BACKENDS[backend].classes) == 1)
+    ]
+    devices = probe(side, targets)
+    backends: dict[str, Sequence[str]] = {
+        framework: _usable(named, framework, used, devices) for framework in (*FRAMEWORKS, "python")
+    }
+    matching = [
+        _unless_unavailable(one, devices)
+        for listing in listings
+        for one in listing.series(backends, bool(named))
+        if selection.matches(one.case)
+    ]
+    if not cases and not any(
+        one.error or (one.skipped and not selection.patterns) for one in matching
+    ):
+        raise UsageError(f"found no benchmark {selection.describe()}")
+    shard_ids = selection.in_shard(one.case.id for one in matching)
+    series = [one for one in matching if one.case.id in shard_ids]
+    series += _idle_broken_backends(series, devices, named)
+    if not matching and not series:
+        raise UsageError(
+            f"the benchmarks {selection.describe()} are for {' and '.join(sorted(used))}, "
+            f"which --backend {','.join(named)} does not run"
+        )
+    matching_ids = {one.case.id for one in matching}
+    return Survey(
+        selection, inventory, devices, backends, bool(named), series, matching_ids, shard_ids
+    )
+
+
+def _usable(named: Sequence[str], framework: str, used: set[str], devices: Devices) -> list[str]:
+    tried = candidates(named, framework)
+    if named:
+        return tried
+    working = [name for name in tried if f"{name}/{framework}" in devices.fingerprints]
+    # Where none works, the first stays, so that the report says why.
+    return working or (tried[:1] if framework in used or framework == "python" else [])
+
+
+def _unless_unavailable(series: Measurement, devices: Devices) -> Measurement:
+    failure = devices.failures.get(series.target)
+    if failure is None or series.skipped is not None:
+        return series
+    return series.model_copy(update={"error": failure})
+
+
+def _idle_broken_backends(
+    series: list[Measurement], devices: Devices, named: Sequence[str]
+) -> list[Measurement]:
+    told = {one.backend for one in series if one.error and one.error.kind == "unavailable"}
+    broken = {target.partition("/")[0]: failure for target, failure in devices.failures.items()}
+    return [
+        Measurement(
+            case=Case(id=f"backend:{name}", file="", benchmark=name), backend=name, error=failure
+        )
+        for name, failure in broken.items()
+        if name in named and name not in told
+    ]

@@ -1,0 +1,73 @@
+"""One case on one backend, while it is being measured."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from ci_bench.measure.inventory import Listing
+from ci_bench.measure.worker import Stop
+from ci_bench.results.run import Measurement
+
+Version = Literal["head", "own"]
+"""Whose benchmark files base runs."""
+
+
+@dataclass(eq=False)
+class Trial:
+    head: Measurement
+    listing: Listing
+    base: Measurement | None = None
+    """None where there is no base, or nothing of this case runs on it."""
+    base_has_case: bool = False
+    version: Version = "head"
+    alone: bool = False
+    """It failed once, so it no longer shares workers."""
+    one_at_a_time: bool = False
+    """Two workers do not fit in memory."""
+    calls: int | None = None
+    """In each sample, once calibrated."""
+    call_seconds: float = 0.0
+    """The slower side's, resets included, when calibrated."""
+
+    @property
+    def runs(self) -> bool:
+        return _runs(self.head)
+
+    @property
+    def paired(self) -> bool:
+        return self.base is not None and _runs(self.base)
+
+    @property
+    def company(self) -> object:
+        """Trials that agree on this can share workers."""
+        if self.alone or self.one_at_a_time:
+            return self
+        isolated = self.listing.sets_variables or self.listing.sets_settings
+        return self.head.target, self.paired, self.version, isolated and self.listing.file
+
+    def update_head(self, **changes: Any) -> None:
+        self.head = self.head.model_copy(update=changes)
+
+    def update_base(self, **changes: Any) -> None:
+        assert self.base
+        self.base = self.base.model_copy(update=changes)
+
+    def stop_head(self, stop: Stop) -> None:
+        self.update_head(
+            error=stop.failure, skipped=stop.skipped, processes=[], passing_failure=None
+        )
+
+    def stop_base(self, stop: Stop) -> None:
+        """A failure counts against base only if the case is base's own."""
+        if self.base_has_case:
+            self.update_base(error=stop.failure, skipped=stop.skipped, processes=[])
+        else:
+            self.base = None
+
+    def use_own_version(self) -> None:
+        self.version, self.calls = "own", None
+        self.update_head(processes=[])
+        self.update_base(processes=[])
+
+
+def _runs(measurement: Measurement) -> bool:
+    return measurement.error is None and measurement.skipped is None

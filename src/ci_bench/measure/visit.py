@@ -1,0 +1,144 @@
+"""Measuring one case in one crew: set-up, warm-up, rounds in turn, teardown."""
+
+import math
+import random
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ci_bench.measure.crew import Crew
+from ci_bench.measure.interpreter import START_TIMEOUT
+from ci_bench.measure.memory import fits_twice
+from ci_bench.measure.side import Side
+from ci_bench.measure.trial import Trial
+from ci_bench.measure.worker import Worker, ask_all
+from ci_bench.results.run import MetricSpec, ProcessSamples
+from ci_bench.worker.channel import Message
+
+SAMPLE_SECONDS = 0.001
+"""Long enough to hide the synchronise, short enough that both sides meet the same noise."""
+SLOW_CALL_SECONDS = 0.25
+"""The first call of anything slower is all its warm-up."""
+MAX_WARM_UP_ROUNDS = 30
+MAX_WARM_UP_SECONDS = 1.0
+NO_WORK_FACTOR = 1.5
+
+Audit = Callable[[Side, dict[str, str]], None]
+"""Is told the modules that a side has imported."""
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How long each side is timed in one visit."""
+
+    seconds: float
+    calls: int
+    """At least this many, unless that takes longer than `limit` seconds."""
+    limit: float
+
+    def rounds(self, calls_in_sample: int, call_seconds: float) -> int:
+        sample = calls_in_sample * call_seconds
+        enough_calls = min(self.calls / calls_in_sample, self.limit / sample)
+        return max(1, math.ceil(max(self.seconds / sample, enough_calls)))
+
+
+BRIEF = Effort(seconds=0.02, calls=8, limit=0.5)
+THOROUGH = Effort(seconds=0.02, calls=100, limit=1.0)
+
+
+@dataclass(frozen=True)
+class Visited:
+    samples: ProcessSamples
+    metrics: list[MetricSpec]
+    did_no_work: bool | None
+    """Asked on the first visit only."""
+
+
+class DoesNotFitTwice(Exception):
+    pass
+
+
+class Visit:
+    def __init__(self, crew: Crew, trial: Trial, audit: Audit) -> None:
+        self._crew = crew
+        self._trial = trial
+        self._audit = audit
+        self._timeout = crew.sides[0].project.settings.timeout
+        self._workers = crew.ready_for(trial)
+        self._metrics: dict[Worker, list[MetricSpec]] = {}
+        self._first_calls: dict[Worker, float] = {}
+
+    def run(self, effort: Effort) -> list[Visited]:
+        """In the order of the crew's sides. Raises Stopped or DoesNotFitTwice."""
+        trial, first = self._trial, not self._trial.head.processes
+        for worker in self._workers:
+            worker.forget_output()
+        if first:
+            self._start_one_by_one()
+        else:
+            self._start(self._workers)
+        order = random.sample(self._workers, len(self._workers))
+        calls = self._warm_up(order)
+        answers: dict[Worker, list[Message]] = {worker: [] for worker in order}
+        for _ in range(effort.rounds(calls, trial.call_seconds)):
+            for worker in order:
+                answers[worker].append(worker.ask("sample", self._timeout, calls=calls))
+        visited = [self._summarise(one, answers[one], calls, first) for one in self._workers]
+        ask_all(self._workers, "finish", self._timeout)
+        return visited
+
+    def _start_one_by_one(self) -> None:
+        """Until the case is known to fit twice, and to import its own side's code."""
+        for index, (side, worker) in enumerate(zip(self._crew.sides, self._workers, strict=True)):
+            if index and not fits_twice(self._workers[0].ask("memory", START_TIMEOUT), worker.pid):
+                raise DoesNotFitTwice
+            self._start([worker])
+            self._audit(side, worker.ask("modules", START_TIMEOUT)["modules"])
+
+    def _start(self, workers: list[Worker]) -> None:
+        case = self._trial.head.case
+        names = {"file": case.file, "case_id": case.id, "framework": case.framework}
+        answers = ask_all(workers, "prepare", self._timeout, **names)
+        for worker, answer in zip(workers, answers, strict=True):
+            self._metrics[worker] = [MetricSpec.model_validate(one) for one in answer["metrics"]]
+        for worker in random.sample(workers, len(workers)):
+            self._first_calls[worker] = worker.ask("first_call", self._timeout)["seconds"]
+
+    def _warm_up(self, order: list[Worker]) -> int:
+        """Until times settle. The first time, this also finds the calls for a sample."""
+        trial = self._trial
+        if trial.calls and trial.call_seconds > SLOW_CALL_SECONDS:
+            return trial.calls
+        calls, best, steady = trial.calls or 1, math.inf, 0
+        started = time.monotonic()
+        for _ in range(MAX_WARM_UP_ROUNDS):
+            seconds = max(self._wall_seconds(worker, calls) for worker in order)
+            steady = steady + 1 if seconds > 0.9 * best else 0
+            best = min(best, seconds)
+            if trial.calls is None and calls * best < 0.8 * SAMPLE_SECONDS:
+                calls, steady = min(10 * calls, math.ceil(SAMPLE_SECONDS / best)), 0
+            elif steady >= 2 or time.monotonic() - started > MAX_WARM_UP_SECONDS:
+                break
+        if trial.calls is None:
+            trial.calls, trial.call_seconds = calls, best
+        return calls
+
+    def _wall_seconds(self, worker: Worker, calls: int) -> float:
+        """For one call, its reset included."""
+        return float(worker.ask("sample", self._timeout, calls=calls)["wall_seconds"] / calls)
+
+    def _summarise(
+        self, worker: Worker, answers: list[Message], calls: int, first: bool
+    ) -> Visited:
+        metrics = self._metrics[worker]
+        samples = ProcessSamples(
+            calls=calls,
+            seconds=[answer["seconds"] for answer in answers],
+            metrics={m.name: [answer["metrics"][m.name] for answer in answers] for m in metrics},
+            first_call_seconds=self._first_calls[worker],
+        )
+        did_no_work = None
+        if first:
+            empty = worker.ask("empty_sample", self._timeout, calls=calls)["seconds"]
+            did_no_work = min(samples.seconds) <= NO_WORK_FACTOR * empty
+        return Visited(samples, metrics, did_no_work)

@@ -1,0 +1,19 @@
+"""Phrases that several caveats share."""
+
+from collections.abc import Iterable
+
+from ci_bench.results.run import Caveat
+
+_NAMES_SHOWN = 3
+
+
+def name_some(names: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    rest = len(distinct) - _NAMES_SHOWN
+    return ", ".join(distinct[:_NAMES_SHOWN]) + (f" and {rest} more" if rest > 0 else "")
+
+
+def caveats_naming(kind: str, sentence: str, names: Iterable[str]) -> list[Caveat]:
+    """One caveat, with the names in place of `{}`. None where there are no names."""
+    named = name_some(names)
+    return [Caveat(kind=kind, message=sentence.format(named))] if named else []

@@ -1,0 +1,94 @@
+"""Making a worker import its own checkout, whatever is installed."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+_PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
+
+
+def enter_checkout(root: Path, import_paths: Sequence[str], working_tree: Path) -> None:
+    """For base, `working_tree` is where editable installs and PYTHONPATH wrongly point."""
+    finder = _CheckoutFinder(root, working_tree)
+    own = [str(root / path) for path in import_paths]
+    sys.path[:] = own + [finder.redirected(entry) for entry in sys.path]
+    sys.meta_path.insert(0, finder)
+    # For the processes that a benchmark starts.
+    inherited = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    os.environ["PYTHONPATH"] = os.pathsep.join([*own, *map(finder.redirected, inherited)])
+    os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
+
+
+def source_within(path: str, root: Path) -> Path | None:
+    """`path` relative to `root`, unless it lies outside or in an environment kept there."""
+    real = os.path.realpath(path)
+    if not f"{real}/".startswith(f"{root}/"):
+        return None
+    relative = Path(real).relative_to(root)
+    # An interpreter in the checkout has its standard library there too.
+    library = os.path.realpath(Path(os.__file__).parent)
+    if _PACKAGE_FOLDERS & set(relative.parts) or f"{real}/".startswith(f"{library}/"):
+        return None
+    return relative
+
+
+def module_files() -> dict[str, str]:
+    """Every imported module that is neither the standard library's nor ours."""
+    files = {}
+    for name, module in list(sys.modules.items()):
+        package = name.partition(".")[0]
+        if package in sys.stdlib_module_names or package in ("ci_bench", "__main__", "__mp_main__"):
+            continue
+        # Not getattr, which wakes lazy modules.
+        file = isinstance(module, ModuleType) and vars(module).get("__file__")
+        if isinstance(file, str) and Path(file).is_absolute():
+            files[name] = file
+    return files
+
+
+class UncachedLoader(SourceFileLoader):
+    """Leaves no __pycache__ in a checkout."""
+
+    def set_data(self, *args: Any, **kwargs: Any) -> None:
+        return
+
+
+class _CheckoutFinder:
+    def __init__(self, root: Path, working_tree: Path) -> None:
+        self._root = root
+        self._working_tree = working_tree
+
+    def redirected(self, path: str) -> str:
+        if self._root == self._working_tree or source_within(path, self._root):
+            return path
+        relative = source_within(path, self._working_tree)
+        return path if relative is None else str(self._root / relative)
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name.partition(".")[0] == "ci_bench":
+            return None
+        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        specs = (one.find_spec(name, path, target) for one in later if hasattr(one, "find_spec"))
+        spec = next(filter(None, specs), None)
+        if spec is None:
+            return None
+        if not (spec.has_location and spec.origin):
+            folders = list(spec.submodule_search_locations or ())
+            if (own_folders := [self.redirected(folder) for folder in folders]) != folders:
+                spec.submodule_search_locations = own_folders
+            return spec
+        own = self.redirected(spec.origin)
+        if own != spec.origin:
+            spec = spec_from_file_location(name, own) if Path(own).exists() else None
+            if spec is None:
+                raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+        if type(spec.loader) is SourceFileLoader and source_within(own, self._root):
+            spec.loader = UncachedLoader(name, own)
+        return spec

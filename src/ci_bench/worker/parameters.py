@@ -1,0 +1,85 @@
+"""Turning a grid into cases whose ids are the same in every process."""
+
+import enum
+import itertools
+import json
+import math
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+MAX_CASES = 10_000
+MAX_ID_LENGTH = 1_000
+_MAX_NESTING = 20
+_BARE_WORD = re.compile(r"[^\W\d][\w.+-]*|\d+[^\W\d][\w.+-]*")
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+|<lambda>")
+_ADVICE = 'name the values with a dict, such as {"small": value}'
+
+
+def expand(grid: Mapping[str, Iterable[Any]]) -> list[tuple[dict[str, Any], dict[str, Any]]]:
+    """For each case: its labels, which are JSON, and the values that the benchmark receives."""
+    axes = [_axis(name, values) for name, values in grid.items()]
+    if math.prod(map(len, axes)) > MAX_CASES:
+        raise ValueError(f"a grid may have at most {MAX_CASES} cases")
+    return [
+        (
+            {name: label for name, (label, _) in zip(grid, choice, strict=True)},
+            {name: value for name, (_, value) in zip(grid, choice, strict=True)},
+        )
+        for choice in itertools.product(*axes)
+    ]
+
+
+def case_id(file: str, benchmark: str, labels: Mapping[str, Any]) -> str:
+    # Sorted, so that reordering a grid keeps its history.
+    chosen = ",".join(f"{name}={_spelling(labels[name])}" for name in sorted(labels))
+    title = f"{benchmark}[{chosen}]" if chosen else benchmark
+    if len(title) > MAX_ID_LENGTH:
+        raise ValueError(f"a case of {benchmark} has over {MAX_ID_LENGTH} characters: {_ADVICE}")
+    return f"{file}::{title}"
+
+
+def _axis(name: str, values: Iterable[Any]) -> list[tuple[Any, Any]]:
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise TypeError(f"parameter {name!r} needs a list of values, such as [{values!r}]")
+    if isinstance(values, Mapping):
+        axis = [(_label(name, key), value) for key, value in values.items()]
+    else:
+        axis = [(_label(name, value), value) for value in itertools.islice(values, MAX_CASES + 1)]
+    if not axis:
+        raise ValueError(f"parameter {name!r} has no values")
+    return sorted(axis, key=lambda one: repr(one[0])) if isinstance(values, set) else axis
+
+
+def _label(name: str, value: Any, depth: int = 0) -> Any:
+    if depth > _MAX_NESTING:
+        raise ValueError(f"parameter {name!r} is nested over {_MAX_NESTING} deep: {_ADVICE}")
+    if isinstance(value, enum.Enum):
+        return value.name
+    if value is None or isinstance(value, bool | int | str):
+        return value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else str(value)
+    if isinstance(value, list | tuple):
+        return [_label(name, item, depth + 1) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted((_label(name, item, depth + 1) for item in value), key=repr)
+    if type(value) is dict:
+        return {str(_label(name, k)): _label(name, v, depth + 1) for k, v in value.items()}
+    if getattr(value, "shape", None) == () and callable(getattr(value, "item", None)):
+        return _label(name, value.item(), depth + 1)  # A scalar of NumPy's.
+    text = str(getattr(value, "__name__", value))
+    if _ADDRESS.search(text):
+        shown = re.sub(r"0x[0-9a-fA-F]+", "0x...", text)
+        raise ValueError(f"parameter {name!r} has a value with no stable name, {shown}: {_ADVICE}")
+    return text
+
+
+def _spelling(label: Any) -> str:
+    """One line, and never the same for two labels."""
+    if isinstance(label, str) and _BARE_WORD.fullmatch(label):
+        try:
+            json.loads(label)
+        except ValueError:
+            return label
+    return json.dumps(label, ensure_ascii=False, separators=(",", ":"))

@@ -1,0 +1,26 @@
+"""What a benchmark file can change, on import, for the whole process."""
+
+import os
+import sys
+
+# Read once, when the framework loads or first meets its device.
+_FRAMEWORK_VARIABLES = (
+    *("OMP_", "GOMP_", "MKL_", "OPENBLAS_", "KMP_AFFINITY", "KMP_BLOCKTIME", "ATEN_", "ONEDNN_"),
+    *("DNNL_", "CUDA_", "CUBLAS", "NVIDIA_", "PYTORCH_", "TORCH", "MLX_"),
+)
+
+
+def framework_variables() -> dict[str, str]:
+    return {
+        name: value for name, value in os.environ.items() if name.startswith(_FRAMEWORK_VARIABLES)
+    }
+
+
+def framework_settings() -> object:
+    """What a file could set on import that would change the cases of other files."""
+    torch = sys.modules.get("torch")
+    return torch and (
+        *(torch.get_num_threads(), torch.is_grad_enabled(), torch.get_default_dtype()),
+        *(torch.are_deterministic_algorithms_enabled(), torch.backends.cudnn.benchmark),
+        getattr(torch.backends.cuda.matmul, "fp32_precision", None),
+    )

@@ -1,0 +1,171 @@
+"""A worker: answers the controller's requests, one at a time, until it is ended."""
+
+import contextlib
+import faulthandler
+import gc
+import importlib
+import os
+import resource
+import signal
+import socket
+import sys
+from pathlib import Path
+from time import perf_counter
+
+from ci_bench import api
+from ci_bench.backends.catalogue import BACKENDS, open_backend
+from ci_bench.backends.machine import machine_fingerprint
+from ci_bench.backends.protocol import Backend
+from ci_bench.errors import UsageError
+from ci_bench.worker import discovery, process_state
+from ci_bench.worker.channel import Channel, Message
+from ci_bench.worker.failures import describe_failure
+from ci_bench.worker.heap import shift_heap
+from ci_bench.worker.imports import enter_checkout, module_files
+from ci_bench.worker.installs import local_installs
+from ci_bench.worker.timer import Timer
+
+
+class Requests:
+    """Each public method is a request; its arguments and its answer are JSON."""
+
+    backend: Backend
+    _timer: Timer
+
+    def __init__(self) -> None:
+        self.root = Path.cwd()
+        self._compiled = False
+        self._files: dict[str, dict[tuple[str, str], discovery.LoadedCase]] = {}
+        self._case = contextlib.ExitStack()
+        self._padding = shift_heap()
+        self._reported: set[str] = set()
+
+    def enter(
+        self, root: str, home: str, import_paths: list[str], working_tree: str, env: dict[str, str]
+    ) -> Message:
+        self.root = Path(root)
+        os.chdir(self.root / home)
+        os.environ.update(env)
+        sys.argv[1:] = []
+        enter_checkout(self.root, import_paths, Path(working_tree))
+        return {}
+
+    def open(self, backend: str, framework: str, device_id: int) -> Message:
+        self.backend = open_backend(backend, framework, device_id)
+        self._compiled = BACKENDS[backend].compiled
+        return {}
+
+    def probe(self) -> Message:
+        self.backend.probe(self._compiled)
+        fingerprint = machine_fingerprint() | self.backend.fingerprint()
+        return {"fingerprint": fingerprint, "notes": self.backend.notes}
+
+    def load(self, file: str) -> Message:
+        if file not in self._files:
+            self._files[file] = discovery.load_file(self.root, file)
+            gc.freeze()  # A full collection of all that was imported would stall a sample.
+        return {}
+
+    def preload(self, modules: list[str]) -> Message:
+        for name in modules:
+            with contextlib.suppress(Exception):  # The file's own import will tell.
+                importlib.import_module(name)
+        return {}
+
+    def discover(self, file: str) -> Message:
+        variables = process_state.framework_variables()
+        settings = process_state.framework_settings()
+        self.load(file)
+        return {
+            "cases": discovery.describe(self.root, file, list(self._files[file].values())),
+            "sets_variables": process_state.framework_variables() != variables,
+            "sets_settings": bool(settings) and process_state.framework_settings() != settings,
+        }
+
+    def prepare(self, file: str, case_id: str, framework: str) -> Message:
+        case = self._files[file].get((case_id, framework))
+        if case is None:
+            raise ValueError(
+                "this case has another id in each process: a parameter's text must not vary; "
+                'name the values with a dict, such as {"small": value}'
+            )
+        self._padding += shift_heap()
+        self._case.enter_context(self.backend.case_scope())
+        self._case.callback(gc.collect)
+        made = case.benchmark.function(self.backend.device, **case.values)
+        if not (isinstance(made, api.Call) or callable(made)):
+            raise TypeError(
+                f"{case.benchmark.name} must return the callable to time, or a Call, "
+                f"not {type(made).__name__}"
+            )
+        call = made if isinstance(made, api.Call) else api.Call(made)
+        self._timer = Timer(self.backend, call, compiled=self._compiled)
+        self._case.callback(delattr, self, "_timer")
+        self._case.callback(self._timer.tear_down)
+        metrics = [
+            {"name": one.name, "unit": one.unit, "higher_is_better": one.higher_is_better}
+            for one in call.metrics
+        ]
+        return {"metrics": metrics}
+
+    def first_call(self) -> Message:
+        return {"seconds": self._timer.first_call()}
+
+    def sample(self, calls: int) -> Message:
+        started = perf_counter()
+        seconds, metrics = self._timer.sample(calls)
+        return {"seconds": seconds, "metrics": metrics, "wall_seconds": perf_counter() - started}
+
+    def empty_sample(self, calls: int) -> Message:
+        return {"seconds": min(self._timer.empty_sample(calls) for _ in range(3))}
+
+    def memory(self) -> Message:
+        unit = 1 if sys.platform == "darwin" else 1024
+        device = self.backend.memory()
+        host_peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+        return {"host_peak": host_peak, "device_peak": device.peak, "device_free": device.free}
+
+    def finish(self) -> Message:
+        self._case.close()
+        self.backend.synchronise()
+        return {}
+
+    def modules(self) -> Message:
+        """Those imported since it was last asked."""
+        added = {name: file for name, file in module_files().items() if name not in self._reported}
+        self._reported.update(added)
+        return {"modules": added}
+
+    def installs(self) -> Message:
+        return {"installs": local_installs()}
+
+
+def serve(descriptor: int) -> None:
+    faulthandler.enable()
+    faulthandler.register(signal.SIGUSR1)  # The controller asks where a hung case is.
+    channel = Channel(socket.socket(fileno=descriptor))
+    channel.connection.set_inheritable(False)
+    requests, own_pid = Requests(), os.getpid()
+    with contextlib.suppress(EOFError):
+        while True:
+            answer = _answer(requests, channel.receive())
+            if os.getpid() != own_pid:
+                os._exit(0)  # A benchmark's fork that ran on: it must not answer as well.
+            channel.send(answer)
+
+
+def _answer(requests: Requests, request: Message) -> Message:
+    try:
+        answer: Message = getattr(requests, request.pop("do"))(**request)
+    except api.Skipped as skipped:
+        return {"skipped": str(skipped)}
+    except UsageError as error:
+        return {"usage": str(error)}
+    except BaseException as error:
+        missing = error.name if isinstance(error, ModuleNotFoundError) else None
+        return {"failure": describe_failure(error, requests.root), "missing_module": missing}
+    return answer
+
+
+if __name__ == "__main__":
+    serve(int(sys.argv[1]))

@@ -1,0 +1,107 @@
+"""A hash of what defines a benchmark, so that history from before an edit is not its baseline.
+
+It covers the function, what it uses of its file, the file's top-level effects and the helper
+modules beside it. Comments, layout, the grid and the file's other benchmarks do not count.
+"""
+
+import ast
+import hashlib
+import re
+from pathlib import Path
+
+from ci_bench.worker.imports import module_files
+
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+
+
+class SourceHasher:
+    def __init__(self, file: Path, benchmark_folder: Path | None) -> None:
+        helpers = _helpers(file, benchmark_folder) if benchmark_folder else set()
+        self._statements = [one for node in _parse(file).body for one in _split_imports(node)]
+        self._bound = [_names_bound(statement) for statement in self._statements]
+        self._helpers = [ast.unparse(_parse(helper)) for helper in sorted(helpers)]
+
+    def hash_at(self, line: int) -> str:
+        """Of the benchmark whose code starts at `line`."""
+        kept = {
+            index
+            for index, statement in enumerate(self._statements)
+            if _spans(statement, line) or not self._bound[index]
+        }
+        while True:
+            used = {name for index in kept for name in _names_used(self._statements[index])}
+            needed = {index for index, names in enumerate(self._bound) if names & used}
+            if needed <= kept:
+                break
+            kept |= needed
+        texts = [ast.unparse(self._statements[index]) for index in sorted(kept)]
+        return hashlib.sha256("\0".join(sorted(texts) + self._helpers).encode()).hexdigest()[:16]
+
+
+def _parse(file: Path) -> ast.Module:
+    module = ast.parse(file.read_bytes())
+    for node in ast.walk(module):
+        if isinstance(node, (ast.Module, *_DEFINITIONS)) and ast.get_docstring(node) is not None:
+            node.body = node.body[1:]
+        if isinstance(node, ast.FunctionDef):
+            node.lineno = min([node.lineno, *(one.lineno for one in node.decorator_list)])
+            node.decorator_list = [one for one in node.decorator_list if not _declares(one)]
+    return module
+
+
+def _declares(decorator: ast.expr) -> bool:
+    return isinstance(decorator, ast.Call) and ast.unparse(decorator.func).endswith("benchmark")
+
+
+def _split_imports(node: ast.stmt) -> list[ast.stmt]:
+    if isinstance(node, ast.Import):
+        return [ast.copy_location(ast.Import([alias]), node) for alias in node.names]
+    if isinstance(node, ast.ImportFrom):
+        return [
+            ast.copy_location(ast.ImportFrom(node.module, [alias], node.level), node)
+            for alias in node.names
+        ]
+    return [node]
+
+
+def _spans(statement: ast.stmt, line: int) -> bool:
+    return statement.lineno <= line <= (statement.end_lineno or statement.lineno)
+
+
+def _names_bound(statement: ast.stmt) -> set[str]:
+    """Empty for a statement that may affect any benchmark."""
+    if isinstance(statement, _DEFINITIONS):
+        return {statement.name}
+    if isinstance(statement, ast.Import | ast.ImportFrom):
+        return {(one.asname or one.name).partition(".")[0] for one in statement.names} - {"*"}
+    if isinstance(statement, ast.Assign | ast.AnnAssign):
+        names = (node for node in ast.walk(statement) if isinstance(node, ast.Name))
+        return {name.id for name in names if isinstance(name.ctx, ast.Store)}
+    return set()
+
+
+def _names_used(statement: ast.stmt) -> set[str]:
+    return {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}
+
+
+def _helpers(file: Path, folder: Path) -> set[Path]:
+    """The modules in `folder` that `file` imports, directly or through one another."""
+    imported = (Path(path) for path in module_files().values() if path.startswith(f"{folder}/"))
+    candidates = {path for path in imported if path.suffix == ".py" and path != file}
+    found: set[Path] = set()
+    unread = [file]
+    while unread:
+        words = {
+            word
+            for node in ast.walk(_parse(unread.pop()))
+            if isinstance(node, ast.Import | ast.ImportFrom)
+            for word in re.findall(r"\w+", ast.unparse(node))
+        }
+        named = {path for path in candidates - found if _import_name(path) in words}
+        found |= named
+        unread.extend(named)
+    return found
+
+
+def _import_name(path: Path) -> str:
+    return path.parent.name if path.stem == "__init__" else path.stem

@@ -1,0 +1,111 @@
+"""Timing one callable on one backend. Nothing turns synchronising or evaluating off."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from itertools import repeat
+from time import perf_counter
+from types import GeneratorType
+from typing import Any
+
+from ci_bench.api import Call
+from ci_bench.backends.protocol import Backend
+
+_LAZY_SEQUENCES = (GeneratorType, map, filter, zip)
+
+
+class Timer:
+    def __init__(self, backend: Backend, call: Call, *, compiled: bool = False) -> None:
+        self._backend = backend
+        self._call = call
+        self._compiled = compiled
+        self._function: Callable[[], Any] = call.function
+        if call.args or call.kwargs:
+            self._function = functools.partial(call.function, *call.args, **call.kwargs)
+        self._step = self._forced(self._function)
+
+    def first_call(self) -> float:
+        """Seconds, compiling included. Comes before any `sample`."""
+        self._backend.evaluate(self._call.args, self._call.kwargs, self._call.state)
+        lazy_sequence = False
+
+        def observed() -> Any:
+            nonlocal lazy_sequence
+            result = self._function()
+            if inspect.isawaitable(result) or inspect.isasyncgen(result):
+                raise TypeError("the timed callable is async: wrap it in asyncio.run")
+            lazy_sequence = isinstance(result, _LAZY_SEQUENCES)
+            return result
+
+        # Eager even for a compiled mode, which would otherwise trace lazy inputs into its graph.
+        seconds, result = self._time(self._forced(observed), 1)
+        if self._compiled:
+            if lazy_sequence:
+                raise NotImplementedError("a compiled backend cannot time a generator")
+            self._function = self._backend.compile(self._call, result)
+            del result
+            seconds, _ = self._time(self._forced(self._function), 1)
+        needs_forcing = lazy_sequence or self._backend.is_lazy
+        self._step = self._forced(self._function) if needs_forcing else self._function
+        return seconds
+
+    def sample(self, calls: int) -> tuple[float, dict[str, float]]:
+        """Seconds for one call, and the metrics of the last."""
+        seconds, result = self._time(self._step, calls)
+        metrics = {one.name: float(one.read(result, seconds)) for one in self._call.metrics}
+        return seconds, metrics
+
+    def empty_sample(self, calls: int) -> float:
+        """What `sample` would give for a callable that does nothing."""
+
+        def nothing() -> None:
+            return None
+
+        step = nothing if self._step is self._function else self._forced(nothing)
+        if self._call.reset:
+            return sum(self._time_batch(step, 1)[0] for _ in range(calls)) / calls
+        return self._time_batch(step, calls)[0] / calls
+
+    def tear_down(self) -> None:
+        # An asynchronous error must surface in the case that caused it.
+        try:
+            self._backend.synchronise()
+        finally:
+            if self._call.teardown:
+                self._call.teardown()
+
+    def _forced(self, function: Callable[[], Any]) -> Callable[[], Any]:
+        evaluate, state = self._backend.evaluate, self._call.state
+
+        def step() -> Any:
+            result = function()
+            if isinstance(result, _LAZY_SEQUENCES):
+                result = list(result)
+            evaluate(result, state)
+            return result
+
+        return step
+
+    def _time(self, step: Callable[[], Any], calls: int) -> tuple[float, Any]:
+        reset = self._call.reset
+        if reset is None:
+            total, result = self._time_batch(step, calls)
+            return total / calls, result
+        total, result = 0.0, None
+        for _ in range(calls):
+            result = None
+            self._backend.evaluate(reset(), self._call.args, self._call.kwargs, self._call.state)
+            seconds, result = self._time_batch(step, 1)
+            total += seconds
+        return total / calls, result
+
+    def _time_batch(self, step: Callable[[], Any], calls: int) -> tuple[float, Any]:
+        synchronise = self._backend.synchronise
+        all_but_last = repeat(None, calls - 1)
+        synchronise()
+        start = perf_counter()
+        for _ in all_but_last:
+            step()
+        result = step()  # Only this one is kept, so memory does not grow with the batch.
+        synchronise()
+        return perf_counter() - start, result

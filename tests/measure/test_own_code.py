@@ -1,0 +1,210 @@
+"""Each side runs its own code, or the check stops."""
+
+import json
+import shutil
+import subprocess
+import sys
+import sysconfig
+
+import pytest
+
+from tests.optional_tools import require_tool
+from tests.scratch_project import COSTED
+
+
+@pytest.fixture
+def environment(project):
+    """A bare environment inside the checkout, as its packages folder."""
+    project.write(".gitignore", ".venv\n*.so\n_version.py\n")
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", project.root / ".venv"])
+    project.settings('python = ".venv/bin/python"')
+    return next((project.root / ".venv").glob("lib/*/site-packages"))
+
+
+def triple_cost(project, path, benchmark=COSTED, text="COST = {}"):
+    project.write(path, text.format(1))
+    project.benchmarks(benchmark)
+    project.branch()
+    project.write(path, text.format(3))
+
+
+@pytest.mark.parametrize("path", ["mylib.py", "mylib/__init__.py", "src/mylib/__init__.py"])
+def test_the_root_and_src_need_no_install(project, path):
+    triple_cost(project, path)
+    assert project.check().cost_ratio == 3
+
+
+def test_a_project_in_a_subfolder(project):
+    project.write("packages/one/src/mylib.py", "COST = 1")
+    project.write("packages/one/ci-bench.toml", 'threshold = "60%"')
+    project.benchmarks(COSTED)
+    shutil.move(project.root / "benchmarks", project.root / "packages/one")
+    project.branch()
+    project.write("packages/one/src/mylib.py", "COST = 3")
+    outcome = project.cli("check", "--base", "main", cwd=project.root / "packages/one")
+    assert outcome.cost_ratio == 3
+    assert outcome.row("costed")["file"].startswith("packages/one/")
+
+
+def test_an_editable_install_by_path_file(project, environment):
+    (environment / "mylib.pth").write_text(str(project.root / "python"))
+    triple_cost(project, "python/mylib/__init__.py")
+    assert project.check().cost_ratio == 3
+
+
+def test_an_editable_install_by_import_hook(project, environment):
+    (environment / "hook.pth").write_text("import editable_hook")
+    (environment / "editable_hook.py").write_text(f"""
+import importlib.util, sys
+class Finder:
+    def find_spec(name, path, target=None):
+        if name == "mylib":
+            return importlib.util.spec_from_file_location(name, "{project.root}/lib/__init__.py")
+sys.meta_path.insert(0, Finder)
+""")
+    project.write("lib/__init__.py", "from .inner import COST")
+    triple_cost(project, "lib/inner.py")
+    assert project.check().cost_ratio == 3
+
+
+def test_a_namespace_package_split_with_an_installed_part(project, environment):
+    (environment / "space").mkdir()
+    (environment / "space/other.py").write_text("")
+    benchmark = COSTED.replace("import mylib", "from space import mylib, other")
+    triple_cost(project, "src/space/mylib.py", benchmark)
+    assert project.check().cost_ratio == 3
+
+
+def test_pythonpath_and_paths_built_from_the_file(project):
+    project.env["PYTHONPATH"] = "python"
+    reads = """
+import pathlib, mylib
+mylib.COST *= int((pathlib.Path(__file__).parents[1] / "size.txt").read_text())
+"""
+    project.write("size.txt", "1")
+    triple_cost(project, "python/mylib.py", reads + COSTED)
+    project.write("size.txt", "2")
+    project.benchmarks("# Edited, so that it is laid over base.", reads + COSTED)
+    assert project.check().cost_ratio == 6
+
+
+def test_a_submodule(project):
+    upstream = project.outside / "upstream"
+    upstream.mkdir()
+    project.git("init", "-q", cwd=upstream)
+
+    def commit_cost(folder, cost):
+        (folder / "__init__.py").write_text(f"COST = {cost}")
+        project.git("add", "-A", cwd=folder)
+        project.git("commit", "-qm", "Cost", cwd=folder)
+
+    commit_cost(upstream, 1)
+    project.git("submodule", "-q", "add", upstream, "mylib")
+    project.benchmarks(COSTED)
+    project.branch()
+    commit_cost(project.root / "mylib", 3)
+    project.commit()
+    assert project.check().cost_ratio == 3
+    assert project.git("status", "--porcelain") == ""
+
+
+def test_an_installed_copy_of_changed_code_stops_the_check(project, environment):
+    triple_cost(project, "python/mylib/__init__.py")
+    shutil.copytree(project.root / "python/mylib", environment / "mylib")
+    project.check().assert_refused(2, "would both import mylib", "import-paths")
+    project.settings('python = ".venv/bin/python"\nimport-paths = ["python"]')
+    assert project.check().cost_ratio == 3
+
+
+def test_an_install_built_from_the_checkout_stops_the_check(project, environment):
+    triple_cost(project, "kernels/cost.cu")
+    (environment / "mylib.py").write_text("COST = 3")
+    info = environment / "mylib-1.0.dist-info"
+    info.mkdir()
+    (info / "METADATA").write_text("Name: mylib\nVersion: 1.0\n")
+    (info / "RECORD").write_text("mylib.py,,\n")
+    (info / "direct_url.json").write_text(
+        json.dumps({"url": project.root.as_uri(), "dir_info": {}})
+    )
+    project.check().assert_refused(2, "would both import mylib")
+
+
+EXTENSION = """
+#include <Python.h>
+static struct PyModuleDef definition = {{PyModuleDef_HEAD_INIT, "mylib", NULL, -1, NULL}};
+PyMODINIT_FUNC PyInit_mylib(void) {{
+    PyObject *module = PyModule_Create(&definition);
+    PyModule_AddIntConstant(module, "COST", {});
+    return module;
+}}
+"""
+
+
+def test_a_compiled_extension_is_built_for_each_side_and_base_only_once(project):
+    flags = "-undefined dynamic_lookup" if sys.platform == "darwin" else ""
+    include, log = sysconfig.get_path("include"), project.outside / "builds"
+    build = f"{require_tool('cc')} -shared -fPIC {flags} -I{include} mylib.c -o mylib.so"
+    project.write(".gitignore", "*.so\n")
+    triple_cost(project, "mylib.c", text=EXTENSION)
+    subprocess.run(build, shell=True, cwd=project.root, check=True)
+    project.check("--mode", "paired").assert_refused(3, "mylib.so", "setup")
+    for _ in range(2):
+        assert project.check("--setup", f"{build} && echo $CI_BENCH_SIDE >> {log}").cost_ratio == 3
+    assert log.read_text().split() == ["base", "head", "head"]
+
+
+def test_a_generated_version_file_needs_no_setup(project, environment):
+    triple_cost(project, "mylib/__init__.py", text="from . import _version\nCOST = {}")
+    project.write("mylib/_version.py", "")
+    assert project.check().cost_ratio == 3
+
+
+def test_a_dependency_bump_is_judged_with_an_interpreter_for_each_side(project):
+    project.write(".gitignore", ".venv\n")
+    project.write(
+        "install.sh",
+        f"""
+        git rev-parse HEAD
+        {sys.executable} -m venv --without-pip .venv
+        cp requirements.txt $(echo .venv/lib/*/site-packages)/mylib.py
+        """,
+    )
+    project.settings('setup = "sh -e install.sh"\npython = ".venv/bin/python"')
+    triple_cost(project, "requirements.txt")
+    outcome = project.check()
+    assert (outcome.cost_ratio, outcome.caveats) == (3, "")
+
+
+def test_a_dependency_bump_in_one_environment_is_pointed_out(project):
+    project.write("mylib.py", "COST = 1")
+    triple_cost(project, "requirements.txt")
+    assert "edits requirements.txt, but both sides ran in one" in project.check().caveats
+
+
+def test_a_cached_base_gets_its_own_benchmarks_back(project):
+    triple_cost(project, "mylib.py")
+    project.benchmarks(COSTED.replace("mylib.COST", "mylib.COST * 5"))
+    assert project.check("--setup", "true").row("costed")["metrics"][0]["value"] == 15
+    project.git("checkout", "benchmarks")
+    assert project.check("--setup", "true").cost_ratio == 3
+
+
+@pytest.mark.parametrize("fault", ["build", "dependency", "import"])
+def test_auto_falls_back_to_stored_runs_where_base_is_unusable(project, fault):
+    broken = {"build": "pass", "dependency": "import absent_module", "import": "1 / 0"}[fault]
+    project.write("mylib.py", f"import os\nCOST = 1\nif 'LATER' in os.environ: {broken}")
+    project.benchmarks(COSTED)
+    project.branch()
+    project.cli("record", project.run().file)
+    project.env["LATER"] = "1"
+    project.write("mylib.py", "COST = 30")
+    setup = ["--setup", "test $CI_BENCH_SIDE = head"] if fault == "build" else []
+    outcome = project.check(*setup)
+    assert (outcome.row("costed")["method"], outcome.cost_ratio) == ("stored", 30)
+    assert "Base cannot be built or run" in outcome.caveats
+
+
+def test_a_module_that_torch_imports_is_not_taken_from_the_fork_server(project):
+    benchmark = COSTED.replace("import mylib", "import torch, tqdm as mylib")
+    triple_cost(project, "tqdm.py", benchmark.replace('"python"', '"torch"'))
+    assert project.check("--backend", "cpu").cost_ratio == 3
