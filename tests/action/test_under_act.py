@@ -65,13 +65,13 @@ def test_a_push_records_a_slow_pull_request_is_told_and_its_fix_turns_the_commen
     [row] = result["rows"]
     assert (row["verdict"], row["method"]) == ("slower", "paired")
     assert result["base_commit"] == row["baseline"]["commit"] == push["commit"]
-    assert "slower" in headline(comment)
+    assert "1 regression" in headline(comment)
     assert slow["head"][:7] in headline(comment)
 
     assert fixed["status"] == 0, fixed["log"]
     [updated] = fixed["comments"]
     assert updated["id"] == comment["id"]
-    assert "✅" in headline(updated)
+    assert "No regressions" in headline(updated)
     assert fixed["head"][:7] in headline(updated)
 
     assert fixed["data"] == push["data"], "a pull request changed the baselines"
