@@ -10,6 +10,7 @@ from ci_bench.compare.rows import counterpart, judged_row, plain_row, removed_ro
 from ci_bench.compare.rule import Policy
 from ci_bench.compare.scrutiny import weakening_caveats
 from ci_bench.compare.stored_measure import (
+    Machine,
     Standard,
     judge_measure,
     usable_runs,
@@ -21,7 +22,13 @@ from ci_bench.results.comparison import Comparison, Row, StoredBaseline
 from ci_bench.results.run import Caveat, Failure, Measurement, Run, Series, SeriesKey
 from ci_bench.results.summary import summarise
 from ci_bench.results.wording import caveats_naming, name_some
-from ci_bench.stats.history import RUNS_FOR_OWN_NOISE, common_shift, measured_band, recent_level
+from ci_bench.stats.history import (
+    RUNS_FOR_OWN_NOISE,
+    common_shift,
+    measured_band,
+    recent_level,
+    typical_noise,
+)
 
 _SHIFT_WORTH_SAYING = 0.05
 
@@ -32,18 +39,19 @@ def judge_stored(
     """`selected` says whether this run would have measured a series of base."""
     base_cases = {one.key: one.case for one in baseline.series}
     stored = {one.key: stored_baseline(baseline, one.key) for one in head.measurements}
-    shifts = _machine_shifts(head, stored)
+    backends = dict.fromkeys(one.backend for one in head.measurements)
+    machines = {backend: _machine(head, backend, stored) for backend in backends}
     miss_rate = policy.miss_rate(head.measurements, head.shard)
     rows = []
     for one in head.measurements:
         threshold = policy.threshold_for(one.case, base_cases.get(one.key))
-        standard = Standard(threshold, miss_rate, policy.assumed_noise, shifts.get(one.backend, 0))
+        standard = Standard(threshold, miss_rate, policy.assumed_noise, machines[one.backend])
         rows.append(_row(one, baseline, stored[one.key], standard))
 
     dead = {row.backend for row in rows if row.unavailable}
     covered = [one for one in baseline.series if one.backend not in dead and selected(one)]
     gone = removed_rows(covered, head)
-    caveats = [*baseline.caveats, *_presumed_known(rows, baseline), *_shift_caveats(shifts)]
+    caveats = [*baseline.caveats, *_presumed_known(rows, baseline), *_shift_caveats(machines)]
     if baseline.distance == 0:
         rows += gone
     else:
@@ -138,31 +146,33 @@ def _without_history(head: Measurement, baseline: Baseline, latest: Sequence[Obs
     return plain_row(head, "unclear", f"no baseline: {reason}")
 
 
-def _machine_shifts(head: Run, stored: dict[SeriesKey, StoredBaseline | None]) -> dict[str, float]:
-    """By backend. Assumed noise already allows for the machine, so young cases have no say."""
-    moves: dict[str, dict[tuple[str, str], list[float]]] = defaultdict(lambda: defaultdict(list))
+def _machine(head: Run, backend: str, stored: dict[SeriesKey, StoredBaseline | None]) -> Machine:
+    """Assumed noise already allows for the machine, so cases with few runs have no say."""
+    noises = []
+    moves: dict[tuple[str, str], list[float]] = defaultdict(list)
     for one in head.measurements:
-        past, seconds = stored[one.key], one.median()
-        if past and past.noise and past.seconds and seconds and seconds > 0:
+        past = stored[one.key]
+        if one.backend != backend or not (past and past.noise and past.seconds):
+            continue
+        noises.append(math.log1p(past.noise))
+        if (seconds := one.median() or 0) > 0:
             # The cases of one benchmark share their code, and move together without the machine.
             benchmark = one.case.file, one.case.benchmark
-            moves[one.backend][benchmark].append(math.log(seconds) - math.log(past.seconds))
-    return {
-        backend: common_shift([statistics.median(cases) for cases in benchmarks.values()])
-        for backend, benchmarks in moves.items()
-    }
+            moves[benchmark].append(math.log(seconds) - math.log(past.seconds))
+    shift = common_shift([statistics.median(cases) for cases in moves.values()])
+    return Machine(shift, typical_noise(noises))
 
 
-def _shift_caveats(shifts: dict[str, float]) -> list[Caveat]:
+def _shift_caveats(machines: dict[str, Machine]) -> list[Caveat]:
     return [
         Caveat(
             kind="device",
-            message=f"On {backend}, most benchmarks take at least {abs(math.expm1(shift)):.0%} "
-            f"{'more' if shift > 0 else 'less'} time than in stored runs. Stored runs cannot tell "
-            "whether the machine or this change did that; --mode paired can.",
+            message=f"On {backend}, most benchmarks take about "
+            f"{abs(math.expm1(machine.shift)):.0%} {'more' if machine.shift > 0 else 'less'} time "
+            "than in stored runs. It may be the machine or this change; --mode paired can tell.",
         )
-        for backend, shift in shifts.items()
-        if abs(shift) > _SHIFT_WORTH_SAYING
+        for backend, machine in machines.items()
+        if abs(machine.shift) > _SHIFT_WORTH_SAYING
     ]
 
 

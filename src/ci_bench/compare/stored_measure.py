@@ -17,6 +17,19 @@ from ci_bench.stats.history import (
     measured_band,
 )
 
+# The next spike is seldom exactly as high as the highest so far.
+_SPIKE_MARGIN = 1.3
+
+
+@dataclass(frozen=True)
+class Machine:
+    """What all the cases on one backend show."""
+
+    shift: float = 0.0
+    """The log ratio by which they moved together in this run."""
+    noise: float | None = None
+    """Of a typical case."""
+
 
 @dataclass(frozen=True)
 class Standard:
@@ -25,8 +38,7 @@ class Standard:
     threshold: float
     miss_rate: float
     assumed_noise: float
-    machine_shift: float
-    """The log ratio by which the whole backend's times moved in this run."""
+    machine: Machine
 
 
 def judge_measure(
@@ -46,6 +58,8 @@ def judge_measure(
         return Finding(verdict="unclear", base_value=past[0], reason=reason)
     if len(past) >= RUNS_FOR_OWN_NOISE:
         band = measured_band(past)
+        if metric is None and standard.machine.noise:
+            band = band.moderated(standard.machine.noise)
     else:
         workers = [head.process_medians(name), *(one.series.process_medians(name) for one in runs)]
         band = assumed_band(past, workers, standard.assumed_noise)
@@ -120,14 +134,16 @@ def _decide(
         return doubted(disagreement) if against_newest == "slower" else finding
     if against_newest != finding.verdict:
         return doubted(disagreement)
-    if abs(estimate.log_ratio) <= largest_spike(past, upward=estimate.log_ratio > 0):
-        return doubted("an earlier run strayed as far, and the runs after it came back")
-    shift = -standard.machine_shift if higher_is_better else standard.machine_shift
+    if abs(estimate.log_ratio) <= _SPIKE_MARGIN * largest_spike(
+        past, upward=estimate.log_ratio > 0
+    ):
+        return doubted("an earlier run strayed about as far, and the runs after it came back")
+    shift = -standard.machine.shift if higher_is_better else standard.machine.shift
     if shift * estimate.log_ratio > 0:
         beyond_shift = replace(estimate, log_ratio=estimate.log_ratio - shift)
         if apply_rule(beyond_shift).verdict != finding.verdict:
             return doubted(
-                f"most benchmarks moved by {math.expm1(standard.machine_shift):+.0%} together, "
+                f"most benchmarks moved by {math.expm1(standard.machine.shift):+.0%} together, "
                 "so it may be the machine; --mode paired can tell"
             )
     return finding

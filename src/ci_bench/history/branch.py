@@ -122,7 +122,12 @@ class Branch:
         if not self._filter:
             return
         try:
-            self._scratch.git(*_FETCH, *self._filter, "--stdin", "origin", stdin=blobs)
+            # Told which commit we have, the server would assume that we have its blobs too.
+            self._scratch.git(
+                *("-c", "fetch.negotiationAlgorithm=noop"),
+                *(*_FETCH, *self._filter, "--stdin", "origin"),
+                stdin=blobs,
+            )
         except GitError:
             # Some servers leave blobs out, and then refuse to send them one by one.
             self._scratch, self._filter = self._new_scratch(), []

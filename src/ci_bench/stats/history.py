@@ -5,7 +5,7 @@ Values are positive, and come newest first. Noise is the standard deviation of a
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import fmean, median, quantiles
 
@@ -17,8 +17,9 @@ _RUNS_FOR_LEVEL = 5
 _LEAST_NOISE = 0.003
 _MAD_TO_DEVIATION = 1.4826
 _CLIP_DEVIATIONS = 3.0
-# The clipped spread of successive differences is worth fewer independent values than it uses.
-_FREEDOM_PER_RUN = 0.6
+# The noise of the other cases counts as this many more runs of a case's own.
+_BORROWED_RUNS = 3
+_CASES_FOR_TYPICAL_NOISE = 5
 _DEPARTURE_DEVIATIONS = 2.0
 _BENCHMARKS_FOR_COMMON_SHIFT = 5
 _LARGEST_COMMON_SHIFT = math.log(1.5)
@@ -34,6 +35,13 @@ class Band:
     runs: int
     noise: float
     degrees_of_freedom: float
+
+    def moderated(self, typical_noise: float) -> "Band":
+        """A few runs can agree by luck. Other cases may widen the noise, and never narrow it."""
+        freedom = self.degrees_of_freedom + _BORROWED_RUNS
+        squares = self.degrees_of_freedom * self.noise**2 + _BORROWED_RUNS * typical_noise**2
+        noise = max(self.noise, math.sqrt(squares / freedom))
+        return replace(self, noise=noise, degrees_of_freedom=freedom)
 
     def against_level(self, value: float) -> Estimate:
         used = min(self.runs, _RUNS_FOR_LEVEL)
@@ -64,7 +72,11 @@ def measured_band(past: Sequence[float]) -> Band:
     jumps = [abs(_log_ratio(newer, older)) for newer, older in pairwise(past)]
     limit = _CLIP_DEVIATIONS * _MAD_TO_DEVIATION * median(jumps)
     noise = math.sqrt(fmean(min(jump, limit) ** 2 for jump in jumps) / 2)
-    return _band(past, noise, _FREEDOM_PER_RUN * len(past))
+    return _band(past, noise, len(jumps))
+
+
+def typical_noise(noises: Sequence[float]) -> float | None:
+    return median(noises) if len(noises) >= _CASES_FOR_TYPICAL_NOISE else None
 
 
 def assumed_band(
