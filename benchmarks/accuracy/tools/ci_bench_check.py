@@ -1,0 +1,82 @@
+"""`ci-bench check` at its default settings."""
+
+import json
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from benchmarks.accuracy.pull_request import PullRequest
+from benchmarks.accuracy.tools.tool import Judgement, failure, run_command
+
+# `python -m ci_bench`, but it notes its own peak memory. The parent's count would add the workers.
+WITH_PEAK_MEMORY = """
+import atexit, pathlib, resource, runpy, sys
+note = pathlib.Path(sys.argv.pop(1))
+atexit.register(lambda: note.write_text(str(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)))
+runpy.run_module("ci_bench", run_name="__main__")
+"""
+RSS_UNIT_BYTES = 1 if sys.platform == "darwin" else 1024
+
+HEADER = """import workloads
+from ci_bench import benchmark, shared
+"""
+BENCHMARK = """
+@benchmark(framework="{framework}")
+def {name}(device):
+    function, inputs = workloads.{name}, {inputs}
+    return lambda: function(*inputs)
+"""
+
+
+class CiBenchCheck:
+    def command(self, pull_request: PullRequest) -> str:
+        return " ".join(["ci-bench", *_arguments(pull_request)])
+
+    def benchmark_files(self, pull_request: PullRequest) -> dict[str, str]:
+        scenario = pull_request.scenario
+        text, inputs = HEADER, "workloads.{}_inputs()"
+        if scenario.model_load_seconds:
+            text, inputs = HEADER + "model = shared(workloads.load_model)\n", 'model()["{}"]'
+        for case in pull_request.cases:
+            text += BENCHMARK.format(
+                framework=scenario.framework, name=case.name, inputs=inputs.format(case.name)
+            )
+        settings = {} if scenario.fork_server else {"ci-bench.toml": "fork-server = false\n"}
+        return {"benchmarks/bench_workloads.py": text, **settings}
+
+    def prepare(self, workspace: Path) -> None:
+        pass
+
+    def judge(self, pull_request: PullRequest, scratch: Path) -> Judgement:
+        comparison, peak = scratch / "comparison.json", scratch / "peak-memory"
+        folder, environment = pull_request.path, pull_request.scenario.environment
+        check = [sys.executable, "-c", WITH_PEAK_MEMORY, str(peak), *_arguments(pull_request)]
+        start = time.perf_counter()
+        finished = run_command(
+            [*check, "--output", str(comparison)], folder, environment, (0, 1, 4)
+        )
+        seconds = time.perf_counter() - start
+        if not comparison.exists():
+            raise failure("no comparison was saved", finished)
+        report = [sys.executable, "-m", "ci_bench", "report", str(comparison), "--format", "json"]
+        rows = json.loads(run_command(report, folder, environment, (0,)).stdout)["rows"]
+        findings = {row["benchmark"]: read_row(row) for row in rows}
+        return Judgement(
+            findings, seconds, int(peak.read_text()) * RSS_UNIT_BYTES / 1e6, comparison
+        )
+
+
+def read_row(row: dict[str, Any]) -> dict[str, Any]:
+    finding = {key: row[key] for key in ("verdict", "ratio", "interval", "seconds", "reason")}
+    # Any measure that is called worse fails the check, so it is an alarm like one about time.
+    if any(metric["verdict"] == "slower" for metric in row["metrics"]):
+        finding["verdict"] = "slower"
+    if row["error"]:
+        finding["reason"] = row["error"]["message"]
+    return finding
+
+
+def _arguments(pull_request: PullRequest) -> list[str]:
+    backend = "mlx_cpu" if pull_request.scenario.framework == "mlx" else "cpu"
+    return ["check", "--base", "main", "--backend", backend]

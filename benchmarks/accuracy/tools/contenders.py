@@ -1,0 +1,24 @@
+"""Each tool at the settings with which it is scored."""
+
+from benchmarks.accuracy.tools.asv_continuous import AsvContinuous
+from benchmarks.accuracy.tools.ci_bench_check import CiBenchCheck
+from benchmarks.accuracy.tools.pytest_benchmark_compare import PytestBenchmarkCompare
+from benchmarks.accuracy.tools.tool import Tool
+
+# A tuned peer gets ci-bench's threshold of 2%, and its own remedies for noise.
+TOOLS: dict[str, Tool] = {
+    "ci-bench": CiBenchCheck(),
+    "asv": AsvContinuous(),
+    "asv-tuned": AsvContinuous(["--factor=1.02", "--interleave-rounds", "--attribute=rounds=5"]),
+    # It has no threshold by default. This one is the example in its --help.
+    "pytest-benchmark": PytestBenchmarkCompare("min:5%"),
+    "pytest-benchmark-tuned": PytestBenchmarkCompare(
+        "min:2%",
+        [
+            "--benchmark-warmup=on",
+            "--benchmark-warmup-iterations=50",
+            "--benchmark-disable-gc",
+            "--benchmark-min-rounds=100",
+        ],
+    ),
+}
