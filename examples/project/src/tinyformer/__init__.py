@@ -1,0 +1,1 @@
+"""The layers of a small transformer, for torch and for MLX."""
