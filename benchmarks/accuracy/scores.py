@@ -1,14 +1,17 @@
 """Scores the trials of one tool in one scenario."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import median
 
 from benchmarks.accuracy.cases import STALL, UNCHANGED
 from benchmarks.accuracy.journal import Entry
 
 
-def score(trials: Sequence[Entry], asv_trials: Sequence[Entry]) -> dict[str, str | None]:
-    """Each measure's text, or None where it does not apply. A failed trial counts only as that."""
+def score(trials: Sequence[Entry], pacers: Mapping[str, Sequence[Entry]]) -> dict[str, str | None]:
+    """Each measure's text, or None where it does not apply. A failed trial counts only as that.
+
+    `pacers` holds the trials of the tools against whose time this one's is set.
+    """
     done = [trial for trial in trials if "failure" not in trial]
     cases = [case for trial in done for case in trial["cases"]]
 
@@ -29,7 +32,6 @@ def score(trials: Sequence[Entry], asv_trials: Sequence[Entry]) -> dict[str, str
 
     seconds = [trial["seconds"] for trial in done]
     peaks = [trial["peak_megabytes"] for trial in done if trial["peak_megabytes"]]
-    time_shares = _time_against(done, asv_trials)
     return {
         "pull requests judged": f"{len(done)} of {len(trials)}",
         "pull requests with a false `slower`": with_any(
@@ -48,20 +50,22 @@ def score(trials: Sequence[Entry], asv_trials: Sequence[Entry]) -> dict[str, str
         "95% intervals that hold the true ratio, slowed": intervals_holding(changed=True),
         "median time": f"{median(seconds):.1f} s" if seconds else None,
         "longest time": f"{max(seconds):.1f} s" if seconds else None,
-        "time over asv's on the same pull request, median": (
-            f"{median(time_shares):.2f} (n={len(time_shares)})" if time_shares else None
-        ),
+        **{
+            f"time over that of {tool}, median": _time_against(done, theirs)
+            for tool, theirs in pacers.items()
+        },
         "controller's peak memory": f"{max(peaks):.0f} MB" if peaks else None,
     }
 
 
-def _time_against(trials: Sequence[Entry], others: Sequence[Entry]) -> list[float]:
+def _time_against(trials: Sequence[Entry], others: Sequence[Entry]) -> str | None:
     theirs = {(other["seed"], other["index"]): other.get("seconds") for other in others}
-    return [
+    shares = [
         trial["seconds"] / seconds
         for trial in trials
         if (seconds := theirs.get((trial["seed"], trial["index"])))
     ]
+    return f"{median(shares):.2f} (n={len(shares)})" if shares else None
 
 
 def _share(outcomes: Iterable[bool]) -> str | None:

@@ -38,7 +38,8 @@ def _machine(entry: Entry) -> str:
 
 def _scores(trials: Sequence[Entry]) -> str:
     by_tool = {tool: [trial for trial in trials if trial["tool"] == tool] for tool in TOOLS}
-    scores = {tool: score(own, by_tool["asv"]) for tool, own in by_tool.items() if own}
+    pacers = {tool: by_tool[tool] for tool in ("asv", "asv-forkserver")}
+    scores = {tool: score(own, pacers) for tool, own in by_tool.items() if own}
     rows = [
         [measure, *(column[measure] or "-" for column in scores.values())]
         for measure in next(iter(scores.values()))

@@ -24,7 +24,7 @@ def test_alarms_count_by_pull_request_and_catches_by_case():
         trial(2, 60, case("unchanged", "unclear"), case("+5%", "unclear", 1.05, [0.9, 1.04])),
         {"seed": 0, "index": 3, "failure": "exit status 3"},
     ]
-    scores = score(trials, asv_trials=[trial(1, 80)])
+    scores = score(trials, pacers={"asv": [trial(1, 80)]})
 
     assert scores["pull requests judged"] == "3 of 4"
     assert scores["pull requests with a false `slower`"] == "1/3 (33.3%)"
@@ -34,7 +34,7 @@ def test_alarms_count_by_pull_request_and_catches_by_case():
     assert scores["+10% caught"] is None
     assert scores["95% intervals that hold the true ratio, slowed"] == "1/2 (50.0%)"
     assert scores["median time"] == "20.0 s"
-    assert scores["time over asv's on the same pull request, median"] == "0.25 (n=1)"
+    assert scores["time over that of asv, median"] == "0.25 (n=1)"
 
 
 class ToolThatSays:

@@ -9,7 +9,11 @@ from benchmarks.accuracy.tools.tool import Tool
 TOOLS: dict[str, Tool] = {
     "ci-bench": CiBenchCheck(),
     "asv": AsvContinuous(),
-    "asv-tuned": AsvContinuous(["--factor=1.02", "--interleave-rounds", "--attribute=rounds=5"]),
+    # By default asv imports torch anew for each case and round, which is most of its time.
+    "asv-forkserver": AsvContinuous(["--launch-method=forkserver"]),
+    "asv-tuned": AsvContinuous(
+        ["--launch-method=forkserver", "--factor=1.02", "--attribute=rounds=5"]
+    ),
     # It has no threshold by default. This one is the example in its --help.
     "pytest-benchmark": PytestBenchmarkCompare("min:5%"),
     "pytest-benchmark-tuned": PytestBenchmarkCompare(
