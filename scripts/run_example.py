@@ -45,12 +45,12 @@ def report(comparison: Path, format_name: str) -> str:
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
-def check_branch(repository: Path, branch: str, backends: str, expected: dict[str, Any]) -> bool:
+def check_branch(repository: Path, branch: str, flags: list[str], expected: dict[str, Any]) -> bool:
     """Print the report, save the comment, and say whether the check went as expected."""
     comparison, comment = (repository.parent / f"{branch}.{suffix}" for suffix in ("json", "md"))
     comparison.unlink(missing_ok=True)
     git(repository, "switch", "--quiet", branch)
-    arguments = ["check", "--base", "main", "--backend", backends, "--output", str(comparison)]
+    arguments = ["check", "--base", "main", *flags, "--output", str(comparison)]
     print(f"\n[{branch}] ci-bench {' '.join(arguments[:-2])}", file=sys.stderr)
     status = subprocess.run([*CI_BENCH, *arguments], cwd=repository).returncode
     if not comparison.exists():
@@ -74,6 +74,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("examples", nargs="+", choices=names)
     parser.add_argument("--backend", help="instead of the example's own, such as cuda")
+    parser.add_argument("--budget", metavar="SECONDS", help="for each check")
     parser.add_argument("--into", type=Path, default=ROOT / "build" / "examples")
     options = parser.parse_args()
 
@@ -82,9 +83,10 @@ def main() -> int:
         expected = json.loads((EXAMPLES / name / "branches" / "expected.json").read_text())
         repository = options.into.resolve() / name / "repository"
         build_repository(EXAMPLES / name, repository)
-        backends = options.backend or ",".join(expected["backends"])
+        flags = ["--backend", options.backend or ",".join(expected["backends"])]
+        flags += ["--budget", options.budget] if options.budget else []
         for branch, expectation in expected["branches"].items():
-            outcomes.append(check_branch(repository, branch, backends, expectation))
+            outcomes.append(check_branch(repository, branch, flags, expectation))
     return 0 if all(outcomes) else 1
 
 
