@@ -1,15 +1,38 @@
-"""What the pairs so far say of one case, and whether more would help."""
+"""What the pairs so far say of one case, and what kind of pair would say more."""
 
-from dataclasses import dataclass
+import functools
+import math
+from dataclasses import dataclass, replace
+from typing import Literal
 
-from ci_bench.compare.rule import decide
+from ci_bench.compare.rule import SAME_MARGIN, decide
 from ci_bench.results.comparison import Finding
 from ci_bench.results.run import Measurement, MetricSpec
-from ci_bench.stats.pairs import Pair, combine, typical_log_ratio
+from ci_bench.stats.estimate import Estimate
+from ci_bench.stats.pairs import (
+    Rounds,
+    combine,
+    lumps,
+    total_log_ratio,
+    typical_log_ratio,
+    usable_rounds,
+)
 
-FEWEST_PAIRS = 4
-MOST_PAIRS = 40
+FEWEST_PAIRS = 5
+MOST_PAIRS = 60
 LOOKS = 8
+"""There is a look after every pair, but neighbouring looks share most of their data. In
+simulation, all of them together raise fewer false alarms than this many independent ones."""
+STOPPING_ALLOWANCE = 1.15
+"""Stopping when the interval looks good makes it too narrow; widened so, it holds 95% again."""
+_MISS_RATE_TO_STOP_AS_SAME = 0.02
+_PAIRS_BEFORE_GIVING_UP = 15
+_MOST_PAIRS_ON_A_STALL = 8
+_ROUNDS_TO_SEE_A_STALL = 10
+
+Stall = Literal["none", "suspected", "confirmed"]
+Need = Literal["screening", "brief", "long"]
+"""The first pair screens for stalls, and long ones follow a suspicion up."""
 
 
 @dataclass(frozen=True)
@@ -21,35 +44,124 @@ class Evidence:
 
     @property
     def pairs(self) -> int:
-        return len(self._pairs(None))
+        return len(self.head.processes)
+
+    def need(self) -> Need | None:
+        """None once the case is settled, or more pairs would not settle it."""
+        if self.pairs == 0:
+            return "screening"
+        if self.pairs >= MOST_PAIRS:
+            return None
+        if self._stall == "suspected":
+            return "long"
+        if self.pairs < FEWEST_PAIRS:
+            return "brief"
+        if self._stall == "confirmed" and self._is_open(None):
+            return "long"
+        return "brief" if any(map(self._is_open, [None, *self.head.metrics])) else None
 
     def finding(self, metric: MetricSpec | None) -> Finding:
+        """`metric` is None for the time."""
         name = metric.name if metric else None
-        ratios = [r for pair in self._pairs(name) if (r := typical_log_ratio(pair)) is not None]
-        estimate = combine(ratios)
-        if estimate is None:
-            return Finding(verdict="unclear", reason="too few pairs")
-        return decide(
-            estimate,
-            self.threshold,
-            self.miss_rate / LOOKS,
-            higher_is_better=bool(metric and metric.higher_is_better),
-        )
+        if metric and metric not in self.base.metrics:
+            return Finding(verdict="new")
+        estimate = self._estimate(metric)
+        if estimate:
+            finding = self._decide(estimate, metric)
+        else:
+            finding = Finding(verdict="unclear", reason=self._why_no_ratio(name))
+        verdict, reason = finding.verdict, finding.reason
+        if self.head.did_no_work and metric is None:
+            verdict, reason = "unclear", "it took no longer than an empty call"
+        elif self.pairs < FEWEST_PAIRS and verdict == "same":
+            verdict, reason = "unclear", "too few pairs to rule a slowdown out"
+        elif metric is None and self._stall == "suspected" and verdict != "unclear":
+            verdict, reason = "unclear", "a few calls took far longer than the rest"
+        elif metric is None and self._stall == "confirmed" and verdict != "unclear":
+            reason = "judged on total time, since a few calls take far longer than the rest"
+        if verdict == "unclear" and self.need():
+            count = f"{self.pairs} pair{'' if self.pairs == 1 else 's'}"
+            reason = f"the budget ended after {count}; {reason}"
+        changes = {"verdict": verdict, "reason": reason, "base_value": self.base.median(name)}
+        return finding.model_copy(update=changes)
 
-    def is_settled(self) -> bool:
-        if self.pairs < FEWEST_PAIRS:
+    def _is_open(self, metric: MetricSpec | None) -> bool:
+        estimate = self._estimate(metric)
+        if estimate is None or (self.head.did_no_work and metric is None):
             return False
-        return self.pairs >= MOST_PAIRS or all(
-            self.finding(m).verdict != "unclear" for m in [None, *self.head.metrics]
+        verdict = self._decide(estimate, metric).verdict
+        if verdict in ("slower", "faster"):
+            return False
+        if verdict == "same":
+            cost = estimate.inverted() if metric and metric.higher_is_better else estimate
+            # Stopping at the first look that passes would let too many small slowdowns through.
+            narrow_pass = (
+                cost.interval(_MISS_RATE_TO_STOP_AS_SAME)[1] >= 1 + SAME_MARGIN * self.threshold
+            )
+            likely_faster = cost.ratio < 1 / (1 + self.threshold) and cost.interval()[1] < 1
+            return narrow_pass or likely_faster
+        if self.pairs < _PAIRS_BEFORE_GIVING_UP:
+            return True
+        # Give up where no likely value could be settled with all the pairs that are left.
+        error = estimate.standard_error
+        at_the_end = error * math.sqrt(self.pairs / MOST_PAIRS)
+        return any(
+            self._decide(Estimate(centre, at_the_end, MOST_PAIRS / 2), metric).verdict != "unclear"
+            for centre in (estimate.log_ratio - 2 * error, estimate.log_ratio + 2 * error)
         )
 
-    def needs_long_visit(self) -> bool:
-        return False
+    def _decide(self, estimate: Estimate, metric: MetricSpec | None) -> Finding:
+        upward = bool(metric and metric.higher_is_better)
+        return decide(estimate, self.threshold, self.miss_rate / LOOKS, higher_is_better=upward)
 
-    def _pairs(self, metric: str | None) -> list[Pair]:
+    def _estimate(self, metric: MetricSpec | None) -> Estimate | None:
+        if metric is None and self._stall == "confirmed":
+            ratios = [total_log_ratio(rounds) for rounds in self._long_pairs]
+        else:
+            ratios = [
+                typical_log_ratio(one) for one in self._rounds(metric.name if metric else None)
+            ]
+        if len(ratios) < 2:
+            return None
+        estimate = combine(ratios)
+        return replace(estimate, standard_error=estimate.standard_error * STOPPING_ALLOWANCE)
+
+    @functools.cached_property
+    def _stall(self) -> Stall:
+        """A stall in the code comes back in pair after pair. An interruption does not."""
+        pairs = self._long_pairs
+        worth_telling = SAME_MARGIN * self.threshold
+        lumpy = [[share > worth_telling for share in lumps(rounds)] for rounds in pairs]
+        if not any(sum(side) > 0.7 * len(pairs) for side in zip(*lumpy, strict=True)):
+            return "none"
+        if len(pairs) < FEWEST_PAIRS:
+            return "suspected"
+        hidden = combine([total_log_ratio(one) - typical_log_ratio(one) for one in pairs])
+        low, high = hidden.interval()
+        if 1 / (1 + self.threshold) < low and high < 1 + self.threshold:
+            return "none"
+        if low > 1 or high < 1:
+            return "confirmed"
+        return "suspected" if len(pairs) < _MOST_PAIRS_ON_A_STALL else "none"
+
+    @functools.cached_property
+    def _long_pairs(self) -> list[Rounds]:
+        pairs = self._rounds(None)
+        shortest = max(len(pairs[0]) if pairs else 0, _ROUNDS_TO_SEE_A_STALL)
+        return [rounds for rounds in pairs if len(rounds) >= shortest]
+
+    def _rounds(self, metric: str | None) -> list[Rounds]:
         on_base = {one.pair: one for one in self.base.processes if one.pair is not None}
-        return [
-            (on_base[one.pair].values(metric), one.values(metric))
+        pairs = (
+            usable_rounds(on_base[one.pair].values(metric), one.values(metric))
             for one in self.head.processes
             if one.pair in on_base
-        ]
+        )
+        return [rounds for rounds in pairs if rounds]
+
+    def _why_no_ratio(self, metric: str | None) -> str:
+        for name, side in (("base", self.base), ("head", self.head)):
+            value = side.median(metric)
+            if value is None or value <= 0:
+                return f"{name}'s value is {'not finite' if value is None else value}: no ratio"
+        return "too few pairs for a ratio"

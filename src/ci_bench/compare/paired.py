@@ -46,12 +46,7 @@ def _row(base: Series | None, head: Measurement, policy: Policy, miss_rate: floa
         reason = f"skipped on base: {base.skipped}" if base and base.skipped else None
         return plain_row(head, "new", reason)
     evidence = weigh(base, head, policy, miss_rate)
-    row = judged_row(
-        head,
-        lambda metric: evidence.finding(metric).model_copy(
-            update={"base_value": base.median(metric.name if metric else None)}
-        ),
-    )
+    row = judged_row(head, evidence.finding)
     return row.model_copy(
         update={"method": "paired", "pairs": evidence.pairs, "threshold": evidence.threshold}
     )

@@ -1,25 +1,24 @@
 """`check`: judge the working tree against its merge base."""
 
+import importlib
 import os
-from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ci_bench.compare.drift import beside_stored
-from ci_bench.compare.paired import judge_pairs, weigh
+from ci_bench.compare.paired import judge_pairs
 from ci_bench.compare.rule import Policy
 from ci_bench.compare.stored import judge_stored
 from ci_bench.errors import InfrastructureError
 from ci_bench.flows.base_settings import base_settings
+from ci_bench.flows.planning import PairPlan, plan_alone
 from ci_bench.flows.request import Request
-from ci_bench.flows.run import plan_alone
 from ci_bench.git.repository import Repository
 from ci_bench.history.baseline import find_baseline
 from ci_bench.history.store import open_store
 from ci_bench.measure.base_checkout import BaseUnusable
 from ci_bench.measure.session import Session
 from ci_bench.measure.survey import Survey
-from ci_bench.measure.trial import Trial
-from ci_bench.measure.visit import BRIEF, THOROUGH, Effort
 from ci_bench.results.baseline import Baseline
 from ci_bench.results.comparison import Comparison, Row
 from ci_bench.results.run import Caveat, Run
@@ -48,7 +47,9 @@ class _Check:
                     session.build_base(self._commit, self._base.setup, self._base.python)
             except BaseUnusable as error:
                 pairing = self._fall_back(error)
-            found = session.survey()
+            with ThreadPoolExecutor() as meanwhile:  # The survey mostly waits for torch to load.
+                meanwhile.submit(importlib.import_module, "scipy.special")
+                found = session.survey()
             baseline = self._baseline(session.as_run())
             try:
                 if pairing:
@@ -84,7 +85,7 @@ class _Check:
     def _paired(self, session: Session, found: Survey, baseline: Baseline) -> Comparison:
         project, trials = self._request.project, session.new_trials()
         paths = [project.relative(project.home / path) for path in self._base.paths]
-        planner = _PairPlanner(trials, self._policy, self._request.selection.shard)
+        planner = PairPlan(trials, self._policy, self._request.selection.shard)
         base, head = session.measure_pairs(trials, planner, self._commit, paths)
         rows, caveats = judge_pairs(base, head, self._policy)
         nothing_ran_on_base = not any(one.processes for one in base.measurements)
@@ -125,19 +126,3 @@ class _Check:
             for word in (f"--{name}", flags[name])
         ]
         return ["ci-bench", "check", *paths, "--base", self._commit[:12], *kept]
-
-
-class _PairPlanner:
-    def __init__(
-        self, trials: Sequence[Trial], policy: Policy, shard: tuple[int, int] | None
-    ) -> None:
-        self._trials, self._policy, self._shard = trials, policy, shard
-
-    def __call__(self, trial: Trial) -> Effort | None:
-        if trial.base is None or not trial.paired:
-            return plan_alone(trial)
-        miss_rate = self._policy.miss_rate((one.head for one in self._trials), self._shard)
-        evidence = weigh(trial.base, trial.head, self._policy, miss_rate)
-        if evidence.is_settled():
-            return None
-        return THOROUGH if evidence.needs_long_visit() else BRIEF

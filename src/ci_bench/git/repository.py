@@ -58,11 +58,15 @@ class Repository:
             if found := self._merge_base(ref):
                 return found
             raise UsageError(f"--base {ref} shares no history with HEAD")
+        # HEAD~3 or a commit's id can come with more history. A branch that is not here cannot.
+        start = re.split(r"[~^]", ref)[0]
+        named = self.resolve(start) or (start if re.fullmatch(r"[0-9a-f]{40,64}", start) else None)
         cause = ""
         for depth in (2, *_DEEPENING_STEPS):
             if found := self._merge_base(ref):
                 return found
-            named = self.resolve(ref) or (ref if re.fullmatch(r"[0-9a-f]{40,64}", ref) else head)
+            if named is None:
+                break
             try:
                 self._deepen(depth, {head, named})
             except GitError as error:

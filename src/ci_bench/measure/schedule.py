@@ -6,16 +6,17 @@ from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from ci_bench.measure.crew import Crew
+from ci_bench.measure.effort import Effort
 from ci_bench.measure.progress import Progress
 from ci_bench.measure.side import Side
 from ci_bench.measure.triage import triage
 from ci_bench.measure.trial import Trial, Version
-from ci_bench.measure.visit import Audit, DoesNotFitTwice, Effort, Visit, Visited
+from ci_bench.measure.visit import Audit, DoesNotFitTwice, Visit, Visited
 from ci_bench.measure.worker import Stop, Stopped
 from ci_bench.results.run import Measurement
 
-Plan = Callable[[Trial], Effort | None]
-"""The next visit of a trial. None once it is settled."""
+Plan = Callable[[Sequence[Trial]], Sequence[Effort | None]]
+"""The next visit of each trial. None once it is settled."""
 
 
 class BenchmarkFiles(Protocol):
@@ -45,8 +46,11 @@ class Scheduler:
         deadline = time.monotonic() + self._head.project.settings.budget
         waiting = list(trials)
         number = 0
-        while efforts := {one: effort for one in waiting if one.runs and (effort := plan(one))}:
-            if time.monotonic() > deadline:
+        while True:
+            waiting = [trial for trial in waiting if trial.runs]
+            planned = zip(waiting, plan(waiting), strict=True)
+            efforts = {trial: effort for trial, effort in planned if effort}
+            if not efforts or time.monotonic() > deadline:
                 return list(efforts)
             number += 1
             self._progress.start_pass(number, len(efforts), len(trials))
@@ -62,7 +66,6 @@ class Scheduler:
                         if time.monotonic() < deadline:
                             self._progress.start_case(trial.head.case.title, trial.head.backend)
                             self._visit(crew, trial, efforts[trial])
-        return []
 
     def _visit(self, crew: Crew, trial: Trial, effort: Effort) -> None:
         if self._base and trial.paired:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ci_bench.measure.crew import Crew
+from ci_bench.measure.effort import Effort
 from ci_bench.measure.interpreter import START_TIMEOUT
 from ci_bench.measure.memory import fits_twice
 from ci_bench.measure.side import Side
@@ -25,25 +26,6 @@ NO_WORK_FACTOR = 1.5
 
 Audit = Callable[[Side, dict[str, str]], None]
 """Is told the modules that a side has imported."""
-
-
-@dataclass(frozen=True)
-class Effort:
-    """How long each side is timed in one visit."""
-
-    seconds: float
-    calls: int
-    """At least this many, unless that takes longer than `limit` seconds."""
-    limit: float
-
-    def rounds(self, calls_in_sample: int, call_seconds: float) -> int:
-        sample = calls_in_sample * call_seconds
-        enough_calls = min(self.calls / calls_in_sample, self.limit / sample)
-        return max(1, math.ceil(max(self.seconds / sample, enough_calls)))
-
-
-BRIEF = Effort(seconds=0.02, calls=8, limit=0.5)
-THOROUGH = Effort(seconds=0.02, calls=100, limit=1.0)
 
 
 @dataclass(frozen=True)
@@ -115,6 +97,8 @@ class Visit:
             seconds = max(self._wall_seconds(worker, calls) for worker in order)
             steady = steady + 1 if seconds > 0.9 * best else 0
             best = min(best, seconds)
+            if trial.calls and seconds < 1.25 * trial.call_seconds:
+                break  # About as fast as the first workers became.
             if trial.calls is None and calls * best < 0.8 * SAMPLE_SECONDS:
                 calls, steady = min(10 * calls, math.ceil(SAMPLE_SECONDS / best)), 0
             elif steady >= 2 or time.monotonic() - started > MAX_WARM_UP_SECONDS:

@@ -3,8 +3,6 @@
 import math
 from dataclasses import dataclass
 
-from scipy.special import stdtrit
-
 _LARGEST_LOG = 50.0
 
 
@@ -22,6 +20,8 @@ class Estimate:
 
     def interval(self, miss_rate: float = 0.05) -> tuple[float, float]:
         """The ratio lies outside it, on either side, with probability `miss_rate`."""
+        from scipy.special import stdtrit  # Half a second, which most commands never need.
+
         margin = -float(stdtrit(self.degrees_of_freedom, miss_rate / 2)) * self.standard_error
         return _bounded_exp(self.log_ratio - margin), _bounded_exp(self.log_ratio + margin)
 

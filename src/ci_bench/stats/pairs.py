@@ -5,44 +5,55 @@ The pair is the unit of evidence, not the sample: a process keeps its own bias f
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ci_bench.stats.estimate import Estimate
 
-Pair = tuple[Sequence[float], Sequence[float]]
-"""Base's samples and head's, round by round."""
+Rounds = Sequence[tuple[float, float]]
+"""Of one pair: base's sample and head's, round by round. Never empty."""
 
 SMALLEST_SPREAD = 0.002
 """A few pairs can agree by luck, or because a clock or a metric is coarse."""
+_TRIMMED_SHARE = 0.15
+_LUMP = 1.15
 
 
-def typical_log_ratio(pair: Pair) -> float | None:
+def usable_rounds(base: Iterable[float], head: Iterable[float]) -> list[tuple[float, float]]:
+    rounds = zip(base, head, strict=False)
+    return [(old, new) for old, new in rounds if 0 < old < math.inf and 0 < new < math.inf]
+
+
+def typical_log_ratio(rounds: Rounds) -> float:
     """The median round, which ignores whatever interrupted a few of them."""
-    rounds = _usable_rounds(pair)
-    return statistics.median(math.log(head / base) for base, head in rounds) if rounds else None
+    return statistics.median(math.log(head) - math.log(base) for base, head in rounds)
 
 
-def total_log_ratio(pair: Pair) -> float | None:
+def total_log_ratio(rounds: Rounds) -> float:
     """All rounds together, which shows a stall on a few of them."""
-    rounds = _usable_rounds(pair)
-    if not rounds:
-        return None
     return math.log(sum(head for _, head in rounds) / sum(base for base, _ in rounds))
 
 
-def combine(log_ratios: Sequence[float]) -> Estimate | None:
-    """A trimmed mean with Yuen's standard error, so that one odd process decides nothing."""
+def lumps(rounds: Rounds) -> tuple[float, float]:
+    """For base and for head: the share of time that its unusually slow rounds add."""
+    typical = math.exp(typical_log_ratio(rounds))
+    level = [(base * typical, head) for base, head in rounds]
+    usual = sum(map(min, level))
+    return (
+        sum(base - head for base, head in level if base > _LUMP * head) / usual,
+        sum(head - base for base, head in level if head > _LUMP * base) / usual,
+    )
+
+
+def combine(log_ratios: Sequence[float]) -> Estimate:
+    """A trimmed mean with Yuen's standard error, so that one odd process decides nothing.
+
+    Needs two pairs or more.
+    """
     count = len(log_ratios)
-    if count < 2:
-        return None
-    cut = count // 7
+    cut = int(count * _TRIMMED_SHARE)
     kept = sorted(log_ratios)[cut : count - cut]
     winsorised = [kept[0]] * cut + kept + [kept[-1]] * cut
-    spread = max(statistics.stdev(winsorised), SMALLEST_SPREAD)
-    error = spread * math.sqrt((count - 1) / (len(kept) * (len(kept) - 1)))
+    centre = statistics.fmean(winsorised)
+    squares = max(sum((one - centre) ** 2 for one in winsorised), (count - 1) * SMALLEST_SPREAD**2)
+    error = math.sqrt(squares / (len(kept) * (len(kept) - 1)))
     return Estimate(statistics.fmean(kept), error, len(kept) - 1)
-
-
-def _usable_rounds(pair: Pair) -> list[tuple[float, float]]:
-    rounds = zip(*pair, strict=False)
-    return [(base, head) for base, head in rounds if 0 < base < math.inf and 0 < head < math.inf]

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import spec_from_file_location
 from pathlib import Path
@@ -37,16 +37,16 @@ def source_within(path: str, root: Path) -> Path | None:
     return relative
 
 
-def module_files() -> dict[str, str]:
+def module_files(besides: Collection[str] = ()) -> dict[str, str]:
     """Every imported module that is neither the standard library's nor ours."""
     files = {}
-    for name, module in list(sys.modules.items()):
-        package = name.partition(".")[0]
+    for name in sys.modules.keys() - besides:
+        package, module = name.partition(".")[0], sys.modules.get(name)
         if package in sys.stdlib_module_names or package in ("ci_bench", "__main__", "__mp_main__"):
             continue
         # Not getattr, which wakes lazy modules.
         file = isinstance(module, ModuleType) and vars(module).get("__file__")
-        if isinstance(file, str) and Path(file).is_absolute():
+        if isinstance(file, str) and file.startswith("/"):
             files[name] = file
     return files
 

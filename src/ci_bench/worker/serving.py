@@ -132,8 +132,8 @@ class Requests:
 
     def modules(self) -> Message:
         """Those imported since it was last asked."""
-        added = {name: file for name, file in module_files().items() if name not in self._reported}
-        self._reported.update(added)
+        added = module_files(besides=self._reported)
+        self._reported.update(sys.modules)
         return {"modules": added}
 
     def installs(self) -> Message:
