@@ -1,5 +1,6 @@
 """What a benchmark file imports."""
 
+import contextlib
 import functools
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -127,8 +128,9 @@ def shared(function: Function) -> Function:
     @functools.wraps(function)
     def build_once(*args: Any, **kwargs: Any) -> Any:
         for arguments, value in built:
-            if arguments == (args, kwargs):
-                return value
+            with contextlib.suppress(ValueError, RuntimeError):  # Two arrays have no one answer.
+                if arguments == (args, kwargs):
+                    return value
         value = function(*args, **kwargs)
         built.append(((args, kwargs), value))
         return value

@@ -245,3 +245,24 @@ def test_progress_is_lines_in_a_log_and_one_line_on_a_terminal(project):
     os.close(screen), os.close(terminal)
     assert "healthy on cpu" in drawn
     assert "\n" not in drawn
+
+
+def test_a_case_that_changes_torch_for_good_gets_its_own_workers(project):
+    project.benchmarks("""
+        import torch
+
+        @benchmark(framework="torch", params={"n": [1, 2]})
+        def strict(device, n):
+            assert not torch.are_deterministic_algorithms_enabled()
+            torch._C._set_deterministic_algorithms(True)
+            return lambda: torch.ones(9)
+    """)
+    outcome = project.run("--backend", "cpu")
+    assert (outcome.status, outcome.caveats) == (0, "")
+
+
+def test_a_file_with_no_benchmark_is_named_and_empty_variables_are_kept(project):
+    project.env |= {"GITHUB_TOKEN": "", "CUDA_VISIBLE_DEVICES": ""}
+    project.benchmarks("import os; os.environ['CUDA_VISIBLE_DEVICES']", name="empty")
+    project.benchmarks(HEALTHY)
+    assert project.run().caveats == "No benchmark is declared in benchmarks/bench_empty.py."

@@ -208,3 +208,43 @@ def test_a_module_that_torch_imports_is_not_taken_from_the_fork_server(project):
     benchmark = COSTED.replace("import mylib", "import torch, tqdm as mylib")
     triple_cost(project, "tqdm.py", benchmark.replace('"python"', '"torch"'))
     assert project.check("--backend", "cpu").cost_ratio == 3
+
+
+def test_a_native_library_found_in_the_working_tree_stops_the_check(project):
+    if sys.platform != "linux":
+        pytest.skip("loaded libraries are listed on Linux only")
+    project.env["LD_LIBRARY_PATH"] = str(project.root)
+    project.write(".gitignore", "*.so\n")
+    project.write("mylib.py", "import ctypes; COST = ctypes.CDLL('libcost.so').cost()")
+    triple_cost(project, "cost.c", text="int cost(void) {{ return {}; }}")
+    build = f"{require_tool('cc')} -shared -fPIC cost.c -o libcost.so"
+    project.check("--setup", build).assert_refused(2, "would both import libcost.so")
+
+
+def test_each_side_builds_torch_extensions_in_its_own_folder(project):
+    project.env["TORCH_EXTENSIONS_DIR"] = str(project.outside / "extensions")
+    builds_once = """
+import os, pathlib
+built = pathlib.Path(os.environ["TORCH_EXTENSIONS_DIR"])
+if not built.exists():
+    built.write_text("{}")
+COST = int(built.read_text())
+"""
+    triple_cost(project, "mylib.py", text=builds_once)
+    assert project.check().cost_ratio == 3
+
+
+def test_a_project_inside_a_folder_named_like_benchmarks(project):
+    home = project.write("benchmarking/mylib.py", "COST = 1").parent
+    project.benchmarks(COSTED)
+    for path in ("benchmarks/bench_main.py", "ci-bench.toml"):
+        shutil.move(project.root / path, home)
+    project.branch()
+    project.write("benchmarking/mylib.py", "COST = 3")
+    assert project.cli("check", ".", "--base", "main", cwd=home).cost_ratio == 3
+
+
+def test_a_dependency_bump_in_pyproject_is_pointed_out(project):
+    project.write("mylib.py", "COST = 1")
+    triple_cost(project, "pyproject.toml", text='[project]\ndependencies = ["torch=={}"]')
+    assert "edits pyproject.toml, but both sides ran in one" in project.check().caveats

@@ -228,3 +228,53 @@ def test_running_out_of_memory_beside_base_is_no_error(project):
     outcome = project.check()
     assert (outcome.cost_ratio, outcome.row("costed")["error"]) == (1, None)
     assert "do not fit in memory" in outcome.caveats
+
+
+def test_a_library_that_starts_to_need_a_missing_framework_is_a_new_error(project):
+    library(project)
+    project.benchmarks(WORKS)
+    project.branch()
+    project.write("mylib.py", "raise ModuleNotFoundError(name='mlx')")
+    outcome = project.check("--backend", "cpu")
+    assert (outcome.status, outcome.row("bench_main")["error"]["kind"]) == (1, "exception")
+
+
+def test_a_file_that_git_ignores_does_not_make_a_case_fixed(project):
+    project.write(".gitignore", "data\n")
+    project.write("data/weights.bin", "")
+    library(project, "open('data/weights.bin').close()")
+    project.benchmarks(WORKS)
+    project.branch()
+    outcome = project.check()
+    assert (outcome.status, outcome.row("works")["verdict"]) == (4, "unclear")
+    assert "data/weights.bin is not in git" in outcome.row("works")["reason"]
+    project.cli("record", project.run().file)
+    assert project.check().row("works")["method"] == "stored"
+
+
+def test_base_running_a_benchmark_of_another_size_is_no_regression(project):
+    project.write("mylib.py", "COST = 1")
+    project.benchmarks(COSTED.replace("mylib.COST", "mylib.COST * 2"))
+    project.branch()
+    project.write("mylib.py", "PRICE = 1")
+    project.benchmarks(COSTED.replace("mylib.COST", "mylib.PRICE * 8"))
+    outcome = project.check()
+    assert (outcome.status, outcome.row("costed")["metrics"][0]["verdict"]) == (4, "unclear")
+
+
+def test_a_renamed_file_cannot_bring_its_own_threshold(project):
+    project.write("mylib.py", "COST = 10")
+    old = project.benchmarks(COSTED)
+    project.branch()
+    old.unlink()
+    project.write("mylib.py", "COST = 18")
+    project.benchmarks(COSTED.replace('"python"', '"python", threshold=0.95'), name="renamed")
+    assert project.check().status == 1
+
+
+def test_a_file_that_base_cannot_import_does_not_excuse_its_cases(project):
+    project.write("mylib.py", "1 / 0")
+    project.benchmarks(WORKS)
+    project.branch()
+    library(project, "1 / 0")
+    assert project.check().row("works")["error"]["known"] is False

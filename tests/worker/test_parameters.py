@@ -5,7 +5,7 @@ import numpy
 import pytest
 import torch
 
-from ci_bench import Call, benchmark
+from ci_bench import Call, benchmark, shared
 from ci_bench.worker.parameters import case_id, expand
 
 
@@ -80,3 +80,10 @@ def test_refusals(values, words):
 def test_mistakes_in_a_declaration(mistake, words):
     with pytest.raises((TypeError, ValueError), match=words):
         mistake()
+
+
+def test_a_shared_set_up_takes_arrays_as_arguments():
+    doubled = shared(lambda x: x * 2)
+    first, second = torch.ones(3), torch.zeros(3)
+    assert doubled(first) is doubled(first)
+    assert doubled(second).sum() == 0

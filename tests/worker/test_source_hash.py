@@ -38,7 +38,7 @@ def other(device):
 def test_only_an_edit_that_reaches_the_benchmark_counts(tmp_path, old, new, counts):
     def hashed(source):
         (tmp_path / "bench.py").write_text(source)
-        return SourceHasher(tmp_path / "bench.py", None).hash_at(1)
+        return SourceHasher(tmp_path / "bench.py", None).hashes_at(1)["source_hash"]
 
     assert old in SOURCE
     assert (hashed(SOURCE) != hashed(SOURCE.replace(old, new))) == counts

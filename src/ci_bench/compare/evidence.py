@@ -13,6 +13,7 @@ from ci_bench.stats.pairs import (
     Rounds,
     combine,
     lumps,
+    one_sidedness,
     total_log_ratio,
     typical_log_ratio,
     usable_rounds,
@@ -27,7 +28,8 @@ STOPPING_ALLOWANCE = 1.15
 """Stopping when the interval looks good makes it too narrow; widened so, it holds 95% again."""
 _MISS_RATE_TO_STOP_AS_SAME = 0.02
 _PAIRS_BEFORE_GIVING_UP = 15
-_MOST_PAIRS_ON_A_STALL = 8
+_PAIRS_TO_CLEAR_A_SUSPICION = 8
+_STALL_DEVIATIONS = 3.3
 _ROUNDS_TO_SEE_A_STALL = 10
 
 Stall = Literal["none", "suspected", "confirmed"]
@@ -68,11 +70,15 @@ class Evidence:
         estimate = self._estimate(metric)
         if estimate:
             finding = self._decide(estimate, metric)
+        elif metric and self._fell_to_zero(metric):
+            finding = Finding(verdict="slower", ratio=0, interval=(0, 0))
         else:
             finding = Finding(verdict="unclear", reason=self._why_no_ratio(name))
         verdict, reason = finding.verdict, finding.reason
         if self.head.did_no_work and metric is None:
             verdict, reason = "unclear", "it took no longer than an empty call"
+        elif self.base.own_version and self.base.case.numbers_hash != self.head.case.numbers_hash:
+            verdict, reason = "unclear", "base ran its own benchmark, whose numbers are not head's"
         elif self.pairs < FEWEST_PAIRS and verdict == "same":
             verdict, reason = "unclear", "too few pairs to rule a slowdown out"
         elif metric is None and self._stall == "suspected" and verdict != "unclear":
@@ -131,8 +137,12 @@ class Evidence:
         """A stall in the code comes back in pair after pair. An interruption does not."""
         pairs = self._long_pairs
         worth_telling = SAME_MARGIN * self.threshold
-        lumpy = [[share > worth_telling for share in lumps(rounds)] for rounds in pairs]
-        if not any(sum(side) > 0.7 * len(pairs) for side in zip(*lumpy, strict=True)):
+        sizes = [lumps(rounds) for rounds in pairs]
+        lumpy_pairs = max(
+            sum(sum(max(side * size, 0) for size in pair) > worth_telling for pair in sizes)
+            for side in (-1, 1)
+        )
+        if lumpy_pairs <= 0.7 * len(pairs):
             return "none"
         if len(pairs) < FEWEST_PAIRS:
             return "suspected"
@@ -140,9 +150,11 @@ class Evidence:
         low, high = hidden.interval()
         if 1 / (1 + self.threshold) < low and high < 1 + self.threshold:
             return "none"
-        if low > 1 or high < 1:
-            return "confirmed"
-        return "suspected" if len(pairs) < _MOST_PAIRS_ON_A_STALL else "none"
+        if low <= 1 <= high:
+            return "suspected" if len(pairs) < _PAIRS_TO_CLEAR_A_SUSPICION else "none"
+        # The interval alone is fooled by interruptions, which all have about the same size.
+        one_sided = one_sidedness([size for pair in sizes for size in pair]) > _STALL_DEVIATIONS
+        return "confirmed" if one_sided else "suspected"
 
     @functools.cached_property
     def _long_pairs(self) -> list[Rounds]:
@@ -158,6 +170,11 @@ class Evidence:
             if one.pair in on_base
         )
         return [rounds for rounds in pairs if rounds]
+
+    def _fell_to_zero(self, metric: MetricSpec) -> bool:
+        before, after = (side.process_medians(metric.name) for side in (self.base, self.head))
+        in_every_pair = len(after) >= FEWEST_PAIRS and min(before, default=0) > 0 and not any(after)
+        return metric.higher_is_better and in_every_pair
 
     def _why_no_ratio(self, metric: str | None) -> str:
         for name, side in (("base", self.base), ("head", self.head)):

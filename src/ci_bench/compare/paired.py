@@ -13,6 +13,7 @@ from ci_bench.compare.scrutiny import weakening_caveats
 from ci_bench.results.baseline import fingerprint_change
 from ci_bench.results.comparison import Row
 from ci_bench.results.run import Caveat, Measurement, Run, Series
+from ci_bench.results.wording import caveats_naming
 
 
 def judge_pairs(base: Run, head: Run, policy: Policy) -> tuple[list[Row], list[Caveat]]:
@@ -31,6 +32,16 @@ def judge_pairs(base: Run, head: Run, policy: Policy) -> tuple[list[Row], list[C
             Caveat(kind="fingerprint", message=f"Between base and head: {change}.")
             for change in sorted(filter(None, changes))
         ),
+        *caveats_naming(
+            "metric",
+            "No verdict on {}.",
+            (
+                f"{metric.name} of {row.case.title} ({metric.reason})"
+                for row in rows
+                for metric in row.metrics
+                if metric.verdict == "unclear" and row.verdict != "unclear"
+            ),
+        ),
         *base.caveats,
     ]
 
@@ -42,6 +53,8 @@ def weigh(base: Measurement, head: Measurement, policy: Policy, miss_rate: float
 def _row(base: Series | None, head: Measurement, policy: Policy, miss_rate: float) -> Row:
     if row := status_row(head, base):
         return row
+    if base and base.error:
+        return plain_row(head, "unclear", f"base cannot run it: {base.error.message}")
     if not isinstance(base, Measurement) or not base.processes:
         reason = f"skipped on base: {base.skipped}" if base and base.skipped else None
         return plain_row(head, "new", reason)

@@ -18,7 +18,10 @@ def status_row(head: Measurement, base: Series | None) -> Row | None:
     if head.skipped is not None:
         return Row(case=head.case, backend=head.backend, verdict="skipped", reason=head.skipped)
     if head.error:
-        known = base_error is not None and base_error.kind == head.error.kind
+        # A file that did not import on base does not excuse the errors of its cases.
+        known = bool(
+            base and base.key == head.key and base_error and base_error.kind == head.error.kind
+        )
         return Row(
             case=head.case, backend=head.backend, verdict="error", error=head.error, known=known
         )

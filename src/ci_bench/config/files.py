@@ -19,7 +19,7 @@ MAX_FILE_BYTES = 2**20
 
 def read_settings(read: Callable[[str], bytes | None]) -> Settings | None:
     """`read` gives a file's content by name, from a folder or a commit. None: no file has any."""
-    own, shared = (_document(name, read(name)) for name in (OWN_FILE, SHARED_FILE))
+    own, shared = (parse_toml(name, read(name)) for name in (OWN_FILE, SHARED_FILE))
     in_shared = _table(SHARED_FILE, shared or {})
     if own is None:
         values, name = in_shared, SHARED_FILE
@@ -32,7 +32,7 @@ def read_settings(read: Callable[[str], bytes | None]) -> Settings | None:
     return None if values is None else validate(values, lambda key: f"{name}: {key}")
 
 
-def _document(name: str, content: bytes | None) -> dict[str, Any] | None:
+def parse_toml(name: str, content: bytes | None) -> dict[str, Any] | None:
     if content is None:
         return None
     if len(content) > MAX_FILE_BYTES:

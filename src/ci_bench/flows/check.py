@@ -5,7 +5,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from ci_bench.compare.drift import beside_stored
+from ci_bench.compare.auto import beside_stored, without_a_base
 from ci_bench.compare.paired import judge_pairs
 from ci_bench.compare.rule import Policy
 from ci_bench.compare.stored import judge_stored
@@ -85,16 +85,18 @@ class _Check:
     def _paired(self, session: Session, found: Survey, baseline: Baseline) -> Comparison:
         project, trials = self._request.project, session.new_trials()
         paths = [project.relative(project.home / path) for path in self._base.paths]
-        planner = PairPlan(trials, self._policy, self._request.selection.shard)
+        planner = PairPlan(
+            trials, self._policy, self._request.selection.shard, project.settings.budget
+        )
         base, head = session.measure_pairs(trials, planner, self._commit, paths)
         rows, caveats = judge_pairs(base, head, self._policy)
-        nothing_ran_on_base = not any(one.processes for one in base.measurements)
-        if nothing_ran_on_base and any(baseline.history.values()):
-            failures = [one.error.message for one in base.measurements if one.error]
-            if failures and any(row.verdict == "fixed" for row in rows):
-                self._fall_back(BaseUnusable(failures[0]))
-                return self._stored(head, found, baseline)
         rows, drift = beside_stored(rows, baseline, self._policy)
+        if self._mode == "auto" and (stranded := without_a_base(rows, base, baseline)):
+            stored = {
+                row.key: row for row in judge_stored(head, baseline, self._policy, found.covers)[0]
+            }
+            rows = [stored[row.key] if row.key in stranded else row for row in rows]
+            self._fall_back(BaseUnusable(next(iter(stranded.values()))))
         return self._comparison(head, base, rows, caveats + drift)
 
     def _stored(self, head: Run, found: Survey, baseline: Baseline) -> Comparison:

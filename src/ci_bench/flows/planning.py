@@ -1,7 +1,7 @@
 """Which visit each case gets next: where measuring asks judging how much more is needed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ci_bench.compare.paired import weigh
 from ci_bench.compare.rule import Policy
@@ -9,7 +9,7 @@ from ci_bench.measure.effort import ALONE, BRIEF, LONG, SCREENING, Effort
 from ci_bench.measure.trial import Trial
 
 PROCESSES_ALONE = 5
-_EFFORTS = {"screening": SCREENING, "brief": BRIEF, "long": LONG, None: None}
+_BUDGET_SHARE_FOR_SCREENING = 0.25
 
 
 def plan_alone(waiting: Sequence[Trial]) -> list[Effort | None]:
@@ -23,11 +23,15 @@ class PairPlan:
     """All of them, since they share the false alarm rate."""
     policy: Policy
     shard: tuple[int, int] | None
+    budget: float
 
     def __call__(self, waiting: Sequence[Trial]) -> list[Effort | None]:
         miss_rate = self.policy.miss_rate((trial.head for trial in self.trials), self.shard)
+        affordable = _BUDGET_SHARE_FOR_SCREENING * self.budget / (2 * max(len(self.trials), 1))
+        screening = replace(SCREENING, limit=min(SCREENING.limit, affordable))
+        efforts = {"screening": screening, "brief": BRIEF, "long": LONG, None: None}
         return [
-            _EFFORTS[weigh(trial.base, trial.head, self.policy, miss_rate).need()]
+            efforts[weigh(trial.base, trial.head, self.policy, miss_rate).need()]
             if trial.base and trial.paired
             else alone
             for trial, alone in zip(waiting, plan_alone(waiting), strict=True)

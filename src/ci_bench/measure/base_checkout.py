@@ -38,6 +38,11 @@ def base_checkout(
     entry = cache.resolve() / hashlib.sha256(repr(recipe).encode()).hexdigest()[:20]
     tree, built = entry / "tree" / project.root.name, entry / "built"
     cache.mkdir(parents=True, exist_ok=True)
+    try:
+        with _locked(entry, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            pass
+    except BlockingIOError:
+        progress.announce("waiting for another check, which is using base's cached build")
     with _locked(entry, fcntl.LOCK_EX):
         if not built.exists():
             shutil.rmtree(entry, ignore_errors=True)

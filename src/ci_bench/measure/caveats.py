@@ -1,25 +1,19 @@
 """What the reader should know of how a run was measured."""
 
-import re
 from collections.abc import Sequence
-from pathlib import PurePosixPath
 
-from ci_bench.measure.devices import Devices
+from ci_bench.measure.survey import Survey
 from ci_bench.measure.trial import Trial
 from ci_bench.results.run import Caveat
 from ci_bench.results.wording import caveats_naming
 
-_PINS = re.compile(
-    r"(requirements|constraints).*\.(txt|in)|.*\.lock|pylock.*\.toml|environment\.ya?ml"
-)
-
 
 def measuring_caveats(
-    trials: Sequence[Trial], unsettled: Sequence[Trial], devices: Devices, budget: float
+    trials: Sequence[Trial], unsettled: Sequence[Trial], found: Survey, budget: float
 ) -> list[Caveat]:
     heads = [trial.head for trial in trials]
     return [
-        *(Caveat(kind="device", message=note) for note in devices.notes),
+        *(Caveat(kind="device", message=note) for note in found.devices.notes),
         *caveats_naming(
             "budget",
             f"The budget of {budget:g} s ended before these were settled: {{}}.",
@@ -31,20 +25,27 @@ def measuring_caveats(
             (one.case.title for one in heads if one.did_no_work),
         ),
         *caveats_naming(
+            "benchmark",
+            "No benchmark is declared in {}.",
+            (file for file, one in found.inventory.listings.items() if not (one.cases or one.stop)),
+        ),
+        *caveats_naming(
             "flaky",
-            "Failed once, then passed in fresh workers: {}.",
+            "Fails in some workers and passes in others: {}.",
             (
-                f"{one.case.title} on {one.backend} ({one.passing_failure.message})"
-                for one in heads
-                if one.passing_failure
+                f"{trial.head.case.title} on {trial.head.backend} ({record.failures[0].message})"
+                for trial in trials
+                for record in (trial.head_record, trial.base_record)
+                if record.passed and record.failures
             ),
         ),
     ]
 
 
 def pairing_caveats(
-    trials: Sequence[Trial], changed: Sequence[str], *, shared_environment: bool
+    trials: Sequence[Trial], helpers: Sequence[str], unjudged_pins: Sequence[str]
 ) -> list[Caveat]:
+    """`helpers` are the changed files, other than benchmark files, that base got from head."""
     paired = [trial for trial in trials if trial.runs and trial.paired]
     edited = [
         trial
@@ -71,10 +72,20 @@ def pairing_caveats(
             "fingerprint",
             "This change edits {}, but both sides ran in one environment. To judge a change of "
             "dependencies, use the setup and python settings.",
+            unjudged_pins,
+        ),
+        *caveats_naming(
+            "benchmark",
+            "Both sides ran the new {}: it counts as benchmark code, so its change is not judged.",
+            helpers,
+        ),
+        *caveats_naming(
+            "benchmark",
+            "Base skips {}, so there is nothing to compare with.",
             (
-                one
-                for one in changed
-                if shared_environment and _PINS.fullmatch(PurePosixPath(one).name)
+                trial.head.case.title
+                for trial in trials
+                if trial.runs and trial.base and trial.base.skipped is not None
             ),
         ),
     ]

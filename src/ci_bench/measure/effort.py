@@ -13,8 +13,12 @@ class Effort:
     limit: float
     stretch: float = 1
     """Up to this many times longer, at random."""
+    otherwise: "Effort | None" = None
+    """For an effort that is pointless with fewer calls."""
 
     def rounds(self, calls_in_sample: int, call_seconds: float) -> int:
+        if self.otherwise and self.calls * call_seconds > self.limit:
+            return self.otherwise.rounds(calls_in_sample, call_seconds)
         sample = calls_in_sample * call_seconds
         enough_calls = min(self.calls / calls_in_sample, self.limit / sample)
         return math.ceil(max(self.seconds / sample, enough_calls) * random.uniform(1, self.stretch))
@@ -22,8 +26,8 @@ class Effort:
 
 BRIEF = Effort(seconds=0.008, calls=5, limit=0.25)
 """Most noise lies between processes, so many short pairs beat a few long ones."""
-SCREENING = Effort(seconds=0.02, calls=55, limit=1.0)
+SCREENING = Effort(seconds=0.02, calls=55, limit=6, otherwise=BRIEF)
 """Enough calls to meet a stall that comes on every 50th."""
-LONG = Effort(seconds=0.03, calls=75, limit=1.0, stretch=2)
+LONG = Effort(seconds=0.03, calls=60, limit=7, stretch=2)
 """Its length varies, or all pairs would hold as many stalls and agree on a wrong total."""
 ALONE = Effort(seconds=0.05, calls=20, limit=0.5)

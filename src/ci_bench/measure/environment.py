@@ -12,7 +12,7 @@ _NEEDED_BY_BENCHMARKS = {"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"}
 
 
 def without_tokens() -> dict[str, str]:
-    token = os.environ.get("GITHUB_TOKEN")
+    token = os.environ.get("GITHUB_TOKEN") or None
     return {
         name: value
         for name, value in os.environ.items()

@@ -25,11 +25,8 @@ class Listing:
     sets_variables: bool = False
     """It sets variables that the framework reads on import, so its workers cannot be forks."""
     sets_settings: bool = False
-
-    @property
-    def missing_framework(self) -> str | None:
-        package = ((self.stop and self.stop.missing_module) or "").removesuffix(".core")
-        return package if package in FRAMEWORKS else None
+    missing_framework: str | None = None
+    """The file is written for it, and it is not installed."""
 
     def series(self, backends: dict[str, Sequence[str]], named: bool) -> Iterator[Measurement]:
         """One for each case and backend, with no samples. `backends` are by framework."""
@@ -99,6 +96,9 @@ def _list_file(
         answer = worker.ask("discover", timeout, file=file)
         modules |= worker.ask("modules", START_TIMEOUT)["modules"]
     except Stopped as stopped:
-        return Listing(file, stop=stopped.stop)
+        package = (stopped.stop.missing_module or "").removesuffix(".core")
+        # A library that starts to need a framework has broken the files that never name it.
+        meant = package in FRAMEWORKS and package.encode() in (side.root / file).read_bytes()
+        return Listing(file, stop=stopped.stop, missing_framework=package if meant else None)
     cases = [(Case.model_validate(one["case"]), one["backends"]) for one in answer["cases"]]
     return Listing(file, cases, None, answer["sets_variables"], answer["sets_settings"])

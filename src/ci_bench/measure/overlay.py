@@ -12,9 +12,9 @@ from ci_bench.measure.trial import Version
 from ci_bench.worker.discovery import benchmark_folder
 
 
-def benchmark_code(changed: Iterable[str], files: Sequence[str]) -> list[str]:
+def benchmark_code(changed: Iterable[str], files: Sequence[str], home: str) -> list[str]:
     """Those of the `changed` paths that are benchmark files or lie in their folders."""
-    folders = set(filter(None, map(benchmark_folder, files)))
+    folders = {folder for file in files if (folder := benchmark_folder(file, home))}
     return [
         path
         for path in changed

@@ -63,9 +63,11 @@ def pair_up(
             if key in runnable:
                 trial.update_base(skipped=None)  # Head's version decides what runs.
             else:
-                trial.version = "own"
+                trial.use_own_version()
         elif key in runnable and trial.runs:
+            # Thresholds come from base, which has none for this case.
             trial.base = trial.head
+            trial.update_base(case=trial.head.case.model_copy(update={"threshold": None}))
     return BaseSurvey(devices, list(unpaired.values()))
 
 

@@ -23,28 +23,34 @@ class Provenance:
         self._head, self._base = head, base
         self._changed = set(changed)
         self._changed_names = {PurePosixPath(path).name for path in changed}
+        self.imported_by_head: set[str] = set()
+        """Paths in the working tree."""
         self._checked: set[tuple[Side, str]] = set()
 
     def audit(self, side: Side, modules: dict[str, str]) -> None:
         fresh = {name: file for name, file in modules.items() if (side, file) not in self._checked}
         self._checked.update((side, file) for file in fresh.values())
         if side is self._head:
-            self._require_built_files(fresh)
+            sources = (source_within(file, side.root) for file in fresh.values())
+            paths = [str(path) for path in sources if path]
+            self.imported_by_head.update(paths)
+            self._require_built_files(paths)
             return
         for name, file in fresh.items():
             if self._is_heads(name, file):
                 raise UsageError(
                     f"base and head would both import {name} from {file}, so no change could be "
-                    "seen: add its folder to `import-paths`, or give each side its own environment "
-                    "with `setup` and a relative `python`"
+                    "seen: add its folder to `import-paths` (load a native library by a path from "
+                    "__file__), or give each side an environment with `setup` and `python`"
                 )
 
     def _is_heads(self, name: str, file: str) -> bool:
         real = os.path.realpath(file)
         if real.startswith(f"{self._base.root}/"):
             return False
-        if source_within(real, self._head.root):
-            return True
+        if source := source_within(real, self._head.root):
+            twin = self._base.root / source
+            return not (twin.is_file() and filecmp.cmp(twin, real, shallow=False))
         if self._base.interpreter is not self._head.interpreter:
             return False
         # An installed copy of a file that this change edits.
@@ -73,12 +79,11 @@ class Provenance:
             for file in files
         }
 
-    def _require_built_files(self, modules: dict[str, str]) -> None:
+    def _require_built_files(self, paths: list[str]) -> None:
         """Without them base would fail, or quietly take a slower path."""
         if self._head.project.settings.setup:
             return
-        sources = filter(None, (source_within(file, self._head.root) for file in modules.values()))
-        absent = [str(path) for path in sources if not (self._base.root / path).exists()]
+        absent = [path for path in paths if not (self._base.root / path).exists()]
         compiled = [path for path in absent if not path.endswith(".py") and path in self._changed]
         for path in compiled + Repository(self._head.root).ignored(absent):
             target = self._base.root / path

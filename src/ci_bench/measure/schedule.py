@@ -9,7 +9,7 @@ from ci_bench.measure.crew import Crew
 from ci_bench.measure.effort import Effort
 from ci_bench.measure.progress import Progress
 from ci_bench.measure.side import Side
-from ci_bench.measure.triage import triage
+from ci_bench.measure.triage import Triage
 from ci_bench.measure.trial import Trial, Version
 from ci_bench.measure.visit import Audit, DoesNotFitTwice, Visit, Visited
 from ci_bench.measure.worker import Stop, Stopped
@@ -85,15 +85,19 @@ class Scheduler:
         on_head = outcomes.get(self._head)
         on_base = outcomes.get(self._base[0]) if self._base else None
         if isinstance(on_head, Stop) or isinstance(on_base, Stop):
-            triage(
+            triage = Triage(
                 trial,
+                solo=lambda version: self._solo(trial, version, effort),
+                files_differ=bool(self._base and self._base[1].differ),
+            )
+            triage.settle(
                 on_head if isinstance(on_head, Stop) else None,
                 on_base if isinstance(on_base, Stop) else None,
-                lambda trial, version: self._solo(trial, version, effort),
-                files_differ=bool(self._base and self._base[1].differ),
             )
             return
         assert on_head
+        trial.head_record.passed = True
+        trial.base_record.passed |= on_base is not None
         pair = len(trial.head.processes) if on_base else None
         trial.head = _with_visit(trial.head, on_head, pair)
         if trial.base and on_base:

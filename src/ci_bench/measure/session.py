@@ -7,12 +7,14 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from ci_bench.config.dependencies import changed_pins
 from ci_bench.config.project import Project
 from ci_bench.errors import UsageError
 from ci_bench.git.repository import Repository
 from ci_bench.measure.base_checkout import BaseUnusable, base_checkout
 from ci_bench.measure.build import run_setup
 from ci_bench.measure.caveats import measuring_caveats, pairing_caveats
+from ci_bench.measure.excuses import excuse
 from ci_bench.measure.interpreter import Interpreter, locate_python
 from ci_bench.measure.inventory import Listing, frameworks_to_preload
 from ci_bench.measure.overlay import Overlay, benchmark_code
@@ -84,7 +86,7 @@ class Session(contextlib.ExitStack):
             shard=self._selection.shard,
             fingerprints=found.devices.fingerprints,
             measurements=[trial.head for trial in trials] or found.series,
-            caveats=measuring_caveats(trials, unsettled, found.devices, settings.budget),
+            caveats=measuring_caveats(trials, unsettled, found, settings.budget),
         )
 
     def measure_head(self, plan: Plan) -> Run:
@@ -101,7 +103,7 @@ class Session(contextlib.ExitStack):
         interpreter = self._start_interpreter(own_python) if own_python else head.interpreter
         base = self._side("base", root, interpreter)
         changed = Repository(head.root).changed_since(commit)
-        edited = benchmark_code(changed, self._files)
+        edited = benchmark_code(changed, self._files, self._project.relative(self._project.home))
         unseen = [
             file for file in self._files if not (root / file).exists()
         ]  # Such as ignored ones.
@@ -111,13 +113,23 @@ class Session(contextlib.ExitStack):
         on_base = pair_up(trials, self._found, head, base, base_files, overlay, provenance)
         scheduler = Scheduler(head, self._progress, (base, overlay), provenance.audit)
         run = self.as_run(trials, scheduler.run(trials, plan))
+        pins = [] if own_python else changed_pins(changed, root, head.root)
+        helpers = [
+            path for path in edited if path in provenance.imported_by_head - set(self._files)
+        ]
+        # Where head fails too, base's error must keep its kind, to make head's known.
+        failing = {trial.head.key for trial in trials if trial.head.error}
+        measurements = [trial.base for trial in trials if trial.base] + on_base.unpaired
         base_run = Run(
             commit=commit,
             runner=run.runner,
             shard=run.shard,
             fingerprints=on_base.devices.fingerprints,
-            measurements=[trial.base for trial in trials if trial.base] + on_base.unpaired,
-            caveats=pairing_caveats(trials, changed, shared_environment=own_python is None),
+            measurements=[
+                one if one.key in failing else excuse(one, base, head, changed, bool(pins))
+                for one in measurements
+            ],
+            caveats=pairing_caveats(trials, helpers, pins),
         )
         return base_run, run
 

@@ -23,6 +23,10 @@ class Side:
         """The caller collects the answer to `enter`, so that two workers can start together."""
         project = self.project
         folders = (project.home / path for path in project.settings.import_paths)
+        env = {"TORCHINDUCTOR_CACHE_DIR": str(self.compile_cache)}
+        if self.root != project.root:
+            # torch builds extensions by name, so the two sides would load each other's.
+            env["TORCH_EXTENSIONS_DIR"] = str(self.root.with_name(f"{self.root.name}.extensions"))
         worker = Worker(self.interpreter, self.root, fork=fork, on_wait=self.on_wait)
         worker.send(
             "enter",
@@ -30,7 +34,7 @@ class Side:
             home=project.relative(project.home),
             import_paths=[project.relative(folder) for folder in folders],
             working_tree=str(project.root),
-            env={"TORCHINDUCTOR_CACHE_DIR": str(self.compile_cache)},
+            env=env,
         )
         return worker
 

@@ -1,71 +1,96 @@
 """Getting evidence for an error: see it again alone in a fresh worker, and see base pass."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
-from ci_bench.measure.trial import Trial, Version
+from ci_bench.measure.trial import TrackRecord, Trial, Version
 from ci_bench.measure.worker import Stop
+from ci_bench.results.run import Failure
 
-Solo = Callable[[Trial, Version | None], Stop | None]
-"""Runs a case alone in a fresh worker: head's for None, else base's with that version."""
+Solo = Callable[[Version | None], Stop | None]
+"""Runs the case alone in a fresh worker: head's for None, else base's with that version."""
 
-_BASE_TRIES_AGAINST_A_FLAKY_HEAD = 4
-
-
-def triage(
-    trial: Trial, on_head: Stop | None, on_base: Stop | None, solo: Solo, *, files_differ: bool
-) -> None:
-    """`files_differ`: base's own benchmark files are not head's."""
-    has_own_version = files_differ and trial.base_has_case
-    if on_head is None:
-        assert on_base
-        _triage_base(trial, on_base, solo, has_own_version)
-        return
-    flaky = bool(trial.head.processes) or trial.alone
-    confirmed = _confirm(trial, on_head, lambda: solo(trial, None))
-    if confirmed is None:
-        if not (trial.one_at_a_time and _may_be_memory(on_head)):  # That was our second worker.
-            trial.update_head(passing_failure=on_head.failure)
-        return
-    trial.stop_head(confirmed)
-    if not trial.paired:
-        return
-    if not trial.base_has_case:
-        trial.base = None
-        return
-    if on_head.skipped is not None and not files_differ and on_base == on_head:
-        trial.stop_base(on_head)
-        return
-    # Base's own benchmark, or a pull request could pass off what it broke there as known.
-    tries = _BASE_TRIES_AGAINST_A_FLAKY_HEAD if flaky else 1
-    if stop := next(filter(None, (solo(trial, "own") for _ in range(tries))), None):
-        trial.stop_base(stop)
+_BASE_PASSES = 2
+_BASE_PASSES_AGAINST_A_FLAKY_HEAD = 20
+_MOST_FAILURES = 8
 
 
-def _triage_base(trial: Trial, stop: Stop, solo: Solo, has_own_version: bool) -> None:
-    confirmed = _confirm(trial, stop, lambda: solo(trial, trial.version))
-    if confirmed is None:
-        return
-    if has_own_version and trial.version == "head":
-        confirmed = solo(trial, "own")
-        if confirmed is None:
-            trial.use_own_version()
+@dataclass(frozen=True)
+class Triage:
+    trial: Trial
+    solo: Solo
+    files_differ: bool
+    """Base's own benchmark files are not head's."""
+
+    def settle(self, on_head: Stop | None, on_base: Stop | None) -> None:
+        """Either the trial stops on a side, or it runs on with fewer ways to be disturbed."""
+        if on_head:
+            self._head_stopped(on_head, on_base)
+        elif on_base:
+            self._base_stopped(on_base)
+
+    def _head_stopped(self, stop: Stop, on_base: Stop | None) -> None:
+        trial, record = self.trial, self.trial.head_record
+        if stop.failure:
+            lasting = self._see_again(stop.failure, record, None)
+            if not lasting and len(record.failures) < 2:
+                return
+            stop = Stop(record.failures[-1])
+        if not trial.paired or not trial.base_has_case:
+            trial.stop_head(stop)
+            trial.base = trial.base if trial.base_has_case else None
             return
-    trial.stop_base(confirmed)
+        if stop.skipped is not None and on_base == stop and not self.files_differ:
+            base_stop: Stop | None = stop
+        else:
+            base_stop = self._try_base(flaky_head=record.passed)
+        flaky_on_both = record.passed and base_stop and base_stop.failure and stop.failure
+        if flaky_on_both and len(record.failures) < _MOST_FAILURES:
+            return
+        trial.stop_head(stop)
+        if base_stop:
+            trial.stop_base(base_stop)
 
-
-def _confirm(trial: Trial, stop: Stop, again: Callable[[], Stop | None]) -> Stop | None:
-    """None where it did not come back. The trial then runs on, with fewer ways to be disturbed."""
-    if stop.failure is None:
+    def _try_base(self, *, flaky_head: bool) -> Stop | None:
+        """With its own benchmark, or a change could pass off what it broke there as known."""
+        failures = self.trial.base_record.failures
+        if failures and (self.trial.version == "own" or not self.files_differ):
+            return Stop(failures[-1])
+        tries = _BASE_PASSES_AGAINST_A_FLAKY_HEAD if flaky_head else _BASE_PASSES
+        stop = next(filter(None, (self.solo("own") for _ in range(tries))), None)
+        if stop and stop.failure:
+            failures.append(stop.failure)
         return stop
-    crowded = trial.paired and not trial.one_at_a_time and _may_be_memory(stop)
-    if trial.alone and not crowded:
-        return stop
-    if confirmed := again():
-        return confirmed
-    trial.alone = True
-    trial.one_at_a_time |= crowded
-    return None
+
+    def _base_stopped(self, stop: Stop) -> None:
+        trial, record = self.trial, self.trial.base_record
+        if stop.failure and not self._see_again(stop.failure, record, trial.version):
+            if len(record.failures) >= _MOST_FAILURES:
+                # It passes at times, so head has fixed nothing.
+                trial.stop_base(Stop(stop.failure.model_copy(update={"kind": "unavailable"})))
+            return
+        if self.files_differ and trial.base_has_case and trial.version == "head":
+            trial.use_own_version()
+        else:
+            trial.stop_base(stop)
+
+    def _see_again(self, failure: Failure, record: TrackRecord, version: Version | None) -> bool:
+        """Whether the side has failed every time."""
+        trial = self.trial
+        crowded = trial.paired and not trial.one_at_a_time and _may_be_memory(failure)
+        trial.alone = True
+        record.failures.append(failure)
+        for _ in range(1 if failure.kind == "timeout" else 2):
+            again = self.solo(version)
+            if again is None or again.failure is None:
+                record.passed = True
+                if crowded:  # The other side's worker was to blame.
+                    trial.one_at_a_time = True
+                    record.failures.remove(failure)
+                break
+            record.failures.append(again.failure)
+        return not record.passed
 
 
-def _may_be_memory(stop: Stop) -> bool:
-    return bool(stop.failure and (stop.failure.kind == "oom" or "SIGKILL" in stop.failure.message))
+def _may_be_memory(failure: Failure) -> bool:
+    return failure.kind == "oom" or "SIGKILL" in failure.message

@@ -1,14 +1,22 @@
 """One case on one backend, while it is being measured."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from ci_bench.measure.inventory import Listing
 from ci_bench.measure.worker import Stop
-from ci_bench.results.run import Measurement
+from ci_bench.results.run import Failure, Measurement
 
 Version = Literal["head", "own"]
 """Whose benchmark files base runs."""
+
+
+@dataclass
+class TrackRecord:
+    """How one side has fared in this run."""
+
+    passed: bool = False
+    failures: list[Failure] = field(default_factory=list)
 
 
 @dataclass(eq=False)
@@ -19,8 +27,10 @@ class Trial:
     """None where there is no base, or nothing of this case runs on it."""
     base_has_case: bool = False
     version: Version = "head"
+    head_record: TrackRecord = field(default_factory=TrackRecord)
+    base_record: TrackRecord = field(default_factory=TrackRecord)
     alone: bool = False
-    """It failed once, so it no longer shares workers."""
+    """It failed, or changes its process for good, so it no longer shares workers."""
     one_at_a_time: bool = False
     """Two workers do not fit in memory."""
     calls: int | None = None
@@ -52,9 +62,7 @@ class Trial:
         self.base = self.base.model_copy(update=changes)
 
     def stop_head(self, stop: Stop) -> None:
-        self.update_head(
-            error=stop.failure, skipped=stop.skipped, processes=[], passing_failure=None
-        )
+        self.update_head(error=stop.failure, skipped=stop.skipped, processes=[])
 
     def stop_base(self, stop: Stop) -> None:
         """A failure counts against base only if the case is base's own."""
@@ -64,9 +72,9 @@ class Trial:
             self.base = None
 
     def use_own_version(self) -> None:
-        self.version, self.calls = "own", None
+        self.version, self.calls, self.base_record = "own", None, TrackRecord()
         self.update_head(processes=[])
-        self.update_base(processes=[])
+        self.update_base(processes=[], own_version=True)
 
 
 def _runs(measurement: Measurement) -> bool:

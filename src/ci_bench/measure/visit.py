@@ -66,7 +66,9 @@ class Visit:
             for worker in order:
                 answers[worker].append(worker.ask("sample", self._timeout, calls=calls))
         visited = [self._summarise(one, answers[one], calls, first) for one in self._workers]
-        ask_all(self._workers, "finish", self._timeout)
+        if any(one["sets_settings"] for one in ask_all(self._workers, "finish", self._timeout)):
+            trial.alone = True
+            self._crew.dismiss()
         return visited
 
     def _start_one_by_one(self) -> None:

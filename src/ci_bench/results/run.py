@@ -35,6 +35,8 @@ class Case(Record):
     tags: list[str] = []
     threshold: float | None = None
     source_hash: str = ""
+    numbers_hash: str = ""
+    """Of the numbers in that source. A rename leaves it alone; another size does not."""
 
     @property
     def is_whole_file(self) -> bool:
@@ -101,8 +103,8 @@ class Measurement(Series):
     processes: list[ProcessSamples] = []
     did_no_work: bool = False
     """It took no longer than an empty call."""
-    passing_failure: Failure | None = None
-    """An error that did not come back in a fresh worker."""
+    own_version: bool = False
+    """Of base in a pair: it ran its own benchmark, since head's does not run on it."""
 
     def process_medians(self, metric: str | None = None) -> list[float]:
         medians = (finite_median(process.values(metric)) for process in self.processes)
@@ -117,7 +119,7 @@ class Caveat(Record):
     """Something that the reader should know before trusting the numbers. Plain text."""
 
     kind: str
-    """`baseline`, `fingerprint`, `policy`, `benchmark`, `device`, `flaky`, `budget`, `store`."""
+    """Such as `baseline`, `fingerprint`, `policy`, `benchmark`, `device` or `flaky`."""
     message: str
 
 

@@ -33,15 +33,17 @@ def total_log_ratio(rounds: Rounds) -> float:
     return math.log(sum(head for _, head in rounds) / sum(base for base, _ in rounds))
 
 
-def lumps(rounds: Rounds) -> tuple[float, float]:
-    """For base and for head: the share of time that its unusually slow rounds add."""
+def lumps(rounds: Rounds) -> list[float]:
+    """What each unusually slow round adds, as a share of the total: base's negative, head's not."""
     typical = math.exp(typical_log_ratio(rounds))
     level = [(base * typical, head) for base, head in rounds]
     usual = sum(map(min, level))
-    return (
-        sum(base - head for base, head in level if base > _LUMP * head) / usual,
-        sum(head - base for base, head in level if head > _LUMP * base) / usual,
-    )
+    return [(head - base) / usual for base, head in level if not 1 / _LUMP < head / base < _LUMP]
+
+
+def one_sidedness(sizes: Sequence[float]) -> float:
+    """In standard deviations: how far lumps are from choosing their side by chance."""
+    return abs(sum(sizes)) / math.hypot(*sizes) if sizes else 0.0
 
 
 def combine(log_ratios: Sequence[float]) -> Estimate:

@@ -22,13 +22,13 @@ class LoadedCase:
     values: dict[str, Any]
 
 
-def benchmark_folder(file: str) -> str | None:
-    """The outermost folder above `file` that is named like `benchmarks`.
+def benchmark_folder(file: str, home: str) -> str | None:
+    """The nearest folder above `file`, and below the project's, that is named like `benchmarks`.
 
     All that it holds is benchmark code, as opposed to the code being measured.
     """
     names = {"bench", "benches", "benchmark", "benchmarks", "benchmarking"}
-    folders = reversed(PurePosixPath(file).parents)
+    folders = (one for one in PurePosixPath(file).parents if PurePosixPath(home) in one.parents)
     return next((str(folder) for folder in folders if folder.name.lstrip("_") in names), None)
 
 
@@ -63,10 +63,10 @@ def load_file(root: Path, file: str) -> dict[tuple[str, str], LoadedCase]:
     return cases
 
 
-def describe(root: Path, file: str, cases: list[LoadedCase]) -> list[Message]:
-    folder = benchmark_folder(file)
+def describe(root: Path, home: str, file: str, cases: list[LoadedCase]) -> list[Message]:
+    folder = benchmark_folder(file, home)
     hasher = SourceHasher(root / file, root / folder if folder else None)
-    hashes = {line: hasher.hash_at(line) for line in {case.benchmark.line for case in cases}}
+    hashes = {line: hasher.hashes_at(line) for line in {case.benchmark.line for case in cases}}
     return [
         {
             "backends": case.benchmark.backends,
@@ -79,7 +79,7 @@ def describe(root: Path, file: str, cases: list[LoadedCase]) -> list[Message]:
                 "framework": case.benchmark.framework,
                 "tags": case.benchmark.tags,
                 "threshold": case.benchmark.threshold,
-                "source_hash": hashes[case.benchmark.line],
+                **hashes[case.benchmark.line],
             },
         }
         for case in cases

@@ -1,6 +1,7 @@
 """Making a worker import its own checkout, whatever is installed."""
 
 import os
+import re
 import sys
 from collections.abc import Collection, Sequence
 from importlib.machinery import ModuleSpec, SourceFileLoader
@@ -49,6 +50,17 @@ def module_files(besides: Collection[str] = ()) -> dict[str, str]:
         if isinstance(file, str) and file.startswith("/"):
             files[name] = file
     return files
+
+
+def native_libraries() -> dict[str, str]:
+    """Those loaded from outside the environment, as through LD_LIBRARY_PATH. Linux only."""
+    try:
+        maps = os.fsdecode(Path("/proc/self/maps").read_bytes())
+    except OSError:
+        return {}
+    installed = tuple(f"{os.path.realpath(one)}/" for one in (sys.prefix, sys.base_prefix))
+    files = set(re.findall(r" r-xp [^/\n]*(/.*\.so[.\d]*)$", maps, re.MULTILINE))
+    return {Path(file).name: file for file in files if not file.startswith(installed)}
 
 
 class UncachedLoader(SourceFileLoader):

@@ -1,4 +1,4 @@
-"""What a benchmark file can change, on import, for the whole process."""
+"""What a benchmark can change for the whole process."""
 
 import os
 import sys
@@ -17,10 +17,14 @@ def framework_variables() -> dict[str, str]:
 
 
 def framework_settings() -> object:
-    """What a file could set on import that would change the cases of other files."""
+    """What one file or case could set that would change the others."""
     torch = sys.modules.get("torch")
     return torch and (
         *(torch.get_num_threads(), torch.is_grad_enabled(), torch.get_default_dtype()),
         *(torch.are_deterministic_algorithms_enabled(), torch.backends.cudnn.benchmark),
-        getattr(torch.backends.cuda.matmul, "fp32_precision", None),
+        torch.get_default_device(),
+        *(
+            getattr(library, "fp32_precision", None)
+            for library in (torch.backends.cuda.matmul, torch.backends.cudnn, torch.backends.mkldnn)
+        ),
     )

@@ -21,7 +21,7 @@ from ci_bench.worker import discovery, process_state
 from ci_bench.worker.channel import Channel, Message
 from ci_bench.worker.failures import describe_failure
 from ci_bench.worker.heap import shift_heap
-from ci_bench.worker.imports import enter_checkout, module_files
+from ci_bench.worker.imports import enter_checkout, module_files, native_libraries
 from ci_bench.worker.installs import local_installs
 from ci_bench.worker.timer import Timer
 
@@ -33,8 +33,9 @@ class Requests:
     _timer: Timer
 
     def __init__(self) -> None:
-        self.root = Path.cwd()
+        self.root, self._home = Path.cwd(), "."
         self._compiled = False
+        self._settings: object = None
         self._files: dict[str, dict[tuple[str, str], discovery.LoadedCase]] = {}
         self._case = contextlib.ExitStack()
         self._padding = shift_heap()
@@ -43,7 +44,7 @@ class Requests:
     def enter(
         self, root: str, home: str, import_paths: list[str], working_tree: str, env: dict[str, str]
     ) -> Message:
-        self.root = Path(root)
+        self.root, self._home = Path(root), home
         os.chdir(self.root / home)
         os.environ.update(env)
         sys.argv[1:] = []
@@ -77,7 +78,9 @@ class Requests:
         settings = process_state.framework_settings()
         self.load(file)
         return {
-            "cases": discovery.describe(self.root, file, list(self._files[file].values())),
+            "cases": discovery.describe(
+                self.root, self._home, file, list(self._files[file].values())
+            ),
             "sets_variables": process_state.framework_variables() != variables,
             "sets_settings": bool(settings) and process_state.framework_settings() != settings,
         }
@@ -90,6 +93,7 @@ class Requests:
                 'name the values with a dict, such as {"small": value}'
             )
         self._padding += shift_heap()
+        self._settings = process_state.framework_settings()
         self._case.enter_context(self.backend.case_scope())
         self._case.callback(gc.collect)
         made = case.benchmark.function(self.backend.device, **case.values)
@@ -128,13 +132,16 @@ class Requests:
     def finish(self) -> Message:
         self._case.close()
         self.backend.synchronise()
-        return {}
+        changed = (
+            self._settings is not None and process_state.framework_settings() != self._settings
+        )
+        return {"sets_settings": changed}
 
     def modules(self) -> Message:
         """Those imported since it was last asked."""
         added = module_files(besides=self._reported)
         self._reported.update(sys.modules)
-        return {"modules": added}
+        return {"modules": native_libraries() | added}
 
     def installs(self) -> Message:
         return {"installs": local_installs()}

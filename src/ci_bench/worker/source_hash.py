@@ -7,6 +7,7 @@ modules beside it. Comments, layout, the grid and the file's other benchmarks do
 import ast
 import hashlib
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from ci_bench.worker.imports import module_files
@@ -19,9 +20,9 @@ class SourceHasher:
         helpers = _helpers(file, benchmark_folder) if benchmark_folder else set()
         self._statements = [one for node in _parse(file).body for one in _split_imports(node)]
         self._bound = [_names_bound(statement) for statement in self._statements]
-        self._helpers = [ast.unparse(_parse(helper)) for helper in sorted(helpers)]
+        self._helpers = [_parse(helper) for helper in sorted(helpers)]
 
-    def hash_at(self, line: int) -> str:
+    def hashes_at(self, line: int) -> dict[str, str]:
         """Of the benchmark whose code starts at `line`."""
         kept = {
             index
@@ -34,8 +35,16 @@ class SourceHasher:
             if needed <= kept:
                 break
             kept |= needed
-        texts = [ast.unparse(self._statements[index]) for index in sorted(kept)]
-        return hashlib.sha256("\0".join(sorted(texts) + self._helpers).encode()).hexdigest()[:16]
+        trees = [*(self._statements[index] for index in kept), *self._helpers]
+        constants = (
+            node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant)
+        )
+        numbers = (str(one.value) for one in constants if type(one.value) in (int, float))
+        return {"source_hash": _digest(map(ast.unparse, trees)), "numbers_hash": _digest(numbers)}
+
+
+def _digest(texts: Iterable[str]) -> str:
+    return hashlib.sha256("\0".join(sorted(texts)).encode(errors="replace")).hexdigest()[:16]
 
 
 def _parse(file: Path) -> ast.Module:

@@ -1,4 +1,4 @@
-"""The stored baseline beside paired results. It only shows a runner that drifted."""
+"""What the stored baseline adds to paired results."""
 
 import statistics
 
@@ -6,7 +6,7 @@ from ci_bench.compare.rule import Policy
 from ci_bench.compare.stored import stored_baseline
 from ci_bench.results.baseline import Baseline
 from ci_bench.results.comparison import Row
-from ci_bench.results.run import Caveat
+from ci_bench.results.run import Caveat, Run, SeriesKey
 
 _NOISE_WIDTHS = 4
 _SMALLEST_DRIFT = 0.1
@@ -15,6 +15,7 @@ _SMALLEST_DRIFT = 0.1
 def beside_stored(
     rows: list[Row], baseline: Baseline, policy: Policy
 ) -> tuple[list[Row], list[Caveat]]:
+    """It decides nothing, but shows a runner that has drifted."""
     rows = [row.model_copy(update={"baseline": stored_baseline(baseline, row.key)}) for row in rows]
     caveats = [caveat for caveat in baseline.caveats if caveat.kind in ("store", "fingerprint")]
     for backend in dict.fromkeys(row.backend for row in rows):
@@ -33,3 +34,17 @@ def beside_stored(
             )
             caveats.append(Caveat(kind="device", message=message))
     return rows, caveats
+
+
+def without_a_base(rows: list[Row], base: Run, baseline: Baseline) -> dict[SeriesKey, str]:
+    """The cases that base could not run today but the store has, each with base's error."""
+    errors = {one.key: one.error for one in base.measurements if one.error}
+    nothing_ran = not any(one.processes for one in base.measurements)
+    return {
+        row.key: error.message
+        for row in rows
+        if (error := errors.get(row.key) or errors.get((row.case.file, row.backend)))
+        and (error.kind == "unavailable" or nothing_ran)
+        and row.verdict in ("fixed", "unclear")
+        and stored_baseline(baseline, row.key)
+    }

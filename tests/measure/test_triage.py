@@ -1,0 +1,50 @@
+"""Errors that come and go, with seeded stand-ins for the workers."""
+
+import random
+
+from ci_bench.measure.inventory import Listing
+from ci_bench.measure.triage import Triage
+from ci_bench.measure.trial import Trial
+from ci_bench.measure.worker import Stop
+from ci_bench.results.run import Failure
+from tests.compare.simulated_pairs import measurement
+
+FAILED = Stop(Failure(kind="exception", message="ValueError"))
+
+
+def verdict(chance, head_rate, base_rate):
+    def solo(version):
+        return FAILED if chance.random() < (base_rate if version else head_rate) else None
+
+    trial = Trial(measurement([]), Listing("bench_a.py"), measurement([]), base_has_case=True)
+    pairs = 0
+    while pairs < 8 and trial.runs and trial.paired:
+        stops = solo(None), solo("head")
+        if any(stops):
+            Triage(trial, solo, files_differ=False).settle(*stops)
+        else:
+            pairs += 1
+            trial.head_record.passed = trial.base_record.passed = True
+    if trial.head.error:
+        return "known" if trial.base.error else "new"
+    return "fixed" if trial.base.error and trial.base.error.kind != "unavailable" else "measured"
+
+
+def verdicts(head_rate, base_rate):
+    chance = random.Random(0)
+    return [verdict(chance, head_rate, base_rate) for _ in range(500)]
+
+
+def test_a_case_as_flaky_as_on_base_is_seldom_new_or_fixed():
+    seen = verdicts(0.15, 0.15)
+    assert seen.count("new") + seen.count("fixed") <= 10
+    assert seen.count("measured") >= 475
+
+
+def test_a_failure_that_only_head_has_is_new_even_if_it_comes_and_goes():
+    assert set(verdicts(1, 0)) == {"new"}
+    assert verdicts(0.5, 0).count("new") >= 475
+
+
+def test_lasting_failures_are_known_or_fixed():
+    assert (set(verdicts(1, 1)), set(verdicts(0, 1))) == ({"known"}, {"fixed"})
