@@ -10,7 +10,7 @@ demo: venv
 	$(BIN)/python scripts/run_example.py project $(ARGS)
 
 test: lint tools
-	$(WITH_TOOLS) $(BIN)/python -m pytest $(ARGS)
+	$(WITH_TOOLS) $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 lint: venv
 	$(BIN)/ruff check .

@@ -1,8 +1,22 @@
 #!/bin/sh
-# Install the programs that test the Action into .tools/bin, from conda-forge.
+# Install the programs that some tests need: into .tools/bin from conda-forge and, in CI, with apt.
 # Without them those tests are skipped, which CI=true does not allow.
 set -eu
 cd "$(dirname "$0")/.."
+
+if [ "${CI:-}" = true ] && command -v apt-get >/dev/null; then
+    packages=
+    for need in chromium:chromium ip:iproute2 g++:g++ unshare:util-linux; do
+        command -v "${need%:*}" >/dev/null || packages="$packages ${need#*:}"
+    done
+    if [ -n "$packages" ]; then
+        if [ "$(id -u)" = 0 ]; then as_root="env"; else as_root="sudo"; fi
+        $as_root apt-get update -qq
+        # shellcheck disable=SC2086 # one argument for each package
+        $as_root DEBIAN_FRONTEND=noninteractive apt-get install -y -qq $packages >/dev/null
+    fi
+fi
+
 pins="act=0.2.87 actionlint=1.7.12 shellcheck=0.11.0"
 if [ "$(cat .tools/installed-pins 2>/dev/null)" = "$pins" ]; then exit 0; fi
 

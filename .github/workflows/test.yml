@@ -26,4 +26,9 @@ jobs:
           python-version: "3.11"
       - name: Let the tests give act a network namespace of its own
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - name: Put micromamba on PATH, for act, actionlint and shellcheck
+        run: |
+          "$CONDA/bin/conda" create --yes --quiet --prefix "$RUNNER_TEMP/micromamba" \
+            --override-channels --channel conda-forge micromamba
+          echo "$RUNNER_TEMP/micromamba/bin" >> "$GITHUB_PATH"
       - run: make test

@@ -22,7 +22,8 @@ def test_reset_comes_before_each_call_and_teardown_after_the_last(project):
                 cache.extend([item] * times)
             def teardown():
                 print(len(cache), file=open({str(log)!r}, "a"))
-            return Call(call, args=(1,), kwargs={{"times": 500}}, reset=cache.clear, teardown=teardown)
+            keywords = {{"times": 500}}
+            return Call(call, args=(1,), kwargs=keywords, reset=cache.clear, teardown=teardown)
     """)
     assert project.run().row("grows")["verdict"] == "measured"
     assert log.read_text().split() == ["500"] * 5

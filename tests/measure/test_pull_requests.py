@@ -278,3 +278,18 @@ def test_a_file_that_base_cannot_import_does_not_excuse_its_cases(project):
     project.branch()
     library(project, "1 / 0")
     assert project.check().row("works")["error"]["known"] is False
+
+
+def test_dear_workers_are_visited_again_but_count_as_one_pair(project):
+    log = project.outside / "log"
+    project.write("mylib.py", "import time; time.sleep(1.1); COST = 1")
+    noted = f"\n    import os; print(os.getpid(), file=open({str(log)!r}, 'a'))\n    def call"
+    project.benchmarks(COSTED.replace("\n    def call", noted))
+    project.branch()
+    result = project.check().result
+    pids = log.read_text().split()
+    assert len(pids) > len(set(pids)) == 2 * result.rows[0].pairs
+    for base, head in zip(
+        *(run.measurements[0].processes for run in (result.base, result.head)), strict=True
+    ):
+        assert (base.pair, len(base.seconds)) == (head.pair, len(head.metrics["cost"]))

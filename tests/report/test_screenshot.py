@@ -1,20 +1,17 @@
-import shutil
 import struct
 import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
+from tests.optional_tools import require_tool
 from tests.report.rendered import comment
 from tests.report.results import SCENES
 
 SCRIPT = Path(__file__).parents[2] / "scripts" / "screenshot_comment.py"
 
 
-# The script is not part of the product, so CI need not install a browser for it.
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
 def test_the_picture_has_the_given_width_and_is_cropped_to_the_comment(tmp_path):
+    require_tool("chromium")
     source, picture = tmp_path / "comment.md", tmp_path / "comment.png"
     source.write_text(comment(*SCENES["clean"]), encoding="utf-8")
     subprocess.run([sys.executable, SCRIPT, source, picture, "--width", "375"], check=True)

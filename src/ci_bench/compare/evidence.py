@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from ci_bench.compare.rule import SAME_MARGIN, decide
-from ci_bench.results.comparison import Finding
+from ci_bench.compare.stalls import Stall, find_stall, long_pairs
+from ci_bench.results.comparison import Finding, Verdict
 from ci_bench.results.run import Measurement, MetricSpec
 from ci_bench.stats.estimate import Estimate
 from ci_bench.stats.pairs import (
     Rounds,
     combine,
-    lumps,
-    one_sidedness,
     total_log_ratio,
     typical_log_ratio,
     usable_rounds,
@@ -28,11 +27,7 @@ STOPPING_ALLOWANCE = 1.15
 """Stopping when the interval looks good makes it too narrow; widened so, it holds 95% again."""
 _MISS_RATE_TO_STOP_AS_SAME = 0.02
 _PAIRS_BEFORE_GIVING_UP = 15
-_PAIRS_TO_CLEAR_A_SUSPICION = 8
-_STALL_DEVIATIONS = 3.3
-_ROUNDS_TO_SEE_A_STALL = 10
 
-Stall = Literal["none", "suspected", "confirmed"]
 Need = Literal["screening", "brief", "long"]
 """The first pair screens for stalls, and long ones follow a suspicion up."""
 
@@ -60,7 +55,10 @@ class Evidence:
             return "brief"
         if self._stall == "confirmed" and self._is_open(None):
             return "long"
-        return "brief" if any(map(self._is_open, [None, *self.head.metrics])) else None
+        measures = [None, *self.head.metrics]
+        if any(self._verdict(metric) == "slower" for metric in measures):
+            return None  # Its other measures cannot change the outcome.
+        return "brief" if any(map(self._is_open, measures)) else None
 
     def finding(self, metric: MetricSpec | None) -> Finding:
         """`metric` is None for the time."""
@@ -88,8 +86,18 @@ class Evidence:
         if verdict == "unclear" and self.need():
             count = f"{self.pairs} pair{'' if self.pairs == 1 else 's'}"
             reason = f"the budget ended after {count}; {reason}"
-        changes = {"verdict": verdict, "reason": reason, "base_value": self.base.median(name)}
-        return finding.model_copy(update=changes)
+        changes = {"verdict": verdict, "reason": reason}
+        return finding.model_copy(
+            update=changes | {"base_value": self._base_value(metric, finding)}
+        )
+
+    def _base_value(self, metric: MetricSpec | None, finding: Finding) -> float | None:
+        """At the machine's speed during head's median; base's own may be from a quieter moment."""
+        name = metric.name if metric else None
+        value = self.head.median(name)
+        if value and finding.ratio and (metric or self._stall != "confirmed"):
+            return value / finding.ratio
+        return self.base.median(name)
 
     def _is_open(self, metric: MetricSpec | None) -> bool:
         estimate = self._estimate(metric)
@@ -116,13 +124,17 @@ class Evidence:
             for centre in (estimate.log_ratio - 2 * error, estimate.log_ratio + 2 * error)
         )
 
+    def _verdict(self, metric: MetricSpec | None) -> Verdict | None:
+        estimate = self._estimate(metric)
+        return self._decide(estimate, metric).verdict if estimate else None
+
     def _decide(self, estimate: Estimate, metric: MetricSpec | None) -> Finding:
         upward = bool(metric and metric.higher_is_better)
         return decide(estimate, self.threshold, self.miss_rate / LOOKS, higher_is_better=upward)
 
     def _estimate(self, metric: MetricSpec | None) -> Estimate | None:
         if metric is None and self._stall == "confirmed":
-            ratios = [total_log_ratio(rounds) for rounds in self._long_pairs]
+            ratios = [total_log_ratio(rounds) for rounds in long_pairs(self._rounds(None))]
         else:
             ratios = [
                 typical_log_ratio(one) for one in self._rounds(metric.name if metric else None)
@@ -134,33 +146,7 @@ class Evidence:
 
     @functools.cached_property
     def _stall(self) -> Stall:
-        """A stall in the code comes back in pair after pair. An interruption does not."""
-        pairs = self._long_pairs
-        worth_telling = SAME_MARGIN * self.threshold
-        sizes = [lumps(rounds) for rounds in pairs]
-        lumpy_pairs = max(
-            sum(sum(max(side * size, 0) for size in pair) > worth_telling for pair in sizes)
-            for side in (-1, 1)
-        )
-        if lumpy_pairs <= 0.7 * len(pairs):
-            return "none"
-        if len(pairs) < FEWEST_PAIRS:
-            return "suspected"
-        hidden = combine([total_log_ratio(one) - typical_log_ratio(one) for one in pairs])
-        low, high = hidden.interval()
-        if 1 / (1 + self.threshold) < low and high < 1 + self.threshold:
-            return "none"
-        if low <= 1 <= high:
-            return "suspected" if len(pairs) < _PAIRS_TO_CLEAR_A_SUSPICION else "none"
-        # The interval alone is fooled by interruptions, which all have about the same size.
-        one_sided = one_sidedness([size for pair in sizes for size in pair]) > _STALL_DEVIATIONS
-        return "confirmed" if one_sided else "suspected"
-
-    @functools.cached_property
-    def _long_pairs(self) -> list[Rounds]:
-        pairs = self._rounds(None)
-        shortest = max(len(pairs[0]) if pairs else 0, _ROUNDS_TO_SEE_A_STALL)
-        return [rounds for rounds in pairs if len(rounds) >= shortest]
+        return find_stall(long_pairs(self._rounds(None)), self.threshold)
 
     def _rounds(self, metric: str | None) -> list[Rounds]:
         on_base = {one.pair: one for one in self.base.processes if one.pair is not None}

@@ -49,7 +49,12 @@ def decide(
         verdict = "same"
     else:
         verdict = "unclear"
-        reason = f"too noisy to confirm or rule out a slowdown of up to {worst - 1:.1%}"
+        harm = (
+            f"a drop of up to {1 - 1 / worst:.1%}"
+            if higher_is_better
+            else f"a slowdown of up to {worst - 1:.1%}"
+        )
+        reason = f"too noisy to confirm or rule out {harm}"
     return Finding(
         verdict=verdict, ratio=estimate.ratio, interval=estimate.interval(), reason=reason
     )

@@ -18,6 +18,7 @@ class Crew:
         self.sides = sides
         self.workers: dict[Side, Worker] = {}
         self._files: set[str] = set()
+        self._stopped = False
 
     def __enter__(self) -> "Crew":
         return self
@@ -26,6 +27,11 @@ class Crew:
         self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
     ) -> None:
         self.dismiss()
+
+    @property
+    def is_original(self) -> bool:
+        """Its first workers are still here, and have finished every visit."""
+        return bool(self.workers) and not self._stopped
 
     def ready_for(self, trial: Trial) -> list[Worker]:
         """In the order of `sides`, with the trial's backend open and its file imported."""
@@ -54,6 +60,7 @@ class Crew:
 
     def recover(self, stopped: Stopped) -> dict[Side, Stop]:
         """Tell which sides stopped. Only a skip leaves workers that can be trusted."""
+        self._stopped = True
         stops = {side: stopped.stops[w] for side, w in self.workers.items() if w in stopped.stops}
         if not self._tear_down_quietly() or any(stop.failure for stop in stops.values()):
             self.dismiss()
@@ -62,7 +69,7 @@ class Crew:
     def dismiss(self) -> None:
         for worker in self.workers.values():
             worker.close()
-        self.workers, self._files = {}, set()
+        self.workers, self._files, self._stopped = {}, set(), True
 
     def _tear_down_quietly(self) -> bool:
         living = [worker for worker in self.workers.values() if worker.alive]

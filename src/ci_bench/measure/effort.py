@@ -24,7 +24,7 @@ class Effort:
         return math.ceil(max(self.seconds / sample, enough_calls) * random.uniform(1, self.stretch))
 
 
-BRIEF = Effort(seconds=0.008, calls=5, limit=0.25)
+BRIEF = Effort(seconds=0.008, calls=5, limit=0.75)
 """Most noise lies between processes, so many short pairs beat a few long ones."""
 SCREENING = Effort(seconds=0.02, calls=55, limit=6, otherwise=BRIEF)
 """Enough calls to meet a stall that comes on every 50th."""

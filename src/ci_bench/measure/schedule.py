@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from ci_bench.measure.crew import Crew
-from ci_bench.measure.effort import Effort
+from ci_bench.measure.effort import BRIEF, Effort
 from ci_bench.measure.progress import Progress
 from ci_bench.measure.side import Side
 from ci_bench.measure.triage import Triage
@@ -14,6 +14,9 @@ from ci_bench.measure.trial import Trial, Version
 from ci_bench.measure.visit import Audit, DoesNotFitTwice, Visit, Visited
 from ci_bench.measure.worker import Stop, Stopped
 from ci_bench.results.run import Measurement
+
+_DEAR_START_SECONDS = 1.0
+_MOST_REVISITS = 5
 
 Plan = Callable[[Sequence[Trial]], Sequence[Effort | None]]
 """The next visit of each trial. None once it is settled."""
@@ -62,12 +65,31 @@ class Scheduler:
             for company in companies.values():
                 sides = [self._head, *([self._base[0]] if self._base and company[0].paired else [])]
                 with Crew(sides) as crew:
-                    for trial in company:
-                        if time.monotonic() < deadline:
-                            self._progress.start_case(trial.head.case.title, trial.head.backend)
-                            self._visit(crew, trial, efforts[trial])
+                    self._serve(crew, {trial: efforts[trial] for trial in company}, deadline)
 
-    def _visit(self, crew: Crew, trial: Trial, effort: Effort) -> None:
+    def _serve(self, crew: Crew, efforts: dict[Trial, Effort], deadline: float) -> None:
+        durations = []
+        for trial, effort in efforts.items():
+            if (started := time.monotonic()) < deadline:
+                self._progress.start_case(trial.head.case.title, trial.head.backend)
+                self._visit(crew, trial, effort)
+                durations.append(time.monotonic() - started)
+        # The first visit paid for starting the workers, and for any shared set-up.
+        if durations and durations[0] > _DEAR_START_SECONDS and len(crew.sides) == 2:
+            brief = [trial for trial, effort in efforts.items() if effort is BRIEF]
+            self._revisit(crew, brief, min(deadline, time.monotonic() + durations[0] / 2))
+
+    def _revisit(self, crew: Crew, trials: list[Trial], until: float) -> None:
+        """Get more out of dear workers: each new set-up lays the case out anew in memory."""
+        for _ in range(_MOST_REVISITS):
+            for trial in random.sample(trials, len(trials)):
+                started = time.monotonic()
+                expected = trial.revisit_seconds or 4 * trial.call_seconds
+                if crew.is_original and started + expected < until:
+                    self._visit(crew, trial, BRIEF, same_pair=True)
+                    trial.revisit_seconds = time.monotonic() - started
+
+    def _visit(self, crew: Crew, trial: Trial, effort: Effort, *, same_pair: bool = False) -> None:
         if self._base and trial.paired:
             self._base[1].use(trial.version)
         try:
@@ -98,7 +120,7 @@ class Scheduler:
         assert on_head
         trial.head_record.passed = True
         trial.base_record.passed |= on_base is not None
-        pair = len(trial.head.processes) if on_base else None
+        pair = len(trial.head.processes) - same_pair if on_base else None
         trial.head = _with_visit(trial.head, on_head, pair)
         if trial.base and on_base:
             trial.base = _with_visit(trial.base, on_base, pair)
@@ -126,8 +148,12 @@ class Scheduler:
 
 
 def _with_visit(measurement: Measurement, visited: Visited, pair: int | None) -> Measurement:
-    samples = visited.samples.model_copy(update={"pair": pair})
-    changes = {"processes": [*measurement.processes, samples], "metrics": visited.metrics}
+    processes = list(measurement.processes)
+    if pair is not None and pair < len(processes):
+        processes[pair] = processes[pair].followed_by(visited.samples)
+    else:
+        processes.append(visited.samples.model_copy(update={"pair": pair}))
+    changes = {"processes": processes, "metrics": visited.metrics}
     if visited.did_no_work is None:
         return measurement.model_copy(update=changes)
     return measurement.model_copy(update=changes | {"did_no_work": visited.did_no_work})

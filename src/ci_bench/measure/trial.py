@@ -37,6 +37,7 @@ class Trial:
     """In each sample, once calibrated."""
     call_seconds: float = 0.0
     """The slower side's, resets included, when calibrated."""
+    revisit_seconds: float = 0.0
 
     @property
     def runs(self) -> bool:

@@ -78,6 +78,10 @@ class ProcessSamples(Record):
     def values(self, metric: str | None = None) -> list[float]:
         return self.seconds if metric is None else self.metrics.get(metric, [])
 
+    def followed_by(self, later: "ProcessSamples") -> "ProcessSamples":
+        metrics = {name: [*self.values(name), *later.values(name)] for name in later.metrics}
+        return self.model_copy(update={"seconds": self.seconds + later.seconds, "metrics": metrics})
+
 
 class Series(Record):
     """One case on one backend, without its numbers."""
