@@ -4,6 +4,7 @@ Each trial is appended to the journal as it ends. The same command again resumes
 """
 
 import argparse
+import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -42,6 +43,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--calibration-seconds", type=float, default=60, help="default: %(default)s; 0 for none")
     add("--output", type=Path, default=Path("build/accuracy.jsonl"), help="default: %(default)s")
     add("--keep", type=Path, metavar="FOLDER", help="copy ci-bench's comparison files here")
+    add("--histories", type=Path, metavar="FOLDER", help="then replay these through stored mode")
     commands = parser.add_subparsers(dest="command")
     summarising = commands.add_parser("summarise", help="print the tables of earlier runs")
     summarising.add_argument("journals", nargs="+", type=Path)
@@ -65,7 +67,11 @@ def main() -> int:
     )
     journal = Journal(options.output)
     run_plan(plan, journal)
-    print(summarise(journal.entries))
+    print(summarise(journal.entries), flush=True)
+    if options.histories:
+        replay = [sys.executable, "-m", "benchmarks.replay_histories", str(options.histories)]
+        if status := subprocess.run(replay).returncode:
+            return status
     return 1 if any("failure" in entry for entry in journal.entries) else 0
 
 

@@ -248,3 +248,8 @@ def test_a_dependency_bump_in_pyproject_is_pointed_out(project):
     project.write("mylib.py", "COST = 1")
     triple_cost(project, "pyproject.toml", text='[project]\ndependencies = ["torch=={}"]')
     assert "edits pyproject.toml, but both sides ran in one" in project.check().caveats
+
+
+def test_a_setup_that_makes_no_interpreter_leaves_base_with_heads(project, environment):
+    triple_cost(project, "mylib.py")
+    assert project.check("--setup", "true", "--mode", "paired").cost_ratio == 3

@@ -29,6 +29,11 @@ class Project:
         home = next((one for one in candidates if (one / "benchmarks").is_dir()), root)
         return cls(root, home, Settings())
 
+    @property
+    def import_folders(self) -> list[str]:
+        """From the root."""
+        return [self.relative(self.home / path) for path in self.settings.import_paths]
+
     def relative(self, path: Path) -> str:
         """From the root, as ids and git spell it."""
         real = path.resolve()

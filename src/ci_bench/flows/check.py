@@ -92,17 +92,15 @@ class _Check:
         rows, caveats = judge_pairs(base, head, self._policy)
         rows, drift = beside_stored(rows, baseline, self._policy)
         if self._mode == "auto" and (stranded := without_a_base(rows, base, baseline)):
-            stored = {
-                row.key: row for row in judge_stored(head, baseline, self._policy, found.covers)[0]
-            }
+            stored_rows, _ = judge_stored(head, baseline, self._policy, found.covers)
+            stored = {row.key: row for row in stored_rows}
             rows = [stored[row.key] if row.key in stranded else row for row in rows]
             self._fall_back(BaseUnusable(next(iter(stranded.values()))))
         return self._comparison(head, base, rows, caveats + drift)
 
     def _stored(self, head: Run, found: Survey, baseline: Baseline) -> Comparison:
-        return self._comparison(
-            head, None, *judge_stored(head, baseline, self._policy, found.covers)
-        )
+        rows, caveats = judge_stored(head, baseline, self._policy, found.covers)
+        return self._comparison(head, None, rows, caveats)
 
     def _comparison(
         self, head: Run, base: Run | None, rows: list[Row], caveats: list[Caveat]

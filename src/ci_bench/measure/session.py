@@ -11,7 +11,7 @@ from ci_bench.config.dependencies import changed_pins
 from ci_bench.config.project import Project
 from ci_bench.errors import UsageError
 from ci_bench.git.repository import Repository
-from ci_bench.measure.base_checkout import BaseUnusable, base_checkout
+from ci_bench.measure.base_checkout import base_checkout
 from ci_bench.measure.build import run_setup
 from ci_bench.measure.caveats import measuring_caveats, pairing_caveats
 from ci_bench.measure.excuses import excuse
@@ -57,11 +57,9 @@ class Session(contextlib.ExitStack):
         checkout = base_checkout(project, commit, setup, self._scratch, self._progress)
         root = self.enter_context(checkout)
         home = root / project.relative(project.home)
-        if setup and python and "/" in python and (home / python).is_relative_to(root):
-            try:
-                self._base_python = locate_python(python, home)
-            except UsageError as error:
-                raise BaseUnusable(f"after base's setup, {error}") from error
+        # Where the setup made no interpreter there, base shares head's.
+        if setup and python and "/" in python and not Path(python).is_absolute():
+            self._base_python = home / python if (home / python).is_file() else None
         self._base_root = root
 
     def survey(self) -> Survey:
@@ -104,19 +102,15 @@ class Session(contextlib.ExitStack):
         base = self._side("base", root, interpreter)
         changed = Repository(head.root).changed_since(commit)
         edited = benchmark_code(changed, self._files, self._project.relative(self._project.home))
-        unseen = [
-            file for file in self._files if not (root / file).exists()
-        ]  # Such as ignored ones.
-        overlay = Overlay(head.root, root, {*edited, *unseen})
+        absent = {file for file in self._files if not (root / file).exists()}
+        overlay = Overlay(head.root, root, absent.union(edited))
         provenance = Provenance(head, base, changed)
         base_files = Selection(base_paths).files(root)
         on_base = pair_up(trials, self._found, head, base, base_files, overlay, provenance)
         scheduler = Scheduler(head, self._progress, (base, overlay), provenance.audit)
         run = self.as_run(trials, scheduler.run(trials, plan))
         pins = [] if own_python else changed_pins(changed, root, head.root)
-        helpers = [
-            path for path in edited if path in provenance.imported_by_head - set(self._files)
-        ]
+        helpers = sorted(provenance.imported_by_head.intersection(edited) - set(self._files))
         # Where head fails too, base's error must keep its kind, to make head's known.
         failing = {trial.head.key for trial in trials if trial.head.error}
         measurements = [trial.base for trial in trials if trial.base] + on_base.unpaired
@@ -149,17 +143,9 @@ class Session(contextlib.ExitStack):
         interpreter = self.enter_context(contextlib.closing(Interpreter(python, self._scratch)))
         modules = frameworks_to_preload(project.root, self._files)
         # Forks share their server's address layout, which cancels out only if one serves both.
-        if (
-            project.settings.fork_server
-            and sys.platform == "linux"
-            and not self._base_python
-            and modules
-        ):
+        one_server = self._base_python is None
+        if modules and one_server and project.settings.fork_server and sys.platform == "linux":
             roots = filter(None, (project.root, self._base_root))
-            folders = [
-                project.relative(project.home / one) for one in project.settings.import_paths
-            ]
-            interpreter.become_fork_server(
-                modules, project.root, [root / folder for root in roots for folder in folders]
-            )
+            folders = [root / folder for root in roots for folder in project.import_folders]
+            interpreter.become_fork_server(modules, project.root, folders)
         return interpreter

@@ -22,7 +22,6 @@ class Side:
     def start_worker(self, *, fork: bool = True) -> Worker:
         """The caller collects the answer to `enter`, so that two workers can start together."""
         project = self.project
-        folders = (project.home / path for path in project.settings.import_paths)
         env = {"TORCHINDUCTOR_CACHE_DIR": str(self.compile_cache)}
         if self.root != project.root:
             # torch builds extensions by name, so the two sides would load each other's.
@@ -32,7 +31,7 @@ class Side:
             "enter",
             root=str(self.root),
             home=project.relative(project.home),
-            import_paths=[project.relative(folder) for folder in folders],
+            import_paths=project.import_folders,
             working_tree=str(project.root),
             env=env,
         )

@@ -45,8 +45,10 @@ def module_files(besides: Collection[str] = ()) -> dict[str, str]:
         package, module = name.partition(".")[0], sys.modules.get(name)
         if package in sys.stdlib_module_names or package in ("ci_bench", "__main__", "__mp_main__"):
             continue
-        # Not getattr, which wakes lazy modules.
-        file = isinstance(module, ModuleType) and vars(module).get("__file__")
+        if not issubclass(type(module), ModuleType):
+            continue
+        # Any ordinary look at a lazy module would import it.
+        file = object.__getattribute__(module, "__dict__").get("__file__")
         if isinstance(file, str) and file.startswith("/"):
             files[name] = file
     return files
