@@ -6,6 +6,7 @@ from tests.scratch_project import COSTED
 
 
 def test_two_runs_are_compared_and_reported_in_every_format(project):
+    project.env["PYTHONIOENCODING"] = "ascii"
     project.benchmarks(COSTED)
     project.write("mylib.py", "COST = 1")
     base = project.run()

@@ -1,5 +1,6 @@
 """The `ci-bench` command, and the one place where errors become exit statuses."""
 
+import io
 import signal
 import sys
 from types import FrameType
@@ -44,6 +45,9 @@ def _root(
 def main() -> NoReturn:
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, _leave_tidily)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A runner that starts as a service often has an ASCII locale.
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     try:
         status = app(sys.argv[1:] or ["--help"], prog_name="ci-bench", standalone_mode=False)
     except CiBenchError as error:
