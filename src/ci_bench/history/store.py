@@ -70,6 +70,14 @@ class Store:
                 caveats.append(Caveat(kind="store", message=f"Left out of {self.name}: {error}."))
         return summaries, caveats
 
+    def scan(self) -> Iterator[Summary | Caveat]:
+        """Every summary, in no promised order, and a warning for each that cannot be read."""
+        entries = self.entries()
+        for start in range(0, len(entries), 100):
+            summaries, caveats = self.summaries(entries[start : start + 100])
+            yield from summaries.values()
+            yield from caveats
+
 
 @contextmanager
 def open_store(spec: str, root: Path) -> Iterator[Store]:
