@@ -5,6 +5,8 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, StringConstraints
 
 CommitId = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{40}([0-9a-f]{24})?$")]
+# As another tool wrote it down.
+CommitPrefix = Annotated[str, StringConstraints(pattern=r"^[0-9a-fA-F]{4,64}$")]
 # Stores use it in file names.
 RunId = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{8,64}$")]
 

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from ci_bench.results.record import CommitPrefix
 from ci_bench.results.run import Measurement, Run, RunHeader, Series, finite_median
 
 
@@ -21,6 +22,9 @@ class SeriesSummary(Series):
 class Summary(RunHeader):
     format: Literal["ci-bench/summary"] = "ci-bench/summary"
     version: Literal[1] = 1
+    commit: CommitPrefix | None = None
+    imported: bool = False
+    """From another tool. Its commit may be abbreviated, or unknown here, so `time` orders it."""
     series: list[SeriesSummary]
 
 
