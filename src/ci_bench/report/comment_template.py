@@ -13,6 +13,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from ci_bench.errors import UsageError
 from ci_bench.report.markdown_text import as_markdown, code, code_block
 from ci_bench.report.printable import one_line
+from ci_bench.report.web import built_in_folder
 
 BUILT_IN = "comment.md.j2"
 # No file name, so that a user's own comment.md.j2 can extend ours.
@@ -58,7 +59,7 @@ class CommentTemplate:
         )
 
     def _load(self, name: str) -> tuple[str, str, None] | None:
-        path = {BUILT_IN: _built_in_folder() / BUILT_IN, _USERS: self._path}.get(name)
+        path = {BUILT_IN: built_in_folder() / BUILT_IN, _USERS: self._path}.get(name)
         if path is None:
             return None
         try:
@@ -78,9 +79,3 @@ class CommentTemplate:
         elif isinstance(error, TemplateNotFound):
             problem = f'there is no template "{error.name}" to build on, only "{BUILT_IN}"'
         return f"template {self._path}{f', line {lines[-1]}' if lines else ''}: {problem}"
-
-
-def _built_in_folder() -> Path:
-    package = Path(__file__).resolve().parents[1]
-    in_wheel = package / "templates"
-    return in_wheel if in_wheel.is_dir() else package.parents[1] / "templates"
