@@ -19,9 +19,13 @@ def machine_fingerprint() -> dict[str, str]:
     if platform.system() == "Darwin":
         # Metal's driver comes with the system.
         fingerprint["os"] = f"macOS {platform.mac_ver()[0]}"
-        on_battery = "'Battery Power'" in command_output("pmset", "-g", "ps")
-        fingerprint["power"] = "battery" if on_battery else "mains"
+        fingerprint["power"] = "battery" if is_on_battery() else "mains"
     return fingerprint
+
+
+def is_on_battery() -> bool:
+    """Of a Mac."""
+    return "'Battery Power'" in command_output("pmset", "-g", "ps")
 
 
 def _cpu_name() -> str:

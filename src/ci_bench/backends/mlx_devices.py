@@ -10,8 +10,9 @@ import mlx.core as mx
 
 from ci_bench.api import Call
 from ci_bench.backends.mlx_arrays import arrays_in, is_plain_tree
+from ci_bench.backends.nvidia import driver_version
 from ci_bench.backends.plain_python import PlainPython
-from ci_bench.backends.protocol import SEED, DeviceMemory
+from ci_bench.backends.protocol import METAL, SEED, DeviceMemory
 from ci_bench.errors import UsageError
 
 
@@ -79,21 +80,33 @@ class MlxCpu(PlainPython):
 
 
 class MlxGpu(MlxCpu):
+    """Apple's GPU or, with MLX's CUDA build, one of NVIDIA's."""
+
     def _choose_device(self, device_id: int) -> mx.Device:
         if mx.metal.is_available():
             self._note_single_device(device_id)
             return mx.Device(mx.gpu)
-        count = mx.device_count(mx.gpu)
-        if not count:
+        if not mx.is_available(mx.gpu):
             raise RuntimeError("MLX finds no GPU")
+        if not hasattr(mx, "device_count"):
+            raise RuntimeError("MLX cannot tell NVIDIA GPUs apart before version 0.30.4")
+        count = mx.device_count(mx.gpu)
         if device_id >= count:
             found = ", ".join(f"{i} ({_name(mx.Device(mx.gpu, i))})" for i in range(count))
             raise UsageError(f"there is no MLX GPU {device_id}; the devices are {found}")
-        return mx.Device(mx.gpu, device_id)
+        device = mx.Device(mx.gpu, device_id)
+        if device_id:
+            # The stream that MLX would make for it by default runs on GPU 0.
+            mx.set_default_stream(mx.new_stream(device))
+        return device
 
     def fingerprint(self) -> dict[str, str]:
         tf32 = "off" if os.environ.get("MLX_ENABLE_TF32") == "0" else "on"
-        return super().fingerprint() | {"device": _name(self.device), "tf32": tf32}
+        driver = {} if mx.metal.is_available() else {"driver": driver_version()}
+        return super().fingerprint() | {"device": _name(self.device), "tf32": tf32} | driver
+
+    def identity(self) -> str:
+        return METAL if mx.metal.is_available() else str(mx.device_info(self.device)["uuid"])
 
     def memory(self) -> DeviceMemory:
         free = None if mx.metal.is_available() else mx.device_info(self.device).get("free_memory")
@@ -101,7 +114,9 @@ class MlxGpu(MlxCpu):
 
 
 def _name(device: mx.Device) -> str:
-    return str(mx.device_info(device).get("device_name", "unknown"))
+    # Before version 0.30.4 only Metal describes its device.
+    described = mx.device_info(device) if hasattr(mx, "device_info") else mx.metal.device_info()
+    return str(described.get("device_name", "unknown"))
 
 
 def _containers(state: Any) -> Any:

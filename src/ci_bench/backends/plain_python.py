@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ci_bench.api import Call
-from ci_bench.backends.protocol import SEED, DeviceMemory
+from ci_bench.backends.protocol import CPU, SEED, DeviceMemory
 
 
 class PlainPython:
@@ -22,6 +22,9 @@ class PlainPython:
 
     def fingerprint(self) -> dict[str, str]:
         return {}
+
+    def identity(self) -> str:
+        return CPU
 
     @contextmanager
     def case_scope(self) -> Iterator[None]:

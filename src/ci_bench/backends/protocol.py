@@ -29,6 +29,9 @@ class Backend(Protocol):
     def fingerprint(self) -> dict[str, str]:
         """What changes the numbers, besides the machine itself."""
 
+    def identity(self) -> str:
+        """The physical device, by a name that is the same for every process and framework."""
+
     def case_scope(self) -> AbstractContextManager[None]:
         """Seeds on entry. On exit, undoes what the case set and frees the device's caches."""
 
@@ -47,3 +50,5 @@ class Backend(Protocol):
 
 
 SEED = 0
+CPU, METAL = "cpu", "metal"
+"""Identities. That of an NVIDIA GPU is its UUID as NVML writes it, which starts with `GPU-`."""

@@ -1,8 +1,11 @@
 """torch on an NVIDIA GPU."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 
-from ci_bench.backends.machine import command_output
+from ci_bench.backends.nvidia import device_uuid, driver_version
 from ci_bench.backends.protocol import SEED, DeviceMemory
 from ci_bench.backends.torch_cpu import TorchCpu
 from ci_bench.errors import UsageError
@@ -21,15 +24,23 @@ class TorchCuda(TorchCpu):
         torch.cuda.set_device(self.device)
 
     def fingerprint(self) -> dict[str, str]:
-        drivers = command_output(
-            "nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader"
-        )
         return super().fingerprint() | {
             "device": torch.cuda.get_device_name(self.device),
-            "driver": drivers.partition("\n")[0] or "unknown",
+            "driver": driver_version(),
             "cuda": str(torch.version.cuda),
             "tf32": "on" if _matmul_uses_tf32() else "off",
         }
+
+    def identity(self) -> str:
+        known = getattr(torch.cuda.get_device_properties(self.device), "uuid", None)  # From 2.5.
+        return f"GPU-{known or device_uuid(self.device.index)}"
+
+    @contextmanager
+    def case_scope(self) -> Iterator[None]:
+        # After a file or a case that chose another, a bare "cuda" would not be waited for.
+        torch.cuda.set_device(self.device)
+        with super().case_scope():
+            yield
 
     def synchronise(self) -> None:
         torch.cuda.synchronize(self.device)

@@ -2,7 +2,7 @@
 
 import torch
 
-from ci_bench.backends.protocol import SEED, DeviceMemory
+from ci_bench.backends.protocol import METAL, SEED, DeviceMemory
 from ci_bench.backends.torch_cpu import TorchCpu
 
 
@@ -13,6 +13,9 @@ class TorchMps(TorchCpu):
             raise RuntimeError("this torch was built without MPS")
         self.device = torch.device("mps")
         self._note_single_device(device_id)
+
+    def identity(self) -> str:
+        return METAL
 
     def synchronise(self) -> None:
         torch.mps.synchronize()

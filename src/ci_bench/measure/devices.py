@@ -1,10 +1,14 @@
-"""Finding out which backends work, by a real op on each."""
+"""Finding out which backends work, by a real op on each, and having their devices to ourselves."""
 
-from collections.abc import Iterable, Sequence
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ci_bench.backends.catalogue import BACKENDS
+from ci_bench.measure.device_lock import device_lock, lock_folder
+from ci_bench.measure.health import watching
 from ci_bench.measure.interpreter import START_TIMEOUT
+from ci_bench.measure.progress import Progress
 from ci_bench.measure.side import Side
 from ci_bench.measure.worker import Stopped, Worker
 from ci_bench.results.run import Failure, Fingerprint
@@ -15,8 +19,34 @@ class Devices:
     """Keyed by `Series.target`."""
 
     fingerprints: dict[str, Fingerprint] = field(default_factory=dict)
+    identities: dict[str, str] = field(default_factory=dict)
+    """The physical device. Not in the fingerprint, so that like devices share a baseline."""
     failures: dict[str, Failure] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+
+    def note(self, sentence: str) -> None:
+        if sentence not in self.notes:
+            self.notes.append(sentence)
+
+    @contextlib.contextmanager
+    def in_use(self, progress: Progress, targets: Iterable[str] | None = None) -> Iterator[None]:
+        """Locks the devices of `targets`, by default of all that work, and notes their health."""
+        timed = self.identities.keys() if targets is None else self.identities.keys() & targets
+        # Every process takes its locks in the same order, so none can wait in a circle.
+        identities = sorted({self.identities[target] for target in timed})
+        with contextlib.ExitStack() as held:
+            for identity in identities:
+                try:
+                    held.enter_context(device_lock(identity, progress))
+                except OSError as error:
+                    self.note(
+                        "Another job may have timed on the same device, since no lock could be "
+                        f"taken in {lock_folder()} ({error.strerror}). Set CI_BENCH_LOCK_DIR to a "
+                        "folder that all jobs share."
+                    )
+            if identities:
+                held.enter_context(watching(identities, self.note))
+            yield
 
 
 def candidates(named: Sequence[str], framework: str) -> list[str]:
@@ -44,7 +74,9 @@ def probe(side: Side, targets: Iterable[str]) -> Devices:
                 devices.failures[target] = cause.model_copy(update={"kind": "unavailable"})
             else:
                 devices.fingerprints[target] = answer["fingerprint"]
-                devices.notes += [note for note in answer["notes"] if note not in devices.notes]
+                devices.identities[target] = answer["identity"]
+                for note in answer["notes"]:
+                    devices.note(note)
     finally:
         if worker:
             worker.close()
