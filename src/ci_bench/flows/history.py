@@ -1,0 +1,86 @@
+"""`history`: what a store says about when each case changed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ci_bench.config.project import Project
+from ci_bench.errors import UsageError
+from ci_bench.history.changes import analyse
+from ci_bench.history.groups import group_changes
+from ci_bench.history.order import order_commits
+from ci_bench.history.points import plain_timelines
+from ci_bench.history.readings import Readings
+from ci_bench.history.store import open_store
+from ci_bench.measure.selection import Selection
+from ci_bench.results.run import Caveat, Series
+from ci_bench.results.timeline import Change, ChangeGroup, History
+from ci_bench.results.wording import name_some
+
+_CONFIRMING_POINTS = 5
+_RECENT_POINTS = 50
+_RECENT_SECONDS = 14 * 86400
+
+
+@dataclass(frozen=True)
+class Filters:
+    """Each one that is empty lets everything through."""
+
+    patterns: Sequence[str] = ()
+    backends: Sequence[str] = ()
+    runners: Sequence[str] = ()
+
+    def admit(self, series: Series, runner: str) -> bool:
+        case = series.case
+        named = not case.is_whole_file and Selection([case.file], self.patterns).matches(case)
+        return (
+            (not self.patterns or named)
+            and (not self.backends or series.backend in self.backends)
+            and (not self.runners or runner in self.runners)
+        )
+
+
+def load_history(project: Project, filters: Filters | None = None) -> History:
+    settings = project.settings
+    with open_store(settings.store, project.home) as store:
+        readings = Readings(store.scan(), (filters or Filters()).admit)
+    if not readings.seen:
+        message = f"{settings.store} holds no usable run: record or import some, or name a --store."
+        return History(caveats=[Caveat(kind="store", message=message), *readings.caveats])
+    if not readings.tables:
+        ids, backends, runners = map(name_some, zip(*sorted(readings.seen), strict=True))
+        raise UsageError(
+            f"nothing in {settings.store} matches: its cases are {ids}; "
+            f"its backends {backends}; its runners {runners}"
+        )
+    order = order_commits(readings.recorded, project.root)
+    analysed = [analyse(*one, settings.threshold) for one in plain_timelines(readings, order)]
+    return History(
+        timelines=[timeline for timeline, _ in analysed],
+        groups=group_changes(change for _, changes in analysed for change in changes),
+        commits=order.commits,
+        caveats=[*readings.caveats, *order.caveats],
+    )
+
+
+def recent_regressions(history: History) -> list[ChangeGroup]:
+    """What a maintainer can still act on, newest first. Each group holds only those changes."""
+    newest = max((timeline.times.max() for timeline in history.timelines), default=0.0)
+    since = newest - _RECENT_SECONDS
+    groups = (
+        replace(group, changes=[one for one in group.regressions if _is_news(one, since)])
+        for group in history.groups
+        if group.cause == "commit"
+    )
+    return [group for group in groups if group.changes]
+
+
+def _is_news(change: Change, since: float) -> bool:
+    timeline = change.timeline
+    measured = np.flatnonzero(np.isfinite(timeline.values))
+    points = np.count_nonzero(measured >= change.index)
+    still_measured = timeline.times[measured].max() >= since
+    confirmed = change.kind == "drift" or points >= _CONFIRMING_POINTS
+    recent = points <= _RECENT_POINTS or timeline.times[change.index] >= since
+    return bool(still_measured and confirmed and recent and not change.undone)

@@ -1,0 +1,132 @@
+"""Putting recorded commits in order: by first parents where git knows them, else by time."""
+
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+from pathlib import Path
+
+from ci_bench.git.command import GitError, git
+from ci_bench.git.repository import Repository
+from ci_bench.results.run import Caveat
+from ci_bench.results.wording import caveats_naming
+
+# Whatever is checked out, one of these is usually the branch that the store follows.
+_TIPS = ("HEAD", "@{upstream}", "origin/HEAD", "origin/main", "origin/master", "main", "master")
+_DEEPENED_TO = 1000
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """The runs of one commit. Times are POSIX seconds."""
+
+    first: float
+    last: float
+    imported: bool
+
+
+@dataclass(frozen=True)
+class Order:
+    commits: list[str]
+    """Oldest first, in full where git knows them."""
+    positions: dict[str, int]
+    """By the id that the store has. A commit that was left out has none."""
+    caveats: list[Caveat] = field(default_factory=list)
+
+
+def order_commits(recorded: Mapping[str, Recorded], root: Path) -> Order:
+    try:
+        repository = Repository.find(root) if recorded else None
+        if repository and (line := _followed_line(repository, recorded)):
+            return _along(line, repository, recorded)
+    except GitError as error:
+        caveat = Caveat(kind="order", message=f"Commits are in the order of their runs: {error}.")
+        return _by_time(recorded, [caveat])
+    return _by_time(recorded, [])
+
+
+def _by_time(recorded: Mapping[str, Recorded], caveats: list[Caveat]) -> Order:
+    commits = sorted(recorded, key=lambda commit: (recorded[commit].first, commit))
+    return Order(commits, {commit: at for at, commit in enumerate(commits)}, caveats)
+
+
+def _followed_line(repository: Repository, recorded: Mapping[str, Recorded]) -> list[str]:
+    """The first parents, oldest first, of the tip with the latest run. Empty if none has a run."""
+    shallow = repository.is_shallow()
+    best: tuple[float, int, list[str]] = (-math.inf, 0, [])
+    for number, tip in enumerate(dict.fromkeys(filter(None, map(repository.resolve, _TIPS)))):
+        if shallow and number == 0:
+            repository.ancestors(tip, _DEEPENED_TO)
+        line = git(repository.root, "rev-list", "--first-parent", "--reverse", tip, "--").split()
+        times = [recorded[commit].last for commit in _in_full(recorded, line)]
+        if times and (max(times), len(times)) > best[:2]:
+            best = max(times), len(times), line
+    return best[2]
+
+
+def _along(line: list[str], repository: Repository, recorded: Mapping[str, Recorded]) -> Order:
+    full = _in_full(recorded, line)
+    depths = {commit: depth for depth, commit in enumerate(line)}
+    on_line = sorted(full, key=lambda commit: depths[full[commit]])
+    # A commit is no newer than the runs of later ones, even if it was measured after them.
+    dates = list(accumulate((recorded[one].first for one in reversed(on_line)), min))[::-1]
+    strays = {commit: runs for commit, runs in recorded.items() if commit not in full}
+    lost = _lost(strays, line, repository, dates, tip_was_run=full[on_line[-1]] == line[-1])
+
+    ranks = {commit: (at, -math.inf, commit) for at, commit in enumerate(on_line)}
+    for commit in strays.keys() - lost:
+        time = strays[commit].first
+        ranks[commit] = bisect_right(dates, time) - 1, time, commit
+    ordered = sorted(ranks, key=ranks.__getitem__)
+    commits = list(dict.fromkeys(full.get(commit, commit) for commit in ordered))
+    places = {commit: at for at, commit in enumerate(commits)}
+    sentence = (
+        f"Runs of commits that are not first parents of {line[-1][:7]} are left out: {{}}. "
+        "They are of another branch, or were lost in a force-push."
+    )
+    return Order(
+        commits,
+        {commit: places[full.get(commit, commit)] for commit in ordered},
+        caveats_naming("order", sentence, sorted(commit[:7] for commit in lost)),
+    )
+
+
+def _lost(
+    strays: Mapping[str, Recorded],
+    line: Sequence[str],
+    repository: Repository,
+    dates: Sequence[float],
+    *,
+    tip_was_run: bool,
+) -> set[str]:
+    """Those that cannot be imported, older than this clone reaches, or newer than its last fetch."""
+    if not strays:
+        return set()
+    # Not cat-file, which would make a partial clone try to fetch each missing commit.
+    known = _in_full(strays, git(repository.root, "rev-list", "--all", "--reflog").split())
+    end = dates[-1] if tip_was_run else max(dates[-1], _commit_time(repository, line[-1]))
+    if repository.is_shallow():
+        start = dates[0]
+        known = {commit: name for commit, name in known.items() if strays[commit].first > start}
+    else:
+        start = min(dates[0], _commit_time(repository, line[0]))
+    measured_meanwhile = {
+        commit for commit, runs in strays.items() if not runs.imported and start < runs.first < end
+    }
+    return measured_meanwhile | known.keys()
+
+
+def _commit_time(repository: Repository, commit: str) -> float:
+    return float(git(repository.root, "rev-list", "--timestamp", "-1", commit, "--").split()[0])
+
+
+def _in_full(ids: Iterable[str], commits: Iterable[str]) -> dict[str, str]:
+    """Each id that is one of `commits`, or the start of only one."""
+    known, found = sorted(commits), {}
+    for prefix in ids:
+        at = bisect_left(known, prefix)
+        matches = [commit for commit in known[at : at + 2] if commit.startswith(prefix)]
+        if len(matches) == 1:
+            found[prefix] = matches[0]
+    return found

@@ -1,0 +1,75 @@
+"""How much a series scatters, measured so that its steps and spikes hardly count."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import median_filter
+
+Floats = NDArray[np.float64]
+
+SPIKE_DEVIATIONS = 2.5
+_MAD_TO_DEVIATION = 1.4826
+# Identical values show a coarse clock or an exact count, and any step would be infinitely sure.
+_LEAST_NOISE = 0.001
+_NOISE_WINDOW = 61
+_SURROUNDINGS = 21
+_LONGEST_SPIKE = 4
+_MEMORY_LAG = 5
+_MOST_CORRELATION = 0.9
+
+
+@dataclass(frozen=True)
+class Noise:
+    deviations: Floats
+    """The standard deviation around each point."""
+    departures: Floats
+    """Of each point from the median of its surroundings. They show how heavy the tails are."""
+    correlation: float
+    """Between neighbours. A machine that is busy for one run is often busy for the next."""
+
+    @classmethod
+    def of(cls, series: Floats) -> "Noise":
+        jumps = np.abs(np.diff(series))
+        if len(jumps) > _NOISE_WINDOW:
+            typical = median_filter(np.append(jumps, jumps[-1]), _NOISE_WINDOW, mode="mirror")
+        else:
+            typical = np.full(len(series), np.median(jumps) if len(jumps) else 0.0)
+        correlation = _correlation(series)
+        deviations = _MAD_TO_DEVIATION * typical / math.sqrt(2 * (1 - correlation))
+        departures = series - median_filter(series, _SURROUNDINGS, mode="nearest")
+        return cls(np.maximum(deviations, _LEAST_NOISE), departures, correlation)
+
+    def variance_of_mean(self, deviation: float, count: int) -> float:
+        inflation = (1 + self.correlation) / (1 - self.correlation)
+        return deviation**2 * min(1.0, inflation / count)
+
+
+def robust_deviation(values: Floats) -> float:
+    return _MAD_TO_DEVIATION * float(np.median(np.abs(values - np.median(values))))
+
+
+def without_spikes(series: Floats, noise: Noise) -> Floats:
+    """Pulled towards a running median, which keeps the edge of a step. Needs 5 points."""
+    middle = median_filter(series, 2 * _LONGEST_SPIKE + 1, mode="nearest")
+    # At either end nothing shows that a departure is over, so three points make a level.
+    short = median_filter(series, 5, mode="nearest")
+    middle[:4], middle[-4:] = short[[2, 2, 2, 3]], short[[-4, -3, -3, -3]]
+    reach = SPIKE_DEVIATIONS * noise.deviations
+    return np.clip(series, middle - reach, middle + reach)
+
+
+def _correlation(series: Floats) -> float:
+    """Correlated neighbours differ by less than points that lie further apart."""
+    if len(series) < 4 * _MEMORY_LAG:
+        return 0.0
+    near, far = (_usual_square(series[lag:] - series[:-lag]) for lag in (1, _MEMORY_LAG))
+    by_chance = 1 / math.sqrt(len(series))
+    return min(max(1 - near / far - by_chance, 0.0), _MOST_CORRELATION)
+
+
+def _usual_square(differences: Floats) -> float:
+    centred = differences - np.median(differences)
+    usual = centred[np.abs(centred) <= 3 * robust_deviation(centred)]
+    return max(float(np.mean(usual**2)), _LEAST_NOISE**2)

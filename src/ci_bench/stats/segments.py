@@ -1,0 +1,145 @@
+"""Cutting a series where its level changes.
+
+ruptures proposes the cuts, generously. Its least squares assume independent, normal noise, which
+benchmarks do not have, so each cut must then pass tests that allow for tails and correlation.
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy.special import bdtrc, stdtr
+
+from ci_bench.stats.noise import SPIKE_DEVIATIONS, Floats, Noise, robust_deviation, without_spikes
+
+SHORTEST_LEVEL = 3
+_FALSE_CUT_RATE = 0.001
+"""For a whole series."""
+# On a flat series the search takes quadratic time, so a long one is searched in pieces.
+_PIECE = 500
+_PENALTY = 10.0
+_SURE_LEVEL = 5
+_TAIL_POINTS = 250
+_TAIL_FREEDOM = 4
+_PLAUSIBLE_LOG_LIKELIHOOD = 3.0
+
+
+@dataclass(frozen=True)
+class Segment:
+    start: int
+    stop: int
+    median: float
+    mean: float
+    deviation: float
+    """Like `mean`, with the spikes pulled in."""
+
+    def __len__(self) -> int:
+        return self.stop - self.start
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a segment starts: most likely, at the earliest and at the latest."""
+
+    index: int
+    earliest: int
+    latest: int
+
+
+class Segmentation:
+    def __init__(self, series: Floats) -> None:
+        self.series = series
+        self.noise = Noise.of(series)
+        self._measured: dict[tuple[int, int], Segment] = {}
+        edges = [0, *self._proposed_cuts(), len(series)]
+        for _ in range(2):
+            edges = self._pruned(self._aligned(edges))
+        self.segments = [self._segment(*ends) for ends in pairwise(edges)]
+
+    def place(self, left: Segment, right: Segment) -> Place:
+        """By Student's likelihood, under which a spike says little for either side."""
+        values = self.series[left.start : right.stop]
+        scale = math.sqrt(_TAIL_FREEDOM * (left.deviation**2 + right.deviation**2) / 2)
+        as_left, as_right = (np.log1p(((values - s.median) / scale) ** 2) for s in (left, right))
+        gains = np.cumsum(as_right - as_left) * (_TAIL_FREEDOM + 1) / 2
+        gains = gains[SHORTEST_LEVEL - 1 : -SHORTEST_LEVEL]
+        plausible = np.flatnonzero(gains >= gains.max() - _PLAUSIBLE_LOG_LIKELIHOOD)
+        first = left.start + SHORTEST_LEVEL
+        return Place(*(first + int(one) for one in (gains.argmax(), plausible[0], plausible[-1])))
+
+    def pulled_in(self, segment: Segment) -> Floats:
+        reach = SPIKE_DEVIATIONS * segment.deviation
+        values = self.series[segment.start : segment.stop]
+        return np.clip(values, segment.median - reach, segment.median + reach)
+
+    def _proposed_cuts(self) -> list[int]:
+        if len(self.series) < 2 * SHORTEST_LEVEL:
+            return []
+        from ruptures import KernelCPD  # It loads scipy.stats, which takes most of a second.
+
+        calm = without_spikes(self.series, self.noise)
+        pieces = math.ceil(len(calm) / _PIECE)
+        cuts = []
+        for start, stop in pairwise(len(calm) * one // pieces for one in range(pieces + 1)):
+            deviation = np.quantile(self.noise.deviations[start:stop], 0.25)
+            scaled = (calm[start:stop] - np.median(calm[start:stop])) / deviation
+            search = KernelCPD("linear", min_size=SHORTEST_LEVEL)
+            # The last is the end of the piece. It stays, so that pieces are compared too.
+            cuts += [start + int(cut) for cut in search.fit_predict(scaled, pen=_PENALTY)]
+        return cuts[:-1]
+
+    def _aligned(self, edges: list[int]) -> list[int]:
+        moved = list(edges)
+        for at in range(1, len(moved) - 1):
+            moved[at] = self.place(*self._sides(moved, at)).index
+        return moved
+
+    def _pruned(self, edges: list[int]) -> list[int]:
+        """Drop the weakest cut, until chance explains none."""
+        kept = list(edges)
+        chances = [0.0, *(self._chance(*self._sides(kept, at)) for at in range(1, len(kept) - 1))]
+        while (weakest := max(chances)) * len(self.series) > _FALSE_CUT_RATE:
+            gone = chances.index(weakest)
+            del kept[gone], chances[gone]
+            for at in (gone - 1, gone):
+                if 0 < at < len(chances):
+                    chances[at] = self._chance(*self._sides(kept, at))
+        return kept
+
+    def _chance(self, left: Segment, right: Segment) -> float:
+        short, long = sorted((left, right), key=len)
+        return max(self._chance_of_means(short, long), self._chance_of_spikes(short, long))
+
+    def _chance_of_means(self, short: Segment, long: Segment) -> float:
+        # A few points can agree by luck.
+        variance = self.noise.variance_of_mean(max(short.deviation, long.deviation), len(short))
+        variance += self.noise.variance_of_mean(long.deviation, len(long))
+        distance = abs(short.mean - long.mean) / math.sqrt(variance)
+        return 2 * float(stdtr(len(short) + len(long) - 2, -distance))
+
+    def _chance_of_spikes(self, short: Segment, long: Segment) -> float:
+        """That so many points of `short` are spikes, such as this series has elsewhere."""
+        sign, half = math.copysign(1, short.median - long.median), (short.median - long.median) / 2
+        beyond = sign * (self.series[short.start : short.stop] - long.median) > abs(half)
+        if len(short) < _SURE_LEVEL and not beyond.all():
+            return 1.0
+        around = np.append(
+            self.noise.departures[max(short.start - _TAIL_POINTS, 0) : short.start],
+            self.noise.departures[short.stop : short.stop + _TAIL_POINTS],
+        )
+        share = (np.count_nonzero(sign * around > abs(half)) + 0.5) / (len(around) + 1)
+        return float(bdtrc(np.count_nonzero(beyond) - 1, len(short), share))
+
+    def _sides(self, edges: list[int], at: int) -> tuple[Segment, Segment]:
+        return self._segment(edges[at - 1], edges[at]), self._segment(edges[at], edges[at + 1])
+
+    def _segment(self, start: int, stop: int) -> Segment:
+        if (start, stop) not in self._measured:
+            values = self.series[start:stop]
+            median, usual = float(np.median(values)), self.noise.deviations[start:stop].mean()
+            reach = SPIKE_DEVIATIONS * max(usual, robust_deviation(values))
+            calm = np.clip(values, median - reach, median + reach)
+            deviation = float(max(usual, calm.std()))
+            self._measured[start, stop] = Segment(start, stop, median, calm.mean(), deviation)
+        return self._measured[start, stop]
