@@ -100,7 +100,7 @@ def _lost(
     *,
     tip_was_run: bool,
 ) -> set[str]:
-    """Those that cannot be imported, older than this clone reaches, or newer than its last fetch."""
+    """Git has them off the line, or they were measured at a time that this clone covers."""
     if not strays:
         return set()
     # Not cat-file, which would make a partial clone try to fetch each missing commit.

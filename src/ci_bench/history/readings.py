@@ -65,7 +65,7 @@ class Readings:
             elif one.commit and one.dirty:
                 dirty.append(one.commit[:7])
             elif one.commit:
-                self._add_run(one, one.commit)
+                self._add_run(one, one.commit.lower())
         sentence = "Runs with uncommitted changes are left out, at {}."
         self.caveats += caveats_naming("order", sentence, sorted(dirty))
 
@@ -78,7 +78,7 @@ class Readings:
         self.commits.append(commit)
         self.times.append(time)
         known = self.recorded.get(commit, Recorded(time, time, imported=False))
-        imported = known.imported or not run.fingerprints
+        imported = known.imported or run.imported
         self.recorded[commit] = Recorded(min(known.first, time), max(known.last, time), imported)
 
         fingerprints = {key: tuple(sorted(one.items())) for key, one in run.fingerprints.items()}
