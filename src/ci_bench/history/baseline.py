@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ci_bench.history.layout import Entry, digest_runner
+from ci_bench.history.layout import IMPORTED, Entry, digest_runner
 from ci_bench.history.store import Store
 from ci_bench.results.baseline import Baseline, Observation, describe_commit, fingerprint_change
 from ci_bench.results.run import Caveat, Run, Series, SeriesKey
@@ -20,10 +20,10 @@ _OTHER_RUNS_READ = 8
 def find_baseline(store: Store, ancestors: list[str], head: Run) -> Baseline:
     """`ancestors` is base and then its first parents. Head needs no samples yet."""
     distances = {commit: distance for distance, commit in enumerate(ancestors)}
-    entries, own = store.entries(), digest_runner(head.runner)
+    entries, own = store.entries(commits=distances), digest_runner(head.runner)
     recorded: dict[str, list[Entry]] = defaultdict(list)
     for entry in entries:
-        if entry.runner_digest == own and entry.commit in distances:
+        if entry.runner_digest == own:
             recorded[entry.commit].append(entry)
     commits = sorted(recorded, key=distances.__getitem__)[:_MAX_RECORDED_COMMITS]
 
@@ -40,9 +40,7 @@ def find_baseline(store: Store, ancestors: list[str], head: Run) -> Baseline:
 
     if search.commit is None:
         absence = (
-            _why_unusable(search)
-            if recorded
-            else _why_unrecorded(store, entries, distances, head.runner)
+            _why_unusable(search) if recorded else _why_unrecorded(store, entries, head.runner)
         )
         missing = Caveat(kind="baseline", message=f"There is no stored baseline: {absence}.")
         return Baseline(absence=absence, caveats=[missing, *caveats])
@@ -134,13 +132,13 @@ def _why_unusable(search: _Search) -> str:
     return "the recorded runs are unreadable or measured nothing"
 
 
-def _why_unrecorded(
-    store: Store, entries: Sequence[Entry], distances: dict[str, int], runner: str
-) -> str:
-    if not entries:
-        return f"{store.name} holds no runs yet; record one on the default branch"
+def _why_unrecorded(store: Store, entries: Sequence[Entry], runner: str) -> str:
+    """`entries` are the runs of all runners at base and its ancestors."""
+    if not entries and not store.entries():
+        held = "only imported runs" if store.entries(IMPORTED) else "no runs yet"
+        return f"{store.name} holds {held}; record one on the default branch"
     reason = f"{store.name} has no run of runner {runner} at base or its ancestors"
-    others = {entry.runner_digest: entry for entry in entries if entry.commit in distances}
+    others = {entry.runner_digest: entry for entry in entries}
     summaries, _ = store.summaries(list(others.values())[:_OTHER_RUNS_READ])
     names = sorted(summary.runner for summary in summaries.values())
     return f"{reason}, only of {name_some(names)}" if names else reason

@@ -4,7 +4,7 @@ import io
 import random
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ci_bench.errors import InfrastructureError, UsageError
@@ -18,6 +18,8 @@ _MARKER_TEXT = (
 _FETCHED, _DRAFT = "refs/store/fetched", "refs/store/draft"
 # GitHub warns at this size, and refuses twice as much.
 _MAX_FILE_BYTES = 50 * 2**20
+_FILES_FETCHED_AT_ONCE = 2000
+_BYTES_READ_AT_ONCE = 16 * 2**20
 _MAX_PUSHES = 100
 # While another writer holds the ref's lock, a push fails and yet the branch has not moved.
 _MAX_UNEXPLAINED_REFUSALS = 4
@@ -37,65 +39,58 @@ class Branch:
         except GitError:
             raise UsageError(f"branch:{name} is not a store: git allows no such name") from None
         self._filter = ["--filter=blob:none"]
+        self._is_fetched = False
         self._tip: str | None = None
-        self._blobs: dict[str, str] | None = None
-        self._prefetched: dict[str, bytes] = {}
+        self._listings: dict[str, dict[str, str]] = {}
 
     def paths(self, area: str) -> list[str]:
-        return [path for path in self._listing() if path.startswith(f"{area}/")]
+        return list(self._listing(area))
 
-    def prefetch(self, paths: Sequence[str]) -> None:
-        if not paths:
-            return
-        listing = self._listing()
-        wanted = "".join(f"{listing[path]}\n" for path in paths).encode()
-        self._download(wanted)
-        output = io.BytesIO(self._scratch.git_bytes("cat-file", "--batch", stdin=wanted))
-        self._prefetched = {}
-        for path in paths:
-            size = output.readline().split()[-1]
-            if not size.isdigit():
-                raise InfrastructureError(f"the remote did not send {path} of branch {self._name}")
-            self._prefetched[path] = output.read(int(size) + 1)[:-1]
+    def has(self, path: str) -> bool:
+        return self._blob(path) is not None
 
-    def read(self, path: str) -> bytes:
-        if path not in self._prefetched:
-            self.prefetch([path])
-        return self._prefetched.pop(path)
+    def read(self, paths: Sequence[str]) -> Iterator[bytes | UsageError]:
+        for start in range(0, len(paths), _FILES_FETCHED_AT_ONCE):
+            yield from self._read_together(paths[start : start + _FILES_FETCHED_AT_ONCE])
 
     def create(self, contents: Mapping[str, bytes]) -> None:
         _require_pushable(contents)
         contents = {_MARKER: _MARKER_TEXT, **contents}
-        unexplained = 0
-        for attempt in range(_MAX_PUSHES):
-            listing, parent = self._listing(), self._tip
-            missing = {path: content for path, content in contents.items() if path not in listing}
-            if not missing:
-                return
-            refusal = self._push(missing, parent)
-            if refusal is None:
-                self._blobs = None
-                return
-            # Not the seeded generator: writers that pause alike collide again.
-            time.sleep(random.SystemRandom().uniform(0, _pause_limit(attempt)))
-            self._blobs = self._fetch_listing()
-            unexplained = unexplained + 1 if self._tip == parent else 0
-            if unexplained == _MAX_UNEXPLAINED_REFUSALS:
-                raise InfrastructureError(f"cannot push to branch {self._name}: {refusal}")
-        raise InfrastructureError(
-            f"cannot push to branch {self._name}: other writers came first {_MAX_PUSHES} times"
-        )
+
+        def additions() -> list[bytes]:
+            return [
+                f"M 644 inline {path}\n".encode() + _data(content)
+                for path, content in contents.items()
+                if not self.has(path)
+            ]
+
+        self._commit("Record benchmark runs", additions)
+
+    def remove(self, paths: Sequence[str], *, for_good: bool = False) -> None:
+        def deletions() -> list[bytes]:
+            return [f"D {path}\n".encode() for path in paths if self.has(path)]
+
+        message = "Prune raw samples" if for_good else "Remove benchmark runs"
+        self._commit(message, deletions, start_afresh=for_good)
 
     def _new_scratch(self) -> Scratch:
         return Scratch(self._root, Path(tempfile.mkdtemp(dir=self._scratch_parent)))
 
-    def _listing(self) -> dict[str, str]:
-        """The blob of each path."""
-        if self._blobs is None:
-            self._blobs = self._fetch_listing()
-        return self._blobs
+    def _blob(self, path: str) -> str | None:
+        return self._listing(path.partition("/")[0]).get(path)
 
-    def _fetch_listing(self) -> dict[str, str]:
+    def _listing(self, area: str) -> dict[str, str]:
+        """The blob of each path."""
+        if not self._is_fetched:
+            self._fetch_tip()
+        if self._tip and area not in self._listings:
+            lines = self._scratch.git("ls-tree", "-r", "-z", self._tip, "--", area).split("\0")
+            described = (line.partition("\t") for line in lines[:-1])
+            self._listings[area] = {path: about.split()[2] for about, _, path in described}
+        return self._listings.get(area, {})
+
+    def _fetch_tip(self) -> None:
+        self._is_fetched, self._tip, self._listings = False, None, {}
         try:
             self._scratch.git(
                 *_FETCH, "--depth=1", *self._filter, "origin", f"+{self._ref}:{_FETCHED}"
@@ -103,19 +98,33 @@ class Branch:
         except GitError as error:
             if "couldn't find remote ref" not in error.stderr:
                 raise InfrastructureError(f"cannot read branch {self._name}: {error}") from error
-            self._tip = None
-            return {}
-        self._tip = self._scratch.git("rev-parse", _FETCHED)
-        blobs = {}
-        for line in self._scratch.git("ls-tree", "-r", "-z", self._tip).split("\0")[:-1]:
-            description, _, path = line.partition("\t")
-            blobs[path] = description.split()[2]
-        if _MARKER not in blobs:
-            raise UsageError(
-                f"branch {self._name} exists and is not a ci-bench store (it has no {_MARKER}): "
-                "name a new branch, such as branch:ci-bench-data"
-            )
-        return blobs
+        else:
+            if not self._scratch.git("ls-tree", _FETCHED, "--", _MARKER):
+                raise UsageError(
+                    f"branch {self._name} exists and is not a ci-bench store (it has no "
+                    f"{_MARKER}): name a new branch, such as branch:ci-bench-data"
+                )
+            self._tip = self._scratch.git("rev-parse", _FETCHED)
+        self._is_fetched = True
+
+    def _read_together(self, paths: Sequence[str]) -> Iterator[bytes]:
+        blobs = [f"{self._blob(path)}\n".encode() for path in paths]
+        self._download(b"".join(blobs))
+        sizes = self._scratch.git("cat-file", "--batch-check=%(objectsize)", stdin=b"".join(blobs))
+        start, total = 0, 0
+        for stop, (path, size) in enumerate(zip(paths, sizes.split("\n"), strict=True), 1):
+            if not size.isdigit():
+                raise InfrastructureError(f"the remote did not send {path} of branch {self._name}")
+            total += int(size)
+            if total > _BYTES_READ_AT_ONCE or stop == len(paths):
+                yield from self._contents(blobs[start:stop])
+                start, total = stop, 0
+
+    def _contents(self, blobs: Sequence[bytes]) -> Iterator[bytes]:
+        output = io.BytesIO(self._scratch.git_bytes("cat-file", "--batch", stdin=b"".join(blobs)))
+        for _ in blobs:
+            yield output.read(int(output.readline().split()[-1]))
+            output.readline()
 
     def _download(self, blobs: bytes) -> None:
         """In one request, where git would make one for each blob as it is read."""
@@ -131,16 +140,47 @@ class Branch:
         except GitError:
             # Some servers leave blobs out, and then refuse to send them one by one.
             self._scratch, self._filter = self._new_scratch(), []
-            self._blobs = self._fetch_listing()
+            self._fetch_tip()
 
-    def _push(self, contents: Mapping[str, bytes], parent: str | None) -> str | None:
+    def _commit(
+        self, message: str, changes: Callable[[], list[bytes]], *, start_afresh: bool = False
+    ) -> None:
+        """`changes` gives the `git fast-import` commands that the newest commit still needs."""
+        unexplained = 0
+        for attempt in range(_MAX_PUSHES):
+            needed, parent = changes(), self._tip
+            if not needed:
+                return
+            refusal = self._push(message, needed, start_afresh)
+            if refusal is None:
+                self._is_fetched = False
+                return
+            # Not the seeded generator: writers that pause alike collide again.
+            time.sleep(random.SystemRandom().uniform(0, _pause_limit(attempt)))
+            self._fetch_tip()
+            unexplained = unexplained + 1 if self._tip == parent else 0
+            if unexplained == _MAX_UNEXPLAINED_REFUSALS:
+                push = "force-push, which frees the space," if start_afresh else "push"
+                raise InfrastructureError(f"cannot {push} to branch {self._name}: {refusal}")
+        raise InfrastructureError(
+            f"cannot push to branch {self._name}: other writers came first {_MAX_PUSHES} times"
+        )
+
+    def _push(self, message: str, changes: list[bytes], start_afresh: bool) -> str | None:
         """Returns why the remote refused, if it did."""
+        start, lease = f"from {self._tip}\n" if self._tip else "", []
+        if start_afresh:
+            # The same files with no parent. The lease fails if anyone has pushed since we looked.
+            tree = self._scratch.git("rev-parse", f"{self._tip}^{{tree}}")
+            start, lease = f'M 040000 {tree} ""\n', [f"--force-with-lease={self._ref}:{self._tip}"]
+        header = f"commit {_DRAFT}\ncommitter ci-bench <ci-bench@localhost> now\n".encode()
+        # fast-import needs no index, no identity and no old blobs.
         self._scratch.git(
             *("fast-import", "--quiet", "--force", "--date-format=now"),
-            stdin=_commit_stream(contents, parent),
+            stdin=b"".join([header, _data(f"{message}\n".encode()), start.encode(), *changes]),
         )
         try:
-            self._scratch.git("push", "--no-signed", "origin", f"{_DRAFT}:{self._ref}")
+            self._scratch.git("push", "--no-signed", *lease, "origin", f"{_DRAFT}:{self._ref}")
         except GitError as error:
             # Git's own last word is only "failed to push some refs".
             lines = (line.strip() for line in error.stderr.splitlines())
@@ -148,20 +188,8 @@ class Branch:
         return None
 
 
-def _commit_stream(contents: Mapping[str, bytes], parent: str | None) -> bytes:
-    """Input for `git fast-import`, which needs no index, no identity and no old blobs."""
-
-    def data(content: bytes) -> bytes:
-        return b"data %d\n%b\n" % (len(content), content)
-
-    parts = [
-        f"commit {_DRAFT}\ncommitter ci-bench <ci-bench@localhost> now\n".encode(),
-        data(b"Record benchmark runs\n"),
-        f"from {parent}\n".encode() if parent else b"",
-    ]
-    for path, content in contents.items():
-        parts += [f"M 644 inline {path}\n".encode(), data(content)]
-    return b"".join(parts)
+def _data(content: bytes) -> bytes:
+    return b"data %d\n%b\n" % (len(content), content)
 
 
 def _require_pushable(contents: Mapping[str, bytes]) -> None:

@@ -1,6 +1,7 @@
 """A store's files in a folder."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ci_bench.errors import UsageError
@@ -14,31 +15,40 @@ class Folder:
     def paths(self, area: str) -> list[str]:
         # Not glob: it would take a folder that it may not read for an empty one.
         try:
-            return [
-                f"{area}/{group.name}/{file.name}"
-                for group in (self._path / area).iterdir()
-                if group.is_dir()
-                for file in group.iterdir()
-            ]
+            groups = [group for group in (self._path / area).iterdir() if group.is_dir()]
+            names = {group.name: os.listdir(group) for group in groups}  # noqa: PTH208 (quicker)
         except FileNotFoundError:
             return []
         except OSError as error:
             raise UsageError(f"cannot read the store {self._path}: {error.strerror}") from error
+        return [f"{area}/{group}/{name}" for group in names for name in names[group]]
 
-    def prefetch(self, paths: Sequence[str]) -> None:
-        pass
+    def has(self, path: str) -> bool:
+        return os.path.exists(self._path / path)  # noqa: PTH110 (never raises)
 
-    def read(self, path: str) -> bytes:
-        return read_limited(self._path / path)
+    def read(self, paths: Sequence[str]) -> Iterator[bytes | UsageError]:
+        for path in paths:
+            try:
+                yield read_limited(self._path / path)
+            except UsageError as error:
+                yield error
 
     def create(self, contents: Mapping[str, bytes]) -> None:
         try:
             for path, content in contents.items():
-                if not (self._path / path).exists():
+                if not self.has(path):
                     self._make_ignored_folder_for(Path(path))
                     write_whole(self._path / path, content)
         except OSError as error:
             raise UsageError(f"cannot write to the store {self._path}: {error.strerror}") from error
+
+    def remove(self, paths: Sequence[str], *, for_good: bool = False) -> None:
+        # Empty folders stay: a writer may be about to use one.
+        try:
+            for path in paths:
+                (self._path / path).unlink(missing_ok=True)
+        except OSError as error:
+            raise UsageError(f"cannot remove {error.filename}: {error.strerror}") from error
 
     def _make_ignored_folder_for(self, file: Path) -> None:
         """Only a folder that we make ignores itself: any other may hold the user's files."""

@@ -20,7 +20,8 @@ _UNDISTURBED = [("core.hooksPath", os.devnull), ("gc.auto", "0"), ("maintenance.
 _LOCAL_SERVING = [
     (
         "remote.origin.uploadpack",
-        "git -c uploadpack.allowFilter=true -c uploadpack.allowAnySHA1InWant=true upload-pack",
+        "git -c uploadpack.allowFilter=true -c uploadpack.allowAnySHA1InWant=true "
+        "-c pack.window=0 -c pack.compression=1 upload-pack",  # No network, so pack lightly.
     ),
     ("remote.origin.receivepack", "git -c receive.denyCurrentBranch=ignore receive-pack"),
 ]

@@ -27,14 +27,15 @@ def read_run(path: Path) -> Run:
     return result if isinstance(result, Run) else result.head
 
 
-def read_limited(path: Path) -> bytes:
+def read_limited(path: Path, limit: int | None = None) -> bytes:
+    limit = limit or MAX_FILE_BYTES
     try:
         with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
+            content = file.read(limit + 1)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from error
-    if len(content) > MAX_FILE_BYTES:
-        raise UsageError(f"{path} is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+    if len(content) > limit:
+        raise UsageError(f"{path} is larger than the limit of {limit >> 20} MiB")
     return content
 
 
