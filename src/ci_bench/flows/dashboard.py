@@ -1,0 +1,37 @@
+"""`dashboard`: the store's history as a static site."""
+
+from pathlib import Path
+
+from ci_bench.config.project import Project
+from ci_bench.errors import UsageError
+from ci_bench.flows.history import load_history
+from ci_bench.git.command import GitError, git
+from ci_bench.git.web_address import web_address
+from ci_bench.github.job import Job
+from ci_bench.report.dashboard.folder import SiteFolder
+from ci_bench.report.dashboard.site import write_site
+from ci_bench.results.timeline import History
+
+
+def build_dashboard(project: Project, output: Path, repo_url: str | None) -> tuple[History, Path]:
+    """Returns what the site shows, and its first page."""
+    folder = SiteFolder.claim(output)
+    repository = repository_url(project.root, repo_url)
+    history = load_history(project)
+    write_site(history, folder, repository)
+    return history, folder.index
+
+
+def repository_url(root: Path, given: str | None) -> str | None:
+    if given:
+        if address := web_address(given):
+            return address
+        # The value is not repeated, as it may hold a token.
+        raise UsageError("--repo-url must be an address such as https://github.com/OWNER/NAME")
+    job = Job.from_environment()
+    if job.repository:
+        return web_address(f"{job.server_url}/{job.repository}")
+    try:
+        return web_address(git(root, "remote", "get-url", "origin"))
+    except GitError:
+        return None

@@ -1,0 +1,69 @@
+// The small pieces that several pages show.
+
+const secondLine = (...parts) => element("div", { class: "second muted" }, joined(parts));
+const badge = (text, tone = "") => element("span", { class: `badge ${tone}` }, text);
+const notice = (...children) => element("p", { class: "notice" }, children);
+
+function repositoryLink(path, text) {
+  const code = element("code", {}, text);
+  return overview.repository ? element("a", { href: `${overview.repository}/${path}` }, code) : code;
+}
+
+function commitLink(commit) {
+  return repositoryLink(`commit/${encodeURIComponent(commit)}`, shortCommit(commit));
+}
+
+function rangeLink(range) {
+  const path = `compare/${range.map(encodeURIComponent).join("...")}`;
+  return repositoryLink(path, range.map(shortCommit).join(".."));
+}
+
+const titleCounts = new Map(
+  groupedBy(overview.cases, (one) => one.title).map((same) => [same[0].title, same.length]));
+
+// The file is left out where the title is enough.
+function distinguishingFile(oneCase) {
+  return titleCounts.get(oneCase.title) > 1 && oneCase.file;
+}
+
+function timelineCell(timeline, more) {
+  return [
+    element("a", { class: "case", href: Address.ofChart(timeline, more) }, timeline.case.title),
+    secondLine(timeline.metric, targetName(timeline), distinguishingFile(timeline.case)),
+  ];
+}
+
+function changeAmount(change) {
+  return element("span", { class: `amount ${changeTone(change)}` },
+    element("span", { "aria-hidden": "true" }, `${changeSign(change)} `),
+    `${change.amount} ${change.verdict}`.trim());
+}
+
+function beforeAndAfter({ before, after, timeline }) {
+  return `${quantity(before, timeline.unit)} → ${quantity(after, timeline.unit)}`;
+}
+
+function causeNote(cause, explanation) {
+  return cause !== "commit" && [badge(`◆ ${OTHER_CAUSES[cause]}`, "warning"), " ", explanation];
+}
+
+// Why a timeline's value may not be today's.
+function stateNote(timeline) {
+  if (timeline.retired) return secondLine(`last run ${dayOf(timeline.lastRun)}`);
+  return timeline.failure && element("div", { class: "second bad" }, "✕ failing");
+}
+
+// The first `first` items, and a button for more. The address keeps the number under `key`.
+function firstOf(items, { key, first, step, noun }) {
+  const count = Number(Address.read()[key]) > 0 ? Number(Address.read()[key]) : first;
+  const left = items.length - count;
+  const click = () => Address.change({ [key]: count + step }, { replace: true });
+  const label = left > step ? `Show more (${counted(left, noun)} left)` : `Show ${counted(left, `more ${noun}`)}`;
+  const button = left > 0 && element("button", { type: "button", id: key, class: "more", click }, label);
+  return [items.slice(0, count), button];
+}
+
+function nothingMatches() {
+  const everything = Address.of({ view: Address.read().view });
+  return notice("Nothing matches. ", element("a", { href: everything }, "Clear the filters"));
+}

@@ -1,0 +1,322 @@
+"""The site in a real browser. The tests share one page, since loading plotly is dear."""
+
+import pytest
+from playwright.sync_api import expect
+
+from ci_bench.config.project import Project
+from ci_bench.flows.dashboard import build_dashboard
+from ci_bench.history.store import open_store
+from ci_bench.report import wording
+from ci_bench.report.dashboard.links import chart_url
+from tests.browser import open_page
+from tests.dashboard import story
+from tests.dashboard.story import ATTENTION, DECODE, MARKUP, ODD, REPOSITORY, SORT
+from tests.history.runs import commit_id
+
+DESKTOP = {"width": 1100, "height": 900}
+PATIENCE_MS = 60_000
+MLX_ATTENTION = f"{story.MLX_FILE}::attention[length=128]"
+
+
+@pytest.fixture(scope="module")
+def index(tmp_path_factory):
+    root = tmp_path_factory.mktemp("dashboard")
+    with open_store(".ci-bench", root) as store:
+        store.add(list(story.runs()))
+    return build_dashboard(Project.find(root), root / "site", REPOSITORY)[1]
+
+
+@pytest.fixture(scope="module")
+def page(index):
+    expect.set_options(timeout=PATIENCE_MS)
+    with open_page(viewport=DESKTOP) as opened:
+        opened.set_default_timeout(PATIENCE_MS)
+        yield opened
+
+
+@pytest.fixture
+def visit(page, index):
+    def visit(fragment="", site=None):
+        page.goto(f"{site or index.as_uri()}#{fragment.rpartition('#')[2]}")
+        # A new fragment is drawn when the browser gets round to its event. This one is awaited.
+        page.evaluate("renderArrival()")
+        settle(page)
+
+    return visit
+
+
+def settle(page):
+    page.wait_for_selector("#content[aria-busy=false]", state="attached")
+
+
+def chart_of(case_id, backend="cuda", runner="box"):
+    return chart_url("", case_id, backend, runner)
+
+
+def short(number):
+    return commit_id(number)[:7]
+
+
+def traces(page, chart="history"):
+    script = "chart => chart.data.map(({name, x, y, marker}) => ({name, x, y, marker}))"
+    return page.locator(f"#{chart}").evaluate(script)
+
+
+def trace(page, name):
+    return next(one for one in traces(page) if one["name"] == name)
+
+
+def screen_place(page, index):
+    script = """(chart, index) => {
+        const { xaxis, yaxis } = chart._fullLayout;
+        const { x, y } = chart.data.find((trace) => trace.name === "values");
+        const { left, top } = chart.getBoundingClientRect();
+        const value = y[x.indexOf(index)];
+        return [left + xaxis._offset + xaxis.d2p(index), top + yaxis._offset + yaxis.d2p(value)];
+    }"""
+    return page.locator("#history").evaluate(script, index)
+
+
+def test_it_opens_on_failures_and_the_newest_changes(page, visit):
+    visit()
+    expect(page.locator(".card h2")).to_have_text(
+        [
+            "✕ 1 case failing now",
+            f"1 slower, 1 worse at {short(story.SLOWED_AT)}",
+            f"1 slower at {short(story.UPGRADED_AT)}",
+            f"1 faster at {short(story.SPED_UP_AT)}",
+        ]
+    )
+    failing, slowed, upgraded, _ = page.locator(".card").all()
+    assert "sort" in failing.inner_text() and short(story.BROKEN_AT) in failing.inner_text()
+    assert slowed.locator(".amount").all_inner_texts() in (
+        ["▲ +30% slower", "▼ -23% worse"],
+        ["▼ -23% worse", "▲ +30% slower"],
+    )
+    old, new = commit_id(story.SLOWED_AT - 1), commit_id(story.SLOWED_AT)
+    links = slowed.locator(".card-heading a").evaluate_all("all => all.map((one) => one.href)")
+    assert links == [f"{REPOSITORY}/commit/{new}", f"{REPOSITORY}/compare/{old}...{new}"]
+    assert "◆ New fingerprint mlx from 0.29 to 0.30" in upgraded.inner_text()
+
+
+def test_a_change_leads_to_its_point_in_a_chart_with_the_noise_band(page, visit):
+    visit("q=attention&backend=cuda")
+    page.locator("a.case").click()
+    expect(page.locator("#point")).to_contain_text("+30% slower")
+    settle(page)
+    assert short(story.SLOWED_AT) in page.inner_text("#point")
+    assert trace(page, "changes")["x"] == [story.SLOWED_AT]
+    values, low, high = (trace(page, name)["y"] for name in ("values", "band low", "band high"))
+    assert values == pytest.approx([1.0] * 60 + [1.3] * 20, rel=0.006)
+    assert 0.98 < low[0] < 1 < high[0] < 1.02 and 1.27 < low[-1] < 1.3 < high[-1] < 1.33
+    assert page.text_content("#history .ytitle") == "ms"
+
+
+def test_a_change_of_fingerprint_has_a_mark_of_its_own(page, visit):
+    visit(chart_of(MLX_ATTENTION, "mlx_gpu", "mac"))
+    assert trace(page, "changes")["marker"]["symbol"] == ["diamond"]
+    assert "not by the commit" in page.inner_text(".legend")
+    assert "mlx from 0.29 to 0.30" in page.get_by_role("table", name="Changes").inner_text()
+
+
+def test_errors_are_marked_and_listed(page, visit):
+    visit(chart_of(ATTENTION, "cpu"))
+    assert trace(page, "errors")["x"] == list(story.FLAKY_AT)
+    errors = page.get_by_role("table", name="Errors")
+    assert "2 points" in errors.inner_text()
+    errors.locator("a.day").click()
+    expect(page.locator("#point")).to_contain_text("oom: out of memory")
+
+
+def test_backends_stand_side_by_side_even_across_files(page, visit):
+    visit("view=backends&q=attention")
+    cells = [" ".join(text.split()) for text in page.locator("tbody td").all_inner_texts()]
+    assert cells == ["26.0 ms 20.0x slower", "1.30 ms fastest", "6.00 ms 4.62x slower"]
+    visit(chart_of(ATTENTION))
+    assert len({one["marker"]["symbol"] for one in traces(page, "side-by-side")}) == 3
+
+
+def test_a_metric_has_its_own_chart_and_direction(page, visit):
+    visit(chart_of(DECODE))
+    assert trace(page, "changes")["x"] == []
+    page.select_option("#measure", label="generation (tokens/s)")
+    expect(page.locator("#history .ytitle")).to_have_text("tokens/s")
+    assert "higher is better" in page.inner_text("#subheading")
+    assert "metric=generation" in page.url
+
+
+@pytest.mark.parametrize(
+    ("fragment", "titles"),
+    [
+        ("show=improvements&backend=cuda&q=sort", ["sort", "sort"]),  # It is failing, too.
+        ("show=regressions&size=25&q=torch+generation", ["decode"]),
+        ("runner=mac", ["attention[length=128]"]),
+        (f"q={short(story.SPED_UP_AT)}", ["sort"]),
+        ("view=cases&q=QUICK", ["attention[length=128]"] * 2),
+        ("view=cases&metric=generation", ["decode"]),
+        (
+            "view=cases&backend=cuda&sort=value&q=torch.py::",
+            ["decode", "attention[length=128]", "sort", "removed"],
+        ),
+        ("view=cases&backend=gone", []),
+    ],
+)
+def test_filters_come_from_the_address(page, visit, fragment, titles):
+    visit(fragment)
+    assert page.locator("a.case").all_inner_texts() == titles
+
+
+def test_the_back_button_undoes_a_filter_and_then_a_whole_search(page, visit):
+    visit("view=cases")
+    cases = page.locator("a.case")
+    everything = cases.count()
+    page.keyboard.press("/")
+    page.keyboard.type("atten")
+    page.select_option("[name=backend]", "cpu")
+    expect(cases).to_have_count(1)
+    assert page.url.endswith("#view=cases&q=atten&backend=cpu")
+    page.go_back()
+    expect(cases).to_have_count(3)
+    expect(page.locator("[name=backend]")).to_have_value("")
+    page.go_back()
+    expect(cases).to_have_count(everything)
+    expect(page.locator("[name=q]")).to_have_value("")
+
+
+def test_the_keyboard_alone_reaches_a_point_and_comes_back(page, visit):
+    def tab_to(selector):
+        for _ in range(20):
+            page.keyboard.press("Tab")
+            if page.locator(f"{selector}:focus").count():
+                return
+        pytest.fail(f"Tab never reached {selector}")
+
+    visit("view=cases&q=sort")
+    tab_to("a.case")
+    page.keyboard.press("Enter")
+    page.wait_for_selector("#history .main-svg")
+    tab_to("#history")
+    for key, number in [
+        ("Home", 0),
+        ("Shift+ArrowRight", story.SPED_UP_AT),
+        ("Shift+ArrowRight", story.BROKEN_AT),
+        ("ArrowLeft", story.BROKEN_AT - 1),
+    ]:
+        page.keyboard.press(key)
+        assert short(number) in page.locator("#point a").first.inner_text()
+    page.wait_for_url(lambda url: commit_id(story.BROKEN_AT - 1) in url)
+    page.go_back()
+    expect(page.locator("a.case")).to_be_focused()
+
+
+def test_more_rows_come_on_demand_and_take_the_focus(page, visit):
+    visit("view=cases&rows=2")
+    page.locator(".more").press("Enter")
+    expect(page.locator("a.case").nth(2)).to_be_focused()
+
+
+def test_the_mouse_picks_a_point_and_zooms(page, visit):
+    visit(chart_of(DECODE))
+    page.mouse.move(*screen_place(page, 30))
+    expect(page.locator("#history .hovertext")).to_contain_text(short(30))
+    page.mouse.click(*screen_place(page, 30))
+    expect(page.locator("#point")).to_contain_text(short(30))
+    page.mouse.down()
+    page.mouse.move(*screen_place(page, 50), steps=2)
+    page.mouse.up()
+    page.wait_for_url(lambda url: "points=" in url)
+    settle(page)
+    shown = trace(page, "values")["x"]
+    assert (shown[0], shown[-1]) == pytest.approx((30, 50), abs=1)
+
+
+def test_users_text_stays_text(page, visit):
+    def assert_no_markup():
+        assert (
+            page.locator("main img, main b, main a[href*='x.example']:not([href^='#'])").count()
+            == 0
+        )
+        assert page.locator(".chart a, .chart tspan[style*=bold]").count() == 0
+
+    for fragment in ("", "view=cases", "view=backends"):
+        visit(fragment)
+        assert MARKUP in page.inner_text("#content")
+        assert_no_markup()
+    visit(chart_of(ODD, MARKUP))
+    assert page.inner_text("h1") == f"odd[text={MARKUP}]"
+    page.select_option("#measure", index=1)
+    expect(page.locator("#history .ytitle")).to_have_text(MARKUP)
+    settle(page)
+    hover = """(chart, axes) =>
+        Plotly.Fx.hover(chart, [{ curveNumber: chart.data.length - 1, pointNumber: 5 }], axes)"""
+    for chart, axes in [("history", "xy2"), ("side-by-side", "xy")]:
+        page.locator(f"#{chart}").evaluate(hover, axes)
+        expect(page.locator(f"#{chart} .hovertext")).to_contain_text(MARKUP)
+    assert_no_markup()
+
+
+def test_an_address_that_leads_nowhere_is_explained(page, visit):
+    visit(chart_of("benchmarks/bench_moved.py::sort"))
+    assert page.inner_text("h1") == "No history for this case"
+    page.get_by_role("link", name="Search the cases").click()
+    expect(page.locator("a.case")).to_have_text(["sort"])
+    visit(f"{chart_of(SORT, runner='gone')}&commit=fffffff&points=x&scale=x")
+    assert page.locator("#content .notice").all_inner_texts() == [
+        "This case has no history for backend cuda, runner gone. Shown: time, cuda (box).",
+        "This chart has no point at fffffff.",
+    ]
+
+
+def test_a_chart_follows_the_system_into_the_dark(page, visit):
+    visit(chart_of(SORT))
+    label = page.locator("#history .ytitle")
+    for scheme in ("dark", "light"):
+        before = label.evaluate("label => label.style.fill")
+        page.emulate_media(color_scheme=scheme)
+        expect(label).not_to_have_css("fill", before)
+
+
+def test_no_page_is_wider_than_a_phone(page, visit):
+    page.set_viewport_size({"width": 340, "height": 700})
+    try:
+        for fragment in ("", "view=cases", "view=backends", chart_of(ODD, MARKUP)):
+            visit(fragment)
+            assert page.evaluate("document.documentElement.scrollWidth") <= 340, fragment
+    finally:
+        page.set_viewport_size(DESKTOP)
+
+
+def test_numbers_read_as_in_the_terminal(page, visit):
+    visit()
+    values = [1.234e-9, 9.997e-7, 0.0421, 0.9996, 12.0, 4321.0, -3.5]
+    pairs = [
+        (value, unit)
+        for value in values
+        for unit in ("s", "tokens/s")
+        if unit == "s" or value > 0.01
+    ]
+    shown = page.evaluate("pairs => pairs.map((pair) => quantity(...pair))", pairs)
+    assert shown == [wording.quantity(*pair) for pair in pairs]
+
+
+def test_under_a_sub_path_only_what_is_needed_is_loaded(page, visit, index):
+    site, requested, missing = "https://pages.example/kernels/perf/", [], []
+
+    def serve(route):
+        name = route.request.url.partition("#")[0].removeprefix(site) or "index.html"
+        requested.append(name)
+        if missing:
+            route.fulfill(status=404)
+        else:
+            route.fulfill(path=index.parent / name)
+
+    page.route(f"{site}**", serve)
+    for fragment in ("", "view=cases", "view=backends"):
+        visit(fragment, site)
+    assert requested == ["index.html"]
+    visit(chart_of(SORT), site)
+    assert len(trace(page, "values")["x"]) == story.COMMITS
+    assert len(requested) == 4  # With plotly, the commits and one case.
+    missing.append(True)
+    visit(chart_of(DECODE), site)
+    assert "reload" in page.inner_text("#content .notice")
