@@ -10,12 +10,12 @@ from scipy.ndimage import median_filter
 Floats = NDArray[np.float64]
 
 SPIKE_DEVIATIONS = 2.5
+LONGEST_SPIKE = 4
 _MAD_TO_DEVIATION = 1.4826
 # Identical values show a coarse clock or an exact count, and any step would be infinitely sure.
 _LEAST_NOISE = 0.001
 _NOISE_WINDOW = 61
 _SURROUNDINGS = 21
-_LONGEST_SPIKE = 4
 _MEMORY_LAG = 5
 _MOST_CORRELATION = 0.9
 
@@ -52,7 +52,7 @@ def robust_deviation(values: Floats) -> float:
 
 def without_spikes(series: Floats, noise: Noise) -> Floats:
     """Pulled towards a running median, which keeps the edge of a step. Needs 5 points."""
-    middle = median_filter(series, 2 * _LONGEST_SPIKE + 1, mode="nearest")
+    middle = median_filter(series, 2 * LONGEST_SPIKE + 1, mode="nearest")
     # At either end nothing shows that a departure is over, so three points make a level.
     short = median_filter(series, 5, mode="nearest")
     middle[:4], middle[-4:] = short[[2, 2, 2, 3]], short[[-4, -3, -3, -3]]
@@ -64,12 +64,19 @@ def _correlation(series: Floats) -> float:
     """Correlated neighbours differ by less than points that lie further apart."""
     if len(series) < 4 * _MEMORY_LAG:
         return 0.0
-    near, far = (_usual_square(series[lag:] - series[:-lag]) for lag in (1, _MEMORY_LAG))
-    by_chance = 1 / math.sqrt(len(series))
-    return min(max(1 - near / far - by_chance, 0.0), _MOST_CORRELATION)
+    near, far = (series[lag:] - series[:-lag] for lag in (1, _MEMORY_LAG))
+    # A step would look like memory, so pairs with a leap between them do not count.
+    leaps = ~_is_usual(near)
+    far = far[np.convolve(leaps, np.ones(_MEMORY_LAG), "valid") == 0]
+    if len(far) < 2 * _MEMORY_LAG:
+        return 0.0
+    near_variance, far_variance = (
+        max(float(one[_is_usual(one)].var()), _LEAST_NOISE**2) for one in (near, far)
+    )
+    by_chance = 1 / math.sqrt(len(far))
+    return min(max(1 - near_variance / far_variance - by_chance, 0.0), _MOST_CORRELATION)
 
 
-def _usual_square(differences: Floats) -> float:
-    centred = differences - np.median(differences)
-    usual = centred[np.abs(centred) <= 3 * robust_deviation(centred)]
-    return max(float(np.mean(usual**2)), _LEAST_NOISE**2)
+def _is_usual(differences: Floats) -> NDArray[np.bool_]:
+    reach = 3 * max(robust_deviation(differences), _LEAST_NOISE)
+    return np.less_equal(np.abs(differences - np.median(differences)), reach)

@@ -11,7 +11,14 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import bdtrc, stdtr
 
-from ci_bench.stats.noise import SPIKE_DEVIATIONS, Floats, Noise, robust_deviation, without_spikes
+from ci_bench.stats.noise import (
+    LONGEST_SPIKE,
+    SPIKE_DEVIATIONS,
+    Floats,
+    Noise,
+    robust_deviation,
+    without_spikes,
+)
 
 SHORTEST_LEVEL = 3
 _FALSE_CUT_RATE = 0.001
@@ -19,7 +26,8 @@ _FALSE_CUT_RATE = 0.001
 # On a flat series the search takes quadratic time, so a long one is searched in pieces.
 _PIECE = 500
 _PENALTY = 10.0
-_SURE_LEVEL = 5
+# A segment's deviation is at least that of its surroundings, which are worth this many points.
+_BORROWED_POINTS = 15
 _TAIL_POINTS = 250
 _TAIL_FREEDOM = 4
 _PLAUSIBLE_LOG_LIKELIHOOD = 3.0
@@ -52,6 +60,7 @@ class Segmentation:
         self.series = series
         self.noise = Noise.of(series)
         self._measured: dict[tuple[int, int], Segment] = {}
+        self._tested: dict[tuple[Segment, Segment], float] = {}
         edges = [0, *self._proposed_cuts(), len(series)]
         for _ in range(2):
             edges = self._pruned(self._aligned(edges))
@@ -98,31 +107,50 @@ class Segmentation:
     def _pruned(self, edges: list[int]) -> list[int]:
         """Drop the weakest cut, until chance explains none."""
         kept = list(edges)
-        chances = [0.0, *(self._chance(*self._sides(kept, at)) for at in range(1, len(kept) - 1))]
+        chances = [0.0, *(self._chance(kept, at) for at in range(1, len(kept) - 1))]
         while (weakest := max(chances)) * len(self.series) > _FALSE_CUT_RATE:
             gone = chances.index(weakest)
             del kept[gone], chances[gone]
-            for at in (gone - 1, gone):
-                if 0 < at < len(chances):
-                    chances[at] = self._chance(*self._sides(kept, at))
+            for at in range(max(gone - 2, 1), min(gone + 2, len(chances))):
+                chances[at] = self._chance(kept, at)
         return kept
 
-    def _chance(self, left: Segment, right: Segment) -> float:
-        short, long = sorted((left, right), key=len)
-        return max(self._chance_of_means(short, long), self._chance_of_spikes(short, long))
+    def _chance(self, edges: list[int], at: int) -> float:
+        if self._bounds_a_spike(edges, at):
+            return 1.0
+        short, long = sorted(self._sides(edges, at), key=len)
+        if (short, long) not in self._tested:
+            chances = self._chance_of_means(short, long), self._chance_of_spikes(short, long)
+            self._tested[short, long] = max(chances)
+        return self._tested[short, long]
+
+    def _bounds_a_spike(self, edges: list[int], at: int) -> bool:
+        """It is the smaller of two opposite moves, a few points apart."""
+        return any(
+            0 < other < len(edges) - 1
+            and abs(edges[other] - edges[at]) <= LONGEST_SPIKE
+            and self._rise(edges, at) * self._rise(edges, other) < 0
+            and abs(self._rise(edges, at)) <= abs(self._rise(edges, other))
+            for other in (at - 1, at + 1)
+        )
+
+    def _rise(self, edges: list[int], at: int) -> float:
+        left, right = self._sides(edges, at)
+        return right.median - left.median
 
     def _chance_of_means(self, short: Segment, long: Segment) -> float:
         # A few points can agree by luck.
         variance = self.noise.variance_of_mean(max(short.deviation, long.deviation), len(short))
         variance += self.noise.variance_of_mean(long.deviation, len(long))
         distance = abs(short.mean - long.mean) / math.sqrt(variance)
-        return 2 * float(stdtr(len(short) + len(long) - 2, -distance))
+        points = min(len(short) + len(long) + _BORROWED_POINTS, len(self.series))
+        return 2 * float(stdtr(points - 2, -distance))
 
     def _chance_of_spikes(self, short: Segment, long: Segment) -> float:
         """That so many points of `short` are spikes, such as this series has elsewhere."""
         sign, half = math.copysign(1, short.median - long.median), (short.median - long.median) / 2
         beyond = sign * (self.series[short.start : short.stop] - long.median) > abs(half)
-        if len(short) < _SURE_LEVEL and not beyond.all():
+        if len(short) <= LONGEST_SPIKE and not beyond.all():
             return 1.0
         around = np.append(
             self.noise.departures[max(short.start - _TAIL_POINTS, 0) : short.start],

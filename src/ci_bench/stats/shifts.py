@@ -9,7 +9,7 @@ import numpy as np
 
 from ci_bench.stats.noise import Floats
 from ci_bench.stats.ramp import Ramp, fit_ramp
-from ci_bench.stats.segments import Place, Segment, Segmentation
+from ci_bench.stats.segments import SHORTEST_LEVEL, Place, Segment, Segmentation
 
 _BAND_DEVIATIONS = 2.0
 _SHORTEST_DRIFT = 10
@@ -19,6 +19,8 @@ _PRICE_OF_A_SLOPE = 4.0
 # Below these, in deviations, a long series shows little but the moods of its machine.
 _LEAST_STEP = 1.0
 _LEAST_DRIFT = 2.0
+_SUDDEN_LEAP = 4.0
+_SUDDEN_SHARE = 0.7
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,8 @@ class _Reading:
 
     def _gradual(self, cuts: list[int]) -> set[int]:
         """Those that only approximate a slope."""
-        gradual, waiting = set(), [cuts]
+        gradual: set[int] = set()
+        waiting = [list(part) for sudden, part in groupby(cuts, self._is_sudden) if not sudden]
         while waiting:
             part = waiting.pop()
             if self._is_slope(part):
@@ -100,6 +103,15 @@ class _Reading:
                 at = part.index(max(part, key=lambda cut: abs(self._rises[cut])))
                 waiting += filter(None, (part[:at], [part[at]], part[at + 1 :]))
         return gradual
+
+    def _is_sudden(self, cut: int) -> bool:
+        """Most of it happens at once, whatever the series does further away."""
+        at, series = self._segments[cut].stop, self._found.series
+        leap = np.median(series[at : at + SHORTEST_LEVEL]) - np.median(
+            series[at - SHORTEST_LEVEL : at]
+        )
+        stands_out = abs(leap) > _SUDDEN_LEAP * self._found.noise.deviations[at]
+        return bool(stands_out and leap / self._rises[cut] > _SUDDEN_SHARE)
 
     def _is_slope(self, cuts: list[int]) -> bool:
         segments = self._around(cuts)
