@@ -8,13 +8,32 @@ inputs:
   stage:
     description: >-
       `measure` runs the benchmarks. `publish` comments on a pull request, or records a baseline on
-      a push to the default branch. `both` does one after the other.
+      the default branch. `both` does one after the other. For a fleet, `plan` comes first, and
+      `watch` publishes while runners are late. `bisect` and `dashboard` run those commands.
     default: both
   backends:
-    description: The backends to measure, such as `cpu,cuda`. One that does not work fails the job.
+    description: The backends to measure, such as `cpu,cuda`. One that does not work fails the check.
     default: ""
   runner:
-    description: The name of this machine in reports and baselines.
+    description: The name of this machine in reports and baselines. For `plan`, which ones to use.
+    default: ""
+  device-id:
+    description: The GPU, counted within CUDA_VISIBLE_DEVICES.
+    default: ""
+  base:
+    description: A branch, tag or commit to compare with. A pull request needs none.
+    default: ""
+  suite:
+    description: A built-in suite, `ops` or `layers`, in place of the project's benchmarks.
+    default: ""
+  size:
+    description: The size of that suite, `small` or `full`.
+    default: ""
+  filter:
+    description: Only cases whose id holds this text.
+    default: ""
+  params:
+    description: Values for parameters, such as `dtype=float16,float32 length=128`.
     default: ""
   args:
     description: More arguments for both `ci-bench check` and `ci-bench run`, such as `--tag quick`.
@@ -26,13 +45,16 @@ inputs:
     description: Where baselines live, `branch:NAME` or a folder.
     default: branch:ci-bench-data
   results:
-    description: For stage `publish`, the folder that the measuring jobs' artifacts are in.
+    description: For `publish`, a folder of results. Without it, those of the run's jobs are fetched.
+    default: ""
+  pull-request:
+    description: For a sweep, the number of a pull request to comment on.
     default: ""
   key:
     description: Each key has its own comment. Give each suite on a pull request a different one.
     default: default
   fail-on:
-    description: What fails the job. `never`, or any of `regression`, `error` and `inconclusive`.
+    description: What fails the check. `never`, or any of `regression`, `error` and `inconclusive`.
     default: regression, error
   working-directory:
     description: The folder of the project.
@@ -43,7 +65,7 @@ inputs:
 
 outputs:
   verdict:
-    description: The first that applies of `regression`, `error`, `incomplete`, `inconclusive` and `fine`.
+    description: The first that applies of `regression`, `error`, `incomplete`, `inconclusive` and `fine`, or `skipped`.
     value: ${{ steps.run.outputs.verdict }}
   regressions:
     description: How many cases got worse.
@@ -54,6 +76,12 @@ outputs:
   results:
     description: The folder that holds the results, to upload as an artifact.
     value: ${{ steps.run.outputs.results }}
+  matrix:
+    description: From `plan`, the measuring jobs as JSON, which is `[]` if there is nothing to measure.
+    value: ${{ steps.run.outputs.matrix }}
+  reports:
+    description: The folder of a sweep's CSV, JSON and HTML files, or of the dashboard.
+    value: ${{ steps.run.outputs.reports }}
 
 runs:
   using: composite
@@ -72,10 +100,17 @@ runs:
         CI_BENCH_INPUT_STAGE: ${{ inputs.stage }}
         CI_BENCH_INPUT_BACKENDS: ${{ inputs.backends }}
         CI_BENCH_INPUT_RUNNER: ${{ inputs.runner }}
+        CI_BENCH_INPUT_DEVICE_ID: ${{ inputs.device-id }}
+        CI_BENCH_INPUT_BASE: ${{ inputs.base }}
+        CI_BENCH_INPUT_SUITE: ${{ inputs.suite }}
+        CI_BENCH_INPUT_SIZE: ${{ inputs.size }}
+        CI_BENCH_INPUT_FILTER: ${{ inputs.filter }}
+        CI_BENCH_INPUT_PARAMS: ${{ inputs.params }}
         CI_BENCH_INPUT_ARGS: ${{ inputs.args }}
         CI_BENCH_INPUT_CHECK_ARGS: ${{ inputs.check-args }}
         CI_BENCH_INPUT_STORE: ${{ inputs.store }}
         CI_BENCH_INPUT_RESULTS: ${{ inputs.results }}
+        CI_BENCH_INPUT_PULL_REQUEST: ${{ inputs.pull-request }}
         CI_BENCH_INPUT_KEY: ${{ inputs.key }}
         CI_BENCH_INPUT_FAIL_ON: ${{ inputs.fail-on }}
         GITHUB_TOKEN: ${{ inputs.token }}

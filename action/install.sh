@@ -1,15 +1,46 @@
 #!/usr/bin/env bash
-# Installs this copy of ci-bench in a virtual environment of its own, and names its interpreter
-# in the step's output `python`. Must run in bash 3.2, which is what macOS has.
+# Installs this copy of ci-bench in a virtual environment of its own, or finds the one that an
+# earlier job left, and names its interpreter in the step's output `python`.
+# Must run in bash 3.2, which is what macOS has.
 set -euo pipefail
 
 source_folder=$(cd "$(dirname "$0")/.." && pwd -P)
-# The runner empties RUNNER_TEMP for each job. Within one, a second use finds the first's install.
-venv="$RUNNER_TEMP/ci-bench-venv.$(printf %s "$source_folder" | cksum | cut -d ' ' -f 1)"
+unused_days=30
 
 fail() {
   echo "::error title=ci-bench::$1"
   exit 3
+}
+
+# The tool cache outlives a job. A self-hosted Mac often has none that it can write.
+choose_cache() {
+  local parent
+  for parent in "${RUNNER_TOOL_CACHE:-}" "${HOME:+$HOME/.cache}" "$RUNNER_TEMP"; do
+    if [ -n "$parent" ] && mkdir -p "$parent/ci-bench/action" 2>/dev/null &&
+      [ -w "$parent/ci-bench/action" ]; then
+      echo "$parent/ci-bench/action"
+      return
+    fi
+  done
+  return 1
+}
+
+# By content: the folder has no .git, and a tag can move.
+source_digest() (
+  cd "$source_folder"
+  find pyproject.toml src templates -type f ! -name '*.pyc' -exec cksum {} + |
+    LC_ALL=C sort | cksum | cut -d ' ' -f 1
+)
+
+# An install is whole once it has its mark. An upgrade of Python can still break it.
+find_install() {
+  local mark
+  for mark in "$cache/$digest".*/installed; do
+    if [ -e "$mark" ] && "${mark%/*}/bin/python" -I -c 'import ci_bench' 2>/dev/null; then
+      echo "${mark%/*}"
+      return
+    fi
+  done
 }
 
 create_venv() {
@@ -23,7 +54,14 @@ create_venv() {
   return 1
 }
 
-if [ ! -e "$venv/installed" ]; then
+cache=$(choose_cache) || fail "there is no folder that ci-bench can be installed in"
+digest=$(source_digest)
+venv=$(find_install)
+if [ -z "$venv" ]; then
+  find "$cache" -mindepth 1 -maxdepth 1 -mtime "+$unused_days" -exec rm -rf {} + || true
+  # A folder of its own, so that two jobs can install at once.
+  venv=$(mktemp -d "$cache/$digest.XXXXXX")
+  trap '[ -e "$venv/installed" ] || rm -rf "$venv"' EXIT
   # The job's index and proxy settings apply here too. These would divert or break the install.
   unset PYTHONHOME PYTHONPATH PIP_CONSTRAINT PIP_NO_DEPS PIP_PREFIX PIP_PYTHON PIP_REQUIRE_HASHES \
     PIP_ROOT PIP_TARGET
@@ -33,5 +71,7 @@ if [ ! -e "$venv/installed" ]; then
     --quiet --disable-pip-version-check --no-input --no-compile "$source_folder" ||
     fail "pip could not install ci-bench; its output above says why"
   : >"$venv/installed"
+  echo "Installed ci-bench in $venv"
 fi
+touch "$venv"
 echo "python=$venv/bin/python" >>"$GITHUB_OUTPUT"

@@ -79,6 +79,7 @@ class ScratchProject:
         self.temporary.mkdir()
         kept = {k: v for k, v in os.environ.items() if not k.startswith(("GITHUB_", "CI_BENCH_"))}
         self.env = kept | {"TMPDIR": str(self.temporary), "XDG_CACHE_HOME": str(folder / "cache")}
+        self.env["CI_BENCH_LOCK_DIR"] = str(folder / "locks")
         self._results = 0
         self.git("init", "-q", "-b", "main")
         self.settings()

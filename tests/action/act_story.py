@@ -1,113 +1,131 @@
-"""Plays a push, a slow pull request and its fix through the example workflow, under act.
+"""A project's life on GitHub, played through the shipped workflows under act.
 
-act opens a socket towards a public address as it starts. So this is a program, to be run in a
-network namespace that has only loopback. It saves what it saw, for test_under_act.py to judge.
+act opens a socket towards a public address as it starts. So this is a program, which
+test_under_act.py runs in a network namespace that has only loopback.
 """
 
 import json
-import os
-import re
-import shutil
 import socket
 import subprocess
 import sys
-from dataclasses import asdict
 from pathlib import Path
 
 from tests.action import small_project
-from tests.action.shipped import EXAMPLE, PLACEHOLDER, ROOT
+from tests.action.act import Act
+from tests.action.shipped import EXAMPLES, REUSABLE
 from tests.github import events
-from tests.github.api_server import REPOSITORY, ApiServer
+from tests.github.api_repository import FORK
+from tests.github.api_server import ApiServer
 from tests.github.upstream import Upstream, git
 
-_ACTION_FILES = [
-    "action.yml",
-    "action",
-    "pyproject.toml",
-    "README.md",
-    "LICENSE",
-    "src",
-    "templates",
-]
+BENCHMARKS, FORKS = EXAMPLES / "benchmarks.yml", EXAMPLES / "benchmarks-forks.yml"
+# The default machines, but this one need not have their GPUs.
+SETTINGS = """
+threshold = 0.5
+[github]
+deadline = 0
+[github.fleet]
+cuda-box = { labels = ["self-hosted", "cuda"], backend = "cpu" }
+mac = { labels = ["self-hosted", "macOS"], backend = "cpu" }
+"""
+MEASURING = {"measure cuda-box": "success", "measure mac": "success"}
+HOSTED = {"plan": "success", "watch": "success", "publish": "success"}
 
 
-class Act:
-    def __init__(self, program, folder, wheels, api, upstream):
-        self.program, self.folder, self.wheels = program, folder, wheels
-        self.api, self.upstream = api, upstream
-        self.run_id = 100
-        text = EXAMPLE.read_text()
-        # The one change to the shipped file: this machine need not have a GPU.
-        assert text.count("backends: cpu,cuda") == 1
-        self.workflow = folder / "benchmarks.yml"
-        self.workflow.write_text(text.replace("backends: cpu,cuda", "backends: cpu"))
-        self.actions = {PLACEHOLDER: _copy_without_git(folder / "ci-bench")} | {
-            uses: Path(__file__).parent / "stand_ins" / name
-            for uses, name in re.findall(r"uses: (actions/([\w-]+)@\w+)", text)
-        }
+class Story:
+    def __init__(self, act):
+        self.act, self.api, self.upstream = act, act.api, act.upstream
+        # The benchmark imports this module, so it passes only in the job's own interpreter.
+        benchmark = "import only_in_the_job\n" + small_project.BENCHMARK
+        own = {"benchmarks/bench_total.py": benchmark, "ci-bench.toml": SETTINGS}
+        self.first = self.upstream.commit("main", small_project.FILES | own)
+        self.main = self.upstream.commit("main", {"notes": ""})
 
-    def run(self, event):
-        self.run_id += 1
-        folder = self.folder / f"run-{self.run_id}"
-        (folder / "artifacts").mkdir(parents=True)
-        variables = {
-            "GITHUB_API_URL": self.api.url,
-            "GITHUB_SERVER_URL": self.api.origin,
-            "GITHUB_REPOSITORY": REPOSITORY,
-            "GITHUB_RUN_ID": self.run_id,
-            "SHA_REF": event.commit,
-            "PIP_CONFIG_FILE": os.devnull,
-            "PIP_NO_INDEX": 1,
-            "PIP_FIND_LINKS": self.wheels,
-            "STAND_IN_ORIGIN": self.upstream.url,
-            "STAND_IN_ARTIFACTS": folder / "artifacts",
-        }
-        command = [
-            *(self.program, event.name, "--workflows", self.workflow),
-            *("--eventpath", event.environment(folder)["GITHUB_EVENT_PATH"]),
-            *("--secret", "GITHUB_TOKEN=actions-token"),
-            *("--action-offline-mode", "--no-cache-server", "--no-skip-checkout"),
-            *("--container-daemon-socket", "-"),
-            *(f"--platform={label}=-self-hosted" for label in ("self-hosted", "ubuntu-latest")),
-            *(f"--local-repository={uses}={path}" for uses, path in self.actions.items()),
-            *(f"--env={name}={value}" for name, value in variables.items()),
-        ]
-        done = subprocess.run(
-            command,
-            cwd=self.upstream.check_out(event.commit, folder / "checkout"),
-            env={
-                "PATH": f"{self.folder / 'job-python/bin'}:/usr/local/bin:/usr/bin:/bin",
-                "HOME": str(self.folder),
-                "ACT_DISABLE_VERSION_CHECK": "1",
-            },
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
+    def play(self, workflow, event, jobs, status=0, **options):
+        """act exits 0 when it skips a job, so each scene names those that must have run."""
+        queued = [name for name in MEASURING if name in jobs] + options.pop("offline", [])
+        seen = self.act.run(workflow, event, queued=queued, **options)
+        assert (seen.jobs, seen.status) == (jobs, status), seen.log
+        return seen
+
+    def propose(self, passes, fork=False):
+        files = small_project.library(passes) | {f"push-{self.act.run_id}": ""}
+        self.api.head = self.upstream.commit("change", files)
+        return self.upstream.pull_request("change", stale_base=self.first, fork=fork)
+
+    def expect(self, state, headline):
+        [comment] = self.api.comments
+        first_line = comment.body.splitlines()[2]
+        assert headline in first_line and self.api.head[:7] in first_line, comment.body
+        assert self.api.status() == state, self.api.statuses
+
+    def stored(self):
+        return git(self.upstream.folder, "ls-tree", "-r", "--name-only", "ci-bench-data")
+
+    def a_push_records_both_runners(self):
+        seen = self.play(EXAMPLES / "baselines.yml", events.push(self.main), MEASURING | HOSTED)
+        assert seen.log.count("Installed ci-bench in") == 1, "later jobs use the cached install"
+        assert sum("summaries" in one and self.main in one for one in self.stored().split()) == 2
+        assert (self.api.comments, self.api.statuses) == ([], [])
+
+    def two_runners_merge_from_a_shallow_merge_checkout(self):
+        self.slow = self.propose(passes=3)
+        seen = self.play(BENCHMARKS, self.slow, MEASURING | HOSTED)
+        self.expect("failure", "2 regressions")
+        assert seen.log.count(f"checked out {self.slow.commit}, commits: 1") == 3
+        assert seen.log.count(f"checked out {self.main}, commits: 1") == 2
+        assert seen.log.count("file=benchmarks/bench_total.py,line=5") == 2, seen.log
+        for path in seen.artifacts.glob("*/*.json"):
+            result = json.loads(path.read_text())
+            assert result["base_commit"] == result["rows"][0]["baseline"]["commit"] == self.main
+
+    def a_label_accepts_without_measuring(self):
+        self.api.add_label("accept-slowdown")
+        event = events.labelled(self.slow, "accept-slowdown")
+        self.play(BENCHMARKS, event, {"plan": "success", "publish": "success"})
+        self.expect("success", "2 accepted slowdowns")
+        self.api.labels.clear()
+
+    def an_offline_mac_is_pending_and_then_missing(self):
+        jobs = {"measure cuda-box": "success"} | HOSTED
+        event = self.propose(passes=1)
+        seen = self.play(REUSABLE, event, jobs, labels=["cuda"], offline=["measure mac"])
+        self.expect("pending", "Incomplete: mac pending")
+        assert "cpu on cuda-box" in self.api.comments[0].body
+        self.api.set_job(seen.run, "measure mac", "cancelled", step=None)
+        self.play(
+            BENCHMARKS, events.labelled(event, "any"), {"plan": "success", "publish": "success"}
         )
-        return {
-            "commit": event.commit,
-            "head": self.api.head,
-            "main": self.upstream.tip("main"),
-            "status": done.returncode,
-            "log": done.stdout,
-            "results": [json.loads(path.read_text()) for path in folder.glob("artifacts/*/*.json")],
-            "comments": [asdict(comment) for comment in self.api.comments],
-            "data": self._data_branch(),
-        }
+        self.expect("error", "Incomplete: mac missing")
 
-    def _data_branch(self):
-        if not git(self.upstream.folder, "branch", "--list", "ci-bench-data"):
-            return ""
-        return git(self.upstream.folder, "ls-tree", "-r", "ci-bench-data")
+    def a_fork_is_published_by_the_second_workflow(self):
+        self.api.source = FORK
+        before = self.api.comments[0].body
+        jobs = MEASURING | {"plan": "success", "publish": "success"}
+        seen = self.play(
+            BENCHMARKS, self.propose(passes=1, fork=True), jobs, token="read-only-token"
+        )
+        assert (self.api.comments[0].body, self.api.status()) == (before, None)
+        self.play(FORKS, events.workflow_run(seen.run, self.main), {"publish": "success"})
+        self.expect("success", "No regressions: 2 same")
 
+    def a_sweep_compares_a_ref_with_a_base(self):
+        self.slowed = self.upstream.commit("slow", small_project.library(passes=3))
+        choices = {"ref": "slow", "base": "main", "runners": "mac", "suite": "project"}
+        event = events.dispatch(self.main, **choices, filter="summing", **{"pull-request": "7"})
+        jobs = {"measure mac": "success"} | HOSTED | {"publish": "failure"}
+        seen = self.play(EXAMPLES / "sweep.yml", event, jobs, status=1)
+        files = sorted(path.name for path in (seen.artifacts / "sweep").iterdir())
+        assert files == ["report.csv", "report.html", "report.json"]
+        [row] = json.loads((seen.artifacts / "sweep/report.json").read_text())["rows"]
+        assert (row["runner"], row["verdict"]) == ("mac", "slower")
+        assert "1 regression" in self.api.comments[1].body
 
-def _copy_without_git(folder):
-    folder.mkdir()
-    for name in _ACTION_FILES:
-        copy = shutil.copytree if (ROOT / name).is_dir() else shutil.copy
-        copy(ROOT / name, folder / name)
-    return folder
+    def a_dispatch_bisects(self):
+        self.upstream.commit("slow", {"later": ""})
+        event = events.dispatch(self.main, good="main", bad="slow", case="summing", runner="mac")
+        seen = self.play(EXAMPLES / "bisect.yml", event, {"plan": "success", "bisect": "success"})
+        assert self.slowed[:7] in seen.log.partition("Summary")[2], seen.log
 
 
 def main(program, folder, wheels):
@@ -116,20 +134,20 @@ def main(program, folder, wheels):
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     job_python = folder / "job-python"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", job_python], check=True)
-    # The benchmark imports this, so it passes only in the job's own interpreter.
-    (next(job_python.glob("lib/*/site-packages")) / "only_in_the_job.py").touch()
-    benchmark = {"benchmarks/bench_total.py": "import only_in_the_job\n" + small_project.BENCHMARK}
-
-    upstream = Upstream(folder)
-    first = upstream.commit("main", small_project.FILES | benchmark)
+    packages = next(job_python.glob("lib/*/site-packages"))
+    (packages / "only_in_the_job.py").touch()
     with ApiServer() as api:
-        act = Act(program, folder, wheels, api, upstream)
-        seen = {"push": act.run(events.push(upstream.commit("main", {"notes": ""})))}
-        for name, passes in ("slow", 3), ("fixed", 1):
-            api.head = upstream.commit("change", small_project.library(passes) | {name: ""})
-            seen[name] = act.run(upstream.pull_request("change", stale_base=first))
-    seen["job_packages"] = [path.stem for path in job_python.glob("lib/*/site-packages/[!_]*")]
-    (folder / "seen.json").write_text(json.dumps(seen))
+        story = Story(Act(program, folder, wheels, api, Upstream(folder)))
+        story.a_push_records_both_runners()
+        baselines = story.stored()
+        story.two_runners_merge_from_a_shallow_merge_checkout()
+        story.a_label_accepts_without_measuring()
+        story.an_offline_mac_is_pending_and_then_missing()
+        story.a_fork_is_published_by_the_second_workflow()
+        story.a_sweep_compares_a_ref_with_a_base()
+        story.a_dispatch_bisects()
+        assert story.stored() == baselines, "only the default branch may write baselines"
+    assert [path.stem for path in packages.glob("[!_]*")] == ["only_in_the_job"]
 
 
 def _is_up(interface):

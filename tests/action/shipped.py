@@ -6,8 +6,9 @@ import yaml
 
 ROOT = Path(__file__).parents[2]
 ACTION = ROOT / "action.yml"
-EXAMPLE = ROOT / "examples/workflows/benchmarks.yml"
-WORKFLOWS = sorted([*EXAMPLE.parent.glob("*.yml"), *ROOT.glob(".github/workflows/*.yml")])
+EXAMPLES = ROOT / "examples/workflows"
+REUSABLE = ROOT / ".github/workflows/fleet.yml"
+WORKFLOWS = sorted([*EXAMPLES.glob("*.yml"), *REUSABLE.parent.glob("*.yml")])
 PLACEHOLDER = "OWNER/ci-bench@v0"
 
 

@@ -14,7 +14,7 @@ def programs(tmp_path):
     """A PATH with no Python on it."""
     folder = tmp_path / "bin"
     folder.mkdir()
-    for name in "cksum", "cut", "dirname":
+    for name in "cksum", "cut", "dirname", "find", "mkdir", "mktemp", "rm", "sort":
         (folder / name).symlink_to(shutil.which(name))
     return folder
 
@@ -32,6 +32,9 @@ def install(programs):
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.returncode == 3
     assert not (programs.parent / "outputs").exists()
+    assert list(temporary.glob("ci-bench/action/*")) == [], (
+        "a failed install must not be found later"
+    )
     return done.stdout.splitlines()[-1]
 
 

@@ -5,12 +5,19 @@ import subprocess
 
 import pytest
 
+from ci_bench.config.github_settings import GitHubSettings, Machine
+from ci_bench.flows.action.fleet import matrix
 from ci_bench.flows.action.inputs import variable_for
-from tests.action.shipped import ACTION, EXAMPLE, PLACEHOLDER, ROOT, WORKFLOWS, load
+from tests.action.shipped import ACTION, EXAMPLES, PLACEHOLDER, REUSABLE, ROOT, WORKFLOWS, load
 from tests.optional_tools import require_tool
 
 DOCS = ROOT / "docs/action.md"
 SCRIPTS = sorted(ROOT.glob("action/*.sh"))
+ON = True  # As YAML reads that key.
+
+every_workflow = pytest.mark.parametrize(
+    "workflow", WORKFLOWS, ids=lambda path: str(path.relative_to(ROOT))
+)
 
 
 def passes(tool, *arguments):
@@ -24,7 +31,8 @@ def documented(heading):
 
 
 def test_actionlint():
-    passes("actionlint", "-ignore", 'label "cuda" is unknown', *WORKFLOWS)
+    # It does not know yet that `$/` names the workflow's own repository.
+    passes("actionlint", "-ignore", r'"\$/[\w./]*" (in invalid format|at "uses")', *WORKFLOWS)
 
 
 def test_shellcheck():
@@ -53,8 +61,33 @@ def test_the_docs_list_every_input_with_its_default_and_every_output():
     assert documented("Outputs").keys() == action["outputs"].keys()
 
 
-def test_the_docs_show_the_example_as_it_is():
-    assert f"```yaml\n{EXAMPLE.read_text()}```" in DOCS.read_text()
+def test_the_docs_list_every_workflow_and_the_inputs_of_those_that_have_some():
+    linked = re.findall(r"\]\(\.\./([\w./-]+\.yml)\)", DOCS.read_text())
+    assert {ROOT / path for path in linked} == {*EXAMPLES.glob("*.yml"), REUSABLE}
+    for heading, path, event in [
+        ("Sweeps", EXAMPLES / "sweep.yml", "workflow_dispatch"),
+        ("The reusable workflow", REUSABLE, "workflow_call"),
+    ]:
+        assert documented(heading).keys() == load(path)[ON][event]["inputs"].keys()
+
+
+def test_the_docs_list_every_setting_of_the_github_table():
+    aliases = {
+        one.alias for table in (GitHubSettings, Machine) for one in table.model_fields.values()
+    }
+    assert documented("The fleet").keys() == aliases
+
+
+def test_the_reusable_workflow_has_the_actions_defaults():
+    inputs = load(ACTION)["inputs"]
+    for name, declared in load(REUSABLE)[ON]["workflow_call"]["inputs"].items():
+        assert name == "install" or declared["default"] == inputs[name]["default"]
+
+
+def test_the_workflows_that_follow_another_name_it():
+    for follower, followed in ("benchmarks-forks", "benchmarks"), ("dashboard", "baselines"):
+        names = load(EXAMPLES / f"{follower}.yml")[ON]["workflow_run"]["workflows"]
+        assert names == [load(EXAMPLES / f"{followed}.yml")["name"]]
 
 
 def test_every_input_reaches_the_step_through_its_environment():
@@ -69,23 +102,53 @@ def test_every_input_reaches_the_step_through_its_environment():
     assert "env" not in install, "pip runs other people's code, and must not see the token"
 
 
-@pytest.mark.parametrize("workflow", WORKFLOWS, ids=lambda path: str(path.relative_to(ROOT)))
-def test_workflows_use_real_inputs_name_their_backends_and_keep_no_credentials(workflow):
+def own_steps(job):
+    return [one for one in job.get("steps", []) if one.get("uses") in (PLACEHOLDER, "$/.")]
+
+
+@every_workflow
+def test_workflows_use_real_inputs_and_outputs_and_name_their_backends(workflow):
+    action, text = load(ACTION), workflow.read_text()
     for job in load(workflow)["jobs"].values():
-        for step in job["steps"]:
-            uses, given = step.get("uses", ""), step.get("with", {})
-            if uses in (PLACEHOLDER, "./"):
-                assert given.keys() <= load(ACTION)["inputs"].keys()
-                assert given.get("stage") == "publish" or given["backends"]
+        for step in own_steps(job):
+            assert step["with"].keys() <= action["inputs"].keys()
+            assert step["with"]["stage"] not in ("measure", "bisect") or step["with"]["backends"]
+            used = re.findall(rf"steps\.{step.get('id')}\.outputs\.([\w-]+)", text)
+            assert set(used) <= action["outputs"].keys()
+    entry = matrix("default", GitHubSettings().fleet)[0]
+    assert set(re.findall(r"(?:[ {]matrix|\[0\])\.([\w-]+)", text)) <= entry.keys()
+
+
+@every_workflow
+def test_other_actions_are_pinned_and_leave_no_credentials(workflow):
+    assert "pull_request_target" not in load(workflow)[ON]
+    for job in load(workflow)["jobs"].values():
+        for step in job.get("steps", []):
+            uses = step.get("uses", PLACEHOLDER)
+            assert uses in (PLACEHOLDER, "$/.") or re.fullmatch(r"[\w/-]+@[0-9a-f]{40}", uses)
             if uses.startswith("actions/checkout@"):
-                assert given["persist-credentials"] is False
+                assert step["with"]["persist-credentials"] is False
 
 
-def test_in_the_example_only_the_job_without_the_pull_requests_code_can_write():
-    jobs = load(EXAMPLE)["jobs"]
-    assert jobs["measure"]["permissions"] == {"contents": "read"}
-    assert jobs["publish"]["permissions"] == {"contents": "write", "pull-requests": "write"}
-    assert "pull_request.base.sha" in jobs["publish"]["steps"][0]["with"]["ref"]
+@every_workflow
+def test_a_job_either_runs_the_projects_code_or_can_write(workflow):
+    document = load(workflow)
+    for job in document["jobs"].values():
+        for step in own_steps(job):
+            if step["with"]["stage"] in ("plan", "measure", "bisect", "dashboard"):
+                assert set(job["permissions"].values()) == {"read"}
+                continue
+            assert job["runs-on"] == "ubuntu-latest"
+            assert not any("run" in one for one in job["steps"])
+            on_base = (
+                job["steps"][0]["with"].get("ref") == "${{ github.event.pull_request.base.ref }}"
+            )
+            assert on_base == bool({"pull_request", "workflow_call"} & document[ON].keys())
+
+
+def test_only_the_workflow_of_the_default_branch_can_write_the_store():
+    writers = [path for path in EXAMPLES.glob("*.yml") if "contents: write" in path.read_text()]
+    assert [list(load(path)[ON]) for path in writers] == [["push", "schedule"]]
 
 
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.name)

@@ -1,68 +1,31 @@
-"""The Action's logic, given only the variables that action.yml passes, as on GitHub."""
+"""The stages that measure, and publishing from a folder of results."""
 
 import dataclasses
-import os
 import re
 import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
-from types import SimpleNamespace
 
 import psutil
 import pytest
 
-from ci_bench.flows.action.inputs import Inputs, variable_for
+from ci_bench.flows.action.inputs import Inputs
 from ci_bench.flows.action.measuring import command_line
-from ci_bench.flows.action.stages import run_action
 from ci_bench.github.job import Job
+from ci_bench.history.store import open_store
 from ci_bench.results.files import read_result, serialise
 from tests.action import small_project
 from tests.action.shipped import ACTION, load
 from tests.github import events
-from tests.github.upstream import Upstream, git
+from tests.github.upstream import git
 from tests.report.results import BASE, HEAD, bare, comparison, failed, measurement, row, run
 
 PULL_REQUEST = events.pull_request(merge=HEAD, head="b" * 40, base=BASE)
 SAME, SLOWER = row("same"), row("slower", "slower", 2)
 BROKEN, UNAVAILABLE = failed("broken"), failed("gone", kind="unavailable", backend="mps")
 NEW = bare("new", "new", value=1.0)
-
-
-@pytest.fixture
-def set_inputs(monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("RUNNER_TEMP", str(tmp_path))
-    monkeypatch.setenv("GITHUB_OUTPUT", str(tmp_path / "outputs"))
-    # The job's python3.
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-
-    def set_inputs(**given):
-        for name, declared in load(ACTION)["inputs"].items():
-            value = given.pop(name.replace("-", "_"), declared["default"])
-            monkeypatch.setenv(variable_for(name), str(value))
-        assert not given
-
-    return set_inputs
-
-
-@pytest.fixture
-def use_action(set_inputs, start_job, tmp_path, capfd):
-    def use(event, **inputs):
-        set_inputs(**inputs)
-        summary, outputs = start_job(event), tmp_path / "outputs"
-        outputs.write_text("")
-        status = run_action()
-        found = re.findall(r"^([\w-]+)<<(\w+)\n(.*)\n\2$", outputs.read_text(), re.MULTILINE)
-        return SimpleNamespace(
-            status=status,
-            outputs={name: value for name, _, value in found},
-            summary=summary.read_text(),
-            log=capfd.readouterr().out,
-        )
-
-    return use
 
 
 @pytest.fixture
@@ -77,18 +40,6 @@ def publish(use_action, tmp_path):
         return use_action(event, stage="publish", results=folder, **inputs)
 
     return publish
-
-
-@pytest.fixture
-def upstream(tmp_path):
-    upstream = Upstream(tmp_path)
-    upstream.commit("main", small_project.FILES)
-    return upstream
-
-
-@pytest.fixture
-def check_out(upstream, tmp_path, monkeypatch, set_inputs):
-    return lambda commit: monkeypatch.chdir(upstream.check_out(commit, tmp_path / "workspace"))
 
 
 def has_baselines(upstream):
@@ -126,19 +77,19 @@ def test_artifacts_are_merged_and_every_declared_output_is_set(publish, tmp_path
         "new-errors": "1",
         "results": str(tmp_path / "artifacts"),
     }
-    assert step.outputs.keys() == load(ACTION)["outputs"].keys()
+    assert {*step.outputs, "matrix", "reports"} == load(ACTION)["outputs"].keys()
 
 
-@pytest.mark.parametrize(("damaged", "status"), [(False, 3), (True, 2)])
-def test_no_results_replace_a_clean_comment_and_fail(api, publish, tmp_path, damaged, status):
+@pytest.mark.parametrize("damaged", [False, True])
+def test_no_results_replace_a_clean_comment_and_fail(api, publish, tmp_path, damaged):
     publish(comparison(SAME))
     file = tmp_path / "artifacts/0/result.json"
     file.write_text("{") if damaged else file.unlink()
     step = publish(fail_on="never")
-    assert (step.status, step.outputs["verdict"]) == (status, "incomplete")
+    assert (step.status, step.outputs["verdict"]) == (3, "incomplete")
     [comment] = api.comments
-    assert "no results for bbbbbbb" in comment.body
-    assert "no results" in step.summary
+    assert "missing** · bbbbbbb" in comment.body
+    assert "No results" in step.summary
 
 
 def test_a_forks_regression_reaches_the_summary_and_fails_the_job(publish, monkeypatch):
@@ -153,13 +104,15 @@ def test_a_forks_regression_reaches_the_summary_and_fails_the_job(publish, monke
     ("change", "recorded"),
     [
         ({}, True),
+        ({"name": "schedule", "payload": {}}, True),
         ({"ref": "refs/heads/other"}, False),
+        ({"name": "pull_request", "payload": PULL_REQUEST.payload}, False),
         ({"ref": "refs/tags/main"}, False),
         ({"name": "workflow_dispatch"}, False),
         ({"name": "pull_request_target", "payload": PULL_REQUEST.payload}, False),
     ],
 )
-def test_only_a_push_to_the_default_branch_records(upstream, check_out, publish, change, recorded):
+def test_only_the_default_branch_is_recorded(upstream, check_out, publish, change, recorded):
     commit = upstream.tip("main")
     check_out(commit)
     event = dataclasses.replace(events.push(commit), **change)
@@ -206,7 +159,9 @@ def test_measuring_writes_nothing_and_stops_the_benchmarks_commands(
     check_out(commit)
     step = use_action(events.push(commit), stage="measure", backends="cpu")
     assert (step.status, step.outputs["verdict"]) == (0, "error")
-    assert re.fullmatch(r"(?s)::stop-commands::(\w{32})\n.*::error::fake.*\n::\1::\n", step.log)
+    stopped = r"::stop-commands::(\w{32})\n(?s:.*)::error::fake(?s:.*)\n::\1::\n"
+    marked = r"::error title=ci-bench,file=benchmarks/bench_total.py,line=4::summing on cpu.*\n"
+    assert re.fullmatch(stopped + marked, step.log)
     assert (api.requests, has_baselines(upstream)) == ([], False)
 
 
@@ -260,6 +215,48 @@ def test_inputs_become_arguments_with_no_shell(upstream, check_out, set_inputs, 
     assert arguments(events.push(event.commit)) == ["run", *common, *own]
 
 
+def test_a_sweeps_inputs_become_flags_and_its_base_is_fetched(
+    upstream, check_out, set_inputs, start_job
+):
+    head = upstream.commit("change", {"notes": ""})
+    check_out(head)
+    start_job(events.dispatch(head))
+    choices = {"suite": "ops", "size": "small", "device_id": 1, "filter": "-it's"}
+    set_inputs(base="main", params="dtype=a,b 'text=x y'", **choices)
+    assert command_line(Inputs.from_environment(), Job.from_environment(), "out") == [
+        *("check", "--output=out", "--device-id=1", "--suite=ops", "--size=small"),
+        *("--param=dtype=a,b", "--param=text=x y", "-k", "-it's"),
+        *(f"--base={upstream.tip('main')}", "--store=branch:ci-bench-data"),
+    ]
+
+
+@pytest.mark.parametrize("base", ["nowhere", "--upload-pack=x", "main:refs/heads/new"])
+def test_a_base_that_is_no_ref_is_named(upstream, check_out, use_action, base):
+    check_out(upstream.tip("main"))
+    step = use_action(events.dispatch(upstream.tip("main")), stage="measure", base=base)
+    assert (step.status, "input base" in step.log) == (2, True)
+
+
+def test_a_lasting_regression_reaches_the_summary_and_one_issue_and_the_dashboard(
+    api, upstream, check_out, publish, use_action
+):
+    settings = {"ci-bench.toml": "github.tracking-issue = true"}
+    commits = [upstream.commit("main", settings | {"n": str(number)}) for number in range(26)]
+    runs = [
+        run(measurement("case", (1.5 if at >= 18 else 1) + at % 3 / 500), commit=one, minute=at)
+        for at, one in enumerate(commits)
+    ]
+    check_out(commits[-1])
+    with open_store("branch:ci-bench-data", Path.cwd()) as store:
+        store.add(runs[:-1])
+    for _ in range(2):
+        step = publish(runs[-1], event=events.push(commits[-1]))
+    [issue] = api.issues
+    assert all(f"/commit/{commits[18]}" in text for text in (step.summary, issue["body"]))
+    site = use_action(events.dispatch(commits[-1]), stage="dashboard").outputs["reports"]
+    assert Path(site, "index.html").is_file()
+
+
 @pytest.mark.parametrize(
     ("name", "cause"),
     [("pull_request", "checked out base"), ("pull_request_target", "write token")],
@@ -277,7 +274,8 @@ def test_base_is_never_measured_against_itself(upstream, check_out, use_action, 
     ("inputs", "cause"),
     [
         ({"stage": "mesure"}, "input stage must be one of"),
-        ({"stage": "publish"}, "needs the input results"),
+        ({"stage": "bisect"}, "needs the inputs base"),
+        ({"pull_request": "seven"}, "input pull-request must be a number"),
         ({"results": "folder"}, "input results is for stage publish"),
         ({"fail_on": "regressions"}, "input fail-on"),
         ({"fail_on": "never, error"}, "input fail-on"),

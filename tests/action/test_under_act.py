@@ -1,7 +1,6 @@
-"""The example workflow from end to end: the real install, two jobs, shallow merge checkouts."""
+"""The shipped workflows from end to end, with the real install and shallow checkouts."""
 
 import hashlib
-import json
 import subprocess
 import sys
 from importlib import metadata
@@ -35,48 +34,12 @@ def wheel_folder(cache):
     return folder
 
 
-# One test, since under pytest-xdist each process would play the story again for its share.
-def test_a_push_records_a_slow_pull_request_is_told_and_its_fix_turns_the_comment_clean(
-    tmp_path, pytestconfig
-):
+# One test, since each scene builds on the last, and all share one install.
+def test_the_story_in_act_story(tmp_path, pytestconfig):
     require_tool("ip")
-    act, isolated, wheels = (
-        require_tool("act"),
-        isolating_command(),
-        wheel_folder(pytestconfig.cache),
+    act, isolated = require_tool("act"), isolating_command()
+    story = ["-m", "tests.action.act_story", act, tmp_path, wheel_folder(pytestconfig.cache)]
+    done = subprocess.run(
+        [*isolated, sys.executable, *story], cwd=ROOT, capture_output=True, text=True
     )
-    story = [sys.executable, "-m", "tests.action.act_story", act, tmp_path, wheels]
-    subprocess.run([*isolated, *story], cwd=ROOT, check=True)
-    seen = json.loads((tmp_path / "seen.json").read_text())
-    push, slow, fixed = seen["push"], seen["slow"], seen["fixed"]
-
-    for run in push, slow, fixed:
-        # act skips a job whose label it does not know, and still exits 0.
-        assert run["log"].count("Run Main Run ci-bench") == 2, run["log"]
-        assert f"checked out {run['commit']}, commits: 1" in run["log"]
-    assert seen["job_packages"] == ["only_in_the_job"]
-
-    assert push["status"] == 0, push["log"]
-    assert push["commit"] in push["data"]
-    assert push["comments"] == []
-
-    assert slow["status"] == 1, slow["log"]
-    [result], [comment] = slow["results"], slow["comments"]
-    [row] = result["rows"]
-    assert (row["verdict"], row["method"]) == ("slower", "paired")
-    assert result["base_commit"] == row["baseline"]["commit"] == push["commit"]
-    assert "1 regression" in headline(comment)
-    assert slow["head"][:7] in headline(comment)
-
-    assert fixed["status"] == 0, fixed["log"]
-    [updated] = fixed["comments"]
-    assert updated["id"] == comment["id"]
-    assert "No regressions" in headline(updated)
-    assert fixed["head"][:7] in headline(updated)
-
-    assert fixed["data"] == push["data"], "a pull request changed the baselines"
-
-
-def headline(comment):
-    _marker, first, *_ = filter(None, comment["body"].splitlines())
-    return first
+    assert done.returncode == 0, done.stderr

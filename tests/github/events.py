@@ -1,11 +1,12 @@
 """The parts of GitHub's event payloads that matter here, and the variables that go with them."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from tests.github.api_server import PULL_REQUEST, REPOSITORY
+from tests.github.api_repository import FORK, PULL_REQUEST, REPOSITORY
 
 _OWN = {"full_name": REPOSITORY, "default_branch": "main"}
+_MAIN = "refs/heads/main"
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Event:
             "GITHUB_REF": self.ref,
             "GITHUB_REPOSITORY": REPOSITORY,
             "GITHUB_SHA": self.commit,
+            "GITHUB_WORKFLOW_REF": f"{REPOSITORY}/.github/workflows/benchmarks.yml@{self.ref}",
         }
 
 
@@ -34,7 +36,7 @@ def push(commit, branch="main"):
 
 
 def pull_request(*, merge, head, base, fork=False):
-    source = {"full_name": "fork/project"} if fork else _OWN
+    source = {"full_name": FORK} if fork else _OWN
     payload = {
         "action": "synchronize",
         "number": PULL_REQUEST,
@@ -46,3 +48,19 @@ def pull_request(*, merge, head, base, fork=False):
         },
     }
     return Event("pull_request", f"refs/pull/{PULL_REQUEST}/merge", merge, payload)
+
+
+def labelled(event, name, action="labeled"):
+    label = {"name": name}
+    pull = event.payload["pull_request"] | {"labels": [label] * (action == "labeled")}
+    changes = {"action": action, "label": label, "pull_request": pull}
+    return replace(event, payload=event.payload | changes)
+
+
+def workflow_run(run, main, action="completed"):
+    payload = {"action": action, "workflow_run": run.describe(), "repository": _OWN}
+    return Event("workflow_run", _MAIN, main, payload)
+
+
+def dispatch(main, **inputs):
+    return Event("workflow_dispatch", _MAIN, main, {"inputs": inputs, "repository": _OWN})

@@ -8,11 +8,12 @@ from tests.github.api_server import ApiServer
 
 
 @pytest.fixture(autouse=True)
-def api(monkeypatch):
+def api(monkeypatch, tmp_path_factory):
     """Used by every test, so that none can reach GitHub or write to the real job's files."""
     for name in list(os.environ):
         if name.startswith(("GITHUB_", "RUNNER_", "CI_BENCH_")) or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("CI_BENCH_LOCK_DIR", str(tmp_path_factory.mktemp("locks")))
     with ApiServer() as server:
         monkeypatch.setenv("GITHUB_API_URL", server.url)
         monkeypatch.setenv("GITHUB_SERVER_URL", server.origin)

@@ -4,17 +4,20 @@ import pytest
 
 from ci_bench.errors import InfrastructureError, UsageError
 from ci_bench.github import retry
+from ci_bench.github.api import Api
 from ci_bench.github.client import connect
 from ci_bench.github.comment import Thread
 from ci_bench.github.marker import Marker
-from tests.github.api_server import ACTIONS_BOT, PULL_REQUEST, REPOSITORY, Fault
+from tests.github.api_repository import ACTIONS_BOT, PULL_REQUEST, REPOSITORY
+from tests.github.api_server import Fault
 
 OLD, NEW, NEWEST = "a" * 40, "b" * 40, "c" * 40
 MARKED = Marker(key="default").heading
 
 
-def post(text, key="default", number=PULL_REQUEST, **marker):
-    return Thread(connect(), REPOSITORY, number).post(Marker(key=key, **marker), text).outcome
+def post(text, key="default", number=PULL_REQUEST, head=None, **fields):
+    marker, thread = Marker(key=key, **fields), Thread(Api(connect(), REPOSITORY), number)
+    return thread.post(marker, lambda previous: marker.heading + text, head).outcome
 
 
 def texts(api):
@@ -100,7 +103,7 @@ def test_each_key_has_its_own_comment(api):
     ],
 )
 def test_the_newer_run_wins_in_either_order(api, head, older, newer):
-    api.head = head
+    older, newer = older | {"head": head}, newer | {"head": head}
     post("older", **older)
     assert post("newer", **newer) == "updated"
     assert post("older", **older) == "superseded"

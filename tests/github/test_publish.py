@@ -5,10 +5,12 @@ import pytest
 
 from ci_bench.errors import InfrastructureError, UsageError
 from ci_bench.flows.publish import publish_files
+from ci_bench.results.comparison import StoredBaseline
 from ci_bench.results.files import serialise
 from tests.github import events
-from tests.github.api_server import PULL_REQUEST, REPOSITORY, Fault
-from tests.report.results import BASE, comparison, row
+from tests.github.api_repository import PULL_REQUEST, REPOSITORY
+from tests.github.api_server import Fault
+from tests.report.results import BASE, case, comparison, failed, row
 
 MERGE, HEAD = "a" * 40, "b" * 40
 OWN_PULL_REQUEST = events.pull_request(merge=MERGE, head=HEAD, base=BASE)
@@ -69,6 +71,56 @@ def test_a_fix_turns_the_comment_clean_and_the_late_old_run_leaves_it_so(api, st
     [comment] = api.comments
     assert "No regressions" in comment.body
     assert "1 regression" in summary.read_text()
+
+
+def test_the_status_goes_to_the_authors_commit_and_is_an_extra(api, start_job, publish, capsys):
+    start_job(OWN_PULL_REQUEST)
+    publish()
+    assert api.status(HEAD) == "failure"
+    api.withheld = {"statuses"}
+    publish()
+    assert "add `statuses: write`" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("shard", "expected", "said"),
+    [(None, ["gpu-box", "mac"], "**mac** left no results"), ((1, 2), [], "only 1 of its 2 shards")],
+)
+def test_a_runner_or_shard_without_a_file_is_not_green(
+    api, start_job, publish, shard, expected, said
+):
+    start_job(OWN_PULL_REQUEST)
+    publish(comparison(row("attention"), commit=MERGE, shard=shard), expected=expected)
+    assert (said in api.comments[0].body, api.status(HEAD)) == (True, "error")
+
+
+def test_each_failing_benchmark_is_marked_once_on_its_line(start_job, publish, capsys):
+    start_job(OWN_PULL_REQUEST)
+    sizes = [case(f"a[n={n}]", file="b/x,y:z.py", line=12) for n in range(3)]
+    slow = [row(one, "slower", 1.1 + n / 10) for n, one in enumerate(sizes)]
+    broken = [failed(case(f"b{n}", line=n + 1), "100%\n::error::no") for n in range(30)]
+    publish(comparison(*slow, *broken, row(case("fine", line=50)), commit=MERGE))
+    *errors, warning = capsys.readouterr().out.splitlines()
+    assert len(errors) == 9
+    assert errors[0] == (
+        "::error title=ci-bench,file=benchmarks/bench_model.py,line=1::"
+        "b0 on cuda (gpu-box): exception: 100%25 ::error::no"
+    )
+    assert warning == (
+        "::warning title=ci-bench,file=b/x%2Cy%3Az.py,line=12::"
+        "a[n=2] on cuda (gpu-box): +30%25 slower (1.00 ms → 1.30 ms); and 2 others here"
+    )
+
+
+def test_a_regression_shows_its_trend_and_links_to_its_chart(api, start_job, publish, tmp_path):
+    (tmp_path / "ci-bench.toml").write_text('github.dashboard-url = "https://example.invalid/b/"')
+    start_job(OWN_PULL_REQUEST)
+    stored = StoredBaseline(commit=BASE, runs=4, seconds=1, recent=[1.2, 1, 1, 1])
+    publish(comparison(row("attention", "slower", 1.5, baseline=stored), commit=MERGE))
+    assert (
+        "recent runs ▄▁▁▁ → █ this change · [chart](https://example.invalid/b/"
+        in api.comments[0].body
+    )
 
 
 def test_5000_cases_fit_with_the_worst_row_and_a_link(api, start_job, publish):

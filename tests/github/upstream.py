@@ -4,7 +4,7 @@ import os
 import subprocess
 
 from tests.github import events
-from tests.github.api_server import PULL_REQUEST
+from tests.github.api_repository import PULL_REQUEST
 
 _ISOLATED = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 _IDENTITY = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
@@ -41,12 +41,14 @@ class Upstream:
     def tip(self, ref):
         return git(self.folder, "rev-parse", ref)
 
-    def pull_request(self, branch, stale_base=None):
+    def pull_request(self, branch, stale_base=None, fork=False):
         git(self.folder, "switch", "-q", "--detach", "main")
         git(self.folder, "merge", "-q", "--no-ff", "--no-edit", branch)
         git(self.folder, "update-ref", f"refs/pull/{PULL_REQUEST}/merge", "HEAD")
         base = stale_base or self.tip("main")
-        return events.pull_request(merge=self.tip("HEAD"), head=self.tip(branch), base=base)
+        return events.pull_request(
+            merge=self.tip("HEAD"), head=self.tip(branch), base=base, fork=fork
+        )
 
     def check_out(self, commit, folder, shallow=True):
         git(folder.parent, "init", "-q", folder)

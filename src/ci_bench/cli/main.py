@@ -9,7 +9,16 @@ from typing import Annotated, NoReturn
 import typer
 
 from ci_bench import __version__
-from ci_bench.cli import measuring, publishing, saved
+from ci_bench.cli import (
+    bisecting,
+    dashboard,
+    doctor,
+    history,
+    measuring,
+    publishing,
+    saved,
+    storing,
+)
 from ci_bench.errors import CiBenchError, ExitStatus
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -19,6 +28,12 @@ app.command()(saved.record)
 app.command()(saved.compare)
 app.command()(saved.report)
 app.command()(publishing.publish)
+app.command()(history.history)
+app.command()(dashboard.dashboard)
+app.command()(bisecting.bisect)
+app.command("import")(storing.import_file)
+app.command()(storing.prune)
+app.command()(doctor.doctor)
 app.command(hidden=True)(publishing.action)
 
 

@@ -23,14 +23,20 @@ def publish(
     template: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A Jinja2 template for the comment.")
     ] = None,
+    expect: Annotated[
+        str, typer.Option(metavar="A,B", help="Runners to name as missing if they have no file.")
+    ] = "",
 ) -> None:
-    """Post or update the pull request comment, and write the job summary.
+    """Post or update the pull request comment, set the commit status, and write the job summary.
 
     Reads GITHUB_TOKEN and GITHUB_API_URL. Exits 0 whatever the verdict.
     """
     from ci_bench.flows.publish import publish_files
 
-    publish_files(files, repository=repo, pull_request=pr, key=key, template=template)
+    expected = [name.strip() for name in expect.split(",") if name.strip()]
+    publish_files(
+        files, repository=repo, pull_request=pr, key=key, template=template, expected=expected
+    )
 
 
 def action() -> int:

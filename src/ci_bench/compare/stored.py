@@ -31,6 +31,7 @@ from ci_bench.stats.history import (
 )
 
 _SHIFT_WORTH_SAYING = 0.05
+_RUNS_IN_TREND = 12
 
 
 def judge_stored(
@@ -92,6 +93,7 @@ def stored_baseline(baseline: Baseline, key: SeriesKey) -> StoredBaseline | None
         runs=len(past),
         seconds=recent_level(past),
         noise=math.expm1(measured_band(past).noise) if len(past) >= RUNS_FOR_OWN_NOISE else None,
+        recent=past[:_RUNS_IN_TREND][::-1],
     )
 
 

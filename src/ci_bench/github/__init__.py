@@ -1,1 +1,1 @@
-"""Events, the comment and the job summary."""
+"""Events, workflow runs and their artifacts, the comment, the status and the job summary."""

@@ -1,5 +1,8 @@
-"""Which commit a pull request is judged against."""
+"""Which commit a pull request, or a sweep, is judged against."""
 
+import contextlib
+
+from ci_bench.errors import UsageError
 from ci_bench.git.command import GitError, git, token_environment
 from ci_bench.git.repository import Repository
 from ci_bench.github.job import Job, PullRequest
@@ -22,10 +25,33 @@ def base_commit(repository: Repository, job: Job, pull_request: PullRequest) -> 
     return repository.resolve(first_parent) or pull_request.base.sha
 
 
-def _fetch_with_parents(repository: Repository, commit: str) -> None:
-    depth = ["--depth=2"] if repository.is_shallow() else []
-    options = ["--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", *depth]
+def fetched(repository: Repository, ref: str) -> str:
+    """The commit of a ref that someone typed, which a job's checkout seldom has.
+
+    It can also be one that only this checkout can tell, such as HEAD~3.
+    """
+    if ref.startswith("-") or ":" in ref:
+        raise UsageError(f"input base is not a branch, tag or commit: {ref!r}")
+    if ref.startswith("HEAD"):
+        return ref
     try:
-        git(repository.root, "fetch", *options, "origin", commit, env=token_environment())
-    except GitError:
-        return  # GitHub replaces the merge commit when base moves; the event's base remains.
+        _fetch(repository, ref)
+    except GitError as error:
+        if known := repository.resolve(ref):
+            return known
+        raise UsageError(
+            f"input base, {ref}, is no branch, tag or whole commit id of origin ({error})"
+        ) from error
+    return repository.resolve("FETCH_HEAD") or ref
+
+
+def _fetch_with_parents(repository: Repository, commit: str) -> None:
+    # GitHub replaces the merge commit when base moves; the event's base remains.
+    with contextlib.suppress(GitError):
+        _fetch(repository, commit)
+
+
+def _fetch(repository: Repository, ref: str) -> None:
+    depth = ["--depth=2"] if repository.is_shallow() else []
+    options = ["--no-tags", "--no-recurse-submodules", *depth]
+    git(repository.root, "fetch", *options, "origin", ref, env=token_environment())

@@ -8,7 +8,7 @@ from github import Auth, Github
 from ci_bench import __version__
 from ci_bench.errors import UsageError
 
-_TIMEOUT_SECONDS = 30
+TIMEOUT_SECONDS = 30
 _API_URL = re.compile(r"https?://([\w.-]+|\[[0-9a-f:]+\])(:\d{1,5})?(/[\w./-]*)?")
 
 
@@ -26,7 +26,7 @@ def connect() -> Github:
         auth=Auth.Token(token),
         base_url=url,
         user_agent=f"ci-bench/{__version__}",
-        timeout=_TIMEOUT_SECONDS,
+        timeout=TIMEOUT_SECONDS,
         per_page=100,
         lazy=True,
         # PyGithub's own retry repeats a POST, which would double a comment.

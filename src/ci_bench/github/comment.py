@@ -1,64 +1,67 @@
 """The one comment that a suite keeps on a pull request."""
 
-import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal
 
-from github import Github, GithubException
+from github import GithubException
 from github.IssueComment import IssueComment
-from github.NamedUser import NamedUser
-from github.Organization import Organization
 
 from ci_bench.errors import InfrastructureError
+from ci_bench.github.api import Api, Purpose
+from ci_bench.github.identity import Identity
 from ci_bench.github.marker import Marker
-from ci_bench.github.retry import RefusedError, is_transient, with_retries
 
 # GitHub counts characters, and no character is shorter than a byte.
 COMMENT_LIMIT_BYTES = 65_536
-_ACTIONS_BOT = "github-actions[bot]"
-_ADVICE = {
-    401: "GITHUB_TOKEN is wrong or has expired",
-    403: "add `pull-requests: write` to the job's `permissions:`, or give the token that access",
-    404: "check the repository and the number, and that the token can see them",
-}
+
+
+@dataclass(frozen=True)
+class Previous:
+    marker: Marker
+    written: datetime
+    """By GitHub's clock."""
+
+
+Composer = Callable[[Previous | None], str | None]
+"""From the comment that is there, the whole new one. None posts nothing."""
 
 
 @dataclass(frozen=True)
 class Posted:
-    outcome: Literal["posted", "updated", "unchanged", "superseded"]
+    outcome: Literal["posted", "updated", "unchanged", "superseded", "withheld"]
     url: str
 
 
 class Thread:
     """The conversation of one pull request."""
 
-    def __init__(self, client: Github, repository: str, number: int) -> None:
-        self._client = client
-        self._name = f"{repository}#{number}"
-        self._issue = client.get_repo(repository).get_issue(number)
-        self._pull_request = client.get_repo(repository).get_pull(number)
+    def __init__(self, api: Api, number: int) -> None:
+        self._name = f"{api.repository}#{number}"
+        self._identity = Identity(api.client)
+        self._issue = api.client.get_repo(api.repository).get_issue(number)
 
-    def post(self, marker: Marker, markdown: str) -> Posted:
+    def post(self, marker: Marker, compose: Composer, current_head: str | None) -> Posted:
         """Create or update the comment with this marker's key, unless a newer run wrote it."""
-        try:
-            return with_retries(lambda: self._post_once(marker, marker.heading + markdown))
-        except RefusedError as error:
-            advice = _ADVICE.get(error.http_status)
-            message = f"cannot comment on {self._name}: {error}" + (f"; {advice}" if advice else "")
-            raise RefusedError(message, error.http_status) from error
+        purpose = Purpose(f"comment on {self._name}", "pull-requests: write")
+        return purpose.attempt(lambda: self._post_once(marker, compose, current_head))
 
-    def _post_once(self, marker: Marker, body: str) -> Posted:
+    def _post_once(self, marker: Marker, compose: Composer, current_head: str | None) -> Posted:
         for comment in self._comments():
             found = Marker.read(comment.body or "")
-            if found is None or found.key != marker.key or not self._is_us(comment.user):
+            if found is None or found.key != marker.key or not self._is_ours(comment):
                 continue
-            if found.is_newer_than(marker, lambda: self._pull_request.head.sha):
+            if found.is_newer_than(marker, current_head):
                 return Posted("superseded", comment.html_url)
-            if comment.body.strip() == body.strip():
+            body = compose(Previous(found, comment.updated_at))
+            if body is None or comment.body.strip() == body.strip():
                 return Posted("unchanged", comment.html_url)
             if _edit(comment, body):
                 return Posted("updated", comment.html_url)
+        body = compose(None)
+        if body is None:
+            return Posted("withheld", "")
         created = self._issue.create_comment(body)
         if not created.html_url:
             # PyGithub takes the redirect that answers a write to a renamed repository for success.
@@ -76,34 +79,9 @@ class Thread:
                 "GITHUB_API_URL did not answer with a list of comments: is it the API's address?"
             ) from error
 
-    def _is_us(self, author: NamedUser | Organization | None) -> bool:
-        if author is None:  # A deleted account.
-            return False
-        if self._user_login is not None:
-            return author.login == self._user_login
-        return author.login == _ACTIONS_BOT or (
-            author.type == "Bot" and author.login.removesuffix("[bot]") == self._app_name
-        )
-
-    @functools.cached_property
-    def _user_login(self) -> str | None:
-        """None for the token of Actions or of an app, which may not ask."""
-        try:
-            return self._client.get_user().login
-        except GithubException as error:
-            if error.status != 403 or is_transient(error):
-                raise
-            return None
-
-    @functools.cached_property
-    def _app_name(self) -> str | None:
-        try:
-            _, answer = self._client.requester.graphql_query("query { viewer { login } }", {})
-        except GithubException as error:
-            if is_transient(error):
-                raise
-            return None
-        return str(answer["data"]["viewer"]["login"]).removesuffix("[bot]")
+    def _is_ours(self, comment: IssueComment) -> bool:
+        # A deleted account leaves no user.
+        return comment.user is not None and self._identity.is_us(comment.user.login)
 
 
 def _edit(comment: IssueComment, body: str) -> bool:

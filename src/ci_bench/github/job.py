@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import AwareDatetime, ValidationError
 
 from ci_bench.errors import UsageError
 from ci_bench.results.files import read_limited
@@ -16,8 +16,13 @@ class EventRepository(Record):
     default_branch: str | None = None
 
 
+class Label(Record):
+    name: str
+
+
 class BranchTip(Record):
     sha: CommitId
+    ref: str = ""
     repo: EventRepository | None = None
     """None once a fork has been deleted."""
 
@@ -26,6 +31,11 @@ class PullRequest(Record):
     number: int
     head: BranchTip
     base: BranchTip
+    draft: bool = False
+    labels: list[Label] = []
+
+    def has_label(self, name: str) -> bool:
+        return any(label.name.casefold() == name.casefold() for label in self.labels)
 
     @property
     def from_fork(self) -> bool:
@@ -33,8 +43,41 @@ class PullRequest(Record):
         return base is not None and (head is None or head.full_name != base.full_name)
 
 
+class WorkflowRun(Record):
+    id: int
+    workflow_id: int
+    event: str
+    status: str | None = None
+    conclusion: str | None = None
+    head_sha: CommitId
+    head_branch: str | None = None
+    head_repository: EventRepository | None = None
+    run_started_at: AwareDatetime | None = None
+    """Of its latest attempt."""
+
+    @property
+    def source(self) -> tuple[str, str]:
+        """The repository and the branch."""
+        return (
+            self.head_repository.full_name if self.head_repository else "",
+            self.head_branch or "",
+        )
+
+    @property
+    def is_under_way(self) -> bool:
+        return self.status != "completed" and not self.awaits_approval
+
+    @property
+    def awaits_approval(self) -> bool:
+        return "action_required" in (self.status, self.conclusion)
+
+
 class Event(Record):
+    action: str = ""
+    label: Label | None = None
+    changes: dict[str, object] = {}
     pull_request: PullRequest | None = None
+    workflow_run: WorkflowRun | None = None
     repository: EventRepository = EventRepository()
 
 
@@ -50,6 +93,8 @@ class Job:
     """On a pull request this is the merge commit, which its author never sees."""
     run_id: int | None
     server_url: str
+    workflow_file: str
+    """From the top of the repository."""
 
     @classmethod
     def from_environment(cls) -> "Job":
@@ -62,18 +107,26 @@ class Job:
             commit=os.environ.get("GITHUB_SHA", ""),
             run_id=int(run_id) if run_id.isdecimal() else None,
             server_url=(os.environ.get("GITHUB_SERVER_URL") or "https://github.com").rstrip("/"),
+            # OWNER/NAME/PATH@REF
+            workflow_file=os.environ.get("GITHUB_WORKFLOW_REF", "")
+            .split("/", 2)[-1]
+            .partition("@")[0],
         )
 
     @property
-    def run_url(self) -> str | None:
-        if self.run_id is None or not self.repository:
-            return None
-        return f"{self.server_url}/{self.repository}/actions/runs/{self.run_id}"
+    def repository_url(self) -> str | None:
+        return f"{self.server_url}/{self.repository}" if self.repository else None
+
+    def run_url(self, run_id: int | None) -> str | None:
+        return (
+            f"{self.repository_url}/actions/runs/{run_id}" if run_id and self.repository else None
+        )
 
     @property
-    def is_push_to_default_branch(self) -> bool:
-        branch = self.event.repository.default_branch
-        return self.event_name == "push" and self.ref == f"refs/heads/{branch}"
+    def measures_default_branch(self) -> bool:
+        """A schedule always runs there."""
+        on_default = self.ref == f"refs/heads/{self.event.repository.default_branch}"
+        return self.event_name == "schedule" or (self.event_name == "push" and on_default)
 
 
 def _read_event() -> Event:

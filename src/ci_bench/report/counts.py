@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from ci_bench.compare.acceptance import AcceptedRow
 from ci_bench.report.wording import counted
 from ci_bench.results.comparison import Row
 
@@ -16,6 +17,7 @@ class Counts:
     new_errors: int = 0
     unavailable: int = 0
     known_errors: int = 0
+    accepted: int = 0
     faster: int = 0
     fixed: int = 0
     same: int = 0
@@ -37,8 +39,9 @@ class Counts:
         }
         return [counted(number, noun) for noun, number in nouns.items() if number]
 
-    def good_news(self) -> list[str]:
-        return self._phrases("faster", "fixed")
+    def changes(self) -> list[str]:
+        accepted = [counted(self.accepted, "accepted slowdown")] if self.accepted else []
+        return accepted + self._phrases("faster", "fixed")
 
     def remainder(self) -> list[str]:
         known = [counted(self.known_errors, "known error")] if self.known_errors else []
@@ -61,4 +64,6 @@ def _field_for(row: Row) -> str:
         return "unavailable"
     if row.error or row.verdict == "error":
         return "known_errors"
+    if isinstance(row, AcceptedRow):
+        return "accepted"
     return "faster" if any(one.verdict == "faster" for one in row.findings) else row.verdict

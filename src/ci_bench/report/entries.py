@@ -1,12 +1,13 @@
 """Rows put into words: one entry for each measure, and one for each distinct error."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ci_bench.report import wording
+from ci_bench.report.dashboard.links import chart_url
 from ci_bench.report.merge import SourcedRow
+from ci_bench.report.trend import trend
 from ci_bench.results.comparison import Finding, MetricFinding, Row
 from ci_bench.results.run import Failure
 
@@ -28,6 +29,9 @@ class Entry:
     compared_with: str
     first_call: str
     reason: str
+    trend: str = ""
+    url: str = ""
+    """Of its chart. Only slowdowns have these two."""
 
 
 @dataclass(frozen=True)
@@ -59,15 +63,6 @@ class Labels:
         return f"{one.row.backend} ({one.runner})" if self._names_runners else one.row.backend
 
 
-def cost(finding: Finding) -> float:
-    """Above 1 is worse, whichever way the measure points."""
-    if finding.ratio is None or math.isnan(finding.ratio):
-        return 1.0
-    if isinstance(finding, MetricFinding) and finding.higher_is_better:
-        return 1 / finding.ratio if finding.ratio > 0 else math.inf
-    return finding.ratio
-
-
 def measure_entry(one: SourcedRow, finding: Finding, labels: Labels) -> Entry:
     verdict: str = finding.verdict
     if isinstance(finding, MetricFinding):
@@ -87,6 +82,17 @@ def measure_entry(one: SourcedRow, finding: Finding, labels: Labels) -> Entry:
         compared_with=_compared_with(one.row, finding),
         first_call=wording.duration(first_call),
         reason=finding.reason or "",
+    )
+
+
+def slowdown_entry(
+    one: SourcedRow, finding: Finding, labels: Labels, dashboard_url: str | None
+) -> Entry:
+    row = one.row
+    return replace(
+        measure_entry(one, finding, labels),
+        trend=trend(row.baseline.recent, row.ratio) if row.baseline and finding is row else "",
+        url=chart_url(dashboard_url, *row.key, one.runner) if dashboard_url else "",
     )
 
 

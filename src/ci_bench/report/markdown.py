@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import is_dataclass
+from dataclasses import dataclass, is_dataclass
 from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import quote
@@ -13,16 +13,25 @@ from ci_bench.errors import ExitStatus
 from ci_bench.report.comment_template import CommentTemplate
 from ci_bench.report.markdown_text import Text, as_markdown
 from ci_bench.report.printable import shortened
+from ci_bench.report.sweep.markdown import sweep_markdown
 from ci_bench.report.view import Report
 from ci_bench.report.wording import short_commit
 
 # The lists of a report, in the order in which they get room.
-_URGENT = ("regressions", "errors", "backends", "caveats", "commands")
+_URGENT = ("regressions", "errors", "absences", "backends", "accepted", "caveats", "commands")
 _FOLDED = ("improvements", "known_errors", "others")
 _FIRST_FEW = 10
 _NAMES_PER_ERROR = 20
 _LENGTHS = {"details": 3000, "message": 500, "names": 120, "caveats": 1000, "commands": None}
 _USUAL_LENGTH = 300
+_SHARE_FOR_SWEEP = 0.7
+
+
+@dataclass(frozen=True)
+class AcceptLabel:
+    name: str
+    added: bool = False
+    by: str = ""
 
 
 def render_markdown(
@@ -32,21 +41,31 @@ def render_markdown(
     limit: int | None = None,
     details_url: str | None = None,
     commit: str | None = None,
+    label: AcceptLabel | None = None,
 ) -> str:
     """`limit` is in UTF-8 bytes. `commit` is shown in place of the one that was measured."""
     layout = CommentTemplate(template)
-    link = Markup(quote(details_url or "", safe="%/:?=&#+,;@~"))
+    link = _address(details_url or "")
+    sweep = sweep_markdown(report, limit and int(limit * _SHARE_FOR_SWEEP))
     constants = {
         "headline": Text(report.headline),
         "status": _for_template(report.status),
         "counts": _for_template(report.counts),
         "compared": report.compared,
+        "only_waiting": report.only_waiting,
         "commit": short_commit(commit or report.commit),
         "base_commit": short_commit(report.base_commit),
         "dirty": report.dirty,
         "details_url": link,
+        "label": _for_template(label),
+        "sweep": Markup(sweep or ""),
     }
-    lists = {name: _list_for_template(report, name) for name in _URGENT + _FOLDED}
+    # The tables of a sweep hold its other results. A user's template may still list them.
+    unlisted = ("others",) if sweep and template is None else ()
+    lists = {
+        name: [] if name in unlisted else _list_for_template(report, name)
+        for name in _URGENT + _FOLDED
+    }
     totals = SimpleNamespace(**{name: len(items) for name, items in lists.items()})
     queue = _queue_for_room(lists)
 
@@ -62,12 +81,18 @@ def render_markdown(
     return _fullest(render, len(queue), limit) or _verdict_alone(report, link, limit)
 
 
+def _address(url: str) -> Markup:
+    return Markup(quote(url, safe="%/:?=&#+,;@~"))
+
+
 def _list_for_template(report: Report, name: str) -> list[object]:
     return [_for_template(item, name) for item in getattr(report, name)]
 
 
 def _for_template(value: object, field: str = "") -> object:
     """Plain data only, with no text so long that it would crowd out the other rows."""
+    if isinstance(value, str) and field == "url":
+        return _address(value)
     if isinstance(value, str):
         length = _LENGTHS.get(field, _USUAL_LENGTH)
         return Text(shortened(value, length) if length else value)

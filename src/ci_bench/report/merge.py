@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ci_bench.compare.rows import unjudged
+from ci_bench.report.absence import partly_covered
 from ci_bench.report.wording import short_commit, some_of
 from ci_bench.results.comparison import Comparison, Row
 from ci_bench.results.run import Run, finite_median
@@ -29,7 +30,7 @@ class Merged:
     caveats: list[str]
 
 
-def merge(results: Sequence[Run | Comparison]) -> Merged:
+def merge(results: Sequence[Run | Comparison], *, tell_missing_shards: bool = True) -> Merged:
     """Where a case, backend and runner come twice, the newest wins; in a tie, the last given."""
     given = [unjudged(result) if isinstance(result, Run) else result for result in results]
     newest_first = sorted(given, key=lambda source: source.head.time)[::-1]
@@ -55,7 +56,8 @@ def merge(results: Sequence[Run | Comparison]) -> Merged:
             )
     # Which shard finished first must not change the order.
     ordered = sorted(rows.values(), key=_position)
-    caveats = [*_mixed_commits(newest_first), *_missing_shards(given), *_own_caveats(sources)]
+    missing = _missing_shards(given) if tell_missing_shards else []
+    caveats = [*_mixed_commits(newest_first), *missing, *_own_caveats(sources)]
     return Merged(ordered, sources, caveats)
 
 
@@ -90,14 +92,9 @@ def _mixed_commits(sources: list[Comparison]) -> list[str]:
 
 
 def _missing_shards(sources: list[Comparison]) -> list[str]:
-    seen: dict[tuple[str, int], set[int]] = defaultdict(set)
-    for source in sources:
-        if source.head.shard:
-            seen[source.head.runner, source.head.shard[1]].add(source.head.shard[0])
     return [
-        f"This covers only {len(shards)} of the {total} shards of {runner}."
-        for (runner, total), shards in sorted(seen.items())
-        if len(shards) < total
+        f"This covers only {got} of the {total} shards of {runner}."
+        for runner, got, total in partly_covered(source.head for source in sources)
     ]
 
 

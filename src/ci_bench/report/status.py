@@ -1,10 +1,12 @@
 """The headline, and the status of each runner and backend, from what `compare` decided."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ci_bench.compare.outcome import exit_status, why_inconclusive
 from ci_bench.errors import ExitStatus
+from ci_bench.report.absence import Absence, describe_absences
 from ci_bench.report.counts import Counts, count
 from ci_bench.report.entries import Labels
 from ci_bench.report.merge import Merged
@@ -24,30 +26,35 @@ class BackendStatus:
     summary: str
 
 
-def overall_status(merged: Merged) -> ExitStatus:
-    statuses = map(exit_status, _rows_by_runner(merged).values())
+def overall_status(merged: Merged, absences: Sequence[Absence]) -> ExitStatus:
+    statuses = [*map(exit_status, _rows_by_runner(merged).values())]
+    statuses += [ExitStatus.INFRASTRUCTURE] * bool(absences)
     return min(filter(None, statuses), default=ExitStatus.FINE)
 
 
-def headline(merged: Merged, counts: Counts, labels: Labels, *, compared: bool) -> str:
+def headline(
+    merged: Merged, counts: Counts, labels: Labels, absences: Sequence[Absence], *, compared: bool
+) -> str:
     """One line of bounded length, with the worst news first."""
     failures = counts.failures(compared=compared)
     unavailable = some_of(_brief(labels.place(one)) for one in merged.rows if one.row.unavailable)
     problems = failures + ([f"{unavailable} unavailable"] if unavailable else [])
-    doubt = _doubt(merged)
+    problems += describe_absences(absences)
+    unsure = doubt(merged)
     if problems:
         opening = "" if failures else "Incomplete: "
-        listed = ", ".join(problems + counts.good_news())
-        return opening + listed + (f"; inconclusive{doubt}" if doubt else "")
-    if doubt:
-        return f"Inconclusive{doubt}"
+        listed = ", ".join(problems + counts.changes())
+        return opening + listed + (f"; inconclusive{unsure}" if unsure else "")
+    if unsure:
+        return f"Inconclusive{unsure}"
     if not compared:
         skipped = f", skipped {counts.skipped:,}" if counts.skipped else ""
         return f"Measured {counted(counts.measured, 'case')}{skipped}; nothing was compared"
-    return f"No regressions: {', '.join(counts.good_news() + counts.remainder())}"
+    tally = ", ".join(counts.changes() + counts.remainder())
+    return tally if counts.accepted else f"No regressions: {tally}"
 
 
-def backend_statuses(merged: Merged) -> list[BackendStatus]:
+def backend_statuses(merged: Merged, absences: Sequence[Absence]) -> list[BackendStatus]:
     """Worst first."""
     groups: dict[tuple[str, str], list[Row]] = defaultdict(list)
     for one in merged.rows:
@@ -59,6 +66,9 @@ def backend_statuses(merged: Merged) -> list[BackendStatus]:
     statuses = [
         BackendStatus(runner, backend, exit_status(rows), _summary(rows, runner in comparing))
         for (runner, backend), rows in groups.items()
+    ]
+    statuses += [
+        BackendStatus(one.runner, "", ExitStatus.INFRASTRUCTURE, one.state) for one in absences
     ]
     return sorted(statuses, key=lambda one: (not one.status, one.status))
 
@@ -73,7 +83,7 @@ def _rows_by_runner(merged: Merged) -> dict[tuple[str, bool], list[Row]]:
     return groups
 
 
-def _doubt(merged: Merged) -> str:
+def doubt(merged: Merged) -> str:
     """What follows the word "inconclusive". Empty where no runner is."""
     groups = _rows_by_runner(merged)
     doubts = [
@@ -92,7 +102,7 @@ def _summary(rows: list[Row], compared: bool) -> str:
     parts = counts.failures(compared=compared)
     if counts.unavailable:
         parts.append("unavailable")
-    tally = ", ".join(parts + counts.good_news() + counts.remainder())
+    tally = ", ".join(parts + counts.changes() + counts.remainder())
     if exit_status(rows) is not ExitStatus.INCONCLUSIVE:
         return tally
     return f"inconclusive ({why_inconclusive(rows)})" + (f", {tally}" if tally else "")

@@ -2,22 +2,24 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timezone
 
+from ci_bench.compare.acceptance import AcceptedRow
 from ci_bench.errors import ExitStatus, UsageError
+from ci_bench.report.absence import Absence
 from ci_bench.report.counts import Counts, count
 from ci_bench.report.entries import (
     Entry,
     ErrorEntry,
     Labels,
-    cost,
     error_entry,
     group_errors,
     measure_entry,
+    slowdown_entry,
 )
 from ci_bench.report.merge import SourcedRow, merge
 from ci_bench.report.reproduce import reproduce_commands
-from ci_bench.report.status import BackendStatus, backend_statuses, headline, overall_status
+from ci_bench.report.status import BackendStatus, backend_statuses, doubt, headline, overall_status
 from ci_bench.results.comparison import Comparison, Finding
 from ci_bench.results.run import Run
 
@@ -34,6 +36,10 @@ class Report:
     """Its text is users' text, as it came: each renderer escapes it in its own way."""
 
     status: ExitStatus
+    inconclusive: bool
+    """Some runner is, whatever graver status there may be."""
+    only_waiting: bool
+    """All that is incomplete is that some runners are pending."""
     headline: str
     counts: Counts
     compared: bool
@@ -43,11 +49,13 @@ class Report:
     base_commit: str | None
     """None where the files name none, or several."""
     measured_at: datetime
+    absences: list[Absence]
     errors: list[ErrorEntry]
     """Unavailable backends, then new errors."""
     backends: list[BackendStatus]
     regressions: list[Entry]
     """Worst first."""
+    accepted: list[Entry]
     caveats: list[str]
     commands: list[str]
     improvements: list[Entry]
@@ -58,12 +66,16 @@ class Report:
     rows: list[SourcedRow]
 
 
-def build_report(results: Sequence[Run | Comparison]) -> Report:
-    if not results:
+def build_report(
+    results: Sequence[Run | Comparison],
+    absences: Sequence[Absence] = (),
+    dashboard_url: str | None = None,
+) -> Report:
+    if not results and not absences:
         raise UsageError("there are no results to report")
-    merged = merge(results)
+    merged = merge(results, tell_missing_shards=not absences)
     rows, sources = merged.rows, merged.sources
-    labels = Labels(rows, runners=len({source.head.runner for source in sources}))
+    labels = Labels(rows, runners=len({source.head.runner for source in sources}) + len(absences))
     counts = count(one.row for one in rows)
     compared = any(source.method for source in sources)
     base_commits = {source.base_commit for source in sources if source.base_commit}
@@ -72,24 +84,33 @@ def build_report(results: Sequence[Run | Comparison]) -> Report:
     broken = group_errors(one for one in rows if one.row.newly_broken)
     known = group_errors(one for one in rows if one.row.known and not one.row.unavailable)
     slower, faster, others = _sorted_measures(rows)
+    accepted = [measure for measure in slower if isinstance(measure[0].row, AcceptedRow)]
+    slower = [measure for measure in slower if measure[0].row.regressed]
     regressed = list({id(one): one for one, _ in slower}.values())
     reproduced = regressed[:_REPRODUCED] + [group[0] for _, group in broken[:_REPRODUCED]]
 
     def entries(measures: Iterable[_Measure]) -> list[Entry]:
         return [measure_entry(one, finding, labels) for one, finding in measures]
 
+    def slowdowns(measures: Iterable[_Measure]) -> list[Entry]:
+        return [slowdown_entry(one, finding, labels, dashboard_url) for one, finding in measures]
+
     return Report(
-        status=overall_status(merged),
-        headline=headline(merged, counts, labels, compared=compared),
+        status=overall_status(merged, absences),
+        inconclusive=bool(doubt(merged)),
+        only_waiting=not counts.unavailable and {one.state for one in absences} == {"pending"},
+        headline=headline(merged, counts, labels, absences, compared=compared),
         counts=counts,
         compared=compared,
         commit=next((source.head.commit for source in sources if source.head.commit), None),
         dirty=any(source.head.dirty for source in sources),
         base_commit=base_commits.pop() if len(base_commits) == 1 else None,
-        measured_at=sources[0].head.time,
+        measured_at=sources[0].head.time if sources else datetime.now(timezone.utc),
+        absences=list(absences),
         errors=[error_entry(error, group, labels) for error, group in unavailable + broken],
-        backends=backend_statuses(merged),
-        regressions=entries(slower),
+        backends=backend_statuses(merged, absences),
+        regressions=slowdowns(slower),
+        accepted=slowdowns(accepted),
         caveats=merged.caveats,
         commands=reproduce_commands(reproduced),
         improvements=entries(faster),
@@ -107,7 +128,7 @@ def _sorted_measures(
     slower = [measure for measure in measures if measure[1].verdict == "slower"]
     faster = [measure for measure in measures if measure[1].verdict == "faster"]
     others = [measure for measure in measures if measure[1].verdict not in ("slower", "faster")]
-    slower.sort(key=lambda measure: -cost(measure[1]))
-    faster.sort(key=lambda measure: cost(measure[1]))
+    slower.sort(key=lambda measure: -measure[1].cost)
+    faster.sort(key=lambda measure: measure[1].cost)
     others.sort(key=lambda measure: _BY_INTEREST.get(measure[1].verdict, _ORDINARY))
     return slower, faster, others

@@ -1,5 +1,6 @@
 """A comparison: both sides, how their samples pair up, and the verdicts."""
 
+import math
 from typing import Literal
 
 from ci_bench.results.record import CommitId, Record
@@ -24,9 +25,20 @@ class Finding(Record):
     reason: str | None = None
     """Why it is `unclear` or `skipped`, or what else the verdict needs said."""
 
+    @property
+    def cost(self) -> float:
+        return 1.0 if self.ratio is None or math.isnan(self.ratio) else self.cost_of(self.ratio)
+
+    def cost_of(self, ratio: float) -> float:
+        """Above 1 is worse, whichever way the measure points."""
+        return ratio
+
 
 class MetricFinding(MetricSpec, Finding):
-    pass
+    def cost_of(self, ratio: float) -> float:
+        if not self.higher_is_better:
+            return ratio
+        return 1 / ratio if ratio > 0 else math.inf
 
 
 class StoredBaseline(Record):
@@ -38,6 +50,8 @@ class StoredBaseline(Record):
     seconds: float | None
     noise: float | None = None
     """Relative spread from run to run."""
+    recent: list[float] = []
+    """The times of the newest runs, oldest first."""
 
 
 class Row(Finding):
@@ -89,3 +103,7 @@ class Comparison(Record):
     """Head's own are among them."""
     command: list[str] = []
     """Repeats the check, once `--backend` and `-k` are added. Empty where nothing can."""
+
+
+def head_of(result: Run | Comparison) -> Run:
+    return result if isinstance(result, Run) else result.head

@@ -1,6 +1,7 @@
 """The Action's inputs. action.yml holds their defaults, and passes each in the environment."""
 
 import os
+import re
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 from ci_bench.errors import UsageError
 from ci_bench.github.marker import check_key
 
-_STAGES = ("both", "measure", "publish")
+_STAGES = ("both", "plan", "measure", "watch", "publish", "bisect", "dashboard")
 _OPTIONAL_FAILURES = ("regression", "error", "inconclusive")
 _FLAGS_OF_THE_ACTION = ("--output", "--base", "--store")
 
@@ -16,37 +17,69 @@ _FLAGS_OF_THE_ACTION = ("--output", "--base", "--store")
 @dataclass(frozen=True)
 class Inputs:
     stage: str
-    backends: str
+    backends: list[str]
     runner: str
+    device_id: str
+    base: str
+    suite: str
+    size: str
+    filter: str
+    params: list[str]
     args: list[str]
     check_args: list[str]
     store: str
     results: Path | None
+    pull_request: int | None
     key: str
     fail_on: frozenset[str]
 
     @classmethod
     def from_environment(cls) -> "Inputs":
-        stage, results = _read("stage"), _read("results")
+        stage, results, number = _read("stage"), _read("results"), _read("pull-request")
         if stage not in _STAGES:
             raise UsageError(f"input stage must be one of {', '.join(_STAGES)}, not {stage!r}")
-        if stage == "publish" and not results:
-            raise UsageError("stage publish needs the input results: the folder of the artifacts")
         if stage != "publish" and results:
             raise UsageError("input results is for stage publish; use the output of that name")
         if not _read("store"):
             raise UsageError("input store is empty: give branch:NAME or a folder")
+        if not re.fullmatch(r"(#?[1-9][0-9]{0,9})?", number):
+            raise UsageError(f"input pull-request must be a number, not {number!r}")
         return cls(
             stage=stage,
-            backends=_read("backends"),
+            backends=_names(_read("backends")),
             runner=_read("runner"),
+            device_id=_read("device-id"),
+            base=_read("base"),
+            suite=_read("suite"),
+            size=_read("size"),
+            filter=_read("filter"),
+            params=_split("params"),
             args=_arguments("args"),
             check_args=_arguments("check-args"),
             store=_read("store"),
             results=Path(results) if results else None,
+            pull_request=int(number.lstrip("#")) if number else None,
             key=check_key(_read("key")),
             fail_on=_failures(),
         )
+
+    @property
+    def runners(self) -> list[str]:
+        """Stage plan takes several."""
+        return _names(self.runner)
+
+    @property
+    def measuring_flags(self) -> list[str]:
+        values = [
+            ("--backend", ",".join(self.backends)),
+            ("--runner", self.runner),
+            ("--device-id", self.device_id),
+            ("--suite", self.suite),
+            ("--size", self.size),
+            *(("--param", param) for param in self.params),
+        ]
+        flags = [f"{flag}={value}" for flag, value in values if value]
+        return flags + (["-k", self.filter] if self.filter else [])
 
 
 def variable_for(name: str) -> str:
@@ -58,11 +91,19 @@ def _read(name: str) -> str:
     return os.environ.get(variable_for(name), "").strip()
 
 
-def _arguments(name: str) -> list[str]:
+def _names(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+def _split(name: str) -> list[str]:
     try:
-        arguments = shlex.split(_read(name))
+        return shlex.split(_read(name))
     except ValueError as error:
         raise UsageError(f"input {name} cannot be split into arguments: {error}") from error
+
+
+def _arguments(name: str) -> list[str]:
+    arguments = _split(name)
     for argument in arguments:
         if (flag := argument.partition("=")[0]) in _FLAGS_OF_THE_ACTION:
             raise UsageError(f"input {name} cannot hold {flag}, which the Action sets itself")
@@ -70,7 +111,7 @@ def _arguments(name: str) -> list[str]:
 
 
 def _failures() -> frozenset[str]:
-    names = _read("fail-on").replace(",", " ").split()
+    names = _names(_read("fail-on"))
     if names == ["never"]:
         return frozenset()
     if not names or not set(names) <= set(_OPTIONAL_FAILURES):

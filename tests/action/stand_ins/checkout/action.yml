@@ -2,8 +2,7 @@ name: checkout
 description: Checks out one commit at depth 1, as actions/checkout does and act does not.
 inputs:
   ref:
-    description: The commit.
-    default: ${{ github.sha }}
+    description: The branch or commit.
   persist-credentials:
     description: Ignored; there are none.
 runs:
@@ -11,10 +10,10 @@ runs:
   steps:
     - shell: bash
       env:
-        COMMIT: ${{ inputs.ref }}
+        REF: ${{ inputs.ref || github.sha }}
       run: |
         git init -q .
         git remote add origin "$STAND_IN_ORIGIN"
-        git fetch -q --no-tags --depth=1 origin "$COMMIT"
-        git switch -q --detach "$COMMIT"
+        git fetch -q --no-tags --depth=1 origin "$REF"
+        git switch -q --detach FETCH_HEAD
         echo "checked out $(git rev-parse HEAD), commits: $(git rev-list --count --all)"

@@ -1,12 +1,12 @@
 name: upload-artifact
-description: Copies a folder to where the other stand-in looks for it.
+description: Copies a folder to where the story hands it to the API server.
 inputs:
   name:
     description: The artifact's name.
   path:
     description: The folder.
   overwrite:
-    description: Ignored; each run has a new folder of artifacts.
+    description: Taken as true.
 runs:
   using: composite
   steps:
@@ -14,4 +14,6 @@ runs:
       env:
         NAME: ${{ inputs.name }}
         FOLDER: ${{ inputs.path }}
-      run: cp -R "${FOLDER:?}" "$STAND_IN_ARTIFACTS/$NAME"
+      run: |
+        rm -rf "${STAND_IN_ARTIFACTS:?}/${NAME:?}"
+        cp -R "${FOLDER:?}" "$STAND_IN_ARTIFACTS/$NAME"

@@ -1,0 +1,103 @@
+"""Stage watch, on a clock that moves only when it sleeps."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from ci_bench.flows.action import watching
+from tests.github.api_server import Fault
+
+MINUTE = 60
+
+
+@pytest.fixture
+def watch(api, fleet, monkeypatch):
+    """Takes what happens at which minute. Returns when it ended, and each headline's minute."""
+
+    def watch(script):
+        clock, start, headlines = SimpleNamespace(now=0), fleet.run.started.timestamp(), {}
+
+        def note():
+            if api.comments:
+                headlines.setdefault(fleet.headline.split("**")[1], clock.now / MINUTE)
+
+        def sleep(seconds):
+            note()
+            clock.now += seconds
+            for minute in [one for one in script if one * MINUTE <= clock.now]:
+                script.pop(minute)()
+
+        monkeypatch.setattr(watching, "time", lambda: start + clock.now)
+        monkeypatch.setattr(watching, "sleep", sleep)
+        assert fleet.stage("watch").status == 0
+        note()
+        return clock.now / MINUTE, headlines
+
+    return watch
+
+
+def start(fleet, *names):
+    for name in names:
+        fleet.job(name, "queued")
+
+
+def test_runners_that_end_in_time_are_left_to_stage_publish(api, fleet, watch):
+    start(fleet, "box", "mac")
+    ended, headlines = watch({2: lambda: fleet.finish("box"), 5: lambda: fleet.finish("mac")})
+    assert 5 <= ended <= 5.5
+    assert len(api.requests) < 15
+    assert (headlines, [one["state"] for one in api.statuses]) == ({}, ["pending"])
+
+
+@pytest.mark.parametrize("fork", [False, True])
+@pytest.mark.parametrize(("setting", "minute"), [("", 10), ("deadline = 180", 3)])
+def test_a_late_runner_holds_the_others_back_until_the_deadline_and_then_joins(
+    api, fleet, watch, setting, minute, fork
+):
+    if fork:
+        fleet.from_a_fork()
+    fleet.configure(setting)
+    start(fleet, "box", "mac")
+    _, headlines = watch({2: lambda: fleet.finish("box")})
+    assert headlines == {"Incomplete: mac pending": pytest.approx(minute, abs=0.01)}
+    assert ("cuda on box" in fleet.comment, api.status()) == (True, "pending")
+    assert not any("cancel" in path for _, path in api.requests)
+
+    fleet.finish("mac")
+    fleet.stage("publish")
+    assert ("2 same" in fleet.headline, api.status()) == (True, "success")
+
+
+def test_a_runner_that_never_comes_does_not_hold_back_one_that_is_late(api, fleet, watch):
+    start(fleet, "box", "mac")
+    _, headlines = watch({90: lambda: fleet.finish("box")})
+    assert list(headlines) == ["Incomplete: box, mac pending", "Incomplete: mac pending"]
+    assert 90 <= headlines["Incomplete: mac pending"] <= 92
+
+
+def test_a_fleet_that_is_off_costs_few_requests_and_ends_before_the_job_is_killed(
+    api, fleet, watch
+):
+    start(fleet, "box", "mac")
+    ended, _ = watch({})
+    assert 340 <= ended < 345
+    assert len(api.requests) < 50 * ended / 60
+
+
+def test_an_outage_does_not_end_the_watch(api, fleet, watch):
+    start(fleet, "box", "mac")
+    outage = [Fault("GET", 503) for _ in range(12)]
+    _, headlines = watch({1: lambda: api.faults.extend(outage), 2: lambda: fleet.finish("box")})
+    assert (api.faults, list(headlines)) == ([], ["Incomplete: mac pending"])
+
+
+def test_a_forks_run_is_watched_from_before_it_has_jobs(api, fleet, watch):
+    fleet.from_a_fork()
+    _, headlines = watch({1: lambda: start(fleet, "box", "mac"), 2: lambda: fleet.finish("box")})
+    assert list(headlines) == ["Incomplete: mac pending"]
+
+
+def test_a_run_that_measures_nothing_leaves_the_status_alone(api, fleet, watch):
+    fleet.from_a_fork()
+    ended, _ = watch({1: lambda: setattr(fleet.run, "status", "completed")})
+    assert (ended < 2, api.statuses) == (True, [])
