@@ -10,7 +10,7 @@ from tests.report.results import case, comparison, failed, measurement, metric, 
 
 def rows_of(*results):
     document = json.loads(render_json(build_report(results)), parse_constant=pytest.fail)
-    assert list(document) == ["rows"]
+    assert list(document) in (["rows"], ["rows", "averages", "speed_ups"])
     return document["rows"]
 
 

@@ -37,13 +37,17 @@ def compare(
 
 def report(
     files: options.Files,
-    form: Annotated[Literal["terminal", "markdown", "json"], Option("--format")] = "terminal",
+    form: Annotated[
+        Literal["terminal", "markdown", "json", "csv", "html"], Option("--format")
+    ] = "terminal",
     template: Annotated[
         str | None, Option(metavar="FILE", help="A Jinja2 template for Markdown.")
     ] = None,
 ) -> None:
     """Merge what other commands saved, and print it."""
     from ci_bench.flows.request import find_project
+    from ci_bench.report.csv_rows import render_csv
+    from ci_bench.report.html_page import render_html
     from ci_bench.report.json_rows import render_json
     from ci_bench.report.markdown import render_markdown
     from ci_bench.report.terminal import print_terminal
@@ -53,8 +57,8 @@ def report(
     view = build_report([read_result(file) for file in files])
     if form == "terminal":
         print_terminal(view, sys.stdout)
-    elif form == "json":
-        print(render_json(view).rstrip("\n"))
+    elif form != "markdown":
+        sys.stdout.write({"json": render_json, "csv": render_csv, "html": render_html}[form](view))
     else:
         project = find_project({"template": template})
         chosen = project.settings.template

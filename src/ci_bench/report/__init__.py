@@ -1,1 +1,1 @@
-"""One view model, rendered for the terminal, as Markdown and as JSON."""
+"""One view model, rendered for the terminal and as Markdown, JSON, CSV and HTML."""

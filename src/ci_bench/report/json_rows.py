@@ -2,19 +2,30 @@
 
 import json
 import math
+from typing import Any
 
 from pydantic import JsonValue
 
 from ci_bench.report.merge import SourcedRow
+from ci_bench.report.sweep.throughput import metrics_with_throughput
 from ci_bench.report.view import Report
 from ci_bench.results.comparison import Finding, MetricFinding
 
 
 def render_json(report: Report) -> str:
-    return json.dumps({"rows": list(map(_row, report.rows))}, indent=2, allow_nan=False) + "\n"
+    document = {"rows": public_rows(report)}
+    if not report.compared:
+        from ci_bench.report.sweep.json_figures import json_figures
+
+        document |= json_figures(report)
+    return json.dumps(document, indent=2, allow_nan=False) + "\n"
 
 
-def _row(one: SourcedRow) -> dict[str, object]:
+def public_rows(report: Report) -> list[dict[str, Any]]:
+    return list(map(_row, report.rows, metrics_with_throughput(report.rows)))
+
+
+def _row(one: SourcedRow, metrics: list[MetricFinding]) -> dict[str, object]:
     row, error = one.row, one.row.error
     return {
         "id": row.case.id,
@@ -29,7 +40,7 @@ def _row(one: SourcedRow) -> dict[str, object]:
         "interval": _interval(row),
         "method": row.method,
         "reason": row.reason,
-        "metrics": list(map(_metric, row.metrics)),
+        "metrics": list(map(_metric, metrics)),
         "error": error and {"kind": error.kind, "message": error.message, "known": row.known},
     }
 

@@ -13,6 +13,8 @@ from rich.style import Style
 from ci_bench.errors import ExitStatus
 from ci_bench.report.entries import Entry, ErrorEntry
 from ci_bench.report.printable import one_line, printable
+from ci_bench.report.sweep.tables import Sweep, sweep_of
+from ci_bench.report.sweep.text import StyledLine, table_lines
 from ci_bench.report.view import Report
 from ci_bench.report.wording import short_commit
 
@@ -25,19 +27,22 @@ _VERDICT_STYLES = {
 _TRACEBACK_LINES = 12
 _IN_ASCII = str.maketrans({"µ": "u", "→": ">"})
 
-_Line = list[tuple[str, str]]
-"""Pieces of text, each with its style. Rich reads no markup in them."""
-
 
 def print_terminal(report: Report, file: TextIO) -> None:
     console = Console(file=file)
     # A log is searched line by line, so only a terminal gets wrapped text.
     page = _Page(console.width if console.is_terminal else None)
     any_new = report.compared and report.counts.new_errors
+    sweep = sweep_of(report)
     sections = [
-        *page.measures_by_place(report.improvements + report.others),
+        *(
+            page.tables(sweep)
+            if sweep
+            else page.measures_by_place(report.improvements + report.others)
+        ),
         _titled("Known errors", page.errors(report.known_errors, tracebacks=False)),
         _titled("New errors" if any_new else "Errors", page.errors(report.errors)),
+        _titled("Accepted slowdowns", page.measures(report.accepted, with_place=True)),
         _titled("Regressions", page.measures(report.regressions, with_place=True)),
         _titled("Caveats", page.caveats(report.caveats)),
         # Neither wrapped nor indented, so that it can be pasted.
@@ -59,14 +64,21 @@ class _Page:
     def __init__(self, width: int | None) -> None:
         self._width = width
 
-    def measures_by_place(self, entries: Iterable[Entry]) -> Iterator[list[_Line]]:
+    def tables(self, sweep: Sweep) -> Iterator[list[StyledLine]]:
+        for table in reversed(sweep.tables):
+            yield _titled(table.title, table_lines(table, self._width))
+        notes = dict.fromkeys(note for table in sweep.tables for note in table.notes)
+        yield [line for note in notes for line in self._prose(note, 2, "dim")]
+        yield _titled("Not measured", self.caveats(sweep.unmeasured))
+
+    def measures_by_place(self, entries: Iterable[Entry]) -> Iterator[list[StyledLine]]:
         places: dict[str, list[Entry]] = defaultdict(list)
         for entry in entries:
             places[entry.place].append(entry)
         for place, group in sorted(places.items()):
             yield _titled(place, self.measures(group, with_place=False))
 
-    def measures(self, entries: Sequence[Entry], *, with_place: bool) -> Iterator[_Line]:
+    def measures(self, entries: Sequence[Entry], *, with_place: bool) -> Iterator[StyledLine]:
         leads = _aligned([_lead(entry) for entry in entries], right=(1,))
         for entry, lead in zip(entries, leads, strict=True):
             name = f"{entry.name} on {entry.place}" if with_place else entry.name
@@ -75,7 +87,9 @@ class _Page:
                 yield from self._prose(line, cell_len(lead), "dim")
             yield from self._prose(entry.reason, cell_len(lead))
 
-    def errors(self, errors: Iterable[ErrorEntry], *, tracebacks: bool = True) -> Iterator[_Line]:
+    def errors(
+        self, errors: Iterable[ErrorEntry], *, tracebacks: bool = True
+    ) -> Iterator[StyledLine]:
         for error in errors:
             names = ", ".join(error.names)
             yield from self._prose(f"{names} on {error.place}" if names else error.place, 2)
@@ -85,11 +99,11 @@ class _Page:
                 lines = ["...", *lines[-_TRACEBACK_LINES:]]
             yield from ([(f"    | {line}".rstrip(), "dim")] for line in lines)
 
-    def caveats(self, caveats: Iterable[str]) -> Iterator[_Line]:
+    def caveats(self, caveats: Iterable[str]) -> Iterator[StyledLine]:
         for caveat in caveats:
             yield from self._prose(caveat, 4, start="  - ")
 
-    def verdict(self, report: Report) -> Iterator[_Line]:
+    def verdict(self, report: Report) -> Iterator[StyledLine]:
         leads = _aligned([(one.runner, one.backend) for one in report.backends])
         for one, lead in zip(report.backends, leads, strict=True):
             style = _STATUS_STYLES.get(one.status, "yellow")
@@ -113,7 +127,9 @@ class _Page:
                 lines.append(phrase)
         return lines
 
-    def _prose(self, text: str, indent: int, style: str = "", start: str = "") -> Iterator[_Line]:
+    def _prose(
+        self, text: str, indent: int, style: str = "", start: str = ""
+    ) -> Iterator[StyledLine]:
         lines = [one_line(text)] if text else []
         if lines and self._width and indent + len(lines[0]) > self._width:
             room = max(self._width - indent, 20)
@@ -153,7 +169,7 @@ def _aligned(rows: Sequence[tuple[str, ...]], right: tuple[int, ...] = ()) -> li
     return ["  " + "".join(padded(*cell) for cell in enumerate(row)) for row in cleaned]
 
 
-def _titled(title: str, lines: Iterable[_Line]) -> list[_Line]:
+def _titled(title: str, lines: Iterable[StyledLine]) -> list[StyledLine]:
     body = list(lines)
     return [[(one_line(title), "bold")], *body] if body else []
 

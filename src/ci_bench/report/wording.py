@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 
 _TIME_UNITS = (("ns", 1e-9), ("µs", 1e-6), ("ms", 1e-3))
+_PREFIXES = ("", "k", "M", "G", "T", "P")
 _SHORT_COMMIT = 7
 
 
@@ -22,6 +23,19 @@ def quantity(value: float | None, unit: str) -> str:
     if value is None or not math.isfinite(value):
         return ""
     return duration(value) if unit == "s" else f"{_three_digits(value)} {unit}".rstrip()
+
+
+def rate(value: float | None, unit: str) -> str:
+    """With a decimal prefix on the unit, as in `1.20 GB/s`."""
+    if value is None or not math.isfinite(value) or value < 1:
+        return quantity(value, unit)
+    rounded = float(f"{value:.3g}")
+    step = min(int(math.log10(rounded)) // 3, len(_PREFIXES) - 1)
+    return quantity(rounded / 1000**step, _PREFIXES[step] + unit)
+
+
+def factor(ratio: float | None) -> str:
+    return f"{_three_digits(ratio)}x" if ratio is not None and math.isfinite(ratio) else ""
 
 
 def change(ratio: float | None) -> str:

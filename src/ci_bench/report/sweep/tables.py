@@ -1,0 +1,268 @@
+"""A sweep put into words, as tables that the terminal, Markdown and HTML each lay out."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Literal
+
+from ci_bench.report import wording
+from ci_bench.report.entries import Labels
+from ci_bench.report.merge import SourcedRow
+from ci_bench.report.sweep.lineup import COMPILED, LinedCase, Lineup, Place, line_up, params_text
+from ci_bench.report.sweep.speed_ups import SpeedUp
+from ci_bench.report.sweep.throughput import THROUGHPUTS
+from ci_bench.report.view import Report
+
+if TYPE_CHECKING:
+    from ci_bench.report.sweep.figures import Figures, Times
+
+_SHORT_LIST = 12
+"""A list of this many cases of one backend reads as well as a table."""
+_SPEED_UP_NOTE = "A over B is B's time divided by A's: above 1x, A is faster."
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str = "-"
+    value: float | None = None
+    kind: Literal["plain", "best", "error", "absent"] = "absent"
+
+
+@dataclass(frozen=True)
+class Heading:
+    lines: tuple[str, ...]
+    kind: Literal["place", "speed-up", "count"]
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.lines)
+
+
+@dataclass(frozen=True)
+class Line:
+    operation: str
+    cells: list[Cell]
+    params: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def detail(self) -> str:
+        return params_text(self.params)
+
+    @property
+    def label(self) -> str:
+        return f"{self.operation} {self.detail}".rstrip()
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    subject: Literal["Case", "Operation"]
+    unit: str
+    headings: list[Heading]
+    """Places come first."""
+    lines: list[Line]
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Its text is users' text, as it came. A table with nothing to say has no lines."""
+
+    averages: Table
+    times: Table
+    metrics: list[Table]
+    """The benchmarks' own, throughput, and the first calls of compiled backends."""
+    unmeasured: list[str]
+    """Why cases without an error have no time: a sentence for each reason."""
+
+    @property
+    def tables(self) -> list[Table]:
+        """The one that says most in the least room comes first."""
+        return [table for table in (self.averages, self.times, *self.metrics) if table.lines]
+
+
+def sweep_of(report: Report) -> Sweep | None:
+    """None where something was compared, or where tables would add nothing to a list."""
+    if report.compared:
+        return None
+    lineup = line_up(report.rows)
+    return tabulate(report, lineup) if _gains_from_tables(lineup) else None
+
+
+def tabulate(report: Report, lineup: Lineup) -> Sweep:
+    from ci_bench.report.sweep.figures import work_out
+
+    runners = len({one.runner for one in report.rows})
+    tables = _Tables(lineup, work_out(lineup), names_runners=runners > 1)
+    return Sweep(
+        averages=tables.averages(),
+        times=tables.times(),
+        metrics=[*tables.metrics(), tables.first_calls()],
+        unmeasured=_unmeasured(report.rows, Labels(report.rows, runners)),
+    )
+
+
+def _gains_from_tables(lineup: Lineup) -> bool:
+    results = [result for case in lineup.cases for result in case.results.values()]
+    if not any(result.sourced.row.value for result in results):
+        return False
+    side_by_side = any(
+        sum(result.sourced.row.verdict != "skipped" for result in case.results.values()) > 1
+        for case in lineup.cases
+    )
+    has_throughput = any(len(one.metrics) > len(one.sourced.row.metrics) for one in results)
+    has_averages = len({case.operation for case in lineup.cases}) < len(lineup.cases)
+    return side_by_side or has_throughput or (has_averages and len(lineup.cases) > _SHORT_LIST)
+
+
+class _Tables:
+    def __init__(self, lineup: Lineup, figures: "Figures", *, names_runners: bool) -> None:
+        self._lineup = lineup
+        self._figures = figures
+        self._names_runners = names_runners
+        self._constants = (
+            [f"Every case has {params_text(lineup.constants)}."] if lineup.constants else []
+        )
+        self._time_headings = [
+            *map(self._place_heading, lineup.places),
+            *map(self._speed_up_heading, figures.speed_ups),
+        ]
+        self._time_notes = self._constants + ([_SPEED_UP_NOTE] if figures.speed_ups else [])
+
+    def times(self) -> Table:
+        lines = [
+            Line(case.operation, self._time_cells(times, [case]), case.params)
+            for case, times in zip(self._lineup.cases, self._figures.cases, strict=True)
+        ]
+        told = [line for line in lines if any(cell != Cell() for cell in line.cells)]
+        return Table("Time for one call", "Case", "s", self._time_headings, told, self._time_notes)
+
+    def averages(self) -> Table:
+        cases = defaultdict(list)
+        for case in self._lineup.cases:
+            cases[case.operation].append(case)
+        averages = self._figures.averages
+        lines = []
+        if any(average.out_of > 1 and average.cases for average in averages):
+            for one in averages:
+                text = f"{one.cases:,}" + (f" of {one.out_of:,}" if one.cases < one.out_of else "")
+                cells = self._time_cells(one, cases[one.operation])
+                lines.append(Line(one.operation, [*cells, Cell(text, one.cases, "plain")]))
+        notes = list(self._time_notes)
+        if any(average.cases < average.out_of for average in averages):
+            notes.append("A case that only some of a row's backends timed is left out for all.")
+        headings = [*self._time_headings, Heading(("cases",), "count")]
+        return Table("Average for each operation", "Operation", "s", headings, lines, notes)
+
+    def metrics(self) -> Iterator[Table]:
+        found: dict[tuple[str, str, bool], dict[int, dict[Place, float | None]]] = {}
+        for number, case in enumerate(self._lineup.cases):
+            for place, result in case.results.items():
+                for one in result.metrics:
+                    values = found.setdefault((one.name, one.unit, one.higher_is_better), {})
+                    values.setdefault(number, {})[place] = one.value
+        for name, unit, higher in sorted(found, key=lambda key: (key[:2] in THROUGHPUTS, key)):
+            if (name, unit) in THROUGHPUTS:
+                title, word = name.capitalize(), partial(wording.rate, unit=unit)
+            else:
+                title = f"{name} ({'higher' if higher else 'lower'} is better)"
+                word = partial(wording.quantity, unit=unit)
+            yield self._measure(title, unit, found[name, unit, higher], word, higher=higher)
+
+    def first_calls(self) -> Table:
+        values = {
+            number: {
+                place: result.sourced.first_call_seconds
+                for place, result in case.results.items()
+                if place.backend.endswith(COMPILED) and not result.sourced.row.error
+            }
+            for number, case in enumerate(self._lineup.cases)
+        }
+        return self._measure("First call, with compiling", "s", values, wording.duration)
+
+    def _measure(
+        self,
+        title: str,
+        unit: str,
+        values: Mapping[int, Mapping[Place, float | None]],
+        word: Callable[[float], str],
+        *,
+        higher: bool = False,
+    ) -> Table:
+        """`values` is by the number of the case. Only cases and places with one are shown."""
+        known = {
+            number: {
+                place: value
+                for place, value in by_place.items()
+                if value is not None and math.isfinite(value)
+            }
+            for number, by_place in values.items()
+        }
+        places = [one for one in self._lineup.places if any(one in row for row in known.values())]
+        lines = [
+            Line(case.operation, _cells(places, row, [case], word, higher=higher), case.params)
+            for case, row in ((self._lineup.cases[number], row) for number, row in known.items())
+            if row
+        ]
+        return Table(title, "Case", unit, list(map(self._place_heading, places)), lines)
+
+    def _time_cells(self, times: "Times", cases: list[LinedCase]) -> list[Cell]:
+        gains = map(times.speed_ups.get, self._figures.speed_ups)
+        return [
+            *_cells(self._lineup.places, times.seconds, cases, wording.duration, higher=False),
+            *(Cell(wording.factor(gain), gain, "plain") if gain else Cell() for gain in gains),
+        ]
+
+    def _place_heading(self, place: Place) -> Heading:
+        return Heading((place.backend, *self._runner(place)), "place")
+
+    def _speed_up_heading(self, pair: SpeedUp) -> Heading:
+        own = self._runner(pair.of) if pair.of.runner != pair.over.runner else ()
+        over = f"over {pair.over.backend}"
+        return Heading((pair.of.backend, *own, over, *self._runner(pair.over)), "speed-up")
+
+    def _runner(self, place: Place) -> tuple[str, ...]:
+        return (f"({place.runner})",) if self._names_runners else ()
+
+
+def _cells(
+    places: list[Place],
+    values: Mapping[Place, float],
+    cases: list[LinedCase],
+    word: Callable[[float], str],
+    *,
+    higher: bool,
+) -> list[Cell]:
+    contested = len(set(values.values())) > 1
+    best = (max if higher else min)(values.values()) if contested else None
+    return [
+        Cell(word(values[place]), values[place], "best" if values[place] == best else "plain")
+        if place in values
+        else _gap(place, cases)
+        for place in places
+    ]
+
+
+def _gap(place: Place, cases: list[LinedCase]) -> Cell:
+    """Why a place has no number for these cases."""
+    rows = [case.results[place].sourced.row for case in cases if place in case.results]
+    if not rows or any(row.value is not None for row in rows):
+        return Cell()
+    if kinds := {row.error.kind for row in rows if row.error}:
+        return Cell(kinds.pop() if len(kinds) == 1 else "errors", kind="error")
+    return Cell({"skipped": "skipped", "unclear": "not run"}.get(rows[0].verdict, "-"))
+
+
+def _unmeasured(rows: list[SourcedRow], labels: Labels) -> list[str]:
+    groups: dict[tuple[str, str], list[SourcedRow]] = defaultdict(list)
+    for one in rows:
+        if one.row.value is None and one.row.verdict in ("skipped", "unclear"):
+            outcome = "skipped" if one.row.verdict == "skipped" else "not run"
+            groups[outcome, one.row.reason or "no reason was given"].append(one)
+    return [
+        f"{wording.some_of(one.row.case.title for one in group)} "
+        f"on {wording.some_of(map(labels.place, group), shown=6)}: {outcome}, {reason}"
+        for (outcome, reason), group in groups.items()
+    ]
