@@ -25,7 +25,7 @@ def holds(now, released):
     return now == released
 
 
-@pytest.mark.parametrize("name", ["run-1", "summary-1", "comparison-1"])
+@pytest.mark.parametrize("name", ["run-1", "summary-1", "imported-summary-1", "comparison-1"])
 def test_a_released_file_opens_whole(name):
     content = (SAMPLES / f"{name}.json").read_bytes()
     opened = files.parse(content, name, Run, Summary, Comparison)

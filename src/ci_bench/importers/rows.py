@@ -1,0 +1,108 @@
+"""A history as a file gives it, and the summaries that it becomes."""
+
+import hashlib
+import json
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from ci_bench.importers.units import Unit
+from ci_bench.results.run import Case
+from ci_bench.results.summary import SeriesSummary, Summary
+
+MAX_VALUES = 2_000_000
+MAX_ROWS = 100_000
+TOO_LARGE = f"it is over the limit of {MAX_ROWS:,} runs or {MAX_VALUES:,} values"
+_UNKNOWN = "imported"
+"""In place of a file and a backend."""
+
+
+class Refusal(Exception):
+    """Why a file cannot be imported, without the file's name."""
+
+
+class Value(NamedTuple):
+    benchmark: str
+    unit: Unit
+    converted: float
+
+
+class Row(NamedTuple):
+    """One run."""
+
+    commit: str
+    time: datetime
+    values: list[Value]
+
+    def summary(self, runner: str, run_id: str) -> Summary:
+        by_name = defaultdict(list)
+        for value in self.values:
+            by_name[value.benchmark].append(value)
+        series = [_series(name, values) for name, values in by_name.items()]
+        return Summary(
+            id=run_id,
+            time=self.time,
+            commit=self.commit,
+            runner=runner,
+            imported=True,
+            series=series,
+        )
+
+
+@dataclass
+class ForeignHistory:
+    suites: dict[str | None, list[Row]]
+    """In the file's order. A format that has no suites puts its rows under None."""
+    warnings: list[str] = field(default_factory=list)
+
+
+def plain_name(text: str) -> str:
+    """The same name, whichever system saved it."""
+    return unicodedata.normalize("NFC", text).strip()
+
+
+def quoted(text: str) -> str:
+    return repr(text if len(text) <= 70 else f"{text[:70]}...")
+
+
+def unusable_warnings(places: Sequence[str]) -> list[str]:
+    if not places:
+        return []
+    return [f"{len(places)} value(s) are no measurement and are left out, such as {places[0]}"]
+
+
+def identify(rows: Sequence[Row], runner: str) -> Iterator[tuple[str, Row]]:
+    """Each row with an id that it keeps when the file grows, or a spreadsheet drops its seconds.
+
+    Rows with one time, as when a file has only dates, are set a microsecond apart in its order.
+    """
+    newest_first = bool(rows) and rows[0].time > rows[-1].time
+    at_time: Counter[datetime] = Counter()
+    alike: Counter[tuple[str, int]] = Counter()
+    for row in sorted(reversed(rows) if newest_first else rows, key=lambda row: row.time):
+        key = row.commit[:7].lower(), int(row.time.timestamp() // 60)
+        run_id = hashlib.sha256(json.dumps([runner, *key, alike[key]]).encode()).hexdigest()[:32]
+        yield run_id, row._replace(time=row.time + timedelta(microseconds=at_time[row.time]))
+        alike[key] += 1
+        at_time[row.time] += 1
+
+
+def _series(name: str, values: Sequence[Value]) -> SeriesSummary:
+    """Repeats of a benchmark in one run count as its workers."""
+    seconds, specs, metrics = [], {}, defaultdict(list)
+    for _, unit, converted in values:
+        if unit.metric is None:
+            seconds.append(converted)
+        else:
+            specs[unit.metric.name] = unit.metric
+            metrics[unit.metric.name].append(converted)
+    return SeriesSummary(
+        case=Case(id=f"{_UNKNOWN}::{name}", file=_UNKNOWN, benchmark=name, params={}, tags=[]),
+        backend=_UNKNOWN,
+        metrics=list(specs.values()),
+        seconds=seconds,
+        values=metrics,
+    )

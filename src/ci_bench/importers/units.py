@@ -1,0 +1,75 @@
+"""Other tools' units, and what their numbers become here."""
+
+import math
+import re
+import unicodedata
+from dataclasses import dataclass
+
+from ci_bench.results.run import MetricSpec
+
+_SECONDS = {
+    name: factor
+    for factor, names in {
+        1e-12: "ps picosecond",
+        1e-9: "ns nsec nanosecond",
+        1e-6: "us \N{GREEK SMALL LETTER MU}s usec microsecond",
+        1e-3: "ms msec millisecond",
+        1.0: "s sec second",
+        60.0: "min minute",
+        3600.0: "h hr hour",
+    }.items()
+    for name in names.split()
+}
+_BYTES = {"b": 1, "byte": 1} | {
+    f"{prefix}{suffix}": base**power
+    for power, prefix in enumerate("kmgt", 1)
+    for suffix, base in (("b", 1000), ("ib", 1024))
+}
+_CALLS = {"", "1", "it", "iter", "iteration", "op", "operation", "call", "run"}
+_SIZE = MetricSpec(name="size", unit="bytes", higher_is_better=False)
+
+
+@dataclass(frozen=True)
+class Unit:
+    metric: MetricSpec | None = None
+    """None for the time of one call."""
+    factor: float = 1.0
+    is_calls_per_time: bool = False
+
+    @property
+    def higher_is_better(self) -> bool:
+        """Of the numbers as the other tool wrote them."""
+        return self.metric.higher_is_better if self.metric else self.is_calls_per_time
+
+    def convert(self, number: float) -> float | None:
+        """To seconds, or to the metric's unit. None where no measurement could give `number`."""
+        if self.metric is None and number <= 0:
+            return None
+        value = self.factor / number if self.is_calls_per_time else self.factor * number
+        return value if math.isfinite(number) and math.isfinite(value) else None
+
+
+def known_unit(text: str) -> Unit | None:
+    """A time, a size or a rate. Any other unit does not say which way is better."""
+    plain = unicodedata.normalize("NFKC", text).lower().strip()
+    above, _, below = re.sub(r"\s*(/|\bper\b)\s*", "/", plain).partition("/")
+    above, below = _singular(above), _singular(below)
+    if above == "hz" and not below:
+        return Unit(is_calls_per_time=True)
+    if below in _SECONDS and above in _CALLS:
+        return Unit(factor=_SECONDS[below], is_calls_per_time=True)
+    if below in _SECONDS and above not in _SECONDS:
+        return own_unit(text, higher_is_better=True)
+    if above in _SECONDS and below not in _SECONDS:
+        return Unit(factor=_SECONDS[above])
+    return Unit(_SIZE, _BYTES[above]) if above in _BYTES else None
+
+
+def own_unit(text: str, *, higher_is_better: bool) -> Unit:
+    """The metric is named after its unit, so numbers in two units never share a series."""
+    unit = text.strip()
+    return Unit(MetricSpec(name=unit or "value", unit=unit, higher_is_better=higher_is_better))
+
+
+def _singular(word: str) -> str:
+    return word if word in _SECONDS else word.removesuffix("s")
