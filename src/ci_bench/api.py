@@ -2,6 +2,8 @@
 
 import contextlib
 import functools
+import math
+import numbers
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
@@ -28,6 +30,8 @@ class Call:
 
     `function(*args, **kwargs)` is timed. `reset` runs untimed before each call, and `teardown`
     after the last. `state` is evaluated with each result, and updated by compiled MLX modes.
+    `check` is shown one result, and asserts or returns whether it is right. `flops` and
+    `bytes_moved` are the work of one call.
     """
 
     function: Callable[..., Any]
@@ -38,6 +42,9 @@ class Call:
     teardown: Callable[[], object] | None = None
     state: Any = None
     metrics: Sequence[Metric] = ()
+    check: Callable[[Any], object] | None = None
+    flops: float | None = None
+    bytes_moved: float | None = None
 
     def __post_init__(self) -> None:
         if not callable(self.function):
@@ -45,6 +52,11 @@ class Call:
         if not isinstance(self.args, tuple | list):
             # A lone tensor would be unpacked row by row.
             raise TypeError("Call's args must be a tuple: write args=(x,)")
+        if not (self.check is None or callable(self.check)):
+            raise TypeError("Call's check must be a function of the result")
+        for name, work in (("flops", self.flops), ("bytes_moved", self.bytes_moved)):
+            if not (work is None or (isinstance(work, numbers.Real) and 0 <= work < math.inf)):
+                raise ValueError(f"Call's {name} must be a number of at least 0, not {work!r}")
         names = [metric.name for metric in self.metrics]
         if len(set(names)) < len(names):
             raise ValueError(f"each metric needs a name of its own, but these are {names}")
@@ -116,7 +128,7 @@ def _names(given: Iterable[str]) -> tuple[str, ...]:
 
 
 def skip(reason: str) -> NoReturn:
-    """Skip this case or, at the top of a file, the whole file."""
+    """Skip this case; at the top of a file, the whole file; in a `check`, only the check."""
     raise Skipped(reason)
 
 

@@ -1,10 +1,14 @@
 """The commands that measure."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from ci_bench.cli import options
+
+if TYPE_CHECKING:
+    from ci_bench.flows.request import Request
 
 
 def check(
@@ -14,6 +18,9 @@ def check(
         str | None,
         Option(metavar="auto|paired|stored", help="What head is compared with. Default: auto."),
     ] = None,
+    suite: options.Suite = None,
+    size: options.Size = None,
+    params: options.Params = None,
     backend: options.Backends = None,
     device_id: options.DeviceId = None,
     patterns: options.Patterns = None,
@@ -32,19 +39,18 @@ def check(
     output: options.Output = None,
 ) -> None:
     """Judge the working tree against its merge base with REF."""
-    flags = _settings_among(locals())
+    request = _request(**locals())
     from ci_bench.cli.delivery import deliver
     from ci_bench.flows.check import check
-    from ci_bench.flows.request import make_request
-    from ci_bench.results.files import require_writable
 
-    request = make_request(paths or [], patterns or [], shard, flags)
-    require_writable(output)
     raise deliver(check(request, base), output)
 
 
 def run(
     paths: options.Paths = None,
+    suite: options.Suite = None,
+    size: options.Size = None,
+    params: options.Params = None,
     backend: options.Backends = None,
     device_id: options.DeviceId = None,
     patterns: options.Patterns = None,
@@ -58,17 +64,35 @@ def run(
     output: options.Output = None,
 ) -> None:
     """Measure the working tree."""
-    flags = _settings_among(locals())
+    request = _request(**locals())
     from ci_bench.cli.delivery import deliver
+    from ci_bench.flows.run import Interrupted, run
+
+    try:
+        result = run(request)
+    except Interrupted as interrupted:
+        deliver(interrupted.run, output)
+        raise
+    raise deliver(result, output)
+
+
+def _request(
+    paths: list[Path] | None,
+    patterns: list[str] | None,
+    shard: str | None,
+    params: list[str] | None,
+    suite: str | None,
+    size: str | None,
+    output: Path | None,
+    base: str | None = None,
+    **settings: object,
+) -> "Request":
+    """Takes all the arguments of a command. Those that it does not name are settings."""
     from ci_bench.flows.request import make_request
-    from ci_bench.flows.run import run
     from ci_bench.results.files import require_writable
 
-    request = make_request(paths or [], patterns or [], shard, flags)
+    request = make_request(
+        paths or [], patterns or [], shard, settings, params=params or [], suite=suite, size=size
+    )
     require_writable(output)
-    raise deliver(run(request), output)
-
-
-def _settings_among(arguments: dict[str, object]) -> dict[str, object]:
-    others = ("base", "paths", "patterns", "shard", "output")
-    return {name: value for name, value in arguments.items() if name not in others}
+    return request

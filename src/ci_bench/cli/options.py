@@ -1,7 +1,7 @@
 """Flags that several commands share. Settings check their values."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -10,6 +10,17 @@ Paths = Annotated[
     Argument(metavar="[PATH]...", help="Benchmark files, or folders of bench_*.py files."),
 ]
 Files = Annotated[list[Path], Argument(metavar="FILE...", help="What --output saved.")]
+Suite = Annotated[
+    Literal["ops", "layers"] | None, Option(help="A built-in suite, in place of your benchmarks.")
+]
+Size = Annotated[
+    Literal["small", "full"] | None,
+    Option(help="Of the suite. Default: full if a GPU backend is in use, else small."),
+]
+Params = Annotated[
+    list[str] | None,
+    Option("--param", metavar="NAME=V1,V2", help="Other values for a parameter. Repeatable."),
+]
 Backends = Annotated[
     list[str] | None,
     Option(

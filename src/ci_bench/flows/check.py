@@ -13,10 +13,12 @@ from ci_bench.errors import InfrastructureError
 from ci_bench.flows.base_settings import base_settings
 from ci_bench.flows.planning import PairPlan, plan_alone
 from ci_bench.flows.request import Request
+from ci_bench.flows.upgrade import baseline_before_upgrade
 from ci_bench.git.repository import Repository
 from ci_bench.history.baseline import find_baseline
 from ci_bench.history.store import open_store
 from ci_bench.measure.base_checkout import BaseUnusable
+from ci_bench.measure.selection import Selection
 from ci_bench.measure.session import Session
 from ci_bench.measure.survey import Survey
 from ci_bench.results.baseline import Baseline
@@ -24,6 +26,11 @@ from ci_bench.results.comparison import Comparison, Row
 from ci_bench.results.run import Caveat, Run
 
 ANCESTORS = 1000
+_NO_UPGRADE = Caveat(
+    kind="fingerprint",
+    message="Both sides ran the suite on the same version of each framework. To judge an upgrade, "
+    "use the setup and python settings, or record the suite before it.",
+)
 
 
 def check(request: Request, ref: str) -> Comparison:
@@ -38,6 +45,7 @@ class _Check:
         self._commit = self._repository.merge_base(ref)
         self._base, self._caveats = base_settings(request, self._commit)
         self._policy = Policy(self._base.threshold, self._base.assumed_noise, self._base.runners)
+        self._upgraded_since_stored = False
 
     def run(self) -> Comparison:
         with Session(self._request.project, self._request.selection) as session:
@@ -51,6 +59,8 @@ class _Check:
                 meanwhile.submit(importlib.import_module, "scipy.special")
                 found = session.survey()
             baseline = self._baseline(session.as_run())
+            if self._upgraded_since_stored and not self._base.setup:
+                pairing = False  # Both sides would run the suite on the new version.
             try:
                 if pairing:
                     return self._paired(session, found, baseline)
@@ -72,7 +82,12 @@ class _Check:
         try:
             with open_store(project.settings.store, project.home) as store:
                 ancestors = self._repository.ancestors(self._commit, ANCESTORS)
-                return find_baseline(store, ancestors, head)
+                baseline = find_baseline(store, ancestors, head)
+                if self._request.selection.suite and (
+                    before := baseline_before_upgrade(store, ancestors, head, baseline)
+                ):
+                    baseline, self._upgraded_since_stored = before, True
+                return baseline
         except InfrastructureError as error:
             if self._mode == "stored":
                 raise
@@ -90,20 +105,22 @@ class _Check:
         )
         base, head = session.measure_pairs(trials, planner, self._commit, paths)
         rows, caveats = judge_pairs(base, head, self._policy)
+        if found.selection.suite and base.fingerprints == head.fingerprints:
+            caveats.append(_NO_UPGRADE)
         rows, drift = beside_stored(rows, baseline, self._policy)
         if self._mode == "auto" and (stranded := without_a_base(rows, base, baseline)):
             stored_rows, _ = judge_stored(head, baseline, self._policy, found.covers)
             stored = {row.key: row for row in stored_rows}
             rows = [stored[row.key] if row.key in stranded else row for row in rows]
             self._fall_back(BaseUnusable(next(iter(stranded.values()))))
-        return self._comparison(head, base, rows, caveats + drift)
+        return self._comparison(found, head, base, rows, caveats + drift)
 
     def _stored(self, head: Run, found: Survey, baseline: Baseline) -> Comparison:
         rows, caveats = judge_stored(head, baseline, self._policy, found.covers)
-        return self._comparison(head, None, rows, caveats)
+        return self._comparison(found, head, None, rows, caveats)
 
     def _comparison(
-        self, head: Run, base: Run | None, rows: list[Row], caveats: list[Caveat]
+        self, found: Survey, head: Run, base: Run | None, rows: list[Row], caveats: list[Caveat]
     ) -> Comparison:
         return Comparison(
             method="paired" if base else "stored",
@@ -112,10 +129,10 @@ class _Check:
             base_commit=self._commit,
             rows=rows,
             caveats=[*self._caveats, *caveats, *head.caveats],
-            command=self._command(),
+            command=self._command(found.selection),
         )
 
-    def _command(self) -> list[str]:
+    def _command(self, selection: Selection) -> list[str]:
         """For another machine, so with pairs, and without what names this one."""
         flags = self._request.flags
         paths = [os.path.relpath(path, Path.cwd()) for path in flags.get("paths", ())]
@@ -125,4 +142,11 @@ class _Check:
             if name in flags
             for word in (f"--{name}", flags[name])
         ]
+        if self._base.setup and "python" in flags and str(self._base.python).startswith("./"):
+            kept += ["--python", flags["python"]]  # Each side's own, which `setup` makes.
+        if selection.suite:
+            # The size is spelled out, since its default depends on the backends.
+            kept += ["--suite", selection.suite, "--size", selection.size]
+        for name, values in selection.sweep.items():
+            kept += ["--param", f"{name}={','.join(values)}"]
         return ["ci-bench", "check", *paths, "--base", self._commit[:12], *kept]

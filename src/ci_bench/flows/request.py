@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ci_bench.config.project import Project
+from ci_bench.config.sweep import parse_sweep
 from ci_bench.errors import UsageError
 from ci_bench.measure.selection import Selection, parse_shard
 
@@ -22,7 +23,7 @@ class Request:
 def find_project(flags: Mapping[str, Any]) -> Project:
     """A path in a flag is relative to the current folder; in a file, to that file."""
     project = Project.find(Path.cwd())
-    given = {name: value for name, value in flags.items() if value is not None and value != []}
+    given = _given(flags)
     for name in ("store", "template"):
         if given.get(name) and not given[name].startswith("branch:"):
             given[name] = str(Path(given[name]).absolute())
@@ -35,20 +36,38 @@ def find_project(flags: Mapping[str, Any]) -> Project:
 
 
 def make_request(
-    paths: Sequence[Path], patterns: Sequence[str], shard: str | None, flags: Mapping[str, Any]
+    paths: Sequence[Path],
+    patterns: Sequence[str],
+    shard: str | None,
+    flags: Mapping[str, Any],
+    *,
+    params: Sequence[str] = (),
+    suite: str | None = None,
+    size: str | None = None,
 ) -> Request:
+    if suite and paths:
+        raise UsageError("--suite runs in place of your own benchmarks, so it takes no PATH")
+    if size and not suite:
+        raise UsageError("--size is the size of a built-in suite, so it needs --suite")
     for path in paths:
         if not path.exists():
             raise UsageError(f"{path} does not exist")
         if path.is_file() and path.suffix != ".py":
             raise UsageError(f"{path} is neither a Python file nor a folder")
-    flags = {**flags, "paths": [str(path.absolute()) for path in paths]}
+    flags = _given({**flags, "paths": [str(path.absolute()) for path in paths]})
     project = find_project(flags)
     selection = Selection(
         paths=[project.relative(project.home / path) for path in project.settings.paths],
         patterns=patterns,
-        tags=project.settings.tag,
+        # The file's tags are those of the project's own benchmarks.
+        tags=() if suite and "tag" not in flags else project.settings.tag,
         shard=None if shard is None else parse_shard(shard),
+        sweep=parse_sweep(params),
+        suite=suite,
+        size=size,
     )
-    given = {name: value for name, value in flags.items() if value is not None and value != []}
-    return Request(project, selection, given)
+    return Request(project, selection, flags)
+
+
+def _given(flags: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if value is not None and value != []}

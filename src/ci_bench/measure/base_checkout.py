@@ -5,7 +5,7 @@ import fcntl
 import hashlib
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ci_bench.config.project import Project
@@ -38,12 +38,8 @@ def base_checkout(
     entry = cache.resolve() / hashlib.sha256(repr(recipe).encode()).hexdigest()[:20]
     tree, built = entry / "tree" / project.root.name, entry / "built"
     cache.mkdir(parents=True, exist_ok=True)
-    try:
-        with _locked(entry, fcntl.LOCK_EX | fcntl.LOCK_NB):
-            pass
-    except BlockingIOError:
-        progress.announce("waiting for another check, which is using base's cached build")
-    with _locked(entry, fcntl.LOCK_EX):
+    waiting = "waiting for another check, which is using base's cached build"
+    with _locked(entry, before_waiting=lambda: progress.announce(waiting)):
         if not built.exists():
             shutil.rmtree(entry, ignore_errors=True)
             try:
@@ -72,18 +68,22 @@ def _build(
 
 
 @contextlib.contextmanager
-def _locked(entry: Path, how: int) -> Iterator[None]:
+def _locked(entry: Path, before_waiting: Callable[[], None] | None = None) -> Iterator[None]:
+    """Without `before_waiting`, it does not wait but raises BlockingIOError."""
     with entry.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, how)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if before_waiting is None:
+                raise
+            before_waiting()
+            fcntl.flock(lock, fcntl.LOCK_EX)
         yield
 
 
 def _drop_old_builds(cache: Path) -> None:
     newest_first = sorted(cache.glob("*/built"), key=lambda one: -one.stat().st_mtime)
     for built in newest_first[KEPT_BUILDS:]:
-        with (
-            contextlib.suppress(BlockingIOError),
-            _locked(built.parent, fcntl.LOCK_EX | fcntl.LOCK_NB),
-        ):
+        with contextlib.suppress(BlockingIOError), _locked(built.parent):
             built.unlink(missing_ok=True)
             shutil.rmtree(built.parent, ignore_errors=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ci_bench.measure.survey import Survey
 from ci_bench.measure.trial import Trial
 from ci_bench.results.run import Caveat
-from ci_bench.results.wording import caveats_naming
+from ci_bench.results.wording import caveats_naming, name_some
 
 
 def measuring_caveats(
@@ -24,6 +24,7 @@ def measuring_caveats(
             "No slower than an empty call, so doing no work: {}.",
             (one.case.title for one in heads if one.did_no_work),
         ),
+        *_unchecked(trials),
         *caveats_naming(
             "benchmark",
             "No benchmark is declared in {}.",
@@ -39,6 +40,24 @@ def measuring_caveats(
                 if record.passed and record.failures
             ),
         ),
+    ]
+
+
+def interruption_caveat(unmeasured: int, cases: int) -> Caveat:
+    lost = f"{unmeasured} of its {cases} cases were not measured" if unmeasured else ""
+    short = f"{', and others' if unmeasured else 'its cases'} may have fewer samples than usual"
+    return Caveat(kind="interrupted", message=f"The run was interrupted: {lost}{short}.")
+
+
+def _unchecked(trials: Sequence[Trial]) -> list[Caveat]:
+    titles: dict[str, list[str]] = {}
+    for trial in trials:
+        if trial.runs and trial.unchecked is not None:
+            title = f"{trial.head.case.title} on {trial.head.backend}"
+            titles.setdefault(trial.unchecked, []).append(title)
+    return [
+        Caveat(kind="unchecked", message=f"Results were not checked ({why}): {name_some(names)}.")
+        for why, names in titles.items()
     ]
 
 

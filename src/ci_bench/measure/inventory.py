@@ -9,6 +9,7 @@ from ci_bench.measure.interpreter import START_TIMEOUT
 from ci_bench.measure.side import Side
 from ci_bench.measure.worker import Stop, Stopped, Worker
 from ci_bench.results.run import Case, Failure, Measurement
+from ci_bench.worker.built_in import is_built_in
 
 SHORTEST_IMPORT_TIMEOUT = 20
 FRAMEWORKS = ("torch", "mlx")
@@ -27,6 +28,8 @@ class Listing:
     sets_settings: bool = False
     missing_framework: str | None = None
     """The file is written for it, and it is not installed."""
+    refusals: dict[str, str] = field(default_factory=dict)
+    """By case id: why a value of `--param` does not suit it."""
 
     def series(self, backends: dict[str, Sequence[str]], named: bool) -> Iterator[Measurement]:
         """One for each case and backend, with no samples. `backends` are by framework."""
@@ -60,7 +63,11 @@ class Inventory:
 
 def frameworks_to_preload(root: Path, files: Sequence[str]) -> list[str]:
     """Only torch is slow enough to import that forking pays."""
-    return ["torch"] if any(b"torch" in (root / file).read_bytes() for file in files) else []
+    return ["torch"] if any(_names(root, file, "torch") for file in files) else []
+
+
+def _names(root: Path, file: str, framework: str) -> bool:
+    return is_built_in(file) or framework.encode() in (root / file).read_bytes()
 
 
 def take_inventory(side: Side, files: Sequence[str]) -> Inventory:
@@ -98,7 +105,10 @@ def _list_file(
     except Stopped as stopped:
         package = (stopped.stop.missing_module or "").removesuffix(".core")
         # A library that starts to need a framework has broken the files that never name it.
-        meant = package in FRAMEWORKS and package.encode() in (side.root / file).read_bytes()
+        meant = package in FRAMEWORKS and _names(side.root, file, package)
         return Listing(file, stop=stopped.stop, missing_framework=package if meant else None)
     cases = [(Case.model_validate(one["case"]), one["backends"]) for one in answer["cases"]]
-    return Listing(file, cases, None, answer["sets_variables"], answer["sets_settings"])
+    refusals = {one["case"]["id"]: one["refusal"] for one in answer["cases"] if one["refusal"]}
+    return Listing(
+        file, cases, None, answer["sets_variables"], answer["sets_settings"], refusals=refusals
+    )

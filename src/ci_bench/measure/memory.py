@@ -1,14 +1,11 @@
 """Whether a second worker fits. A Mac swaps rather than fails, so this is asked beforehand."""
 
-import contextlib
-from pathlib import Path
-
 import psutil
 
+from ci_bench.backends.host_memory import within_container
 from ci_bench.worker.channel import Message
 
 _HEADROOM = 0.9
-_CGROUP = Path("/sys/fs/cgroup")
 
 
 def fits_twice(usage: Message, second_pid: int) -> bool:
@@ -24,12 +21,7 @@ def fits_twice(usage: Message, second_pid: int) -> bool:
 
 
 def available_bytes() -> int:
-    available = int(psutil.virtual_memory().available)
-    with contextlib.suppress(OSError, ValueError, KeyError):  # No container, or no limit.
-        limit = int((_CGROUP / "memory.max").read_text())
-        used = dict(line.split() for line in (_CGROUP / "memory.stat").read_text().splitlines())
-        return min(available, limit - int(used["anon"]))
-    return available
+    return within_container(int(psutil.virtual_memory().available))
 
 
 def _resident(pid: int) -> int:

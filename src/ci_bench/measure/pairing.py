@@ -48,10 +48,8 @@ def pair_up(
             raise BaseUnusable(f"{target.partition('/')[0]} fails on base: {failure.message}")
 
     def series(inventory: Inventory) -> dict[tuple[str, str], Measurement]:
-        listings = inventory.listings.values()
-        return {
-            one.key: one for each in listings for one in each.series(found.backends, found.named)
-        }
+        listings, named = inventory.listings.values(), bool(head.project.settings.backend)
+        return {one.key: one for each in listings for one in each.series(found.backends, named)}
 
     unpaired = {key: one for key, one in series(own).items() if found.covers(one)}
     runnable = {key for key, one in series(with_heads_files).items() if one.skipped is None}

@@ -153,7 +153,12 @@ def _with_visit(measurement: Measurement, visited: Visited, pair: int | None) ->
         processes[pair] = processes[pair].followed_by(visited.samples)
     else:
         processes.append(visited.samples.model_copy(update={"pair": pair}))
-    changes = {"processes": processes, "metrics": visited.metrics}
+    changes = {
+        "processes": processes,
+        "metrics": visited.metrics,
+        "flops": visited.flops,
+        "bytes_moved": visited.bytes_moved,
+    }
     if visited.did_no_work is None:
         return measurement.model_copy(update=changes)
     return measurement.model_copy(update=changes | {"did_no_work": visited.did_no_work})

@@ -4,30 +4,43 @@ import os
 import re
 import zlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from ci_bench.errors import UsageError
 from ci_bench.results.run import Case
+from ci_bench.worker.built_in import is_built_in, suite_file
+from ci_bench.worker.sweep import Sweep
 
 _PATTERN = "bench_*.py"
+_SIZES = ("small", "full")
 
 
 @dataclass(frozen=True)
 class Selection:
     paths: Sequence[str]
-    """Relative to the root."""
+    """Relative to the root. A suite is run in their place."""
     patterns: Sequence[str] = ()
     tags: Sequence[str] = ()
     shard: tuple[int, int] | None = None
+    sweep: Sweep = field(default_factory=dict)
+    suite: str | None = None
+    size: str | None = None
+    """Of the suite. None stands for both, until the backends are known."""
+
+    def sized(self, *, has_gpu: bool) -> "Selection":
+        default = "full" if has_gpu else "small"
+        return replace(self, size=self.size or default) if self.suite else self
 
     def files(self, root: Path) -> list[str]:
+        if self.suite:
+            return self._suite_files()
         found = (file for path in self.paths for file in _benchmark_files(root / path))
         return sorted({file.relative_to(root).as_posix() for file in found})
 
     def matches(self, case: Case) -> bool:
         """A file that could not be read may hold a match, unless the patterns name other files."""
-        if not any(PurePosixPath(case.file).is_relative_to(path) for path in self.paths):
+        if not self._holds(case.file):
             return False
         if case.is_whole_file:
             return not self.patterns or any(
@@ -51,7 +64,19 @@ class Selection:
 
     def describe(self) -> str:
         filters = [f"-k {one!r}" for one in self.patterns] + [f"--tag {one}" for one in self.tags]
-        return f"in {', '.join(self.paths)}" + (f" with {' '.join(filters)}" if filters else "")
+        place = f"the {self.suite} suite" if self.suite else ", ".join(self.paths)
+        return f"in {place}" + (f" with {' '.join(filters)}" if filters else "")
+
+    def _holds(self, file: str) -> bool:
+        if self.suite:
+            return file in self._suite_files()
+        # A suite's file lies in no folder of the project, not even in ".".
+        return file in self.paths or (
+            not is_built_in(file) and any(map(PurePosixPath(file).is_relative_to, self.paths))
+        )
+
+    def _suite_files(self) -> list[str]:
+        return [suite_file(str(self.suite), one) for one in _SIZES if self.size in (None, one)]
 
 
 def parse_shard(text: str) -> tuple[int, int]:

@@ -2,9 +2,11 @@
 
 import contextlib
 import platform
+import shutil
 import sys
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ci_bench.config.dependencies import changed_pins
@@ -13,7 +15,7 @@ from ci_bench.errors import UsageError
 from ci_bench.git.repository import Repository
 from ci_bench.measure.base_checkout import base_checkout
 from ci_bench.measure.build import run_setup
-from ci_bench.measure.caveats import measuring_caveats, pairing_caveats
+from ci_bench.measure.caveats import interruption_caveat, measuring_caveats, pairing_caveats
 from ci_bench.measure.excuses import excuse
 from ci_bench.measure.interpreter import Interpreter, locate_python
 from ci_bench.measure.inventory import Listing, frameworks_to_preload
@@ -40,7 +42,8 @@ class Session(contextlib.ExitStack):
             raise UsageError(
                 f"found no bench_*.py file {selection.describe()}, under {project.root}"
             )
-        repository = Repository.find(project.root)
+        has_git = (project.root / ".git").exists() and shutil.which("git")
+        repository = Repository.find(project.root) if has_git else None
         self._commit = repository.resolve("HEAD") if repository else None
         # Asked before a setup command can touch anything.
         self._dirty = bool(repository and repository.is_dirty())
@@ -72,6 +75,7 @@ class Session(contextlib.ExitStack):
         interpreter = self._start_interpreter(locate_python(settings.python, project.home))
         self._head = self._side("head", project.root, interpreter)
         self._found = survey(self._head, self._selection, self._files)
+        self._selection, self._files = self._found.selection, list(self._found.inventory.listings)
         return self._found
 
     def as_run(self, trials: Sequence[Trial] = (), unsettled: Sequence[Trial] = ()) -> Run:
@@ -87,9 +91,21 @@ class Session(contextlib.ExitStack):
             caveats=measuring_caveats(trials, unsettled, found, settings.budget),
         )
 
-    def measure_head(self, plan: Plan) -> Run:
-        trials = self.new_trials()
-        return self.as_run(trials, Scheduler(self._head, self._progress).run(trials, plan))
+    def as_interrupted_run(self, trials: Sequence[Trial]) -> Run:
+        """Every case stays in it, or those that were not reached would later read as removed."""
+        unmeasured = [trial for trial in trials if trial.runs and not trial.head.processes]
+        for trial in unmeasured:
+            trial.update_head(interrupted=True)
+        run = self.as_run(trials)
+        caveat = interruption_caveat(len(unmeasured), len(trials))
+        return run.model_copy(update={"caveats": [caveat, *run.caveats]})
+
+    def measure_head(self, plan: Plan, trials: Sequence[Trial] = ()) -> Run:
+        """A caller that gives the trials still has their samples after an interruption."""
+        trials = trials or self.new_trials()
+        with self._found.devices.in_use(self._progress):
+            unsettled = Scheduler(self._head, self._progress).run(trials, plan)
+        return self.as_run(trials, unsettled)
 
     def measure_pairs(
         self, trials: Sequence[Trial], plan: Plan, commit: str, base_paths: Sequence[str]
@@ -105,10 +121,12 @@ class Session(contextlib.ExitStack):
         absent = {file for file in self._files if not (root / file).exists()}
         overlay = Overlay(head.root, root, absent.union(edited))
         provenance = Provenance(head, base, changed)
-        base_files = Selection(base_paths).files(root)
+        base_files = replace(self._selection, paths=base_paths).files(root)
         on_base = pair_up(trials, self._found, head, base, base_files, overlay, provenance)
         scheduler = Scheduler(head, self._progress, (base, overlay), provenance.audit)
-        run = self.as_run(trials, scheduler.run(trials, plan))
+        with self._found.devices.in_use(self._progress):
+            unsettled = scheduler.run(trials, plan)
+        run = self.as_run(trials, unsettled)
         pins = [] if own_python else changed_pins(changed, root, head.root)
         helpers = sorted(provenance.imported_by_head.intersection(edited) - set(self._files))
         # Where head fails too, base's error must keep its kind, to make head's known.
@@ -136,7 +154,8 @@ class Session(contextlib.ExitStack):
 
     def _side(self, name: str, root: Path, interpreter: Interpreter) -> Side:
         cache = self._scratch / f"compiled-{name}"
-        return Side(root, interpreter, self._project, cache, self._progress.still_waiting)
+        on_wait, sweep = self._progress.still_waiting, self._selection.sweep
+        return Side(root, interpreter, self._project, cache, on_wait, sweep)
 
     def _start_interpreter(self, python: Path) -> Interpreter:
         project = self._project

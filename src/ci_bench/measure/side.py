@@ -1,13 +1,14 @@
 """A checkout and the interpreter that runs it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ci_bench.config.project import Project
 from ci_bench.errors import InfrastructureError
 from ci_bench.measure.interpreter import START_TIMEOUT, Interpreter
 from ci_bench.measure.worker import Stopped, Worker
+from ci_bench.worker.sweep import Sweep
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +19,7 @@ class Side:
     compile_cache: Path
     """Kept between its workers, and never shared with the other side."""
     on_wait: Callable[[], None]
+    sweep: Sweep = field(default_factory=dict)
 
     def start_worker(self, *, fork: bool = True) -> Worker:
         """The caller collects the answer to `enter`, so that two workers can start together."""
@@ -34,6 +36,7 @@ class Side:
             import_paths=project.import_folders,
             working_tree=str(project.root),
             env=env,
+            sweep=self.sweep,
         )
         return worker
 

@@ -1,12 +1,13 @@
 """What there is to measure on head: its cases, on the backends that were named or that work."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import difflib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from ci_bench.backends.catalogue import BACKENDS
 from ci_bench.errors import UsageError
 from ci_bench.measure.devices import Devices, candidates, probe
-from ci_bench.measure.inventory import FRAMEWORKS, Inventory, take_inventory
+from ci_bench.measure.inventory import FRAMEWORKS, Inventory, Listing, take_inventory
 from ci_bench.measure.selection import Selection
 from ci_bench.measure.side import Side
 from ci_bench.results.run import Case, Measurement, Series
@@ -19,7 +20,6 @@ class Survey:
     devices: Devices
     backends: dict[str, Sequence[str]]
     """By framework."""
-    named: bool
     series: list[Measurement]
     """What this run covers, with no samples yet."""
     matching_ids: set[str]
@@ -39,15 +39,19 @@ class Survey:
             return old.case.file in self.shard_ids and self.selection.matches(old.case)
         if old.case.is_whole_file and listing:
             return any(one.case.file == old.case.file for one in self.series)
+        # Other values of a parameter were not removed, unless their whole benchmark was.
+        of_a_sweep = old.case.swept or self.selection.sweep.keys() & old.case.params.keys()
+        benchmarks = (case.benchmark for case, _ in listing.cases) if listing else ()
+        if of_a_sweep and old.case.benchmark in benchmarks:
+            return False
         return self.selection.reports_removal_of(old.case)
 
 
 def survey(side: Side, selection: Selection, files: Sequence[str]) -> Survey:
     inventory = take_inventory(side, files)
-    listings = inventory.listings.values()
+    _require_sweep_fits(selection, inventory.listings.values())
     named = side.project.settings.backend
-    cases = [case for one in listings for case, _ in one.cases if selection.matches(case)]
-    used = {case.framework for case in cases}
+    used = {case.framework for case in _chosen_cases(selection, inventory)}
     # A named backend is tried even with no case for it: a dead driver must not pass unseen.
     targets = [
         f"{backend}/{framework}"
@@ -59,13 +63,19 @@ def survey(side: Side, selection: Selection, files: Sequence[str]) -> Survey:
     backends: dict[str, Sequence[str]] = {
         framework: _usable(named, framework, used, devices) for framework in (*FRAMEWORKS, "python")
     }
+    if selection.suite:
+        selection = selection.sized(has_gpu=_has_gpu(devices, used))
+        sized = {file: inventory.listings[file] for file in selection.files(side.root)}
+        inventory = replace(inventory, listings=sized)
+        if not named:
+            backends |= {framework: [] for framework in _not_installed(used, devices)}
     matching = [
         _unless_unavailable(one, devices)
-        for listing in listings
+        for listing in inventory.listings.values()
         for one in listing.series(backends, bool(named))
         if selection.matches(one.case)
     ]
-    if not cases and not any(
+    if not _chosen_cases(selection, inventory) and not any(
         one.error or (one.skipped and not selection.patterns) for one in matching
     ):
         raise UsageError(f"found no benchmark {selection.describe()}")
@@ -78,9 +88,46 @@ def survey(side: Side, selection: Selection, files: Sequence[str]) -> Survey:
             f"which --backend {','.join(named)} does not run"
         )
     matching_ids = {one.case.id for one in matching}
-    return Survey(
-        selection, inventory, devices, backends, bool(named), series, matching_ids, shard_ids
-    )
+    return Survey(selection, inventory, devices, backends, series, matching_ids, shard_ids)
+
+
+def _chosen_cases(selection: Selection, inventory: Inventory) -> list[Case]:
+    listings = inventory.listings.values()
+    return [case for one in listings for case, _ in one.cases if selection.matches(case)]
+
+
+def _require_sweep_fits(selection: Selection, listings: Iterable[Listing]) -> None:
+    names: set[str] = set()
+    unread = False
+    for listing in listings:
+        unread |= bool(listing.stop and listing.stop.failure and not listing.missing_framework)
+        for case, _ in listing.cases:
+            # Of any case, chosen or not: a command that repeats one case keeps every --param.
+            names.update(case.params)
+            if case.id in listing.refusals and selection.matches(case):
+                raise UsageError(listing.refusals[case.id])
+    unknown = [name for name in selection.sweep if name not in names]
+    if unknown and not unread:  # A broken file may have it, and is an error anyway.
+        near = difflib.get_close_matches(unknown[0], names, n=1)
+        listed = f"the parameters are {', '.join(sorted(names))}" if names else "none has any"
+        hint = f"did you mean {near[0]}?" if near else listed
+        raise UsageError(f"--param {unknown[0]}: no benchmark has this parameter; {hint}")
+
+
+def _has_gpu(devices: Devices, used: set[str]) -> bool:
+    working = (target.partition("/") for target in devices.fingerprints)
+    return any("cpu" not in backend and framework in used for backend, _, framework in working)
+
+
+def _not_installed(used: set[str], devices: Devices) -> set[str]:
+    """A suite is written for both frameworks, and one is enough. Where neither is, both say so."""
+    absent = {
+        framework
+        for framework in used
+        for target, failure in devices.failures.items()
+        if target.endswith(f"/{framework}") and f"No module named '{framework}'" in failure.message
+    }
+    return absent if absent != used else set()
 
 
 def _usable(named: Sequence[str], framework: str, used: set[str], devices: Devices) -> list[str]:

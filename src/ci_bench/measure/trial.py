@@ -38,6 +38,8 @@ class Trial:
     call_seconds: float = 0.0
     """The slower side's, resets included, when calibrated."""
     revisit_seconds: float = 0.0
+    unchecked: str | None = None
+    """Why the check of head's result was skipped."""
 
     @property
     def runs(self) -> bool:

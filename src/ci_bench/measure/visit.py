@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from ci_bench.measure.crew import Crew
 from ci_bench.measure.effort import Effort
 from ci_bench.measure.interpreter import START_TIMEOUT
+from ci_bench.measure.inventory import SHORTEST_IMPORT_TIMEOUT
 from ci_bench.measure.memory import fits_twice
 from ci_bench.measure.side import Side
 from ci_bench.measure.trial import Trial
@@ -32,6 +33,8 @@ Audit = Callable[[Side, dict[str, str]], None]
 class Visited:
     samples: ProcessSamples
     metrics: list[MetricSpec]
+    flops: float | None
+    bytes_moved: float | None
     did_no_work: bool | None
     """Asked on the first visit only."""
 
@@ -47,7 +50,7 @@ class Visit:
         self._audit = audit
         self._timeout = crew.sides[0].project.settings.timeout
         self._workers = crew.ready_for(trial)
-        self._metrics: dict[Worker, list[MetricSpec]] = {}
+        self._prepared: dict[Worker, Message] = {}
         self._first_calls: dict[Worker, float] = {}
 
     def run(self, effort: Effort) -> list[Visited]:
@@ -66,6 +69,10 @@ class Visit:
             for worker in order:
                 answers[worker].append(worker.ask("sample", self._timeout, calls=calls))
         visited = [self._summarise(one, answers[one], calls, first) for one in self._workers]
+        if first:
+            # After the samples, which it must not disturb. It may have to import its reference.
+            checked = ask_all(self._workers, "check", max(self._timeout, SHORTEST_IMPORT_TIMEOUT))
+            trial.unchecked = checked[0].get("unchecked", trial.unchecked)
         if any(one["sets_settings"] for one in ask_all(self._workers, "finish", self._timeout)):
             trial.alone = True
             self._crew.dismiss()
@@ -83,8 +90,7 @@ class Visit:
         case = self._trial.head.case
         names = {"file": case.file, "case_id": case.id, "framework": case.framework}
         answers = ask_all(workers, "prepare", self._timeout, **names)
-        for worker, answer in zip(workers, answers, strict=True):
-            self._metrics[worker] = [MetricSpec.model_validate(one) for one in answer["metrics"]]
+        self._prepared.update(zip(workers, answers, strict=True))
         for worker in random.sample(workers, len(workers)):
             self._first_calls[worker] = worker.ask("first_call", self._timeout)["seconds"]
 
@@ -116,7 +122,8 @@ class Visit:
     def _summarise(
         self, worker: Worker, answers: list[Message], calls: int, first: bool
     ) -> Visited:
-        metrics = self._metrics[worker]
+        prepared = self._prepared[worker]
+        metrics = [MetricSpec.model_validate(one) for one in prepared["metrics"]]
         samples = ProcessSamples(
             calls=calls,
             seconds=[answer["seconds"] for answer in answers],
@@ -127,4 +134,4 @@ class Visit:
         if first:
             empty = worker.ask("empty_sample", self._timeout, calls=calls)["seconds"]
             did_no_work = min(samples.seconds) <= NO_WORK_FACTOR * empty
-        return Visited(samples, metrics, did_no_work)
+        return Visited(samples, metrics, prepared["flops"], prepared["bytes_moved"], did_no_work)

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import socket
 import tempfile
@@ -14,6 +15,7 @@ from typing import Any
 from ci_bench.errors import UsageError
 from ci_bench.measure.interpreter import Interpreter
 from ci_bench.results.run import Failure
+from ci_bench.worker import out_of_memory
 from ci_bench.worker.channel import Channel, Message
 from ci_bench.worker.failures import shorten
 
@@ -47,6 +49,7 @@ class Worker:
         self._interpreter = interpreter
         self._root = root
         self._on_wait = on_wait
+        self._earlier_kills = out_of_memory.kills_so_far()
         self._log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
         ours, theirs = socket.socketpair()
         with theirs:
@@ -74,7 +77,7 @@ class Worker:
             raise Stopped({self: Stop(skipped=answer["skipped"])})
         if "failure" in answer:
             failure = Failure.model_validate(answer["failure"])
-            raise Stopped({self: Stop(failure, missing_module=answer["missing_module"])})
+            raise Stopped({self: Stop(failure, missing_module=answer.get("missing_module"))})
         return answer
 
     def forget_output(self) -> None:
@@ -100,7 +103,7 @@ class Worker:
             # A child can hold the socket open after the worker has died, so ask as well.
             ending = self._interpreter.ending(self.pid)
             if ending is not None:
-                raise self._death(Failure(kind="crash", message=_describe_ending(ending)))
+                raise self._death(self._cause_of(ending))
             if time.monotonic() - self._sent_at > timeout:
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(self.pid, signal.SIGUSR1)  # It prints its stack.
@@ -110,6 +113,15 @@ class Worker:
                 time.sleep(0.02)
             self._trim_output()
             self._on_wait()
+
+    def _cause_of(self, ending: int) -> Failure:
+        if ending == -signal.SIGKILL and out_of_memory.kills_so_far() > self._earlier_kills:
+            return Failure(kind="oom", message="memory ran out, and the kernel killed the worker")
+        output = self._last_output().decode(errors="replace")
+        last_words = re.search(rf"^{out_of_memory.LAST_WORDS}.*", output, re.MULTILINE)
+        if ending == -signal.SIGSEGV and last_words:
+            return Failure(kind="oom", message=last_words[0])
+        return Failure(kind="crash", message=_describe_ending(ending))
 
     def _death(self, failure: Failure) -> Stopped:
         output = self._last_output().decode(errors="replace").replace(f"{self._root}/", "")

@@ -37,6 +37,8 @@ class Case(Record):
     source_hash: str = ""
     numbers_hash: str = ""
     """Of the numbers in that source. A rename leaves it alone; another size does not."""
+    swept: bool = False
+    """`--param` gave it a value that its grid lacks."""
 
     @property
     def is_whole_file(self) -> bool:
@@ -107,6 +109,11 @@ class Measurement(Series):
     processes: list[ProcessSamples] = []
     did_no_work: bool = False
     """It took no longer than an empty call."""
+    interrupted: bool = False
+    """A signal ended the run before this had any samples."""
+    flops: float | None = None
+    bytes_moved: float | None = None
+    """The work of one call, where the benchmark declares it."""
     own_version: bool = False
     """Of base in a pair: it ran its own benchmark, since head's does not run on it."""
 

@@ -2,16 +2,19 @@
 
 import importlib.util
 import sys
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ci_bench import api
 from ci_bench.backends.catalogue import BACKENDS, require_known
+from ci_bench.worker.built_in import is_built_in, suite_hashes, suite_module
 from ci_bench.worker.channel import Message
 from ci_bench.worker.imports import UncachedLoader
-from ci_bench.worker.parameters import case_id, expand
+from ci_bench.worker.parameters import axes_of, case_id, expand, overridden
 from ci_bench.worker.source_hash import SourceHasher
+from ci_bench.worker.sweep import Sweep
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,9 @@ class LoadedCase:
     benchmark: api.Benchmark
     labels: dict[str, Any]
     values: dict[str, Any]
+    swept: bool
+    refusal: str | None
+    """Why a value of `--param` does not suit its benchmark. It matters only if the case is run."""
 
 
 def benchmark_folder(file: str, home: str) -> str | None:
@@ -32,8 +38,80 @@ def benchmark_folder(file: str, home: str) -> str | None:
     return next((str(folder) for folder in folders if folder.name.lstrip("_") in names), None)
 
 
-def load_file(root: Path, file: str) -> dict[tuple[str, str], LoadedCase]:
+def load_file(root: Path, file: str, sweep: Sweep) -> dict[tuple[str, str], LoadedCase]:
     """The cases of `file`, by id and framework."""
+    name = _import(root, file)
+    cases: dict[tuple[str, str], LoadedCase] = {}
+    taken = set()
+    for benchmark in api.declared:
+        if benchmark.module != name:
+            continue
+        for backend in benchmark.backends or ():
+            if benchmark.framework not in BACKENDS[require_known(backend)].classes:
+                raise ValueError(f"{benchmark.name}: {backend} does not run {benchmark.framework}")
+        for case in _cases_of(benchmark, file, sweep):
+            twin = cases.get((case.id, benchmark.framework))
+            if sweep and twin and twin.benchmark.function is benchmark.function:
+                continue  # Two of its grids differed only in what is overridden.
+            # torch and plain Python share the `cpu` backend, so they cannot share a name.
+            if (claim := (case.id, benchmark.framework == "mlx")) in taken:
+                raise ValueError(f"two cases have the id {case.id}")
+            taken.add(claim)
+            cases[case.id, benchmark.framework] = case
+    return cases
+
+
+def describe(root: Path, home: str, file: str, cases: list[LoadedCase]) -> list[Message]:
+    hashes = _hashes(root, home, file, {case.benchmark.line for case in cases})
+    return [
+        {
+            "backends": case.benchmark.backends,
+            "refusal": case.refusal,
+            "case": {
+                "id": case.id,
+                "file": file,
+                "line": case.benchmark.line,
+                "benchmark": case.benchmark.name,
+                "params": case.labels,
+                "framework": case.benchmark.framework,
+                "tags": case.benchmark.tags,
+                "threshold": case.benchmark.threshold,
+                "swept": case.swept,
+                **hashes[case.benchmark.line],
+            },
+        }
+        for case in cases
+    ]
+
+
+def _cases_of(benchmark: api.Benchmark, file: str, sweep: Sweep) -> Iterator[LoadedCase]:
+    declared = axes_of(benchmark.params)
+    axes, refusal = dict(declared), None
+    usual = {name: [label for label, _ in declared[name]] for name in sweep if name in declared}
+    for name in usual:
+        named = isinstance(benchmark.params[name], Mapping)
+        try:
+            axes[name] = overridden(name, declared[name], sweep[name], named=named)
+        except ValueError as error:
+            refusal = f"--param for {benchmark.name}: {error}"
+    for labels, values in expand(axes):
+        swept = any(labels[name] not in usual[name] for name in usual)
+        identity = case_id(file, benchmark.name, labels)
+        yield LoadedCase(identity, benchmark, labels, values, swept, refusal)
+
+
+def _hashes(root: Path, home: str, file: str, lines: set[int]) -> dict[int, dict[str, str]]:
+    if is_built_in(file):
+        return dict.fromkeys(lines, suite_hashes(file))
+    folder = benchmark_folder(file, home)
+    hasher = SourceHasher(root / file, root / folder if folder else None)
+    return {line: hasher.hashes_at(line) for line in lines}
+
+
+def _import(root: Path, file: str) -> str:
+    """Returns the module's name."""
+    if is_built_in(file):
+        return importlib.import_module(suite_module(file)).__name__
     path = root / file
     name = _module_name(root, path)
     if name not in sys.modules:  # Or another benchmark file has imported it already.
@@ -45,45 +123,7 @@ def load_file(root: Path, file: str) -> dict[tuple[str, str], LoadedCase]:
         except BaseException:
             del sys.modules[name]
             raise
-    cases: dict[tuple[str, str], LoadedCase] = {}
-    taken = set()
-    for benchmark in api.declared:
-        if benchmark.module != name:
-            continue
-        for backend in benchmark.backends or ():
-            if benchmark.framework not in BACKENDS[require_known(backend)].classes:
-                raise ValueError(f"{benchmark.name}: {backend} does not run {benchmark.framework}")
-        for labels, values in expand(benchmark.params):
-            identity = case_id(file, benchmark.name, labels)
-            # torch and plain Python share the `cpu` backend, so they cannot share a name.
-            if (claim := (identity, benchmark.framework == "mlx")) in taken:
-                raise ValueError(f"two cases have the id {identity}")
-            taken.add(claim)
-            cases[identity, benchmark.framework] = LoadedCase(identity, benchmark, labels, values)
-    return cases
-
-
-def describe(root: Path, home: str, file: str, cases: list[LoadedCase]) -> list[Message]:
-    folder = benchmark_folder(file, home)
-    hasher = SourceHasher(root / file, root / folder if folder else None)
-    hashes = {line: hasher.hashes_at(line) for line in {case.benchmark.line for case in cases}}
-    return [
-        {
-            "backends": case.benchmark.backends,
-            "case": {
-                "id": case.id,
-                "file": file,
-                "line": case.benchmark.line,
-                "benchmark": case.benchmark.name,
-                "params": case.labels,
-                "framework": case.benchmark.framework,
-                "tags": case.benchmark.tags,
-                "threshold": case.benchmark.threshold,
-                **hashes[case.benchmark.line],
-            },
-        }
-        for case in cases
-    ]
+    return name
 
 
 def _module_name(root: Path, path: Path) -> str:

@@ -5,8 +5,12 @@ import itertools
 import json
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
+
+from ci_bench.worker.sweep import Choice, choice_named, expectation, value_like
+
+Axes = dict[str, list[Choice]]
 
 MAX_CASES = 10_000
 MAX_ID_LENGTH = 1_000
@@ -16,17 +20,36 @@ _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+|<lambda>")
 _ADVICE = 'name the values with a dict, such as {"small": value}'
 
 
-def expand(grid: Mapping[str, Iterable[Any]]) -> list[tuple[dict[str, Any], dict[str, Any]]]:
+def axes_of(grid: Mapping[str, Iterable[Any]]) -> Axes:
+    return {name: _axis(name, values) for name, values in grid.items()}
+
+
+def overridden(name: str, axis: list[Choice], texts: Sequence[str], *, named: bool) -> list[Choice]:
+    """The axis that `--param` asks for. Where a dict `named` the values, it can add none."""
+    examples = [] if named else [value for _, value in axis]
+    chosen: dict[str, Choice] = {}
+    for text in texts:
+        if (choice := choice_named(text, axis)) is None:
+            try:
+                value = value_like(text, examples)
+            except ValueError:
+                takes = expectation(examples, [label for label, _ in axis])
+                raise ValueError(f"{name} cannot be {text!r:.80}: it takes {takes}") from None
+            choice = _label(name, value), value
+        chosen.setdefault(_spelling(choice[0]), choice)
+    return list(chosen.values())
+
+
+def expand(axes: Axes) -> list[tuple[dict[str, Any], dict[str, Any]]]:
     """For each case: its labels, which are JSON, and the values that the benchmark receives."""
-    axes = [_axis(name, values) for name, values in grid.items()]
-    if math.prod(map(len, axes)) > MAX_CASES:
+    if math.prod(map(len, axes.values())) > MAX_CASES:
         raise ValueError(f"a grid may have at most {MAX_CASES} cases")
     return [
         (
-            {name: label for name, (label, _) in zip(grid, choice, strict=True)},
-            {name: value for name, (_, value) in zip(grid, choice, strict=True)},
+            {name: label for name, (label, _) in zip(axes, choice, strict=True)},
+            {name: value for name, (_, value) in zip(axes, choice, strict=True)},
         )
-        for choice in itertools.product(*axes)
+        for choice in itertools.product(*axes.values())
     ]
 
 
@@ -39,7 +62,7 @@ def case_id(file: str, benchmark: str, labels: Mapping[str, Any]) -> str:
     return f"{file}::{title}"
 
 
-def _axis(name: str, values: Iterable[Any]) -> list[tuple[Any, Any]]:
+def _axis(name: str, values: Iterable[Any]) -> list[Choice]:
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise TypeError(f"parameter {name!r} needs a list of values, such as [{values!r}]")
     if isinstance(values, Mapping):

@@ -17,12 +17,13 @@ from ci_bench.backends.catalogue import BACKENDS, open_backend
 from ci_bench.backends.machine import machine_fingerprint
 from ci_bench.backends.protocol import Backend
 from ci_bench.errors import UsageError
-from ci_bench.worker import discovery, process_state
+from ci_bench.worker import discovery, out_of_memory, process_state
 from ci_bench.worker.channel import Channel, Message
 from ci_bench.worker.failures import describe_failure
 from ci_bench.worker.heap import shift_heap
 from ci_bench.worker.imports import enter_checkout, module_files, native_libraries
 from ci_bench.worker.installs import local_installs
+from ci_bench.worker.sweep import Sweep
 from ci_bench.worker.timer import Timer
 
 
@@ -34,6 +35,7 @@ class Requests:
 
     def __init__(self) -> None:
         self.root, self._home = Path.cwd(), "."
+        self._sweep: Sweep = {}
         self._compiled = False
         self._settings: object = None
         self._files: dict[str, dict[tuple[str, str], discovery.LoadedCase]] = {}
@@ -42,9 +44,15 @@ class Requests:
         self._reported: set[str] = set()
 
     def enter(
-        self, root: str, home: str, import_paths: list[str], working_tree: str, env: dict[str, str]
+        self,
+        root: str,
+        home: str,
+        import_paths: list[str],
+        working_tree: str,
+        env: dict[str, str],
+        sweep: Sweep,
     ) -> Message:
-        self.root, self._home = Path(root), home
+        self.root, self._home, self._sweep = Path(root), home, sweep
         os.chdir(self.root / home)
         os.environ.update(env)
         sys.argv[1:] = []
@@ -54,16 +62,19 @@ class Requests:
     def open(self, backend: str, framework: str, device_id: int) -> Message:
         self.backend = open_backend(backend, framework, device_id)
         self._compiled = BACKENDS[backend].compiled
+        if backend.startswith("mlx_cpu") and sys.platform == "linux":
+            out_of_memory.explain_mlx_segfaults()
         return {}
 
     def probe(self) -> Message:
         self.backend.probe(self._compiled)
         fingerprint = machine_fingerprint() | self.backend.fingerprint()
-        return {"fingerprint": fingerprint, "notes": self.backend.notes}
+        backend = self.backend
+        return {"fingerprint": fingerprint, "notes": backend.notes, "identity": backend.identity()}
 
     def load(self, file: str) -> Message:
         if file not in self._files:
-            self._files[file] = discovery.load_file(self.root, file)
+            self._files[file] = discovery.load_file(self.root, file, self._sweep)
             gc.freeze()  # A full collection of all that was imported would stall a sample.
         return {}
 
@@ -110,7 +121,8 @@ class Requests:
             {"name": one.name, "unit": one.unit, "higher_is_better": one.higher_is_better}
             for one in call.metrics
         ]
-        return {"metrics": metrics}
+        work = {"flops": call.flops, "bytes_moved": call.bytes_moved}
+        return {"metrics": metrics, **{k: v if v is None else float(v) for k, v in work.items()}}
 
     def first_call(self) -> Message:
         return {"seconds": self._timer.first_call()}
@@ -122,6 +134,23 @@ class Requests:
 
     def empty_sample(self, calls: int) -> Message:
         return {"seconds": min(self._timer.empty_sample(calls) for _ in range(3))}
+
+    def check(self) -> Message:
+        check = self._timer.call.check
+        if check is None:
+            return {}
+        result = self._timer.result()
+        try:
+            verdict = check(result)
+            if verdict is not None and not verdict:
+                raise AssertionError("the check of the result returned false")
+        except api.Skipped as skipped:
+            return {"unchecked": str(skipped)}
+        except AssertionError as error:
+            failure = describe_failure(error, self.root)
+            message = failure["message"].removeprefix("AssertionError: ")
+            return {"failure": failure | {"kind": "wrong-result", "message": message}}
+        return {}
 
     def memory(self) -> Message:
         unit = 1 if sys.platform == "darwin" else 1024
@@ -148,6 +177,7 @@ class Requests:
 
 
 def serve(descriptor: int) -> None:
+    out_of_memory.volunteer_to_be_killed()
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR1)  # The controller asks where a hung case is.
     channel = Channel(socket.socket(fileno=descriptor))

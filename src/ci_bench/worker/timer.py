@@ -17,7 +17,7 @@ _LAZY_SEQUENCES = (GeneratorType, map, filter, zip)
 class Timer:
     def __init__(self, backend: Backend, call: Call, *, compiled: bool = False) -> None:
         self._backend = backend
-        self._call = call
+        self.call = call
         self._compiled = compiled
         self._function: Callable[[], Any] = call.function
         if call.args or call.kwargs:
@@ -26,7 +26,7 @@ class Timer:
 
     def first_call(self) -> float:
         """Seconds, compiling included. Comes before any `sample`."""
-        self._backend.evaluate(self._call.args, self._call.kwargs, self._call.state)
+        self._backend.evaluate(self.call.args, self.call.kwargs, self.call.state)
         lazy_sequence = False
 
         def observed() -> Any:
@@ -42,7 +42,7 @@ class Timer:
         if self._compiled:
             if lazy_sequence:
                 raise NotImplementedError("a compiled backend cannot time a generator")
-            self._function = self._backend.compile(self._call, result)
+            self._function = self._backend.compile(self.call, result)
             del result
             seconds, _ = self._time(self._forced(self._function), 1)
         needs_forcing = lazy_sequence or self._backend.is_lazy
@@ -52,8 +52,12 @@ class Timer:
     def sample(self, calls: int) -> tuple[float, dict[str, float]]:
         """Seconds for one call, and the metrics of the last."""
         seconds, result = self._time(self._step, calls)
-        metrics = {one.name: float(one.read(result, seconds)) for one in self._call.metrics}
+        metrics = {one.name: float(one.read(result, seconds)) for one in self.call.metrics}
         return seconds, metrics
+
+    def result(self) -> Any:
+        """Of one more call, made as the timed ones are."""
+        return self._time(self._step, 1)[1]
 
     def empty_sample(self, calls: int) -> float:
         """What `sample` would give for a callable that does nothing."""
@@ -62,7 +66,7 @@ class Timer:
             return None
 
         step = nothing if self._step is self._function else self._forced(nothing)
-        if self._call.reset:
+        if self.call.reset:
             return sum(self._time_batch(step, 1)[0] for _ in range(calls)) / calls
         return self._time_batch(step, calls)[0] / calls
 
@@ -71,11 +75,11 @@ class Timer:
         try:
             self._backend.synchronise()
         finally:
-            if self._call.teardown:
-                self._call.teardown()
+            if self.call.teardown:
+                self.call.teardown()
 
     def _forced(self, function: Callable[[], Any]) -> Callable[[], Any]:
-        evaluate, state = self._backend.evaluate, self._call.state
+        evaluate, state = self._backend.evaluate, self.call.state
 
         def step() -> Any:
             result = function()
@@ -87,14 +91,14 @@ class Timer:
         return step
 
     def _time(self, step: Callable[[], Any], calls: int) -> tuple[float, Any]:
-        reset = self._call.reset
+        reset = self.call.reset
         if reset is None:
             total, result = self._time_batch(step, calls)
             return total / calls, result
         total, result = 0.0, None
         for _ in range(calls):
             result = None
-            self._backend.evaluate(reset(), self._call.args, self._call.kwargs, self._call.state)
+            self._backend.evaluate(reset(), self.call.args, self.call.kwargs, self.call.state)
             seconds, result = self._time_batch(step, 1)
             total += seconds
         return total / calls, result

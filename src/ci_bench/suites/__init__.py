@@ -1,0 +1,1 @@
+"""The built-in benchmarks. `SUITE/SIZE.py` is the benchmark file of each."""

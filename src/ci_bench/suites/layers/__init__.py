@@ -1,0 +1,1 @@
+"""Layers over images of unequal size, batched in three ways."""

@@ -1,0 +1,1 @@
+"""Single operations, in torch and MLX."""

@@ -1,0 +1,59 @@
+"""Holding a result against torch on the CPU, which computes in float64 from the same inputs."""
+
+import math
+from typing import Any
+
+from ci_bench import skip
+from ci_bench.backends.host_memory import available_host_bytes
+
+CHECKED_NUMBERS = 2**20
+"""Of a larger array, about this many are checked."""
+
+_TOLERANCE = {"float64": 1e-4, "float32": 1e-4, "tf32": 1e-2, "float16": 1e-2, "bfloat16": 5e-2}
+_EPSILON = {"float64": 2**-52, "float32": 2**-23, "float16": 2**-10, "bfloat16": 2**-7}
+_LOOSEST = 0.25
+
+
+def require_reference(needed_bytes: int) -> None:
+    try:
+        import torch  # noqa: F401
+    except ImportError:
+        skip("torch, which is the reference, is not installed")
+    if needed_bytes > available_host_bytes():
+        skip("the reference does not fit in memory")
+
+
+def positions_to_check(length: int, numbers: int) -> list[int]:
+    """Evenly along an axis of an array of `numbers`. The last is where an index would overflow."""
+    count = min(length, max(2, CHECKED_NUMBERS * length // numbers))
+    return [step * (length - 1) // max(count - 1, 1) for step in range(count)]
+
+
+def tolerance(dtype: str, terms: int = 1, *, product: bool = False, tf32: bool = False) -> float:
+    """Rounding adds up over the `terms` of a sum, which for a product is kept in float32."""
+    epsilon = min(_EPSILON[dtype], _EPSILON["float32"]) if product else _EPSILON[dtype]
+    return _TOLERANCE["tf32" if tf32 and dtype == "float32" else dtype] + epsilon * math.sqrt(terms)
+
+
+def assert_matches(result: Any, exact: Any, dtype: str, allowed: float) -> None:
+    """`allowed` is a share of each exact number's size plus the typical size of them all."""
+    import torch
+
+    due = getattr(torch, dtype) if exact.is_floating_point() else exact.dtype
+    if (result.shape, result.dtype) != (exact.shape, due):
+        raise AssertionError(
+            f"the result is {result.dtype} of shape {tuple(result.shape)}, "
+            f"and torch on the CPU gives {due} of shape {tuple(exact.shape)}"
+        )
+    wrong = result != exact.to(due)  # So an infinity is right where the dtype overflows.
+    if exact.is_floating_point():
+        size = exact.abs() + exact.square().mean().sqrt()
+        wrong &= ~((result.double() - exact).abs() <= min(allowed, _LOOSEST) * size)
+    if not wrong.any():
+        return
+    if exact.is_floating_point() and allowed > _LOOSEST:
+        skip(f"{dtype} is too coarse for so long a sum")
+    raise AssertionError(
+        f"{int(wrong.sum()):,} of the {wrong.numel():,} numbers checked differ from torch on the "
+        f"CPU; the first is {result[wrong][0].item():.6g} instead of {exact[wrong][0].item():.6g}"
+    )

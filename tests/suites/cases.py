@@ -1,0 +1,29 @@
+"""The cases of a suite, prepared in the test's own process."""
+
+from pathlib import Path
+
+import mlx.core as mx
+import torch
+
+from ci_bench.worker.built_in import suite_file
+from ci_bench.worker.discovery import load_file
+
+DEVICES = {"torch": torch.device("cpu"), "mlx": mx.Device(mx.cpu)}
+
+
+def cases(suite, framework="torch", size="small", **sweep):
+    """By the id without its file."""
+    loaded = load_file(Path.cwd(), suite_file(suite, size), sweep)
+    return {
+        case_id.partition("::")[2]: case
+        for (case_id, own), case in loaded.items()
+        if own == framework
+    }
+
+
+def prepare(case):
+    return case.benchmark.function(DEVICES[case.benchmark.framework], **case.values)
+
+
+def result_of(call):
+    return call.function(*call.args)
