@@ -1,18 +1,24 @@
 // A row for each case, and a column for each backend and runner.
 
 function backendsPage(state) {
-  const timelines = matchingMeasures(state).sort((a, b) => inNaturalOrder(a.case.title, b.case.title));
-  const lineups = groupedBy(timelines, (one) => JSON.stringify([one.case.lineup, one.metric, one.unit]))
-    .sort((a, b) => (b.length > 1) - (a.length > 1));
+  const timelines = matchingMeasures(state).sort((a, b) =>
+    inNaturalOrder(a.case.title, b.case.title),
+  );
+  const lineups = groupedBy(timelines, (one) =>
+    JSON.stringify([one.case.lineup, one.metric, one.unit]),
+  ).sort((a, b) => (b.length > 1) - (a.length > 1));
   const [shown, more] = firstOf(lineups, { key: "rows", first: 100, step: 200, noun: "row" });
   const targets = groupedBy(shown.flat(), targetName)
     .map(([first]) => first)
     .sort((a, b) => inNaturalOrder(a.runner, b.runner) || inNaturalOrder(a.backend, b.backend));
-  const columns = [["Case", "pinned"], ...targets.map((one) => [[one.backend, secondLine(one.runner)], "number"])];
+  const columns = [
+    ["Case", "pinned"],
+    ...targets.map((one) => [[one.backend, secondLine(one.runner)], "number"]),
+  ];
   const rows = shown.map((lineup) => backendsRow(lineup, targets));
   return {
     heading: "Backends side by side",
-    subheading: "Each value is the case's level since its last change.",
+    subheading: "Each value is the case's current level, which single spikes do not move.",
     status: counted(lineups.length, "case"),
     content: lineups.length > 0 ? [table("Backends", columns, rows), more] : nothingMatches(),
   };
@@ -22,11 +28,18 @@ function backendsRow(lineup, targets) {
   const [first] = lineup;
   const isOneCase = lineup.every((one) => one.case === first.case);
   const cell = (timeline) => [
-    element("a", { href: Address.ofChart(timeline) }, quantity(timeline.level, timeline.unit) || "no value"),
+    element(
+      "a",
+      { href: Address.ofChart(timeline) },
+      quantity(timeline.level, timeline.unit) || "no value",
+    ),
     stateNote(timeline) || secondLine(standing(timeline, lineup)),
   ];
   return [
-    [first.case.title, secondLine(first.metric, isOneCase && distinguishingFile(first.case))],
+    [
+      breakable(first.case.title),
+      secondLine(first.metric, isOneCase && distinguishingFile(first.case)),
+    ],
     ...targets.map((target) => lineup.filter((one) => sameTarget(one, target)).map(cell)),
   ];
 }

@@ -8,7 +8,7 @@ async function casePage(state) {
   const page = {
     heading: oneCase.title,
     subheading: joined([
-      oneCase.file !== oneCase.title && oneCase.file,
+      ![oneCase.title, timeline.backend].includes(oneCase.file) && oneCase.file,
       targetName(timeline),
       `${timeline.higherIsBetter ? "higher" : "lower"} is better`,
       ...oneCase.tags.map((tag) => badge(tag)),
@@ -24,12 +24,16 @@ async function casePage(state) {
     .flatMap((one) => one.timelines)
     .filter((one) => one.metric === timeline.metric && one.unit === timeline.unit);
   const [figure, drawFigure] = historyFigure(timeline, state);
-  const [sideBySide, drawOthers] = lineup.length > 1 ? sideBySideSection(timeline, lineup, state) : [];
+  const [sideBySide, drawOthers] =
+    lineup.length > 1 ? sideBySideSection(timeline, lineup, state) : [];
   return {
     ...page,
     content: [
       substituteNotice(timeline, state),
-      timeline.retired && notice(`This case last ran on ${dayOf(timeline.lastRun)}; its runner has gone on without it.`),
+      timeline.retired &&
+        notice(
+          `This case last ran on ${dayOf(timeline.lastRun)}; its runner has gone on without it.`,
+        ),
       chartControls(timeline, state),
       figure,
       sideBySide,
@@ -46,23 +50,35 @@ function unknownCasePage(id) {
     heading: "No history for this case",
     content: [
       element("p", {}, element("code", {}, id)),
-      element("p", {},
+      element(
+        "p",
+        {},
         "No recorded run has it. A case that a pull request adds appears once the default branch has ",
-        "run it and this dashboard is rebuilt. A case that was renamed or moved has a new history."),
-      element("p", {}, element("a", { href: Address.of({ view: "cases", q: name }) }, `Search the cases for “${name}”`)),
+        "run it and this dashboard is rebuilt. A case that was renamed or moved has a new history.",
+      ),
+      element(
+        "p",
+        {},
+        element(
+          "a",
+          { href: Address.of({ view: "cases", q: name }) },
+          `Search the cases for “${name}”`,
+        ),
+      ),
     ],
   };
 }
 
 function nearestTimeline({ timelines }, state) {
   // Each trait outweighs all those after it.
-  const score = (one) => [
-    one.backend === state.backend,
-    one.runner === state.runner,
-    state.metric ? one.metric === state.metric : isMainMeasure(one),
-    one.unit === state.unit,
-    !one.retired,
-  ].reduce((total, holds) => 2 * total + holds, 0);
+  const score = (one) =>
+    [
+      one.backend === state.backend,
+      one.runner === state.runner,
+      state.metric ? one.metric === state.metric : isMainMeasure(one),
+      one.unit === state.unit,
+      !one.retired,
+    ].reduce((total, holds) => 2 * total + holds, 0);
   return timelines.reduce((best, one) => (score(one) > score(best) ? one : best));
 }
 
@@ -70,7 +86,9 @@ function substituteNotice(timeline, state) {
   const asked = ["metric", "backend", "runner"].filter((field) => state[field]);
   if (asked.every((field) => state[field] === timeline[field])) return null;
   const wanted = asked.map((field) => `${field} ${state[field]}`).join(", ");
-  return notice(`This case has no history for ${wanted}. Shown: ${measureName(timeline)}, ${targetName(timeline)}.`);
+  return notice(
+    `This case has no history for ${wanted}. Shown: ${measureName(timeline)}, ${targetName(timeline)}.`,
+  );
 }
 
 function chartControls(timeline, state) {
@@ -79,19 +97,52 @@ function chartControls(timeline, state) {
     return options.length > 1 && element("label", {}, label, setOptions(select, options, chosen));
   };
   const timelineMenu = (label, id, choices, nameOf) =>
-    menu(label, id, choices.map((one, number) => [`${number}`, nameOf(one)]), `${choices.indexOf(timeline)}`,
-      (number) => Address.chartState(choices[number]));
+    menu(
+      label,
+      id,
+      choices.map((one, number) => [`${number}`, nameOf(one)]),
+      `${choices.indexOf(timeline)}`,
+      (number) => Address.chartState(choices[number]),
+    );
   const { timelines } = timeline.case;
-  const targets = groupedBy(timelines, targetName).map((measures) =>
-    measures.find((one) => one.metric === timeline.metric) ?? measures.find(isMainMeasure));
-  const measures = timelines.filter((one) => sameTarget(one, timeline) && (one === timeline || one.latest !== null));
+  const targets = groupedBy(timelines, targetName).map(
+    (measures) =>
+      measures.find((one) => one.metric === timeline.metric) ?? measures.find(isMainMeasure),
+  );
+  const measures = timelines.filter(
+    (one) => sameTarget(one, timeline) && (one === timeline || one.latest !== null),
+  );
   const total = timeline.points.values.length;
-  const counts = [["50", "50"], ["", `${DEFAULT_POINTS}`], ["1000", "1,000"], ["all", `All ${WHOLE_NUMBER.format(total)}`]];
-  return element("div", { class: "controls" },
+  const shown = pointsShown(state.points, total);
+  const countOption = (count) =>
+    count < total
+      ? [`${count}`, `${WHOLE_NUMBER.format(count)} of ${WHOLE_NUMBER.format(total)}`]
+      : ["all", `All ${WHOLE_NUMBER.format(total)}`];
+  const counts = distinct([50, DEFAULT_POINTS, 1000, shown, total])
+    .filter((count) => count <= total)
+    .sort((a, b) => a - b);
+  return element(
+    "div",
+    { class: "controls" },
     timelineMenu("Backend", "target", targets, targetName),
-    timelineMenu("Measure", "measure", measures, (one) => `${measureName(one)}${one.metric && one.unit ? ` (${one.unit})` : ""}`),
-    menu("Points", "points", counts, state.points ?? ""),
-    menu("Scale", "scale", [["", "Automatic"], ["zero", "From zero"], ["log", "Logarithmic"]], state.scale ?? ""));
+    timelineMenu(
+      "Measure",
+      "measure",
+      measures,
+      (one) => `${measureName(one)}${one.metric && one.unit ? ` (${one.unit})` : ""}`,
+    ),
+    menu("Points", "points", counts.map(countOption), countOption(shown)[0]),
+    menu(
+      "Scale",
+      "scale",
+      [
+        ["", "Automatic"],
+        ["zero", "From zero"],
+        ["log", "Logarithmic"],
+      ],
+      state.scale ?? "",
+    ),
+  );
 }
 
 function pointLink(timeline, index) {
@@ -101,7 +152,12 @@ function pointLink(timeline, index) {
 }
 
 function changesSection(timeline) {
-  const [shown, more] = firstOf(timeline.changes, { key: "changes", first: 20, step: 200, noun: "change" });
+  const [shown, more] = firstOf(timeline.changes, {
+    key: "changes",
+    first: 20,
+    step: 200,
+    noun: "change",
+  });
   const rows = shown.map((change) => [
     [
       joined([pointLink(timeline, change.index), commitLink(change.commit)]),
@@ -112,10 +168,15 @@ function changesSection(timeline) {
     [changeAmount(change), change.undone && secondLine("undone later")],
   ]);
   const columns = [["When"], ["Before and after", "number wide"], ["Change", "number"]];
-  return element("section", {},
+  return element(
+    "section",
+    {},
     element("h2", {}, "Changes"),
-    rows.length > 0 ? table("Changes", columns, rows) : element("p", { class: "muted" }, "No lasting change."),
-    more);
+    rows.length > 0
+      ? table("Changes", columns, rows)
+      : element("p", { class: "muted" }, "No lasting change."),
+    more,
+  );
 }
 
 function errorsSection(timeline) {
@@ -133,6 +194,14 @@ function errorsSection(timeline) {
     ],
     counted(count, "point"),
   ]);
-  return rows.length > 0 && element("section", {},
-    element("h2", {}, "Errors"), table("Errors", [["From"], ["Lasted", "number"]], rows), more);
+  return (
+    rows.length > 0 &&
+    element(
+      "section",
+      {},
+      element("h2", {}, "Errors"),
+      table("Errors", [["From"], ["Lasted", "number"]], rows),
+      more,
+    )
+  );
 }

@@ -8,17 +8,26 @@ const CASE_ORDERS = new Map([
 
 function casesPage(state) {
   const rank = CASE_ORDERS.get(state.sort) ?? (() => 0);
-  const timelines = matchingMeasures(state).sort((a, b) =>
-    a.retired - b.retired || (rank(b) ?? 0) - (rank(a) ?? 0) || inNaturalOrder(a.case.title, b.case.title));
+  const timelines = matchingMeasures(state).sort(
+    (a, b) =>
+      a.retired - b.retired ||
+      (rank(b) ?? 0) - (rank(a) ?? 0) ||
+      inNaturalOrder(a.case.title, b.case.title),
+  );
   const [shown, more] = firstOf(timelines, { key: "rows", first: 100, step: 200, noun: "row" });
   const columns = [
-    ["Case"], ["Trend", "trend"], ["Latest", "number"], ["Noise", "number wide"], ["Last change", "number wide"],
+    ["Case"],
+    ["Trend", "trend"],
+    ["Latest", "number"],
+    ["Noise", "number wide"],
+    ["Last change", "number"],
   ];
   return {
     heading: "Cases",
     subheading: "The trend is of the last 40 points. Noise is half the width of the noise band.",
     status: counted(distinct(timelines.map((one) => one.case)).length, "case"),
-    content: timelines.length > 0 ? [table("Cases", columns, shown.map(caseRow)), more] : nothingMatches(),
+    content:
+      timelines.length > 0 ? [table("Cases", columns, shown.map(caseRow)), more] : nothingMatches(),
   };
 }
 

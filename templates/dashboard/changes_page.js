@@ -10,12 +10,19 @@ function changesPage(state) {
   const isShown = CHANGES_SHOWN.get(state.show) ?? (() => true);
   const leastSize = 1 + (Number(state.size) || 0) / 100;
   const matches = (change) =>
-    isShown(change) && change.size >= leastSize && matchesFilters(change.timeline, state, change.commit);
+    isShown(change) &&
+    change.size >= leastSize &&
+    matchesFilters(change.timeline, state, change.commit);
   const groups = overview.groups
     .map((group) => ({ ...group, changes: group.changes.filter(matches) }))
     .filter((group) => group.changes.length > 0);
-  const failing = allTimelines.filter((one) =>
-    one.failure && !one.retired && isMainMeasure(one) && matchesFilters(one, state, one.failure.commit));
+  const failing = allTimelines.filter(
+    (one) =>
+      one.failure &&
+      !one.retired &&
+      isMainMeasure(one) &&
+      matchesFilters(one, state, one.failure.commit),
+  );
   const [shown, more] = firstOf(groups, { key: "rows", first: 12, step: 24, noun: "group" });
   const changeCount = groups.reduce((total, group) => total + group.changes.length, 0);
   return {
@@ -48,24 +55,43 @@ function noChangesNotice(state) {
   const count = counted(distinct(cases.map((one) => one.case)).length, "case");
   return notice(
     overview.groups.length > 0 ? "No change matches. " : "No case has changed for good. ",
-    element("a", { href: Address.of({ view: "cases", q, backend, runner }) }, `See the ${count}`));
+    element("a", { href: Address.of({ view: "cases", q, backend, runner }) }, `See the ${count}`),
+  );
 }
 
 function failingCard(timelines) {
-  const [shown, more] = firstOf(timelines, { key: "failing", first: 5, step: 100, noun: "failure" });
+  const [shown, more] = firstOf(timelines, {
+    key: "failing",
+    first: 5,
+    step: 100,
+    noun: "failure",
+  });
   const rows = shown.map((timeline) => [
     [timelineCell(timeline), element("code", { class: "message" }, timeline.failure.message)],
     [commitLink(timeline.failure.commit), secondLine(dayOf(timeline.failure.time))],
   ]);
-  return element("section", { class: "card failing" },
+  return element(
+    "section",
+    { class: "card failing" },
     element("h2", { class: "bad" }, `✕ ${counted(timelines.length, "case")} failing now`),
     table("Failing cases", [["Case"], ["Since", "number"]], rows),
-    more);
+    more,
+  );
 }
 
 function groupCard(group) {
-  const [shown, more] = firstOf(group.changes, { key: group.key, first: 5, step: 100, noun: "change" });
-  const columns = [["Case"], ["Trend", "trend"], ["Before and after", "number levels wide"], ["Change", "number change"]];
+  const [shown, more] = firstOf(group.changes, {
+    key: group.key,
+    first: 5,
+    step: 100,
+    noun: "change",
+  });
+  const columns = [
+    ["Case"],
+    ["Trend", "trend"],
+    ["Before and after", "number levels"],
+    ["Change", "number change"],
+  ];
   const rows = shown.map((change) => [
     timelineCell(change.timeline, { commit: change.commit, time: change.time }),
     sparkline(change.trend),
@@ -78,14 +104,24 @@ function groupCard(group) {
     tally(group.changes),
     isStep ? [" at ", commitLink(group.commit)] : [", drifting over ", rangeLink(group.range)],
   ];
-  return element("section", { class: "card changes" },
-    element("div", { class: "card-heading" },
+  return element(
+    "section",
+    { class: "card changes" },
+    element(
+      "div",
+      { class: "card-heading" },
       element("h2", {}, heading),
-      secondLine(hasRange && ["within ", rangeLink(group.range)], dayOf(group.time))),
+      secondLine(hasRange && ["within ", rangeLink(group.range)], dayOf(group.time)),
+    ),
     group.cause !== "commit" &&
-      element("p", { class: "cause" }, causeNote(group.cause, group.explanation)),
+      element(
+        "p",
+        { class: "cause" },
+        causeNote(group.cause, `${group.explanation}, so the code is not blamed`),
+      ),
     table("Changes", columns, rows),
-    more);
+    more,
+  );
 }
 
 function tally(changes) {

@@ -24,8 +24,11 @@ function setChildren(node, ...children) {
   return node;
 }
 
-function joined(parts, separator = " · ") {
-  return parts.filter(Boolean).map((part, index) => [index > 0 && separator, part]);
+// A line wraps between these parts, where it can.
+function joined(parts) {
+  return parts
+    .filter(Boolean)
+    .map((part, index) => [index > 0 && " · ", element("span", { class: "part" }, part)]);
 }
 
 // A column is [heading, classes]. The first cell of each row is its heading.
@@ -35,17 +38,33 @@ function table(label, columns, rows) {
     return element(index ? "td" : "th", { class: classes, scope: !index && "row" }, content);
   };
   const headings = columns.map(([heading, classes = null]) =>
-    element("th", { scope: "col", class: classes }, heading));
-  return element("div", { class: "scrolls" },
-    element("table", { "aria-label": label },
+    element("th", { scope: "col", class: classes }, heading),
+  );
+  return element(
+    "div",
+    { class: "scrolls" },
+    element(
+      "table",
+      { "aria-label": label },
       element("thead", {}, element("tr", {}, headings)),
-      element("tbody", {}, rows.map((cells) => element("tr", {}, cells.map(cell))))));
+      element(
+        "tbody",
+        {},
+        rows.map((cells) => element("tr", {}, cells.map(cell))),
+      ),
+    ),
+  );
 }
 
 // Options are [value, text]. A value that came from the address and is not among them is added.
 function setOptions(select, options, chosen) {
-  const all = options.some(([value]) => value === chosen) ? options : [...options, [chosen, chosen]];
-  setChildren(select, all.map(([value, text]) => element("option", { value }, text)));
+  const all = options.some(([value]) => value === chosen)
+    ? options
+    : [...options, [chosen, chosen]];
+  setChildren(
+    select,
+    all.map(([value, text]) => element("option", { value }, text)),
+  );
   select.value = chosen;
   return select;
 }

@@ -3,7 +3,9 @@
 const filterForm = byId("filters");
 const filterFields = [...filterForm.elements];
 const sortedNames = (field) =>
-  distinct(allTimelines.map((one) => one[field])).filter(Boolean).sort(inNaturalOrder);
+  distinct(allTimelines.map((one) => one[field]))
+    .filter(Boolean)
+    .sort(inNaturalOrder);
 const FILTER_CHOICES = {
   backend: ["All", sortedNames("backend")],
   runner: ["All", sortedNames("runner")],
@@ -12,6 +14,7 @@ const FILTER_CHOICES = {
 
 function showFilters(view, state) {
   filterForm.hidden = view === "case";
+  filterForm.elements.q.placeholder = view === "changes" ? "Case, tag or commit" : "Case or tag";
   for (const field of filterFields) {
     const chosen = state[field.name] ?? "";
     const label = field.closest("label");
@@ -28,11 +31,18 @@ function showFilters(view, state) {
 
 // Every word of the search must be in the timeline's names, or start `commit`.
 function matchesFilters(timeline, state, commit = "") {
-  const { backend, runner, metric, case: { id, tags } } = timeline;
+  const {
+    backend,
+    runner,
+    metric,
+    case: { id, tags },
+  } = timeline;
   if ((state.backend || backend) !== backend || (state.runner || runner) !== runner) return false;
   const text = [id, backend, runner, metric, ...tags].join(" ").toLowerCase();
   const words = (state.q ?? "").toLowerCase().split(/\s+/);
-  return words.every((word) => text.includes(word) || (word.length >= 7 && commit.startsWith(word)));
+  return words.every(
+    (word) => text.includes(word) || (word.length >= 7 && commit.startsWith(word)),
+  );
 }
 
 function matchingMeasures(state) {
@@ -49,5 +59,7 @@ filterForm.addEventListener("input", ({ target }) => {
   Address.change({ [target.name]: target.value, rows: null }, { replace });
   typedAddress = typing ? location.href : null;
 });
-filterForm.addEventListener("focusout", () => { typedAddress = null; });
+filterForm.addEventListener("focusout", () => {
+  typedAddress = null;
+});
 filterForm.addEventListener("submit", (event) => event.preventDefault());

@@ -4,9 +4,19 @@ const secondLine = (...parts) => element("div", { class: "second muted" }, joine
 const badge = (text, tone = "") => element("span", { class: `badge ${tone}` }, text);
 const notice = (...children) => element("p", { class: "notice" }, children);
 
+// Lets a long name wrap at its punctuation rather than inside a word.
+function breakable(name) {
+  return name
+    .split(/(.*?(?:[/,[_]|::))/)
+    .filter(Boolean)
+    .map((part) => [part, element("wbr", {})]);
+}
+
 function repositoryLink(path, text) {
   const code = element("code", {}, text);
-  return overview.repository ? element("a", { href: `${overview.repository}/${path}` }, code) : code;
+  return overview.repository
+    ? element("a", { href: `${overview.repository}/${path}` }, code)
+    : code;
 }
 
 function commitLink(commit) {
@@ -19,7 +29,8 @@ function rangeLink(range) {
 }
 
 const titleCounts = new Map(
-  groupedBy(overview.cases, (one) => one.title).map((same) => [same[0].title, same.length]));
+  groupedBy(overview.cases, (one) => one.title).map((same) => [same[0].title, same.length]),
+);
 
 // The file is left out where the title is enough.
 function distinguishingFile(oneCase) {
@@ -28,15 +39,22 @@ function distinguishingFile(oneCase) {
 
 function timelineCell(timeline, more) {
   return [
-    element("a", { class: "case", href: Address.ofChart(timeline, more) }, timeline.case.title),
+    element(
+      "a",
+      { class: "case", href: Address.ofChart(timeline, more) },
+      breakable(timeline.case.title),
+    ),
     secondLine(timeline.metric, targetName(timeline), distinguishingFile(timeline.case)),
   ];
 }
 
 function changeAmount(change) {
-  return element("span", { class: `amount ${changeTone(change)}` },
+  return element(
+    "span",
+    { class: `amount ${changeTone(change)}` },
     element("span", { "aria-hidden": "true" }, `${changeSign(change)} `),
-    `${change.amount} ${change.verdict}`.trim());
+    changeText(change),
+  );
 }
 
 function beforeAndAfter({ before, after, timeline }) {
@@ -58,8 +76,12 @@ function firstOf(items, { key, first, step, noun }) {
   const count = Number(Address.read()[key]) > 0 ? Number(Address.read()[key]) : first;
   const left = items.length - count;
   const click = () => Address.change({ [key]: count + step }, { replace: true });
-  const label = left > step ? `Show more (${counted(left, noun)} left)` : `Show ${counted(left, `more ${noun}`)}`;
-  const button = left > 0 && element("button", { type: "button", id: key, class: "more", click }, label);
+  const label =
+    left > step
+      ? `Show more (${counted(left, noun)} left)`
+      : `Show ${counted(left, `more ${noun}`)}`;
+  const button =
+    left > 0 && element("button", { type: "button", id: key, class: "more", click }, label);
   return [items.slice(0, count), button];
 }
 

@@ -11,7 +11,9 @@ function drawHistory(chart, timeline, { start, stop, cursor, scale }) {
   const xs = indexesFrom(start, stop);
   const values = points.values.slice(start, stop);
   const levels = points.levels.filter((level) => level.stop > start && level.start < stop);
-  const changes = timeline.changes.filter((change) => change.index >= start && change.index < stop);
+  const changes = timeline.changes.filter(
+    (change) => change.index >= start && firstIndexOf(change) < stop,
+  );
   const edges = levels.flatMap((level) => [level.low, level.high]);
   const axis = valueAxis([...values, ...edges], timeline.unit, scale);
   const pixelsPerPoint = chart.clientWidth / xs.length;
@@ -26,16 +28,35 @@ function drawHistory(chart, timeline, { start, stop, cursor, scale }) {
       marker: { size: Math.min(7, Math.max(2, pixelsPerPoint)), line: { width: 0 } },
       hoverinfo: "skip",
     },
-    marksTrace("breaks", xs.filter((x) => x in points.breaks), CHANGE_HEIGHT, {
-      symbol: "diamond-open", color: colour("muted"), size: 8,
-    }),
-    marksTrace("changes", changes.map((change) => change.index), CHANGE_HEIGHT, {
-      symbol: changes.map((change) => CHANGE_SYMBOLS[changeSign(change)]),
-      color: changes.map((change) => colour(changeTone(change))),
-    }),
-    marksTrace("errors", xs.filter((x) => x in points.errors), ERROR_HEIGHT, {
-      symbol: "x", color: colour("bad"), size: 9,
-    }),
+    marksTrace(
+      "breaks",
+      xs.filter((x) => x in points.breaks),
+      CHANGE_HEIGHT,
+      {
+        symbol: "diamond-open",
+        color: colour("muted"),
+        size: 8,
+      },
+    ),
+    marksTrace(
+      "changes",
+      changes.map((change) => change.index),
+      CHANGE_HEIGHT,
+      {
+        symbol: changes.map((change) => CHANGE_SYMBOLS[changeSign(change)]),
+        color: changes.map((change) => colour(changeTone(change))),
+      },
+    ),
+    marksTrace(
+      "errors",
+      xs.filter((x) => x in points.errors),
+      ERROR_HEIGHT,
+      {
+        symbol: "x",
+        color: colour("bad"),
+        size: 9,
+      },
+    ),
     tooltipTrace(timeline, xs, changes, axis),
   ];
   return plot(chart, traces, {
@@ -55,19 +76,36 @@ function moveCursorShape(chart, cursor) {
 }
 
 function levelTraces(levels, axis, start, stop) {
-  const x = levels.flatMap((level) => [Math.max(level.start, start) - 0.5, Math.min(level.stop, stop) - 0.5]);
+  const spans = levels.map((level) => [
+    Math.max(level.start, start) - 0.5,
+    Math.min(level.stop, stop) - 0.5,
+  ]);
   const stairs = (field) => levels.flatMap((level) => Array(2).fill(axis.shown(level[field])));
-  const edge = { x, mode: "lines", hoverinfo: "skip", line: { width: 0 } };
+  const edge = { x: spans.flat(), mode: "lines", hoverinfo: "skip", line: { width: 0 } };
   return [
     { ...edge, name: "band low", y: stairs("low") },
     { ...edge, name: "band high", y: stairs("high"), fill: "tonexty", fillcolor: colour("band") },
-    { ...edge, name: "level", y: stairs("value"), line: { width: 1, color: colour("muted") } },
+    {
+      ...edge,
+      name: "level",
+      x: spans.flatMap((span) => [...span, null]),
+      y: levels.flatMap((level) => Array(3).fill(axis.shown(level.value))),
+      line: { width: 1, color: colour("muted") },
+    },
   ];
 }
 
 function marksTrace(name, x, height, marker) {
   const y = x.map(() => height);
-  return { name, x, y, yaxis: "y2", mode: "markers", hoverinfo: "skip", marker: { size: 11, ...marker } };
+  return {
+    name,
+    x,
+    y,
+    yaxis: "y2",
+    mode: "markers",
+    hoverinfo: "skip",
+    marker: { size: 11, ...marker },
+  };
 }
 
 // An unseen line through every point and mark, so that each can be pointed at.
@@ -81,7 +119,7 @@ function tooltipTrace(timeline, xs, changes, axis) {
   const lines = (x, change = changeAt.get(x)) => [
     x in errors ? "✕ failed" : quantity(values[x], timeline.unit) || "no value",
     `${shortCommit(commits[x])} · ${dayOf(times[x])}`,
-    change && `${changeSign(change)} ${change.amount} ${change.verdict}`,
+    change && `${changeSign(change)} ${changeText(change)}`,
     OTHER_CAUSES[breaks[x]?.[0].cause ?? change?.group.cause],
   ];
   return {
@@ -105,9 +143,12 @@ function cursorShape(x) {
 function changeShape(change) {
   const dash = change.group.cause === "commit" ? "solid" : "dot";
   const line = { color: colour(changeTone(change)), width: 1, dash };
-  const [x0, y0] = change.group.kind === "drift" ? [change.lastBefore, CHANGE_HEIGHT] : [change.index, 0];
-  return { type: "line", layer: "below", yref: "paper", x0, y0, x1: change.index, y1: CHANGE_HEIGHT, line };
+  const from = { x0: firstIndexOf(change), y0: change.group.kind === "drift" ? CHANGE_HEIGHT : 0 };
+  const to = { x1: change.index, y1: CHANGE_HEIGHT };
+  return { type: "line", yref: "paper", ...from, ...to, line };
 }
+
+const firstIndexOf = (change) => (change.group.kind === "drift" ? change.lastBefore : change.index);
 
 // Where labels would overlap, the largest change keeps its own.
 function changeLabels(changes, pixelsPerPoint) {
@@ -131,11 +172,18 @@ function historyLegend({ changes, points }) {
   const key = (sign, classes, text) =>
     element("li", {}, element("span", { class: classes, "aria-hidden": "true" }, sign), ` ${text}`);
   const kinds = groupedBy(changes, changeSign).map(([change]) =>
-    key(changeSign(change), changeTone(change),
-      change.group.cause === "commit" ? change.verdict : "changed, but not by the commit"));
-  return element("ul", { class: "legend muted" },
-    key("", "band", "level and noise band"),
+    key(
+      changeSign(change),
+      changeTone(change),
+      change.group.cause === "commit" ? change.verdict : "changed, but not by the commit",
+    ),
+  );
+  return element(
+    "ul",
+    { class: "legend muted" },
+    points.levels.length > 0 && key("", "band", "level and noise band"),
     kinds,
     Object.keys(points.breaks).length > 0 && key("◇", "", "new fingerprint or benchmark source"),
-    Object.keys(points.errors).length > 0 && key("✕", "bad", "error"));
+    Object.keys(points.errors).length > 0 && key("✕", "bad", "error"),
+  );
 }

@@ -4,17 +4,20 @@ const loadedScripts = new Map();
 
 function loadScript(src) {
   if (!loadedScripts.has(src)) {
-    loadedScripts.set(src, new Promise((resolve, reject) => {
-      const script = element("script", {
-        src,
-        load: () => resolve(script.payload),
-        error: () => {
-          loadedScripts.delete(src);
-          reject(new Error(`${src} did not load`));
-        },
-      });
-      document.head.append(script);
-    }));
+    loadedScripts.set(
+      src,
+      new Promise((resolve, reject) => {
+        const script = element("script", {
+          src,
+          load: () => resolve(script.payload),
+          error: () => {
+            loadedScripts.delete(src);
+            reject(new Error(`${src} did not load`));
+          },
+        });
+        document.head.append(script);
+      }),
+    );
   }
   return loadedScripts.get(src);
 }

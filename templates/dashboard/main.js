@@ -27,7 +27,9 @@ async function render(placeReader) {
   document.title = `${page.heading} · ${SITE_TITLE}`;
   showNavigation(view, state);
   showFilters(view, state);
-  for (const part of ["heading", "subheading", "status", "content"]) setChildren(byId(part), page[part]);
+  byId("caveats")?.toggleAttribute("hidden", view !== "changes");
+  setChildren(byId("heading"), breakable(page.heading));
+  for (const part of ["subheading", "status", "content"]) setChildren(byId(part), page[part]);
   placeReader();
   await page.draw?.();
   if (request === newestRequest) content.ariaBusy = "false";
@@ -40,11 +42,15 @@ function showNavigation(view, { q, backend, runner }) {
     link.href = Address.of({ view: name !== "changes" && name, ...filters });
     link.ariaCurrent = name === view ? "page" : null;
   }
-  byId("to-backends").hidden = view !== "backends" && allTimelines.every((one) => sameTarget(one, allTimelines[0]));
+  byId("to-backends").hidden =
+    view !== "backends" && allTimelines.every((one) => sameTarget(one, allTimelines[0]));
 }
 
 const focusStops = () => [...byId("content").querySelectorAll("a, button, select, [tabindex]")];
-const currentPlace = () => ({ scroll: scrollY, stop: focusStops().indexOf(document.activeElement) });
+const currentPlace = () => ({
+  scroll: scrollY,
+  stop: focusStops().indexOf(document.activeElement),
+});
 
 function returnTo({ scroll, stop }) {
   focusStops()[stop]?.focus({ preventScroll: true });

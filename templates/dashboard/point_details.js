@@ -53,7 +53,9 @@ function historyFigure(timeline, state) {
     if (from === undefined) return;
     const middle = Math.max(0, Math.min(Math.round((from + to) / 2), last));
     // Plotly has more to do with the chart that this replaces.
-    setTimeout(() => Address.change({ points: Math.ceil(to - from), ...pointState(timeline, middle) }));
+    setTimeout(() =>
+      Address.change({ points: Math.ceil(to - from), ...pointState(timeline, middle) }),
+    );
   }
 
   async function drawAndListen() {
@@ -63,15 +65,31 @@ function historyFigure(timeline, state) {
   }
 
   const stepButton = (id, text, step) =>
-    element("button", { type: "button", id, "aria-label": `${id} point`, click: () => moveTo(cursor + step) }, text);
+    element(
+      "button",
+      { type: "button", id, "aria-label": `${id} point`, click: () => moveTo(cursor + step) },
+      text,
+    );
   setChildren(details, pointDetails(timeline, cursor));
-  const figure = element("div", {},
+  const figure = element(
+    "div",
+    {},
     found === undefined && notice(`This chart has no point at ${shortCommit(state.commit)}.`),
     chart,
     historyLegend(timeline),
-    element("div", { class: "point" }, details, stepButton("older", "←", -1), stepButton("newer", "→", 1)),
-    element("p", { id: "keys", class: "second muted" },
-      "Click a point, or drag to zoom. Keys: ← and → move, with Shift to the next change or error; Home and End."));
+    element(
+      "div",
+      { class: "point" },
+      details,
+      stepButton("older", "←", -1),
+      stepButton("newer", "→", 1),
+    ),
+    element(
+      "p",
+      { id: "keys", class: "second muted" },
+      "Click a point, or drag to zoom. Keys: ← and → move, with Shift to the next change or error; Home and End.",
+    ),
+  );
   return [figure, drawAndListen];
 }
 
@@ -86,13 +104,19 @@ function pointState({ points }, index) {
 }
 
 function indexOfPoint({ points: { commits, times } }, { commit, time }) {
-  const indexes = indexesFrom(0, commits.length).filter((index) => commits[index].startsWith(commit));
+  const indexes = indexesFrom(0, commits.length).filter((index) =>
+    commits[index].startsWith(commit),
+  );
   return indexes.find((index) => times[index] === Number(time)) ?? indexes.at(-1);
 }
 
 function eventIndexes({ changes, points: { errors, breaks } }) {
   const firstErrors = Object.keys(errors).filter((index) => !(index - 1 in errors));
-  const indexes = [...changes.map((change) => change.index), ...Object.keys(breaks), ...firstErrors];
+  const indexes = [
+    ...changes.map((change) => change.index),
+    ...Object.keys(breaks),
+    ...firstErrors,
+  ];
   return indexes.map(Number).sort((a, b) => a - b);
 }
 
@@ -103,15 +127,22 @@ function pointDetails(timeline, index) {
   const inUnit = (value) => quantity(value, timeline.unit);
   const line = (...children) => element("div", {}, children);
   return [
-    line(joined([
-      element("strong", {}, inUnit(values[index]) || "No value"),
-      commitLink(commits[index]),
-      minuteOf(times[index]),
-    ])),
-    level && secondLine(
-      `level ${inUnit(level.value)}`, `noise band ${inUnit(level.low)} to ${inUnit(level.high)}`),
+    line(
+      joined([
+        element("strong", {}, inUnit(values[index]) || "No value"),
+        commitLink(commits[index]),
+        minuteOf(times[index]),
+      ]),
+    ),
+    level &&
+      secondLine(
+        `level ${inUnit(level.value)}`,
+        `noise band ${inUnit(level.low)} to ${inUnit(level.high)}`,
+      ),
     index in errors && line(badge("✕ Error", "bad"), " ", element("code", {}, errors[index])),
-    changes.map((change) => line(joined([changeAmount(change), beforeAndAfter(change), changeCommits(change)]))),
+    changes.map((change) =>
+      line(joined([changeAmount(change), beforeAndAfter(change), changeCommits(change)])),
+    ),
     index in breaks
       ? breaks[index].map((one) => line(causeNote(one.cause, one.description)))
       : changes.map((change) => line(causeNote(change.group.cause, change.explanation))),

@@ -1,9 +1,17 @@
 // One measure of a case on every backend and runner, in one chart. The table is its legend.
 
 const SERIES_MARKS = [
-  ["circle", "●"], ["square", "■"], ["triangle-up", "▲"], ["diamond", "◆"], ["star", "★"],
-  ["cross", "✚"], ["triangle-down", "▼"], ["circle-open", "○"], ["square-open", "□"],
-  ["triangle-up-open", "△"], ["diamond-open", "◇"],
+  ["circle", "●"],
+  ["square", "■"],
+  ["triangle-up", "▲"],
+  ["diamond", "◆"],
+  ["star", "★"],
+  ["cross", "✚"],
+  ["triangle-down", "▼"],
+  ["circle-open", "○"],
+  ["square-open", "□"],
+  ["triangle-up-open", "△"],
+  ["diamond-open", "◇"],
 ];
 const SERIES_COLOURS = 8;
 
@@ -14,14 +22,21 @@ function seriesStyle(number) {
 
 function sideBySideSection(chosen, lineup, state) {
   const chart = element("div", {
-    id: "side-by-side", class: "chart", role: "img", "aria-label": "Chart of the backends in the table below",
+    id: "side-by-side",
+    class: "chart",
+    role: "img",
+    "aria-label": "Chart of the backends in the table below",
   });
   const rows = lineup.map((timeline, number) => {
     const { sign, color } = seriesStyle(number);
     return [
       [
         element("span", { style: `color: ${color}`, "aria-hidden": "true" }, `${sign} `),
-        element("a", { href: Address.ofChart(timeline), "aria-current": timeline === chosen }, targetName(timeline)),
+        element(
+          "a",
+          { href: Address.ofChart(timeline), "aria-current": timeline === chosen },
+          targetName(timeline),
+        ),
         timeline.case !== chosen.case && secondLine(timeline.case.file),
       ],
       [quantity(timeline.level, timeline.unit), stateNote(timeline)],
@@ -29,9 +44,19 @@ function sideBySideSection(chosen, lineup, state) {
       noiseText(timeline.noise),
     ];
   });
-  const columns = [["Backend"], ["Level", "number"], ["Compared", "number"], ["Noise", "number wide"]];
-  const section = element("section", {},
-    element("h2", {}, "Side by side"), chart, table("Backends", columns, rows));
+  const columns = [
+    ["Backend"],
+    ["Level", "number"],
+    ["Compared", "number"],
+    ["Noise", "number wide"],
+  ];
+  const section = element(
+    "section",
+    {},
+    element("h2", {}, "Side by side"),
+    chart,
+    table("Backends", columns, rows),
+  );
   return [section, () => drawSideBySide(chart, lineup, state)];
 }
 
@@ -42,12 +67,20 @@ function drawSideBySide(chart, lineup, state) {
   const visible = lineup.map(({ points }) =>
     points.positions
       .map((position, index) => ({ x: shared.xOf.get(position), value: points.values[index] }))
-      .filter(({ x }) => x >= start));
-  const axis = valueAxis(visible.flat().map(({ value }) => value), lineup[0].unit, state.scale);
+      .filter(({ x }) => x >= start),
+  );
+  const axis = valueAxis(
+    visible.flat().map(({ value }) => value),
+    lineup[0].unit,
+    state.scale,
+  );
   const traces = lineup.map((timeline, number) => {
     const { symbol, color } = seriesStyle(number);
-    const tooltip = ({ x, value }) =>
-      [targetName(timeline), quantity(value, timeline.unit), shortCommit(shared.commits[x])];
+    const tooltip = ({ x, value }) => [
+      targetName(timeline),
+      quantity(value, timeline.unit),
+      shortCommit(shared.commits[x]),
+    ];
     return {
       x: visible[number].map(({ x }) => x),
       y: visible[number].map(({ value }) => axis.shown(value)),
@@ -65,7 +98,9 @@ function drawSideBySide(chart, lineup, state) {
 function sharedCommits(lineup) {
   const known = new Map();
   for (const { points } of lineup) {
-    points.positions.forEach((position, index) => known.set(position, [points.commits[index], points.times[index]]));
+    points.positions.forEach((position, index) =>
+      known.set(position, [points.commits[index], points.times[index]]),
+    );
   }
   const positions = [...known.keys()].sort((a, b) => a - b);
   return {

@@ -8,8 +8,15 @@ function sparkline({ heights, mark }) {
     const place = `${x(index)} ${100 - height}`;
     return index === 0 || heights[index - 1] === null ? `M${place}h0` : `L${place}`;
   });
-  return svgElement("svg",
-    { class: "sparkline", viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": "true" },
+  return svgElement(
+    "svg",
+    {
+      class: "sparkline",
+      viewBox: "0 0 100 100",
+      preserveAspectRatio: "none",
+      "aria-hidden": "true",
+    },
     mark > 0 && svgElement("path", { class: "mark", d: `M${x(mark - 0.5)} -10V110` }),
-    svgElement("path", { d: strokes.join("") }));
+    svgElement("path", { d: strokes.join("") }),
+  );
 }

@@ -1,6 +1,11 @@
 // Numbers, dates and changes as a reader wants to see them. `quantity` mirrors report/wording.py.
 
-const TIME_UNITS = [["ns", 1e-9], ["µs", 1e-6], ["ms", 1e-3], ["s", 1]];
+const TIME_UNITS = [
+  ["ns", 1e-9],
+  ["µs", 1e-6],
+  ["ms", 1e-3],
+  ["s", 1],
+];
 const THREE_DIGITS = new Intl.NumberFormat("en", {
   minimumSignificantDigits: 3,
   maximumSignificantDigits: 3,
@@ -32,7 +37,8 @@ function digits(value) {
   return (size < 999.5 ? THREE_DIGITS : WHOLE_NUMBER).format(value);
 }
 
-const counted = (number, noun) => `${WHOLE_NUMBER.format(number)} ${noun}${number === 1 ? "" : "s"}`;
+const counted = (number, noun) =>
+  `${WHOLE_NUMBER.format(number)} ${noun}${number === 1 ? "" : "s"}`;
 const shortCommit = (commit) => commit.slice(0, 7);
 const dayOf = (seconds) => new Date(seconds * 1000).toISOString().slice(0, 10);
 const minuteOf = (seconds) =>
@@ -43,6 +49,9 @@ const targetName = (timeline) => `${timeline.backend} (${timeline.runner})`;
 function noiseText(noise) {
   return noise === null ? "" : `±${(100 * noise).toFixed(noise < 0.1 ? 1 : 0)}%`;
 }
+
+// With its sign, "-19% faster" would read as slower.
+const changeText = (change) => `${change.amount.replace(/^[+-]/, "")} ${change.verdict}`.trim();
 
 function changeSign(change) {
   if (change.group.cause !== "commit") return "◆";

@@ -1,5 +1,7 @@
 """The site in a real browser. The tests share one page, since loading plotly is dear."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -36,13 +38,14 @@ def page(index):
 
 @pytest.fixture
 def visit(page, index):
-    def visit(fragment="", site=None):
-        page.goto(f"{site or index.as_uri()}#{fragment.rpartition('#')[2]}")
-        # A new fragment is drawn when the browser gets round to its event. This one is awaited.
-        page.evaluate("renderArrival()")
-        settle(page)
+    return lambda fragment="": go(page, index.as_uri(), fragment)
 
-    return visit
+
+def go(page, site, fragment):
+    page.goto(f"{site}#{fragment.removeprefix('#')}")
+    # A new fragment is drawn when the browser gets round to its event. This drawing is awaited.
+    page.evaluate("renderArrival()")
+    settle(page)
 
 
 def settle(page):
@@ -89,10 +92,7 @@ def test_it_opens_on_failures_and_the_newest_changes(page, visit):
     )
     failing, slowed, upgraded, _ = page.locator(".card").all()
     assert "sort" in failing.inner_text() and short(story.BROKEN_AT) in failing.inner_text()
-    assert slowed.locator(".amount").all_inner_texts() in (
-        ["▲ +30% slower", "▼ -23% worse"],
-        ["▼ -23% worse", "▲ +30% slower"],
-    )
+    assert sorted(slowed.locator(".amount").all_inner_texts()) == ["▲ 30% slower", "▼ 23% worse"]
     old, new = commit_id(story.SLOWED_AT - 1), commit_id(story.SLOWED_AT)
     links = slowed.locator(".card-heading a").evaluate_all("all => all.map((one) => one.href)")
     assert links == [f"{REPOSITORY}/commit/{new}", f"{REPOSITORY}/compare/{old}...{new}"]
@@ -102,7 +102,7 @@ def test_it_opens_on_failures_and_the_newest_changes(page, visit):
 def test_a_change_leads_to_its_point_in_a_chart_with_the_noise_band(page, visit):
     visit("q=attention&backend=cuda")
     page.locator("a.case").click()
-    expect(page.locator("#point")).to_contain_text("+30% slower")
+    expect(page.locator("#point")).to_contain_text("30% slower")
     settle(page)
     assert short(story.SLOWED_AT) in page.inner_text("#point")
     assert trace(page, "changes")["x"] == [story.SLOWED_AT]
@@ -128,10 +128,23 @@ def test_errors_are_marked_and_listed(page, visit):
     expect(page.locator("#point")).to_contain_text("oom: out of memory")
 
 
+def test_a_file_that_once_failed_to_import_has_a_chart_with_no_values(page, visit):
+    visit(chart_of("benchmarks/bench_mended.py"))
+    assert trace(page, "errors")["x"] == [0]
+    assert "ImportError: kernels" in page.inner_text("#point")
+
+
+def test_the_chart_slides_when_the_cursor_leaves_it(page, visit):
+    visit(f"{chart_of(DECODE)}&points=10")
+    assert trace(page, "values")["x"] == list(range(70, 80))
+    page.locator("#history").press("Home")
+    assert trace(page, "values")["x"] == list(range(10))
+
+
 def test_backends_stand_side_by_side_even_across_files(page, visit):
     visit("view=backends&q=attention")
     cells = [" ".join(text.split()) for text in page.locator("tbody td").all_inner_texts()]
-    assert cells == ["26.0 ms 20.0x slower", "1.30 ms fastest", "6.00 ms 4.62x slower"]
+    assert cells == ["26.0 ms 20.0x slower", "1.30 ms fastest", "6.00 ms 4.61x slower"]
     visit(chart_of(ATTENTION))
     assert len({one["marker"]["symbol"] for one in traces(page, "side-by-side")}) == 3
 
@@ -276,14 +289,18 @@ def test_a_chart_follows_the_system_into_the_dark(page, visit):
         expect(label).not_to_have_css("fill", before)
 
 
-def test_no_page_is_wider_than_a_phone(page, visit):
-    page.set_viewport_size({"width": 340, "height": 700})
-    try:
+def test_on_a_phone_every_page_fits_and_a_tap_picks_a_point(page, index):
+    size = {"width": 340, "height": 900}
+    with page.context.browser.new_page(viewport=size, is_mobile=True, has_touch=True) as phone:
+        phone.set_default_timeout(PATIENCE_MS)
         for fragment in ("", "view=cases", "view=backends", chart_of(ODD, MARKUP)):
-            visit(fragment)
-            assert page.evaluate("document.documentElement.scrollWidth") <= 340, fragment
-    finally:
-        page.set_viewport_size(DESKTOP)
+            go(phone, index.as_uri(), fragment)
+            assert phone.evaluate("document.documentElement.scrollWidth") <= 340, fragment
+        phone.locator("#history").scroll_into_view_if_needed()
+        phone.touchscreen.tap(*screen_place(phone, 30))
+        expect(phone.locator("#point")).to_contain_text(
+            re.compile("|".join(map(short, (29, 30, 31))))
+        )
 
 
 def test_numbers_read_as_in_the_terminal(page, visit):
@@ -299,7 +316,7 @@ def test_numbers_read_as_in_the_terminal(page, visit):
     assert shown == [wording.quantity(*pair) for pair in pairs]
 
 
-def test_under_a_sub_path_only_what_is_needed_is_loaded(page, visit, index):
+def test_under_a_sub_path_only_what_is_needed_is_loaded(page, index):
     site, requested, missing = "https://pages.example/kernels/perf/", [], []
 
     def serve(route):
@@ -312,11 +329,11 @@ def test_under_a_sub_path_only_what_is_needed_is_loaded(page, visit, index):
 
     page.route(f"{site}**", serve)
     for fragment in ("", "view=cases", "view=backends"):
-        visit(fragment, site)
+        go(page, site, fragment)
     assert requested == ["index.html"]
-    visit(chart_of(SORT), site)
+    go(page, site, chart_of(SORT))
     assert len(trace(page, "values")["x"]) == story.COMMITS
     assert len(requested) == 4  # With plotly, the commits and one case.
     missing.append(True)
-    visit(chart_of(DECODE), site)
+    go(page, site, chart_of(DECODE))
     assert "reload" in page.inner_text("#content .notice")
