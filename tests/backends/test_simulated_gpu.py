@@ -1,8 +1,8 @@
 """The CUDA and MPS backends, end to end, on a simulated asynchronous device."""
 
-from pathlib import Path
-
 import pytest
+
+from tests.backends.simulation import simulate_gpu
 
 KERNEL_SECONDS = 0.01
 KERNEL = f"""
@@ -18,8 +18,7 @@ def kernel(device):
 
 
 def with_gpu(project, kind):
-    project.env["PYTHONPATH"] = str(Path(__file__).with_name("simulated_gpu"))
-    project.env["SIMULATED_GPU"] = kind
+    simulate_gpu(project, kind)
     project.benchmarks(KERNEL)
 
 
@@ -71,3 +70,30 @@ def test_a_named_backend_that_does_not_work_is_unavailable_and_never_falls_back(
     row = outcome.row("kernel", "cuda")
     assert (row["seconds"], row["error"]["kind"]) == (None, "unavailable")
     assert "only mps" in row["error"]["message"]
+
+
+def test_the_chosen_gpu_is_current_in_every_case_and_is_the_one_locked_and_watched(project):
+    with_gpu(project, "cuda")
+    project.env["SIMULATED_BUSY_GPU"] = "1"
+    project.benchmarks(f"""
+        import torch
+        import sitecustomize as gpu
+
+        @benchmark(framework="torch", params={{"number": [1, 2]}})
+        def strays(device, number):
+            def launch():
+                gpu.launch(torch.device("cuda"), {KERNEL_SECONDS})
+            return Call(launch, teardown=lambda: torch.cuda.set_device(0))
+    """)
+    project.settings("device-id = 1")
+    outcome = project.run("--backend", "cuda")
+    processes = [one for case in outcome.result.measurements for one in case.processes]
+    assert min(min(one.seconds) for one in processes) >= KERNEL_SECONDS
+    assert outcome.caveats.startswith("The Simulated 1 was 90% busy with other work")
+    locks = [file.name for file in (project.outside / "locks").iterdir()]
+    assert locks == ["ci-bench-GPU-simulated-1.lock"]
+    assert "simulated-1" not in str(outcome.result.fingerprints)
+
+
+def test_a_negative_device_id_is_refused_whatever_the_backend(project):
+    project.run("--backend", "cpu", "--device-id", "-1").assert_refused(2, "--device-id", "-1")
