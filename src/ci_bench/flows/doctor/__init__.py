@@ -1,0 +1,1 @@
+"""`doctor`: whether this machine can be trusted to measure."""

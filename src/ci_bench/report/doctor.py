@@ -1,0 +1,164 @@
+"""What `doctor` found, and its text: plain, so that it can be pasted."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from ci_bench.errors import ExitStatus
+from ci_bench.report.printable import one_line
+from ci_bench.report.wording import change, change_range, duration
+from ci_bench.results.comparison import Finding
+
+State = Literal["works", "does not work", "unsound", "too noisy"]
+
+_ABOUT_DOUBLE = (1.5, 2.7)
+"""Wide, since a larger product uses caches and cores differently. Unwaited work gives about 1."""
+_CLEARLY_MORE = 1.25
+_REMEDIES: dict[State, str] = {
+    "unsound": "run doctor again on the idle machine; if it stays so, report this output as a bug",
+    "too noisy": "stop other work on this machine, and run doctor again",
+}
+_SUMMARIES: dict[State, str] = {
+    "works": "Working",
+    "does not work": "Not working",
+    "unsound": "Unsound timing",
+    "too noisy": "Too noisy to tell",
+}
+
+
+@dataclass(frozen=True)
+class Fault:
+    reason: str
+    remedy: str
+    harmless: bool = False
+    """The backend also runs benchmarks that do not need what is missing."""
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float | None
+    """Of one call of the unchanged work."""
+    doubled: Finding
+    unchanged: Finding
+    pairs: int
+    smallest_slowdown: float | None
+
+    @property
+    def state(self) -> State:
+        false_alarm = self.unchanged.verdict in ("slower", "faster")
+        return "unsound" if false_alarm else state_of_doubling(self.doubled)
+
+
+@dataclass(frozen=True)
+class BackendDiagnosis:
+    name: str
+    facts: dict[str, str]
+    fault: Fault | None
+    timing: Timing | None
+
+    @property
+    def state(self) -> State:
+        if self.fault:
+            return "does not work"
+        return self.timing.state if self.timing else "works"
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    facts: dict[str, str]
+    backends: list[BackendDiagnosis]
+    named: bool
+    """The user chose the backends, so each must work."""
+    has_git: bool
+    threshold: float
+    assumed_cases: int
+    caveats: list[str]
+
+    @property
+    def status(self) -> ExitStatus:
+        states = {one.state for one in self.backends}
+        broken = any(one.fault and not one.fault.harmless for one in self.backends)
+        unusable = not self.has_git or states == {"does not work"}
+        if unusable or "unsound" in states or (self.named and broken):
+            return ExitStatus.INFRASTRUCTURE
+        return ExitStatus.INCONCLUSIVE if "too noisy" in states else ExitStatus.FINE
+
+
+def state_of_doubling(doubled: Finding) -> State:
+    if doubled.ratio is None or doubled.interval is None:
+        return "too noisy"
+    (least, most), (low, high) = _ABOUT_DOUBLE, doubled.interval
+    if least <= doubled.ratio <= most and low > _CLEARLY_MORE:
+        return "works"
+    return "unsound" if high < least or low > most else "too noisy"
+
+
+def render_diagnosis(diagnosis: Diagnosis) -> str:
+    sections = [
+        list(_aligned(diagnosis.facts)),
+        *(
+            [f"{one.name}: {one.state}", *_aligned(_details(one), "  ")]
+            for one in diagnosis.backends
+        ),
+    ]
+    if diagnosis.caveats:
+        sections.append(["Caveats", *(f"  - {one_line(one)}" for one in diagnosis.caveats)])
+    sections.append(list(_summary(diagnosis)))
+    return "\n\n".join("\n".join(section) for section in sections)
+
+
+def _details(backend: BackendDiagnosis) -> dict[str, str]:
+    details = {"with": ", ".join(f"{name} {value}" for name, value in backend.facts.items())}
+    if backend.fault:
+        details |= {"reason": backend.fault.reason, "fix": backend.fault.remedy}
+    elif timing := backend.timing:
+        smallest = timing.smallest_slowdown
+        details |= {
+            "twice the work": _doubling(timing),
+            "unchanged code": _unchanged(timing),
+            "detects": f"a slowdown of {smallest:.1%}" if smallest else "no slowdown under 100%",
+            "fix": _REMEDIES.get(timing.state, ""),
+        }
+    else:
+        details["timing"] = "not tested"
+    return details
+
+
+def _doubling(timing: Timing) -> str:
+    ratio, interval = timing.doubled.ratio, timing.doubled.interval
+    if ratio is None or interval is None:
+        return str(timing.doubled.reason)
+    return (
+        f"{ratio:.2f} times the time (95%: {interval[0]:.2f} to {interval[1]:.2f}), "
+        f"from a call of {duration(timing.seconds)}"
+    )
+
+
+def _unchanged(timing: Timing) -> str:
+    found = timing.unchanged
+    alarm = f", wrongly called {found.verdict}" if found.verdict in ("slower", "faster") else ""
+    return (
+        f"{change(found.ratio)} (95%: {change_range(found.interval)}) "
+        f"in {timing.pairs} pairs{alarm}"
+    )
+
+
+def _summary(diagnosis: Diagnosis) -> Iterator[str]:
+    if not diagnosis.has_git:
+        yield "Nothing was timed: install git, which this test and `check` need."
+    if any(one.timing for one in diagnosis.backends):
+        yield (
+            f"Detected means caught nine times in ten, among {diagnosis.assumed_cases} cases, "
+            f"at a threshold of {diagnosis.threshold * 100:g}%."
+        )
+    if not diagnosis.named and any(not (one.fault or one.timing) for one in diagnosis.backends):
+        yield "To test the timing of a compiled backend, name it with --backend."
+    for state, title in _SUMMARIES.items():
+        if names := [one.name for one in diagnosis.backends if one.state == state]:
+            yield f"{title}: {', '.join(names)}"
+
+
+def _aligned(values: dict[str, str], indent: str = "") -> Iterator[str]:
+    shown = {name: one_line(value) for name, value in values.items() if value}
+    width = max(map(len, shown), default=0)
+    return (f"{indent}{name:<{width}}  {value}" for name, value in shown.items())
