@@ -1,0 +1,1 @@
+"""`bisect`: find the commit that made a case slower."""

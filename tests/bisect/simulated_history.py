@@ -1,0 +1,60 @@
+"""A seeded stand-in for building and timing commits, which are named by their number."""
+
+import math
+import random
+
+from ci_bench.compare.bisection import Unusable, search
+from ci_bench.compare.evidence import Evidence
+from ci_bench.compare.readings import Reading, gives_a_level, gives_verdicts
+from tests.compare.simulated_pairs import measurement
+
+THRESHOLD = 0.02
+
+
+class SimulatedHistory:
+    """`steps` holds the ratio of each commit that has an effect. The stopping rules are real.
+
+    `wrong` replaces the true ratio in some comparisons, by their number; the first is 0.
+    """
+
+    def __init__(self, steps, *, commits=64, broken=(), noise=0.0, seed=0, wrong=None):
+        self.line = [str(number) for number in range(commits + 1)]
+        self.steps, self.broken, self.wrong = steps, set(broken), wrong or {}
+        self.noise, self.chance = noise, random.Random(seed)
+        self.comparisons = self.pairs = self.most_held = 0
+        self.built, self._held = [], set()
+
+    def bisect(self, hints=()):
+        total = self.judge(self.line[0], self.line[-1])
+        assert total.finding.verdict == "slower"
+        return search(self.line, self, total, THRESHOLD, hints)
+
+    def estimate(self, before, after, margin):
+        return self._compare(before, after, lambda one: gives_a_level(one, None, margin))
+
+    def judge(self, before, after):
+        return self._compare(before, after, lambda one: gives_verdicts(one, [None]))
+
+    def keep(self, commits):
+        self._held &= set(commits)
+
+    def _compare(self, before, after, enough):
+        for commit in (before, after):
+            if commit not in self._held:
+                self.built.append(int(commit))
+            if int(commit) in self.broken:
+                raise Unusable(commit, "it does not build")
+            self._held.add(commit)
+        self.most_held = max(self.most_held, len(self._held))
+        true = math.prod(size for at, size in self.steps.items() if int(before) < at <= int(after))
+        ratio = self.wrong.get(self.comparisons, true)
+        self.comparisons += 1
+        heads = []
+        while True:
+            heads.append([ratio * math.exp(self.chance.gauss(0, self.noise))])
+            self.pairs += 1
+            evidence = Evidence(
+                measurement([[1]] * len(heads)), measurement(heads), THRESHOLD, 0.02
+            )
+            if enough(evidence):
+                return Reading.of(evidence.finding(None))
