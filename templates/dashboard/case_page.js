@@ -53,8 +53,8 @@ function unknownCasePage(id) {
       element(
         "p",
         {},
-        "No recorded run has it. A case that a pull request adds appears once the default branch has ",
-        "run it and this dashboard is rebuilt. A case that was renamed or moved has a new history.",
+        "No recorded run has it. A case that a pull request adds appears once the default branch ",
+        "has run it and this dashboard is rebuilt. A renamed or moved case has a new history.",
       ),
       element(
         "p",
@@ -86,122 +86,6 @@ function substituteNotice(timeline, state) {
   const asked = ["metric", "backend", "runner"].filter((field) => state[field]);
   if (asked.every((field) => state[field] === timeline[field])) return null;
   const wanted = asked.map((field) => `${field} ${state[field]}`).join(", ");
-  return notice(
-    `This case has no history for ${wanted}. Shown: ${measureName(timeline)}, ${targetName(timeline)}.`,
-  );
-}
-
-function chartControls(timeline, state) {
-  const menu = (label, id, options, chosen, changesFor = (value) => ({ [id]: value })) => {
-    const select = element("select", { id, input: () => Address.change(changesFor(select.value)) });
-    return options.length > 1 && element("label", {}, label, setOptions(select, options, chosen));
-  };
-  const timelineMenu = (label, id, choices, nameOf) =>
-    menu(
-      label,
-      id,
-      choices.map((one, number) => [`${number}`, nameOf(one)]),
-      `${choices.indexOf(timeline)}`,
-      (number) => Address.chartState(choices[number]),
-    );
-  const { timelines } = timeline.case;
-  const targets = groupedBy(timelines, targetName).map(
-    (measures) =>
-      measures.find((one) => one.metric === timeline.metric) ?? measures.find(isMainMeasure),
-  );
-  const measures = timelines.filter(
-    (one) => sameTarget(one, timeline) && (one === timeline || one.latest !== null),
-  );
-  const total = timeline.points.values.length;
-  const shown = pointsShown(state.points, total);
-  const countOption = (count) =>
-    count < total
-      ? [`${count}`, `${WHOLE_NUMBER.format(count)} of ${WHOLE_NUMBER.format(total)}`]
-      : ["all", `All ${WHOLE_NUMBER.format(total)}`];
-  const counts = distinct([50, DEFAULT_POINTS, 1000, shown, total])
-    .filter((count) => count <= total)
-    .sort((a, b) => a - b);
-  return element(
-    "div",
-    { class: "controls" },
-    timelineMenu("Backend", "target", targets, targetName),
-    timelineMenu(
-      "Measure",
-      "measure",
-      measures,
-      (one) => `${measureName(one)}${one.metric && one.unit ? ` (${one.unit})` : ""}`,
-    ),
-    menu("Points", "points", counts.map(countOption), countOption(shown)[0]),
-    menu(
-      "Scale",
-      "scale",
-      [
-        ["", "Automatic"],
-        ["zero", "From zero"],
-        ["log", "Logarithmic"],
-      ],
-      state.scale ?? "",
-    ),
-  );
-}
-
-function pointLink(timeline, index) {
-  const { points, scale } = Address.read();
-  const href = Address.ofChart(timeline, { points, scale, ...pointState(timeline, index) });
-  return element("a", { href, class: "day" }, dayOf(timeline.points.times[index]));
-}
-
-function changesSection(timeline) {
-  const [shown, more] = firstOf(timeline.changes, {
-    key: "changes",
-    first: 20,
-    step: 200,
-    noun: "change",
-  });
-  const rows = shown.map((change) => [
-    [
-      joined([pointLink(timeline, change.index), commitLink(change.commit)]),
-      secondLine(changeCommits(change)),
-      secondLine(causeNote(change.group.cause, change.explanation)),
-    ],
-    beforeAndAfter(change),
-    [changeAmount(change), change.undone && secondLine("undone later")],
-  ]);
-  const columns = [["When"], ["Before and after", "number wide"], ["Change", "number"]];
-  return element(
-    "section",
-    {},
-    element("h2", {}, "Changes"),
-    rows.length > 0
-      ? table("Changes", columns, rows)
-      : element("p", { class: "muted" }, "No lasting change."),
-    more,
-  );
-}
-
-function errorsSection(timeline) {
-  const { errors, commits } = timeline.points;
-  const stretches = [];
-  for (const index of Object.keys(errors).map(Number)) {
-    if (errors[index - 1] === errors[index]) stretches[0].count += 1;
-    else stretches.unshift({ index, count: 1 });
-  }
-  const [shown, more] = firstOf(stretches, { key: "errors", first: 10, step: 200, noun: "error" });
-  const rows = shown.map(({ index, count }) => [
-    [
-      joined([pointLink(timeline, index), commitLink(commits[index])]),
-      element("code", { class: "message" }, errors[index]),
-    ],
-    counted(count, "point"),
-  ]);
-  return (
-    rows.length > 0 &&
-    element(
-      "section",
-      {},
-      element("h2", {}, "Errors"),
-      table("Errors", [["From"], ["Lasted", "number"]], rows),
-      more,
-    )
-  );
+  const shown = `${measureName(timeline)}, ${targetName(timeline)}`;
+  return notice(`This case has no history for ${wanted}. Shown: ${shown}.`);
 }

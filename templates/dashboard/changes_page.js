@@ -54,7 +54,7 @@ function noChangesNotice(state) {
   if (cases.length === 0) return nothingMatches();
   const count = counted(distinct(cases.map((one) => one.case)).length, "case");
   return notice(
-    overview.groups.length > 0 ? "No change matches. " : "No case has changed for good. ",
+    overview.groups.length > 0 ? "No change matches. " : "No lasting change so far. ",
     element("a", { href: Address.of({ view: "cases", q, backend, runner }) }, `See the ${count}`),
   );
 }

@@ -33,19 +33,14 @@ def page(index):
     expect.set_options(timeout=PATIENCE_MS)
     with open_page(viewport=DESKTOP) as opened:
         opened.set_default_timeout(PATIENCE_MS)
+        opened.goto(index.as_uri())
         yield opened
 
 
-@pytest.fixture
-def visit(page, index):
-    return lambda fragment="": go(page, index.as_uri(), fragment)
-
-
-def go(page, site, fragment):
-    page.goto(f"{site}#{fragment.removeprefix('#')}")
-    # A new fragment is drawn when the browser gets round to its event. This drawing is awaited.
-    page.evaluate("renderArrival()")
-    settle(page)
+def visit(page, fragment=""):
+    """As a link would, but with no wait for the browser's event, so that drawing is awaited."""
+    script = "address => { history.pushState(null, '', address); return renderArrival(); }"
+    page.evaluate(script, f"#{fragment.removeprefix('#')}")
 
 
 def settle(page):
@@ -80,8 +75,8 @@ def screen_place(page, index):
     return page.locator("#history").evaluate(script, index)
 
 
-def test_it_opens_on_failures_and_the_newest_changes(page, visit):
-    visit()
+def test_it_opens_on_failures_and_the_newest_changes(page):
+    visit(page)
     expect(page.locator(".card h2")).to_have_text(
         [
             "✕ 1 case failing now",
@@ -99,8 +94,8 @@ def test_it_opens_on_failures_and_the_newest_changes(page, visit):
     assert "◆ New fingerprint mlx from 0.29 to 0.30" in upgraded.inner_text()
 
 
-def test_a_change_leads_to_its_point_in_a_chart_with_the_noise_band(page, visit):
-    visit("q=attention&backend=cuda")
+def test_a_change_leads_to_its_point_in_a_chart_with_the_noise_band(page):
+    visit(page, "q=attention&backend=cuda")
     page.locator("a.case").click()
     expect(page.locator("#point")).to_contain_text("30% slower")
     settle(page)
@@ -112,15 +107,15 @@ def test_a_change_leads_to_its_point_in_a_chart_with_the_noise_band(page, visit)
     assert page.text_content("#history .ytitle") == "ms"
 
 
-def test_a_change_of_fingerprint_has_a_mark_of_its_own(page, visit):
-    visit(chart_of(MLX_ATTENTION, "mlx_gpu", "mac"))
+def test_a_change_of_fingerprint_has_a_mark_of_its_own(page):
+    visit(page, chart_of(MLX_ATTENTION, "mlx_gpu", "mac"))
     assert trace(page, "changes")["marker"]["symbol"] == ["diamond"]
     assert "not by the commit" in page.inner_text(".legend")
     assert "mlx from 0.29 to 0.30" in page.get_by_role("table", name="Changes").inner_text()
 
 
-def test_errors_are_marked_and_listed(page, visit):
-    visit(chart_of(ATTENTION, "cpu"))
+def test_errors_are_marked_and_listed(page):
+    visit(page, chart_of(ATTENTION, "cpu"))
     assert trace(page, "errors")["x"] == list(story.FLAKY_AT)
     errors = page.get_by_role("table", name="Errors")
     assert "2 points" in errors.inner_text()
@@ -128,29 +123,29 @@ def test_errors_are_marked_and_listed(page, visit):
     expect(page.locator("#point")).to_contain_text("oom: out of memory")
 
 
-def test_a_file_that_once_failed_to_import_has_a_chart_with_no_values(page, visit):
-    visit(chart_of("benchmarks/bench_mended.py"))
+def test_a_file_that_once_failed_to_import_has_a_chart_with_no_values(page):
+    visit(page, chart_of("benchmarks/bench_mended.py"))
     assert trace(page, "errors")["x"] == [0]
     assert "ImportError: kernels" in page.inner_text("#point")
 
 
-def test_the_chart_slides_when_the_cursor_leaves_it(page, visit):
-    visit(f"{chart_of(DECODE)}&points=10")
+def test_the_chart_slides_when_the_cursor_leaves_it(page):
+    visit(page, f"{chart_of(DECODE)}&points=10")
     assert trace(page, "values")["x"] == list(range(70, 80))
     page.locator("#history").press("Home")
     assert trace(page, "values")["x"] == list(range(10))
 
 
-def test_backends_stand_side_by_side_even_across_files(page, visit):
-    visit("view=backends&q=attention")
+def test_backends_stand_side_by_side_even_across_files(page):
+    visit(page, "view=backends&q=attention")
     cells = [" ".join(text.split()) for text in page.locator("tbody td").all_inner_texts()]
     assert cells == ["26.0 ms 20.0x slower", "1.30 ms fastest", "6.00 ms 4.61x slower"]
-    visit(chart_of(ATTENTION))
+    visit(page, chart_of(ATTENTION))
     assert len({one["marker"]["symbol"] for one in traces(page, "side-by-side")}) == 3
 
 
-def test_a_metric_has_its_own_chart_and_direction(page, visit):
-    visit(chart_of(DECODE))
+def test_a_metric_has_its_own_chart_and_direction(page):
+    visit(page, chart_of(DECODE))
     assert trace(page, "changes")["x"] == []
     page.select_option("#measure", label="generation (tokens/s)")
     expect(page.locator("#history .ytitle")).to_have_text("tokens/s")
@@ -174,13 +169,13 @@ def test_a_metric_has_its_own_chart_and_direction(page, visit):
         ("view=cases&backend=gone", []),
     ],
 )
-def test_filters_come_from_the_address(page, visit, fragment, titles):
-    visit(fragment)
+def test_filters_come_from_the_address(page, fragment, titles):
+    visit(page, fragment)
     assert page.locator("a.case").all_inner_texts() == titles
 
 
-def test_the_back_button_undoes_a_filter_and_then_a_whole_search(page, visit):
-    visit("view=cases")
+def test_the_back_button_undoes_a_filter_and_then_a_whole_search(page):
+    visit(page, "view=cases")
     cases = page.locator("a.case")
     everything = cases.count()
     page.keyboard.press("/")
@@ -196,7 +191,7 @@ def test_the_back_button_undoes_a_filter_and_then_a_whole_search(page, visit):
     expect(page.locator("[name=q]")).to_have_value("")
 
 
-def test_the_keyboard_alone_reaches_a_point_and_comes_back(page, visit):
+def test_the_keyboard_alone_reaches_a_point_and_comes_back(page):
     def tab_to(selector):
         for _ in range(20):
             page.keyboard.press("Tab")
@@ -204,7 +199,7 @@ def test_the_keyboard_alone_reaches_a_point_and_comes_back(page, visit):
                 return
         pytest.fail(f"Tab never reached {selector}")
 
-    visit("view=cases&q=sort")
+    visit(page, "view=cases&q=sort")
     tab_to("a.case")
     page.keyboard.press("Enter")
     page.wait_for_selector("#history .main-svg")
@@ -222,14 +217,14 @@ def test_the_keyboard_alone_reaches_a_point_and_comes_back(page, visit):
     expect(page.locator("a.case")).to_be_focused()
 
 
-def test_more_rows_come_on_demand_and_take_the_focus(page, visit):
-    visit("view=cases&rows=2")
+def test_more_rows_come_on_demand_and_take_the_focus(page):
+    visit(page, "view=cases&rows=2")
     page.locator(".more").press("Enter")
     expect(page.locator("a.case").nth(2)).to_be_focused()
 
 
-def test_the_mouse_picks_a_point_and_zooms(page, visit):
-    visit(chart_of(DECODE))
+def test_the_mouse_picks_a_point_and_zooms(page):
+    visit(page, chart_of(DECODE))
     page.mouse.move(*screen_place(page, 30))
     expect(page.locator("#history .hovertext")).to_contain_text(short(30))
     page.mouse.click(*screen_place(page, 30))
@@ -243,7 +238,7 @@ def test_the_mouse_picks_a_point_and_zooms(page, visit):
     assert (shown[0], shown[-1]) == pytest.approx((30, 50), abs=1)
 
 
-def test_users_text_stays_text(page, visit):
+def test_users_text_stays_text(page):
     def assert_no_markup():
         assert (
             page.locator("main img, main b, main a[href*='x.example']:not([href^='#'])").count()
@@ -252,10 +247,10 @@ def test_users_text_stays_text(page, visit):
         assert page.locator(".chart a, .chart tspan[style*=bold]").count() == 0
 
     for fragment in ("", "view=cases", "view=backends"):
-        visit(fragment)
+        visit(page, fragment)
         assert MARKUP in page.inner_text("#content")
         assert_no_markup()
-    visit(chart_of(ODD, MARKUP))
+    visit(page, chart_of(ODD, MARKUP))
     assert page.inner_text("h1") == f"odd[text={MARKUP}]"
     page.select_option("#measure", index=1)
     expect(page.locator("#history .ytitle")).to_have_text(MARKUP)
@@ -268,20 +263,20 @@ def test_users_text_stays_text(page, visit):
     assert_no_markup()
 
 
-def test_an_address_that_leads_nowhere_is_explained(page, visit):
-    visit(chart_of("benchmarks/bench_moved.py::sort"))
+def test_an_address_that_leads_nowhere_is_explained(page):
+    visit(page, chart_of("benchmarks/bench_moved.py::sort"))
     assert page.inner_text("h1") == "No history for this case"
     page.get_by_role("link", name="Search the cases").click()
     expect(page.locator("a.case")).to_have_text(["sort"])
-    visit(f"{chart_of(SORT, runner='gone')}&commit=fffffff&points=x&scale=x")
+    visit(page, f"{chart_of(SORT, runner='gone')}&commit=fffffff&points=x&scale=x")
     assert page.locator("#content .notice").all_inner_texts() == [
         "This case has no history for backend cuda, runner gone. Shown: time, cuda (box).",
         "This chart has no point at fffffff.",
     ]
 
 
-def test_a_chart_follows_the_system_into_the_dark(page, visit):
-    visit(chart_of(SORT))
+def test_a_chart_follows_the_system_into_the_dark(page):
+    visit(page, chart_of(SORT))
     label = page.locator("#history .ytitle")
     for scheme in ("dark", "light"):
         before = label.evaluate("label => label.style.fill")
@@ -290,21 +285,21 @@ def test_a_chart_follows_the_system_into_the_dark(page, visit):
 
 
 def test_on_a_phone_every_page_fits_and_a_tap_picks_a_point(page, index):
-    size = {"width": 340, "height": 900}
-    with page.context.browser.new_page(viewport=size, is_mobile=True, has_touch=True) as phone:
+    device = {"viewport": {"width": 340, "height": 900}, "is_mobile": True, "has_touch": True}
+    with page.context.browser.new_page(**device) as phone:
         phone.set_default_timeout(PATIENCE_MS)
+        phone.goto(index.as_uri())
         for fragment in ("", "view=cases", "view=backends", chart_of(ODD, MARKUP)):
-            go(phone, index.as_uri(), fragment)
+            visit(phone, fragment)
             assert phone.evaluate("document.documentElement.scrollWidth") <= 340, fragment
         phone.locator("#history").scroll_into_view_if_needed()
         phone.touchscreen.tap(*screen_place(phone, 30))
-        expect(phone.locator("#point")).to_contain_text(
-            re.compile("|".join(map(short, (29, 30, 31))))
-        )
+        nearby = re.compile("|".join(map(short, (29, 30, 31))))
+        expect(phone.locator("#point")).to_contain_text(nearby)
 
 
-def test_numbers_read_as_in_the_terminal(page, visit):
-    visit()
+def test_numbers_read_as_in_the_terminal(page):
+    visit(page)
     values = [1.234e-9, 9.997e-7, 0.0421, 0.9996, 12.0, 4321.0, -3.5]
     pairs = [
         (value, unit)
@@ -316,24 +311,19 @@ def test_numbers_read_as_in_the_terminal(page, visit):
     assert shown == [wording.quantity(*pair) for pair in pairs]
 
 
-def test_under_a_sub_path_only_what_is_needed_is_loaded(page, index):
-    site, requested, missing = "https://pages.example/kernels/perf/", [], []
-
-    def serve(route):
-        name = route.request.url.partition("#")[0].removeprefix(site) or "index.html"
-        requested.append(name)
-        if missing:
-            route.fulfill(status=404)
-        else:
-            route.fulfill(path=index.parent / name)
-
-    page.route(f"{site}**", serve)
-    for fragment in ("", "view=cases", "view=backends"):
-        go(page, site, fragment)
-    assert requested == ["index.html"]
-    go(page, site, chart_of(SORT))
-    assert len(trace(page, "values")["x"]) == story.COMMITS
-    assert len(requested) == 4  # With plotly, the commits and one case.
-    missing.append(True)
-    go(page, site, chart_of(DECODE))
-    assert "reload" in page.inner_text("#content .notice")
+def test_under_a_sub_path_only_a_chart_loads_scripts_and_it_says_when_they_are_gone(page, index):
+    site = "https://pages.example/kernels/perf/"
+    with page.context.browser.new_page() as stale:
+        stale.set_default_timeout(PATIENCE_MS)
+        stale.route("**", lambda route: route.fulfill(status=404))
+        stale.route(site, lambda route: route.fulfill(path=index))
+        stale.goto(site)
+        scripts = stale.locator("script[src]")
+        for fragment in ("", "view=cases", "view=backends"):
+            visit(stale, fragment)
+        assert scripts.count() == 0
+        visit(stale, chart_of(SORT))
+        assert "reload" in stale.inner_text("#content .notice")
+        addresses = scripts.evaluate_all("all => all.map((one) => one.src)")
+    # Plotly, the commits and one case.
+    assert [(index.parent / one.removeprefix(site)).is_file() for one in addresses] == [True] * 3
