@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ci_bench.history.order import Recorded
-from ci_bench.results.run import Case, Caveat, Failure, MetricSpec, Series
+from ci_bench.results.run import Case, Caveat, Failure, MetricSpec, Series, finite_median
 from ci_bench.results.summary import SeriesSummary, Summary
 from ci_bench.results.wording import caveats_naming
 
@@ -18,7 +18,7 @@ Wanted = Callable[[Series, str], bool]
 class Setup(NamedTuple):
     """What can move a number apart from the commit."""
 
-    fingerprint: tuple[tuple[str, str], ...]
+    fingerprint: frozenset[tuple[str, str]]
     source_hash: str
 
 
@@ -81,14 +81,14 @@ class Readings:
         imported = known.imported or run.imported
         self.recorded[commit] = Recorded(min(known.first, time), max(known.last, time), imported)
 
-        fingerprints = {key: tuple(sorted(one.items())) for key, one in run.fingerprints.items()}
+        fingerprints = {key: frozenset(one.items()) for key, one in run.fingerprints.items()}
         for series in run.series:
             table = self._table(series, run.runner) if series.skipped is None else None
             if table is None:
                 continue
             if time > table.newest:
                 table.case, table.newest = series.case, time
-            setup = Setup(fingerprints.get(series.target, ()), series.case.source_hash)
+            setup = Setup(fingerprints.get(series.target, frozenset()), series.case.source_hash)
             self._add_values(table, series)
             table.runs.append(number)
             table.setups.append(self.setups.setdefault(setup, len(self.setups)))
@@ -106,11 +106,19 @@ class Readings:
             table.errors[row] = self._failures.setdefault(series.error, series.error)
             table.seconds.append(math.nan)
             return
-        seconds = series.median()
+        seconds = _median(series.seconds)
         table.seconds.append(seconds if seconds and seconds > 0 else math.nan)
         for spec in series.metrics:
-            if (value := series.median(spec.name)) is not None:
+            if (value := _median(series.process_medians(spec.name))) is not None:
                 key = spec.name, spec.unit, spec.higher_is_better
                 column = table.metrics.get(key) or table.metrics.setdefault(key, MetricColumn(spec))
                 column.rows.append(row)
                 column.values.append(value)
+
+
+def _median(values: list[float]) -> float | None:
+    """`finite_median`, with a short cut for the usual case, since it runs a million times."""
+    if not values or not math.isfinite(sum(values)):
+        return finite_median(values)
+    ordered = sorted(values)
+    return ordered[len(values) // 2] / 2 + ordered[(len(values) - 1) // 2] / 2

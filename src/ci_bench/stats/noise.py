@@ -15,7 +15,6 @@ _MAD_TO_DEVIATION = 1.4826
 # Identical values show a coarse clock or an exact count, and any step would be infinitely sure.
 _LEAST_NOISE = 0.001
 _NOISE_WINDOW = 61
-_SURROUNDINGS = 21
 _MEMORY_LAG = 5
 _MOST_CORRELATION = 0.9
 
@@ -38,7 +37,7 @@ class Noise:
             typical = np.full(len(series), np.median(jumps) if len(jumps) else 0.0)
         correlation = _correlation(series)
         deviations = _MAD_TO_DEVIATION * typical / math.sqrt(2 * (1 - correlation))
-        departures = series - median_filter(series, _SURROUNDINGS, mode="nearest")
+        departures = series - _running_median(series)
         return cls(np.maximum(deviations, _LEAST_NOISE), departures, correlation)
 
     def variance_of_mean(self, deviation: float, count: int) -> float:
@@ -52,12 +51,17 @@ def robust_deviation(values: Floats) -> float:
 
 def without_spikes(series: Floats, noise: Noise) -> Floats:
     """Pulled towards a running median, which keeps the edge of a step. Needs 5 points."""
-    middle = median_filter(series, 2 * LONGEST_SPIKE + 1, mode="nearest")
+    middle = _running_median(series)
     # At either end nothing shows that a departure is over, so three points make a level.
     short = median_filter(series, 5, mode="nearest")
     middle[:4], middle[-4:] = short[[2, 2, 2, 3]], short[[-4, -3, -3, -3]]
     reach = SPIKE_DEVIATIONS * noise.deviations
     return np.clip(series, middle - reach, middle + reach)
+
+
+def _running_median(series: Floats) -> Floats:
+    """Spikes vanish from it, and whatever lasts longer stays."""
+    return median_filter(series, 2 * LONGEST_SPIKE + 1, mode="nearest")
 
 
 def _correlation(series: Floats) -> float:

@@ -26,6 +26,7 @@ _FALSE_CUT_RATE = 0.001
 # On a flat series the search takes quadratic time, so a long one is searched in pieces.
 _PIECE = 500
 _PENALTY = 10.0
+_REVISIONS = 4
 # A segment's deviation is at least that of its surroundings, which are worth this many points.
 _BORROWED_POINTS = 15
 _TAIL_POINTS = 250
@@ -62,8 +63,11 @@ class Segmentation:
         self._measured: dict[tuple[int, int], Segment] = {}
         self._tested: dict[tuple[Segment, Segment], float] = {}
         edges = [0, *self._proposed_cuts(), len(series)]
-        for _ in range(2):
-            edges = self._pruned(self._aligned(edges))
+        edges = self._pruned(self._aligned(edges))
+        for _ in range(_REVISIONS):
+            edges, earlier = self._pruned(self._aligned(self._with_halves(edges))), edges
+            if edges == earlier:
+                break
         self.segments = [self._segment(*ends) for ends in pairwise(edges)]
 
     def place(self, left: Segment, right: Segment) -> Place:
@@ -97,6 +101,15 @@ class Segmentation:
             # The last is the end of the piece. It stays, so that pieces are compared too.
             cuts += [start + int(cut) for cut in search.fit_predict(scaled, pen=_PENALTY)]
         return cuts[:-1]
+
+    def _with_halves(self, edges: list[int]) -> list[int]:
+        """On a smooth slope each cut is weak alone, and pruning can leave none."""
+        halves = (
+            self._aligned([start, (start + stop) // 2, stop])
+            for start, stop in pairwise(edges)
+            if stop - start >= 2 * SHORTEST_LEVEL
+        )
+        return sorted({*edges, *(edge for one in halves for edge in self._pruned(one))})
 
     def _aligned(self, edges: list[int]) -> list[int]:
         moved = list(edges)
@@ -156,7 +169,12 @@ class Segmentation:
             self.noise.departures[max(short.start - _TAIL_POINTS, 0) : short.start],
             self.noise.departures[short.stop : short.stop + _TAIL_POINTS],
         )
-        share = (np.count_nonzero(sign * around > abs(half)) + 0.5) / (len(around) + 1)
+        # Where spikes are common enough to sway a running median, `long` shows more of them.
+        within = self.series[long.start : long.stop] - long.median
+        share = max(
+            (np.count_nonzero(sign * around > abs(half)) + 0.5) / (len(around) + 1),
+            np.count_nonzero(sign * within > abs(half)) / len(long),
+        )
         return float(bdtrc(np.count_nonzero(beyond) - 1, len(short), share))
 
     def _sides(self, edges: list[int], at: int) -> tuple[Segment, Segment]:

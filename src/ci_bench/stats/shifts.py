@@ -106,10 +106,10 @@ class _Reading:
 
     def _is_sudden(self, cut: int) -> bool:
         """Most of it happens at once, whatever the series does further away."""
-        at, series = self._segments[cut].stop, self._found.series
-        leap = np.median(series[at : at + SHORTEST_LEVEL]) - np.median(
-            series[at - SHORTEST_LEVEL : at]
-        )
+        at, series, few = self._segments[cut].stop, self._found.series, SHORTEST_LEVEL
+        near = series[max(at - _SHORTEST_DRIFT, 0) : at + _SHORTEST_DRIFT]
+        leap = np.median(series[at : at + few]) - np.median(series[at - few : at])
+        leap -= np.median(near[few:] - near[:-few])  # What a slope here would give.
         stands_out = abs(leap) > _SUDDEN_LEAP * self._found.noise.deviations[at]
         return bool(stands_out and leap / self._rises[cut] > _SUDDEN_SHARE)
 
