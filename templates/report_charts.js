@@ -100,7 +100,8 @@ function thinned(items, most) {
 }
 
 function spansWidely(values) {
-  return Math.min(...values) > 0 && Math.max(...values) > WIDE_SPAN * Math.min(...values);
+  const least = Math.min(...values.filter((value) => value !== 0));
+  return least > 0 && Math.max(...values) > WIDE_SPAN * least;
 }
 
 function valueAxis(values, unit, log, mostTicks) {
@@ -115,6 +116,8 @@ function valueAxis(values, unit, log, mostTicks) {
     tickvals,
     ticktext: tickvals.map((tick) => withUnit(tick, unit)),
     tickangle: 0,
+    zeroline: !log,
+    zerolinecolor: colour("border"),
   };
 }
 
@@ -129,15 +132,16 @@ function rowAxis(chart, labels) {
   };
 }
 
-function stripes(rows) {
-  return Array.from({ length: Math.ceil(rows / 2) }, (_, n) => ({
+// Shades every other step of an axis.
+function stripes(steps, along = "y", across = "x") {
+  return Array.from({ length: Math.ceil(steps / 2) }, (_, n) => ({
     type: "rect",
     layer: "below",
-    xref: "paper",
-    x0: 0,
-    x1: 1,
-    y0: 2 * n - 0.5,
-    y1: 2 * n + 0.5,
+    [`${across}ref`]: "paper",
+    [`${across}0`]: 0,
+    [`${across}1`]: 1,
+    [`${along}0`]: 2 * n - 0.5,
+    [`${along}1`]: 2 * n + 0.5,
     fillcolor: colour("muted"),
     opacity: 0.07,
     line: { width: 0 },
@@ -193,7 +197,9 @@ function wantsLog(box, values) {
 
 function look(number, dash = 0) {
   const [symbol, outline] = MARKS[number % MARKS.length];
-  return { color: colour(`series-${(number % COLOURS) + 1}`), symbol, outline, dash: DASHES[dash] };
+  const color = colour(`series-${(number % COLOURS) + 1}`);
+  const size = symbol.startsWith("triangle") ? 13 : 10;
+  return { color, marker: { color, symbol, size }, outline, dash: DASHES[dash] };
 }
 
 // Plotly's own legend cannot wrap on a phone, or take the keyboard's focus.
@@ -201,7 +207,8 @@ function drawLegend(list, series, hidden, redraw) {
   const items = series.map(({ name, color, outline, dash, hasLine }, index) => {
     const item = document.createElement("li");
     const half = hasLine ? 18 : 7;
-    const stroke = `<path d="M-18 0H18" stroke="${color}" stroke-width="2" stroke-dasharray="${dash[1]}"/>`;
+    const stroke = `<path d="M-18 0H18" stroke="${color}" stroke-width="2"
+      stroke-dasharray="${dash[1]}"/>`;
     item.innerHTML = `<button type="button" aria-pressed="${!hidden.has(name)}">
       <svg width="${2 * half}" height="14" viewBox="${-half} -7 ${2 * half} 14" aria-hidden="true">
       ${hasLine ? stroke : ""}<path d="${outline}" fill="${color}"/></svg></button>`;
@@ -269,7 +276,8 @@ function drawSideBySide({ controls, chart, caption, visible }) {
   const lines = chosen.slice(0, MOST_ROWS);
   const series = visible(
     measure.places
-      .map((name, column) => ({ ...seriesOf(measure, column, lines), ...look(PLACES.indexOf(name)) }))
+      .map((_, column) => seriesOf(measure, column, lines))
+      .map((one) => ({ ...one, ...look(PLACES.indexOf(one.name)) }))
       .filter((one) => numbersOf([one]).length),
   );
   const values = numbersOf(series);
@@ -278,11 +286,11 @@ function drawSideBySide({ controls, chart, caption, visible }) {
   const labels = lines.map((line) => (oneOperation && paramsText(line.params)) || caseName(line));
 
   // The length of a bar means nothing on a log scale, so that gets marks.
-  const traces = series.map(({ name, values, hovertext, color, symbol }, index) => {
+  const traces = series.map(({ name, values, hovertext, color, marker }, index) => {
     const shift = log ? (index - (series.length - 1) / 2) * Math.min(0.1, 0.5 / series.length) : 0;
     const points = { name, hovertext, x: values, y: lines.map((_, row) => row + shift) };
     return log
-      ? { ...points, type: "scatter", mode: "markers", marker: { color, symbol, size: 10 } }
+      ? { ...points, type: "scatter", mode: "markers", marker }
       : { ...points, type: "bar", orientation: "h", marker: { color } };
   });
   const rowHeight = Math.max(32, series.length * (log ? 5 : 11) + 10);
@@ -295,7 +303,8 @@ function drawSideBySide({ controls, chart, caption, visible }) {
   });
   const gaps = lines.flatMap((line, row) =>
     measure.places.flatMap((place, column) =>
-      line.values[column] === null && line.texts[column] !== "-"
+      (line.values[column] === null || (log && line.values[column] <= 0)) &&
+      line.texts[column] !== "-"
         ? [`${labels[row]} on ${place} (${line.texts[column]})`]
         : [],
     ),
@@ -320,8 +329,8 @@ function sweepsOf(lines) {
       .filter((line) => line.values.some((value) => value !== null))
       .map((line) => ({ ...line, at: line.params.find(([one]) => one === name)?.[1] }))
       .filter(({ at }) => at !== undefined);
-    const held = grouped(points, ({ params }) => paramsText(params.filter(([one]) => one !== name)));
-    const runs = [...held].filter(([, run]) => run.length > 1);
+    const held = ({ params }) => paramsText(params.filter(([one]) => one !== name));
+    const runs = [...grouped(points, held)].filter(([, run]) => run.length > 1);
     const isNumeric = points.every(({ at }) => /^-?\d[\d.e+-]*$/.test(at) && isFinite(at));
     const steps = runs.reduce((most, [, run]) => Math.max(most, run.length), 0);
     return { name, runs, isNumeric, interest: steps + (isNumeric ? MOST_POINTS : 0) };
@@ -353,7 +362,8 @@ function parameterAxis(chart, sweep, steps) {
   const middle = numbers[Math.floor((numbers.length - 1) / 2)];
   const log = numbers[0] > 0 && numbers.at(-1) >= 8 * numbers[0] && middle < numbers.at(-1) / 3;
   const tickvals = thinned(numbers, Math.floor(chart.clientWidth / 70));
-  const ticktext = tickvals.map((tick) => tick.toLocaleString("en", { maximumSignificantDigits: 12 }));
+  const digits = { maximumSignificantDigits: 12 };
+  const ticktext = tickvals.map((tick) => tick.toLocaleString("en", digits));
   return { title, type: log ? "log" : "linear", tickvals, ticktext };
 }
 
@@ -367,12 +377,14 @@ function drawAgainstParameter(swept, { controls, chart, caption, visible }) {
   const together = onePlace ? COLOURS : sweep.isNumeric ? DASHES.length : 1;
   const choices = sweep.runs.map((run) => [run[0], [run]]);
   if (choices.length > 1 && choices.length <= together) choices.unshift(["All", sweep.runs]);
-  const crowded = choices[0][1].length * measure.places.length > COLOURS && choices[0][1].length > 1;
+  const [, first] = choices[0];
+  const crowded = first.length > 1 && first.length * measure.places.length > COLOURS;
   const [, runs] = choose(controls.held, choices, ([name]) => name, crowded ? 1 : 0);
 
-  const most = sweep.isNumeric ? MOST_POINTS : MOST_CATEGORIES;
   const allSteps = distinct(runs.flatMap(([, run]) => run.map(({ at }) => at)));
-  const steps = sweep.isNumeric ? thinned(allSteps.sort((a, b) => a - b), most) : allSteps.slice(0, most);
+  const steps = sweep.isNumeric
+    ? thinned(allSteps.sort((a, b) => a - b), MOST_POINTS)
+    : allSteps.slice(0, MOST_CATEGORIES);
   const position = ({ at }) => (sweep.isNumeric ? Number(at) : steps.indexOf(at));
   const series = visible(
     runs
@@ -391,9 +403,9 @@ function drawAgainstParameter(swept, { controls, chart, caption, visible }) {
   );
   const values = numbersOf(series);
   const log = wantsLog(controls.log, values);
-  const traces = series.map(({ name, x, values, hovertext, color, symbol, dash }, index) => {
+  const traces = series.map(({ name, x, values, hovertext, color, marker, dash }, index) => {
     const points = { name, x, y: values, hovertext };
-    const marks = { ...points, type: "scatter", marker: { color, symbol, size: 9 } };
+    const marks = { ...points, type: "scatter", marker };
     const shift = (index - (series.length - 1) / 2) * Math.min(0.08, 0.6 / series.length);
     if (sweep.isNumeric) return { ...marks, mode: "lines+markers", line: { color, dash: dash[0] } };
     if (log) return { ...marks, mode: "markers", x: x.map((step) => step + shift) };
@@ -403,9 +415,11 @@ function drawAgainstParameter(swept, { controls, chart, caption, visible }) {
     height: 380,
     xaxis: parameterAxis(chart, sweep, steps),
     yaxis: { ...valueAxis(values, measure.unit, log, 7), ticklabelstandoff: 6 },
+    shapes: sweep.isNumeric ? [] : stripes(steps.length, "x", "y"),
     barmode: "group",
   });
-  caption.textContent = steps.length < allSteps.length ? `${steps.length} of ${allSteps.length} values.` : "";
+  caption.textContent =
+    steps.length < allSteps.length ? `${steps.length} of ${allSteps.length} values.` : "";
 }
 
 function drawChanges() {
@@ -419,16 +433,17 @@ function drawChanges() {
   const rows = changes.map((change, row) => ({ ...change, row }));
   const traces = [...grouped(rows, ({ verdict }) => verdict)].map(([verdict, group]) => {
     const [name, symbol] = looks[verdict] ?? ["muted", "circle"];
-    const reach = (end) => group.map(({ ratio, interval }) => 100 * Math.abs(interval[end] - ratio));
+    const reach = (end) => group.map((one) => 100 * Math.abs(one.interval[end] - one.ratio));
+    const color = colour(name);
     return {
       type: "scatter",
       mode: "markers",
       name: verdict,
       x: group.map(({ ratio }) => percent(ratio)),
       y: group.map(({ row }) => row),
-      hovertext: group.map(({ text, label }) => `<b>${escaped(text)}</b><br>${tickLabel(label, 48)}`),
-      marker: { color: colour(name), symbol, size: 10 },
-      error_x: { array: reach(1), arrayminus: reach(0), color: colour(name), thickness: 1.5, width: 3 },
+      hovertext: group.map((one) => `<b>${escaped(one.text)}</b><br>${tickLabel(one.label, 48)}`),
+      marker: { color, symbol, size: 10 },
+      error_x: { array: reach(1), arrayminus: reach(0), color, thickness: 1.5, width: 3 },
     };
   });
   plot(chart, traces, {

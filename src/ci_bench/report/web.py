@@ -29,6 +29,7 @@ def html_environment() -> Environment:
         keep_trailing_newline=True,
     )
     environment.globals["inline"] = _inline
+    environment.filters["printable"] = printable
     return environment
 
 
