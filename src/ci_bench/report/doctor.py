@@ -151,7 +151,8 @@ def _summary(diagnosis: Diagnosis) -> Iterator[str]:
             f"Detected means caught nine times in ten, among {diagnosis.assumed_cases} cases, "
             f"at a threshold of {diagnosis.threshold * 100:g}%."
         )
-    if not diagnosis.named and any(not (one.fault or one.timing) for one in diagnosis.backends):
+    untimed = any(not (one.fault or one.timing) for one in diagnosis.backends)
+    if untimed and diagnosis.has_git:
         yield "To test the timing of a compiled backend, name it with --backend."
     for state, title in _SUMMARIES.items():
         if names := [one.name for one in diagnosis.backends if one.state == state]:

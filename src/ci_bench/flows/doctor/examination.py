@@ -63,10 +63,10 @@ def examine(project: Project) -> Diagnosis:
             trials = [one for one in session.new_trials() if commit and one.head.target in timed]
             if commit and any(trial.runs for trial in trials):
                 session.measure_pairs(trials, _Plan(settings.threshold), commit, [BENCHMARK_FILE])
-    machine = machine_fingerprint()
+    # Python is left to each backend, since the workers' may not be ours.
+    machine = {name: value for name, value in machine_fingerprint().items() if name != "python"}
     return Diagnosis(
-        facts=_software(has_git)
-        | {name: value for name, value in machine.items() if name != "python"},
+        facts=_software(has_git) | machine,
         backends=[_diagnose(one, devices, trials, machine, settings.threshold) for one in targets],
         named=bool(settings.backend),
         has_git=has_git,
@@ -120,11 +120,7 @@ def _diagnose(
     fingerprint = devices.fingerprints.get(target, {})
     return BackendDiagnosis(
         name=f"{backend} (plain Python)" if target == _PLAIN_PYTHON else backend,
-        facts={
-            name: value
-            for name, value in fingerprint.items()
-            if name == "python" or name not in machine
-        },
+        facts={name: value for name, value in fingerprint.items() if name not in machine},
         fault=_fault(backend, framework, failure) if failure else None,
         timing=_timing(own[True], own[False], threshold) if own and not failure else None,
     )

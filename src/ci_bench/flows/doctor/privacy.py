@@ -20,6 +20,6 @@ def without_private_details(text: str) -> str:
             text = re.sub(rf"{re.escape(str(home))}(?![\w-])", "~", text)
     with contextlib.suppress(KeyError, OSError):  # Or no name.
         # Only within a path: a user may well be called runner, or cuda.
-        name = re.compile(rf"(?<![^\W_]){re.escape(getpass.getuser())}(?![^\W_])")
-        text = re.sub(r"\S*/\S*", lambda path: name.sub("<user>", path[0]), text)
+        user = re.compile(rf"(?<![^\W_]){re.escape(getpass.getuser())}(?![^\W_])")
+        text = re.sub(r"\S*/\S*", lambda path: user.sub("<user>", path[0]), text)
     return text
