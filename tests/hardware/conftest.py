@@ -1,0 +1,11 @@
+"""Real GPUs. `make test-hardware` runs these, on whichever of them the machine has."""
+
+import pytest
+
+from tests.hardware.gpus import gpu_count
+
+
+@pytest.fixture(autouse=True)
+def _needs_the_device(backend):
+    if not gpu_count(backend):
+        pytest.skip(f"this machine cannot run {backend}")
