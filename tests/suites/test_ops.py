@@ -118,6 +118,15 @@ def test_other_dtypes_pass_and_a_result_of_zeros_does_not(framework, dtype):
             call.check(output * 0)
 
 
+def test_the_drift_of_a_long_running_sum_is_neither_right_nor_wrong():
+    exact = torch.tensor(0.847004, dtype=torch.float64)
+    allowed = parity.tolerance("float32", 12_800_000, product=False, tf32=False)
+    with pytest.raises(Skipped, match="by rounding alone"):
+        parity.assert_matches(torch.tensor(0.860254), exact, "float32", allowed)
+    with pytest.raises(AssertionError):
+        parity.assert_matches(torch.tensor(0.5), exact, "float32", allowed)
+
+
 def test_the_rounding_of_tf32_passes_only_where_it_is_in_use(monkeypatch):
     call = prepare(IN_TORCH["MatMul[dtype=float32,other=32x12,shape=64x16x32]"])
     x, y = ((one.view(torch.int32) & ~0x1FFF).view(torch.float32) for one in call.args)

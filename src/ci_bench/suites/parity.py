@@ -1,6 +1,7 @@
 """Holding a result against torch on the CPU, which computes in float64 from the same inputs."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 from ci_bench import skip
@@ -29,14 +30,24 @@ def positions_to_check(length: int, numbers: int) -> list[int]:
     return [step * (length - 1) // max(count - 1, 1) for step in range(count)]
 
 
-def tolerance(dtype: str, terms: int = 1, *, product: bool = False, tf32: bool = False) -> float:
+@dataclass(frozen=True)
+class Tolerance:
+    """As shares of each exact number's size plus the typical size of them all."""
+
+    right: float
+    excusable: float
+    """A plain running sum, as MLX keeps on the CPU, can drift this far without any fault."""
+
+
+def tolerance(dtype: str, terms: int, *, product: bool, tf32: bool) -> Tolerance:
     """Rounding adds up over the `terms` of a sum, which for a product is kept in float32."""
     epsilon = min(_EPSILON[dtype], _EPSILON["float32"]) if product else _EPSILON[dtype]
-    return _TOLERANCE["tf32" if tf32 and dtype == "float32" else dtype] + epsilon * math.sqrt(terms)
+    single = _TOLERANCE["tf32" if tf32 and dtype == "float32" else dtype]
+    usual = single + epsilon * math.sqrt(terms)
+    return Tolerance(min(usual, _LOOSEST), usual + epsilon * (terms - 1) / 16)
 
 
-def assert_matches(result: Any, exact: Any, dtype: str, allowed: float) -> None:
-    """`allowed` is a share of each exact number's size plus the typical size of them all."""
+def assert_matches(result: Any, exact: Any, dtype: str, allowed: Tolerance) -> None:
     import torch
 
     due = getattr(torch, dtype) if exact.is_floating_point() else exact.dtype
@@ -47,12 +58,12 @@ def assert_matches(result: Any, exact: Any, dtype: str, allowed: float) -> None:
         )
     wrong = result != exact.to(due)  # So an infinity is right where the dtype overflows.
     if exact.is_floating_point():
-        size = exact.abs() + exact.square().mean().sqrt()
-        wrong &= ~((result.double() - exact).abs() <= min(allowed, _LOOSEST) * size)
+        error = (result.double() - exact).abs() / (exact.abs() + exact.square().mean().sqrt())
+        wrong &= ~(error <= allowed.right)
+        if wrong.any() and (allowed.excusable > 1 or error[wrong].max() <= allowed.excusable):
+            skip(f"they are off, but so long a sum in {dtype} can be by rounding alone")
     if not wrong.any():
         return
-    if exact.is_floating_point() and allowed > _LOOSEST:
-        skip(f"{dtype} is too coarse for so long a sum")
     raise AssertionError(
         f"{int(wrong.sum()):,} of the {wrong.numel():,} numbers checked differ from torch on the "
         f"CPU; the first is {result[wrong][0].item():.6g} instead of {exact[wrong][0].item():.6g}"

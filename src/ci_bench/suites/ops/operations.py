@@ -205,7 +205,8 @@ def attention(shape: Shape, keys: Shape) -> Work:
     memory = Input((*shape[:-2], *keys, shape[-1]), batch=0)
     scale = shape[-1] ** -0.5
     return Work(
-        [Input(shape, batch=0), memory, memory],
+        # Small queries, since a backend may round the scores to the dtype before the softmax.
+        [Input(shape, Uniform(-1, 1), batch=0), memory, memory],
         torch=lambda torch, q, k, v: torch.nn.functional.scaled_dot_product_attention(q, k, v),
         mlx=lambda mlx, q, k, v: mlx.core.fast.scaled_dot_product_attention(q, k, v, scale=scale),
         terms=shape[-1],
