@@ -1,5 +1,6 @@
 """Reading and writing results: JSON with a format name and a version."""
 
+import contextlib
 import os
 import uuid
 from pathlib import Path
@@ -41,6 +42,12 @@ def read_limited(path: Path, limit: int | None = None) -> bytes:
 
 def parse(content: bytes, name: str, *models: type[Record]) -> Any:
     """Read `content` as whichever of `models` its `format` field names."""
+    if len(models) == 1:
+        # Quicker, for stores of many files. The long way round tells what is wrong.
+        with contextlib.suppress(ValidationError):
+            record = models[0].model_validate_json(content)
+            if "format" in record.model_fields_set:
+                return record
     try:
         document = from_json(content.removeprefix(b"\xef\xbb\xbf"))
     except ValueError as error:
