@@ -160,7 +160,7 @@ def test_units(read, unit, value, higher_is_better):
 
 
 def test_a_heading_can_give_the_unit_and_the_flag_beats_it(read):
-    text = f"commit,time,a (ms),b[ms],c (min)\nabcd,{TIMES[0]},2,2,2\n"
+    text = f"commit,time,a\N{NO-BREAK SPACE}(ms),b[ms],c (min)\nabcd,{TIMES[0]},2,2,2\n"
     assert list(contents(read(text))[0][2].values()) == [0.002, 2, 2]
     assert list(contents(read(text, "s"))[0][2].values()) == [2, 2, 2]
     with pytest.raises(UsageError, match="--unit 'points' is not a time"):

@@ -105,7 +105,8 @@ def _read_table(text: str) -> _Table:
     reader = csv.reader(
         io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True
     )
-    lines, short, size = [], [], 0
+    lines: list[int] = []
+    short, size = [], 0
     try:
         header = [plain_name(cell) for cell in next(islice(reader, above, None))]
         header = [name.lower() if name.lower() in _KEYS else name for name in header]

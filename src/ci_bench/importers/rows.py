@@ -61,7 +61,7 @@ class ForeignHistory:
 
 def plain_name(text: str) -> str:
     """The same name, whichever system saved it."""
-    return unicodedata.normalize("NFC", text).strip()
+    return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ").strip()
 
 
 def quoted(text: str) -> str:
