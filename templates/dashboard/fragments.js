@@ -58,7 +58,9 @@ function changeAmount(change) {
 }
 
 function beforeAndAfter({ before, after, timeline }) {
-  return `${quantity(before, timeline.unit)} → ${quantity(after, timeline.unit)}`;
+  // Only times can differ in their unit.
+  const old = quantity(before, timeline.unit === "s" ? "s" : "");
+  return `${old} → ${quantity(after, timeline.unit)}`;
 }
 
 function causeNote(cause, explanation) {

@@ -26,6 +26,8 @@ function drawHistory(chart, timeline, { start, stop, cursor, scale }) {
       mode: xs.length <= 1000 ? "lines+markers" : "lines",
       line: { color: colour("series-1"), width: pixelsPerPoint < 2 ? 0.7 : 1.2 },
       marker: { size: Math.min(7, Math.max(2, pixelsPerPoint)), line: { width: 0 } },
+      // A dense line would hide the band.
+      opacity: pixelsPerPoint < 0.4 ? 0.45 : 1,
       hoverinfo: "skip",
     },
     marksTrace(
@@ -88,9 +90,10 @@ function levelTraces(levels, axis, start, stop) {
     {
       ...edge,
       name: "level",
+      opacity: 0.8,
       x: spans.flatMap((span) => [...span, null]),
       y: levels.flatMap((level) => Array(3).fill(axis.shown(level.value))),
-      line: { width: 1, color: colour("muted") },
+      line: { width: 1, color: colour("text") },
     },
   ];
 }
@@ -183,6 +186,7 @@ function historyLegend({ changes, points }) {
     { class: "legend muted" },
     points.levels.length > 0 && key("", "band", "level and noise band"),
     kinds,
+    changes.some((change) => change.group.kind === "drift") && key("──", "", "drift"),
     Object.keys(points.breaks).length > 0 && key("◇", "", "new fingerprint or benchmark source"),
     Object.keys(points.errors).length > 0 && key("✕", "bad", "error"),
   );

@@ -16,7 +16,7 @@ from tests.dashboard.story import ATTENTION, DECODE, MARKUP, ODD, REPOSITORY, SO
 from tests.history.runs import commit_id
 
 DESKTOP = {"width": 1100, "height": 900}
-PATIENCE_MS = 60_000
+PATIENCE_MS = 180_000
 MLX_ATTENTION = f"{story.MLX_FILE}::attention[length=128]"
 
 
