@@ -8,8 +8,9 @@ import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
-from tests.action.shipped import PLACEHOLDER, ROOT
+from tests.action.shipped import PLACEHOLDER, REUSABLE, ROOT
 from tests.github.api_repository import REPOSITORY, zipped
+from tests.github.upstream import git
 
 _ACTION_FILES = [
     "action.yml",
@@ -30,18 +31,20 @@ class Act:
         self.action = _copy_without_git(folder / "ci-bench")
         self.run_id = 100
 
-    def run(self, workflow, event, *, labels=("cuda", "macos"), token="actions-token", queued=()):
-        """`labels` are those of the machines that are on. act skips the jobs of the others."""
+    def run(self, workflow, event, *, only=None, token="actions-token", queued=()):
+        """With `only`, the jobs of every other runner stay queued, as if it were off."""
         self.run_id += 1
         folder = self.folder / f"run-{self.run_id}"
         (folder / "artifacts").mkdir(parents=True)
         run = self.api.add_run(self.run_id, event=event.name)
         for name in queued:
             self.api.set_job(run, name, "queued")
+        checkout = self.upstream.check_out(event.commit, folder / "checkout")
+        git(checkout, "switch", "-qc", "any")  # Or act warns at every step.
         log, jobs = [], {}
         with subprocess.Popen(
-            self._command(workflow, event, folder, labels, token),
-            cwd=self.upstream.check_out(event.commit, folder / "checkout"),
+            self._command(workflow, event, folder, only, token),
+            cwd=checkout,
             env={
                 "PATH": f"{self.folder / 'job-python/bin'}:/usr/local/bin:/usr/bin:/bin",
                 "HOME": str(self.folder),
@@ -79,10 +82,8 @@ class Act:
             self.api.add_artifact(run, made, zipped(files))
         self.api.set_job(run, name, state)
 
-    def _command(self, workflow, event, folder, labels, token):
-        # act does not know GitHub's name for the workflow's own repository.
-        text = workflow.read_text().replace("uses: $/.\n", f"uses: {PLACEHOLDER}\n")
-        (copy := folder / workflow.name).write_text(text)
+    def _command(self, workflow, event, folder, only, token):
+        text = workflow.read_text() + REUSABLE.read_text()
         actions = {PLACEHOLDER: self.action} | {
             uses: _STAND_INS / name
             for uses, name in re.findall(r"uses: (actions/([\w-]+)@\w+)", text)
@@ -101,12 +102,13 @@ class Act:
             "STAND_IN_ARTIFACTS": folder / "artifacts",
         }
         return [
-            *(self.program, event.name, "--json", "--workflows", copy),
+            *(self.program, event.name, "--json", "--workflows", workflow),
             *("--eventpath", event.environment(folder)["GITHUB_EVENT_PATH"]),
             *("--secret", f"GITHUB_TOKEN={token}", "--concurrent-jobs", "4"),
             *("--action-offline-mode", "--no-cache-server", "--no-skip-checkout"),
             *("--container-daemon-socket", "-"),
-            *(f"--platform={label}=-self-hosted" for label in (*labels, "ubuntu-latest")),
+            *(f"--platform={label}=-self-hosted" for label in ("self-hosted", "ubuntu-latest")),
+            *([f"--matrix=runner:{only}"] if only else []),
             *(f"--local-repository={uses}={path}" for uses, path in actions.items()),
             *(f"--env={name}={value}" for name, value in variables.items()),
         ]
@@ -117,4 +119,8 @@ def _copy_without_git(folder):
     for name in _ACTION_FILES:
         copy = shutil.copytree if (ROOT / name).is_dir() else shutil.copy
         copy(ROOT / name, folder / name)
+    reusable = folder / REUSABLE.relative_to(ROOT)
+    reusable.parent.mkdir(parents=True)
+    # act does not know GitHub's name for the workflow's own repository.
+    reusable.write_text(REUSABLE.read_text().replace("uses: $/.\n", f"uses: {PLACEHOLDER}\n"))
     return folder

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tests.action import small_project
 from tests.action.act import Act
-from tests.action.shipped import EXAMPLES, REUSABLE
+from tests.action.shipped import EXAMPLES
 from tests.github import events
 from tests.github.api_repository import FORK
 from tests.github.api_server import ApiServer
@@ -27,6 +27,15 @@ deadline = 0
 [github.fleet]
 cuda-box = { labels = ["self-hosted", "cuda"], backend = "cpu" }
 mac = { labels = ["self-hosted", "macOS"], backend = "cpu" }
+"""
+CALLER = """
+name: Caller
+on: pull_request
+jobs:
+  benchmarks:
+    uses: OWNER/ci-bench/.github/workflows/fleet.yml@v0
+    with:
+      install: echo "the project is $(echo installed)"
 """
 MEASURING = {"measure cuda-box": "success", "measure mac": "success"}
 HOSTED = {"plan": "success", "watch": "success", "publish": "success"}
@@ -43,9 +52,9 @@ class Story:
 
     def play(self, workflow, event, jobs, status=0, **options):
         """act exits 0 when it skips a job, so each scene names those that must have run."""
-        queued = [name for name in MEASURING if name in jobs] + options.pop("offline", [])
+        queued = [name for name in jobs if name.startswith("measure")] + options.pop("offline", [])
         seen = self.act.run(workflow, event, queued=queued, **options)
-        assert (seen.jobs, seen.status) == (jobs, status), seen.log
+        assert (seen.jobs, seen.status) == (jobs, status), f"{seen.log}\n{seen.jobs}"
         return seen
 
     def propose(self, passes, fork=False):
@@ -86,10 +95,12 @@ class Story:
         self.expect("success", "2 accepted slowdowns")
         self.api.labels.clear()
 
-    def an_offline_mac_is_pending_and_then_missing(self):
+    def an_offline_mac_is_pending_and_then_missing_in_the_reusable_workflow(self):
         jobs = {"measure cuda-box": "success"} | HOSTED
         event = self.propose(passes=1)
-        seen = self.play(REUSABLE, event, jobs, labels=["cuda"], offline=["measure mac"])
+        (caller := self.act.folder / "caller.yml").write_text(CALLER)
+        seen = self.play(caller, event, jobs, only="cuda-box", offline=["measure mac"])
+        assert "the project is installed" in seen.log
         self.expect("pending", "Incomplete: mac pending")
         assert "cpu on cuda-box" in self.api.comments[0].body
         self.api.set_job(seen.run, "measure mac", "cancelled", step=None)
@@ -113,13 +124,13 @@ class Story:
         self.slowed = self.upstream.commit("slow", small_project.library(passes=3))
         choices = {"ref": "slow", "base": "main", "runners": "mac", "suite": "project"}
         event = events.dispatch(self.main, **choices, filter="summing", **{"pull-request": "7"})
-        jobs = {"measure mac": "success"} | HOSTED | {"publish": "failure"}
+        jobs = {"measure mac for sweep": "success"} | HOSTED | {"publish": "failure"}
         seen = self.play(EXAMPLES / "sweep.yml", event, jobs, status=1)
         files = sorted(path.name for path in (seen.artifacts / "sweep").iterdir())
         assert files == ["report.csv", "report.html", "report.json"]
         [row] = json.loads((seen.artifacts / "sweep/report.json").read_text())["rows"]
         assert (row["runner"], row["verdict"]) == ("mac", "slower")
-        assert "1 regression" in self.api.comments[1].body
+        assert "1 regression" in self.api.comments[-1].body
 
     def a_dispatch_bisects(self):
         self.upstream.commit("slow", {"later": ""})
@@ -142,7 +153,7 @@ def main(program, folder, wheels):
         baselines = story.stored()
         story.two_runners_merge_from_a_shallow_merge_checkout()
         story.a_label_accepts_without_measuring()
-        story.an_offline_mac_is_pending_and_then_missing()
+        story.an_offline_mac_is_pending_and_then_missing_in_the_reusable_workflow()
         story.a_fork_is_published_by_the_second_workflow()
         story.a_sweep_compares_a_ref_with_a_base()
         story.a_dispatch_bisects()

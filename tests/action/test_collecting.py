@@ -1,17 +1,24 @@
 """Stage publish for a fleet: one comment and one status, in which missing is not passing."""
 
+import functools
 import json
+import operator
 import zipfile
 from pathlib import Path
 
 import pytest
 
+from ci_bench.compare.acceptance import Slowdowns
+from ci_bench.errors import UsageError
 from ci_bench.github import artifacts
-from ci_bench.results.files import serialise
+from ci_bench.github.marker import Marker
+from ci_bench.report.view import build_report
+from ci_bench.results.comparison import Comparison, StoredBaseline
+from ci_bench.results.files import parse, serialise
 from tests.github import events
 from tests.github.api_repository import zipped
 from tests.github.api_server import Fault
-from tests.report.results import BASE, comparison, failed, measurement, row, run
+from tests.report.results import BASE, comparison, failed, measurement, metric, row, run
 
 SLOWER = row("attention", "slower", 1.3)
 MACS = serialise(comparison(row("fine"), runner="mac"))
@@ -61,6 +68,7 @@ def test_a_runner_without_results_is_named_and_is_not_green(
         fleet.job("mac", state, step=step)
     outcome = fleet.stage("publish", fail_on="never")
     assert f"**mac** {said}" in fleet.comment
+    assert ("#### No results yet\n" in fleet.comment) == (status == "pending")
     assert "Incomplete: mac" in fleet.headline
     assert "cuda on box" in fleet.comment
     assert (api.status(), outcome.outputs["verdict"]) == (status, "incomplete")
@@ -343,3 +351,32 @@ def test_a_sweep_has_files_and_its_own_comment_but_no_status(api, fleet, use_act
         ".html",
         ".json",
     ]
+
+
+def leaves(document, path=()):
+    if isinstance(document, dict | list) and document:
+        pairs = document.items() if isinstance(document, dict) else enumerate(document)
+        return [found for key, value in pairs for found in leaves(value, (*path, key))]
+    return [path]
+
+
+def test_no_value_in_an_artifact_can_break_the_report():
+    stored = StoredBaseline(commit=BASE, runs=4, seconds=1, recent=[1, 1, 1])
+    rows = row("a", "slower", 2, threshold=0.02, baseline=stored, metrics=[metric("slower", 0.5)])
+    sound = serialise(comparison(rows, measurements=[measurement("a", 1)], shard=(1, 2)))
+    extremes = [0, -1, 1e-320, 1.7e308, 10**400, "NaN", "Infinity", "-Infinity", "", None]
+    rendered = 0
+    for *parents, last in leaves(json.loads(sound)):
+        for value in extremes:
+            document = json.loads(sound)
+            functools.reduce(operator.getitem, parents, document)[last] = value
+            try:
+                result = parse(json.dumps(document).encode(), "it", Comparison)
+            except UsageError:
+                continue
+            shown = Slowdowns.of([result])
+            assert Marker.read(Marker(key="a", shown=shown).heading).shown == shown
+            rendered += bool(
+                build_report([result], dashboard_url="https://example.invalid").headline
+            )
+    assert rendered > 100

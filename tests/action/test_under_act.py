@@ -5,6 +5,7 @@ import subprocess
 import sys
 from importlib import metadata
 
+import tomllib
 from packaging.requirements import Requirement
 
 from tests.action.shipped import ROOT
@@ -21,7 +22,8 @@ def isolating_command():
 
 def wheel_folder(cache):
     """What installing ci-bench needs, at this environment's versions. Downloaded once."""
-    needs = [Requirement(text) for text in metadata.requires("ci-bench")]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    needs = map(Requirement, project["dependencies"])
     names = [need.name for need in needs if not need.marker or need.marker.evaluate()]
     pins = [f"{name}=={metadata.version(name)}" for name in (*names, "hatchling")]
     folder = cache.mkdir(f"wheels-{hashlib.sha256(repr([sys.version, pins]).encode()).hexdigest()}")

@@ -48,6 +48,9 @@ class Settings(Table):
         return validate(own | given, lambda key: f"--{key}")
 
 
+_TABLES_BY_DEPTH: dict[int, type[Table]] = {1: Settings, 2: GitHubSettings}
+
+
 def validate(values: Mapping[str, Any], place: Callable[[str], str]) -> Settings:
     """`place` words where a key came from."""
     try:
@@ -63,7 +66,7 @@ def validate(values: Mapping[str, Any], place: Callable[[str], str]) -> Settings
             cause = "it should be a table" if first["type"] == "model_type" else cause
             given = values[path[0]] if len(path) == 1 else first["input"]
             raise UsageError(f"{where} cannot be {given!r:.80}: {cause}") from error
-        table = {1: Settings, 2: GitHubSettings}.get(len(path), Machine)
+        table = _TABLES_BY_DEPTH.get(len(path), Machine)
         keys = [str(field.alias) for field in table.model_fields.values()]
         near = difflib.get_close_matches(path[-1].lower(), keys, n=1)
         hint = f"did you mean {near[0]}?" if near else f"the settings are {', '.join(keys)}"

@@ -191,7 +191,7 @@ class Publisher:
         if to.head and pull and pull.head.sha != to.head:
             print("Left the comment alone, since the pull request has moved on.", file=sys.stderr)
             return True
-        posted = Thread(self._api, to.number).post(marker, compose, pull and pull.head.sha)
+        posted = Thread(self._api, to.number).post(marker, compose, pull.head.sha if pull else None)
         if posted.url:
             print(f"{_OUTCOMES[posted.outcome]}: {posted.url}", file=sys.stderr)
         return posted.outcome == "superseded"

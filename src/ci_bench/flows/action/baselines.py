@@ -6,14 +6,12 @@ from dataclasses import replace
 from ci_bench.config.project import Project
 from ci_bench.errors import CiBenchError, InfrastructureError, UsageError
 from ci_bench.flows.action.inputs import Inputs
-from ci_bench.flows.history import load_history, recent_regressions
 from ci_bench.github import runner
 from ci_bench.github.api import Api
 from ci_bench.github.client import connect
 from ci_bench.github.job import Job
 from ci_bench.github.tracking_issue import BODY_LIMIT_BYTES, track
 from ci_bench.history.store import open_store
-from ci_bench.report.history_markdown import render_history_markdown
 from ci_bench.results.comparison import Comparison, head_of
 from ci_bench.results.run import Run
 
@@ -48,6 +46,10 @@ def record_baselines(
 
 
 def report_lasting_regressions(inputs: Inputs, job: Job, project: Project) -> None:
+    # Late, so that the other stages do not wait a second for scipy.
+    from ci_bench.flows.history import load_history, recent_regressions
+    from ci_bench.report.history_markdown import render_history_markdown
+
     stored = replace(project, settings=project.settings.with_flags({"store": inputs.store}))
     try:
         groups = recent_regressions(load_history(stored))

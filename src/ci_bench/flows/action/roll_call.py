@@ -26,7 +26,7 @@ class Attendance:
     absences: list[Absence]
 
 
-def measuring_jobs(jobs: Iterable[RunJob], key: str) -> dict[Slot, RunJob]:
+def measuring_jobs(jobs: Iterable[RunJob], key: str) -> MeasuringJobs:
     started = sorted((job for job in jobs if job.conclusion != "skipped"), key=lambda job: job.id)
     return {slot: job for job in started if (slot := Slot.of_job(job.name, key))}
 

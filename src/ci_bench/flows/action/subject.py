@@ -46,7 +46,7 @@ class Subject:
             job.repository,
             number=pull.number if pull else inputs.pull_request,
             run_id=run_id,
-            head=pull and pull.head.sha,
+            head=pull.head.sha if pull else None,
             is_verdict=pull is not None,
         )
         return cls(api, destination, looked_up)
