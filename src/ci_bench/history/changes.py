@@ -82,11 +82,12 @@ class _Analysis:
         """Then a switch between machines that take turns is a coincidence."""
         at = [one.start for one in self._plateaus].index(cut.index)
         left, right = self._plateaus[at - 1 : at + 1]
+        rise = right.value - left.value
         sides = slice(left.start, cut.earliest), slice(cut.latest, right.stop)
         for setup in np.intersect1d(self._setups[sides[0]], self._setups[sides[1]]):
             old, new = (self._values[side][self._setups[side] == setup] for side in sides)
-            rise = np.median(new) - np.median(old)
+            own = np.median(new) - np.median(old)
             enough = min(len(old), len(new)) >= SHORTEST_LEVEL
-            if enough and rise / (right.value - left.value) > 0.5:
+            if enough and own * np.sign(rise) > abs(rise) / 2:
                 return True
         return False

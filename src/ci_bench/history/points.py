@@ -66,7 +66,8 @@ class _Points:
         counts = np.bincount(self._point_of[np.isfinite(values)], minlength=len(self._starts))
         ordered = values[np.lexsort((values, self._point_of))]  # NaN comes last in each point.
         lower, upper = self._starts + np.maximum(counts - 1, 0) // 2, self._starts + counts // 2
-        return ordered[lower] / 2 + ordered[upper] / 2
+        medians: Floats = ordered[lower] / 2 + ordered[upper] / 2
+        return medians
 
     def failed(self, failed_rows: Sequence[int]) -> list[tuple[int, int]]:
         """The points with no run that passed, each with its first row."""

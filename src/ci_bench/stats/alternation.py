@@ -31,4 +31,4 @@ def evened_out(values: Floats, setups: NDArray[np.int32]) -> Floats:
                 if other not in factors and len(seen) >= _FEWEST_SWITCHES:
                     factors[other] = factors[setup] * median(seen)
                     reached.append(other)
-    return values / np.array([factors[setup] for setup in labels])
+    return values / np.array([factors[setup] for setup in labels], np.float64)

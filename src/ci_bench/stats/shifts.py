@@ -110,8 +110,9 @@ class _Reading:
         near = series[max(at - _SHORTEST_DRIFT, 0) : at + _SHORTEST_DRIFT]
         leap = np.median(series[at : at + few]) - np.median(series[at - few : at])
         leap -= np.median(near[few:] - near[:-few])  # What a slope here would give.
+        rise = self._rises[cut]
         stands_out = abs(leap) > _SUDDEN_LEAP * self._found.noise.deviations[at]
-        return bool(stands_out and leap / self._rises[cut] > _SUDDEN_SHARE)
+        return bool(stands_out and leap * rise > _SUDDEN_SHARE * rise**2)
 
     def _is_slope(self, cuts: list[int]) -> bool:
         segments = self._around(cuts)
