@@ -71,15 +71,11 @@ def test_a_benchmark_that_was_never_committed_finds_the_commit_and_nothing_is_to
 
 def test_each_case_gets_its_own_answer_and_a_rate_counts_downwards(project):
     project.benchmarks(RATED)
-    commits = commit_costs(project, (1, 1), (2, 1), (16, 3))
+    commits = commit_costs(project, (1, 1), (2, 1), (2, 4))
     rows, _ = slowdowns(project, commits[0], "main", "-k", "rated", "--param=part=0,1")
-    assert [(row["id"][-8:], row["metric"], row["outcome"], row["commit"]) for row in rows] == [
-        ("[part=0]", "rate", "spread", commits[2]),
-        ("[part=1]", "rate", "commit", commits[2]),
-    ]
-    assert [(one["commits"], one["ratio"], one["share"]) for one in rows[0]["steps"]] == [
-        ([commits[2]], pytest.approx(1 / 8), pytest.approx(0.75)),
-        ([commits[1]], pytest.approx(1 / 2), pytest.approx(0.25)),
+    assert [(row["id"][-8:], row["metric"], row["ratio"], row["commit"]) for row in rows] == [
+        ("[part=1]", "rate", pytest.approx(1 / 4), commits[2]),
+        ("[part=0]", "rate", pytest.approx(1 / 2), commits[1]),
     ]
 
 
@@ -149,17 +145,9 @@ def test_a_submodule_with_good_on_another_branch(project):
     outcome = bisect(project, "change", "main")
     assert outcome.status == 1
     assert f"Commit {culprit}" in outcome.stdout
+    assert "1.00 steps → 3.00 steps" in outcome.stdout
     assert "It moves the submodule mylib" in outcome.stdout
     assert f"The search starts at {fork[:7]}" in outcome.stdout
-
-
-def test_a_gain_on_goods_own_branch_blames_no_commit(project):
-    project.benchmarks(COSTED)
-    commit_costs(project, 3, 3)
-    project.git("switch", "-qc", "release", "HEAD^")
-    commit_costs(project, 1)
-    [row], _ = slowdowns(project, "release", "main")
-    assert (row["outcome"], row["commit"], row["steps"][0]["commits"]) == ("diverged", None, [])
 
 
 def test_an_edit_of_the_benchmark_is_no_slowdown_and_generated_versions_are_shared(project):

@@ -10,6 +10,7 @@ import contextlib
 import functools
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Protocol
 
@@ -228,4 +229,8 @@ def _best_of_three(first: Reading, measure: Callable[[], Reading], tolerance: fl
     second = measure()
     if abs(second.change - first.change) <= tolerance:
         return second
-    return sorted([first, second, measure()], key=lambda one: one.change)[1]
+    low, middle, high = sorted([first, second, measure()], key=lambda one: one.change)
+    if min(middle.change - low.change, high.change - middle.change) <= tolerance:
+        return middle
+    # No two agree, so the machine is noisier than their own margins say.
+    return replace(middle, margin=max(middle.margin, (high.change - low.change) / 2))

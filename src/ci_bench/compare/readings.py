@@ -9,7 +9,7 @@ from ci_bench.results.comparison import Finding
 from ci_bench.results.run import MetricSpec
 
 _FEWEST_PAIRS_FOR_A_LEVEL = 3
-_MOST_PAIRS_FOR_A_LEVEL = 12
+_MOST_PAIRS_FOR_A_LEVEL = 24
 _MOST_PAIRS_TO_SHARPEN = 20
 _SHARP = 0.2
 """A change is known well enough to take shares of, when its margin is this part of it."""
@@ -34,6 +34,11 @@ class Reading:
         change, low, high = (math.log(max(ratio, _SMALLEST_RATIO)) for ratio in ratios)
         sign = -1 if metric and metric.higher_is_better else 1
         return cls(finding, sign * change, (high - low) / 2)
+
+
+def finding_with_value(evidence: Evidence, metric: MetricSpec | None) -> Finding:
+    value = evidence.head.median(metric.name if metric else None)
+    return evidence.finding(metric).model_copy(update={"value": value})
 
 
 def gives_a_level(evidence: Evidence, metric: MetricSpec | None, margin: float) -> bool:

@@ -56,16 +56,19 @@ class Blame:
             return None
         total = self.gauge.judge(branch[0], tip)
         answer = self._search(branch, total) if total.finding.verdict == "slower" else None
-        if not (answer and answer.steps):
-            return None
-        step = self._look_inside(answer.steps[0])
-        whole, part = (Reading.of(one.finding, self.metric) for one in (merge, step))
-        assert whole and part, "a step has a ratio"
-        # A branch that merged the main line holds that line's older slowdowns too.
-        is_old = self.lineage.holds(merge.before, step.commits[-1])
-        if is_old or unexplained(whole, [part], self.threshold) > 0:
-            return None
-        return replace(step, share=merge.share * part.change / whole.change)
+        whole = Reading.of(merge.finding, self.metric)
+        for step in map(self._look_inside, answer.steps if answer else ()):
+            part = Reading.of(step.finding, self.metric)
+            assert whole and part, "a step has a ratio"
+            if self._is_new(step, merge) and unexplained(whole, [part], self.threshold) <= 0:
+                return replace(step, share=merge.share * part.change / whole.change)
+        return None
+
+    def _is_new(self, step: Step, merge: Step) -> bool:
+        """A branch that merged the main line took that line's older slowdowns with it."""
+        last = step.commits[-1]
+        sources = self.lineage.parents(last)[1:] or [last]
+        return not all(self.lineage.holds(merge.before, one) for one in sources)
 
     def _submodule_moves(self, before: str, after: str) -> list[str]:
         old, new = (submodules(self.lineage.repository.root, commit) for commit in (before, after))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ci_bench.compare.bisection import Unusable
 from ci_bench.compare.evidence import Evidence
-from ci_bench.compare.readings import Reading, gives_verdicts
+from ci_bench.compare.readings import Reading, finding_with_value, gives_verdicts
 from ci_bench.compare.rule import Policy
 from ci_bench.config.dependencies import changed_pins
 from ci_bench.config.settings import Settings
@@ -155,7 +155,7 @@ class _Bisect:
         case, backend = series.case, series.backend
         if isinstance(outcome, Evidence):
             for metric in (None, *outcome.head.metrics):
-                yield Measure(case, backend, metric), outcome.finding(metric)
+                yield Measure(case, backend, metric), finding_with_value(outcome, metric)
         elif series.skipped is not None:
             yield Measure(case, backend), Finding(verdict="skipped", reason=series.skipped)
         else:

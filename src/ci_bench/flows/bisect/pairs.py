@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from ci_bench.compare.bisection import Unusable
 from ci_bench.compare.evidence import Evidence
 from ci_bench.compare.paired import weigh
-from ci_bench.compare.readings import Reading, gives_a_level, gives_verdicts
+from ci_bench.compare.readings import Reading, finding_with_value, gives_a_level, gives_verdicts
 from ci_bench.compare.rule import Policy
 from ci_bench.flows.bisect.progress import SearchProgress
 from ci_bench.flows.planning import PairPlan
@@ -111,7 +111,7 @@ class PairedGauge:
             [evidence] = pairs.compare(before, after, [self._series], enough)
             if isinstance(evidence, Unusable):
                 raise evidence
-            finding = evidence.finding(self._metric)
+            finding = finding_with_value(evidence, self._metric)
             reading = Reading.of(finding, self._metric)
             if reading is None:
                 raise Unusable(after, finding.reason or "the metric is missing")
