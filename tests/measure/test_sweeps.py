@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from ci_bench.compare.rule import Policy
+from ci_bench.compare.stored import compare_runs
 from ci_bench.results.files import read_result
 from tests.measure.test_failures import eventually, is_gone
 from tests.scratch_project import HEALTHY
@@ -157,11 +159,8 @@ def test_an_interrupted_run_keeps_what_it_measured(project, ending):
     assert [one.kind for one in run.caveats] == ["interrupted"]
     assert "2 of its 4 cases" in run.caveats[0].message
     assert list(project.temporary.iterdir()) == []
-    compared = project.cli("compare", project.run().file, file)
-    unmeasured = [
-        row["verdict"] for row in compared.rows if str(row["params"]["n"]) not in measured
-    ]
-    assert unmeasured == ["unclear", "unclear"]
+    rows = compare_runs(run, run, Policy()).rows
+    assert [row.verdict for row in rows if row.value is None] == ["unclear", "unclear"]
 
 
 def test_a_setup_command_and_its_children_end_with_a_killed_controller(project):

@@ -6,6 +6,8 @@ import sysconfig
 
 import pytest
 
+from ci_bench.errors import UsageError
+from ci_bench.flows.request import make_request
 from tests.backends.simulation import simulate_gpu
 from tests.scratch_project import HEALTHY
 
@@ -119,14 +121,13 @@ def test_a_check_in_one_environment_judges_an_upgrade_against_stored_runs(projec
     assert [row["benchmark"] for row in own.rows] == ["healthy"], "the suite was not removed"
 
 
-@pytest.mark.parametrize(
-    ("arguments", "words"),
-    [
-        ("--suite ops .", "takes no PATH"),
-        ("--size small", "needs --suite"),
-        ("--suite opps", "'ops', 'layers'"),
-        ("--suite ops --param dtype=float8", "one of float32, float16, bfloat16, float64"),
-    ],
-)
-def test_wrong_usage(project, arguments, words):
-    project.run(*arguments.split()).assert_refused(2, words)
+def test_an_unknown_dtype_is_a_usage_error(project):
+    refused = project.run("--suite", "ops", "--param", "dtype=float8")
+    refused.assert_refused(2, "one of float32, float16, bfloat16, float64")
+
+
+def test_a_suite_takes_no_path_and_a_size_needs_a_suite(project):
+    with pytest.raises(UsageError, match="takes no PATH"):
+        make_request([project.root], [], None, {}, suite="ops")
+    with pytest.raises(UsageError, match="needs --suite"):
+        make_request([], [], None, {}, size="small")

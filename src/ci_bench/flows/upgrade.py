@@ -15,7 +15,7 @@ def baseline_before_upgrade(
     store: Store, ancestors: list[str], head: Run, nearest: Baseline
 ) -> Baseline | None:
     """From the runs with the versions of the nearest. None where head has those versions too."""
-    commits = {seen.commit for observations in nearest.latest.values() for seen in observations}
+    commits = {one.commit for seen in nearest.latest.values() for one in seen if one.commit}
     own = digest_runner(head.runner)
     entries = [one for one in store.entries(commits=commits) if one.runner_digest == own]
     summaries = [one for one in store.summaries(entries)[0].values() if not one.dirty]

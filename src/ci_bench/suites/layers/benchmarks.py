@@ -22,7 +22,8 @@ _POOLS = 4
 
 
 def declare(sizes: Mapping[str, list[int]]) -> None:
-    params = {"batching": list(Batching), **sizes, "seed": [0], "dtype": [Dtype.float32]}
+    params: dict[str, list[Any]] = {"batching": list(Batching), **sizes}
+    params |= {"seed": [0], "dtype": [Dtype.float32]}
     for name in layers(channels=1):
         benchmark(framework="torch", name=name, params=params)(functools.partial(_prepare, name))
 
