@@ -263,6 +263,18 @@ function seriesOf(measure, column, lines) {
   };
 }
 
+function notDrawn(measure, lines, log) {
+  const gaps = lines.flatMap((line) =>
+    line.values.flatMap((value, column) =>
+      (value === null || (log && value <= 0)) && line.texts[column] !== "-"
+        ? [`${caseName(line)} on ${measure.places[column]} (${line.texts[column]})`]
+        : [],
+    ),
+  );
+  const rest = gaps.length > 3 ? ` and ${gaps.length - 3} more` : "";
+  return gaps.length ? `Not drawn: ${gaps.slice(0, 3).join("; ")}${rest}.` : "";
+}
+
 // Charts
 
 function drawSideBySide({ controls, chart, caption, visible }) {
@@ -301,36 +313,29 @@ function drawSideBySide({ controls, chart, caption, visible }) {
     shapes: stripes(lines.length),
     barmode: "group",
   });
-  const gaps = lines.flatMap((line, row) =>
-    measure.places.flatMap((place, column) =>
-      (line.values[column] === null || (log && line.values[column] <= 0)) &&
-      line.texts[column] !== "-"
-        ? [`${labels[row]} on ${place} (${line.texts[column]})`]
-        : [],
-    ),
-  );
-  caption.textContent = [
-    chosen.length > lines.length ? `The first ${lines.length} of ${chosen.length} rows.` : "",
-    gaps.length ? `Not drawn: ${gaps.slice(0, 4).join("; ")}` : "",
-    gaps.length > 4 ? `and ${gaps.length - 4} more` : "",
-  ].join(" ");
+  const cut = chosen.length > lines.length;
+  const count = cut ? `The first ${lines.length} of ${chosen.length} rows. ` : "";
+  caption.textContent = count + notDrawn(measure, lines, log);
 }
 
-// The averages of one or two operations hide more than they show.
+// Averages hide more than they show where they are few, or of one backend with few cases.
 function firstOverview() {
-  return measures[0].isAverage && measures[0].lines.length < 3 && measures[1] ? 1 : 0;
+  const [first, second] = measures;
+  if (!first.isAverage) return 0;
+  const fewCases = first.places.length === 1 && second.lines.length <= MOST_ROWS;
+  return first.lines.length < 3 || fewCases ? 1 : 0;
 }
 
 // Each parameter of an operation that varies while the others stay, with those runs of cases.
 function sweepsOf(lines) {
+  const hasValue = (line) => line.values.some((value) => value !== null);
   const names = distinct(lines.flatMap((line) => line.params.map(([name]) => name)));
   const sweeps = names.map((name) => {
     const points = lines
-      .filter((line) => line.values.some((value) => value !== null))
       .map((line) => ({ ...line, at: line.params.find(([one]) => one === name)?.[1] }))
       .filter(({ at }) => at !== undefined);
     const held = ({ params }) => paramsText(params.filter(([one]) => one !== name));
-    const runs = [...grouped(points, held)].filter(([, run]) => run.length > 1);
+    const runs = [...grouped(points, held)].filter(([, run]) => run.filter(hasValue).length > 1);
     const isNumeric = points.every(({ at }) => /^-?\d[\d.e+-]*$/.test(at) && isFinite(at));
     const steps = runs.reduce((most, [, run]) => Math.max(most, run.length), 0);
     return { name, runs, isNumeric, interest: steps + (isNumeric ? MOST_POINTS : 0) };
@@ -418,8 +423,9 @@ function drawAgainstParameter(swept, { controls, chart, caption, visible }) {
     shapes: sweep.isNumeric ? [] : stripes(steps.length, "x", "y"),
     barmode: "group",
   });
-  caption.textContent =
-    steps.length < allSteps.length ? `${steps.length} of ${allSteps.length} values.` : "";
+  const cut = steps.length < allSteps.length;
+  const count = cut ? `${steps.length} of ${allSteps.length} values. ` : "";
+  caption.textContent = count + notDrawn(measure, runs.flatMap(([, run]) => run), log);
 }
 
 function drawChanges() {

@@ -3,6 +3,7 @@ import io
 import pytest
 from rich.text import Text
 
+from ci_bench.compare.acceptance import Slowdowns
 from ci_bench.report.terminal import print_terminal
 from ci_bench.report.view import build_report
 from tests.report.rendered import terminal
@@ -49,3 +50,10 @@ def test_an_ascii_stream_gets_ascii():
     output = file.read()
     assert "990 ns > 1.10 us" in output
     assert r"\xe9" in output
+
+
+def test_an_accepted_slowdown_is_listed_apart():
+    result = comparison(row("softmax", "slower", 1.5))
+    output = terminal(Slowdowns.of([result]).accept(result))
+    assert output.startswith("Accepted slowdowns\n  slower  +50%  softmax on cuda\n")
+    assert "Regressions" not in output

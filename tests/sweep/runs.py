@@ -23,7 +23,7 @@ def timed(name, backend, outcome, params=None, *, file=None, tokens=None, **fiel
     if outcome == "skipped":
         fields["skipped"] = "needs Triton"
     elif isinstance(outcome, str):
-        fields["error"] = Failure(kind=outcome, message=f"it was {outcome}")
+        fields["error"] = Failure(kind=outcome, message=f"it was {outcome}", details="a trace")
     else:
         metrics = {} if tokens is None else {"generation": [tokens]}
         fields["processes"] = [

@@ -85,6 +85,12 @@ def test_names_are_never_cut_and_cannot_steer_the_terminal(screen, width):
     assert screen(width, *HOSTILE_RUNS).replace("\n", "").isprintable()
 
 
+@pytest.mark.parametrize(("kind", "traced"), [("oom", False), ("exception", True)])
+def test_only_a_surprising_error_puts_its_traceback_under_the_tables(kind, traced):
+    output = terminal(run(timed("a", "cpu", 1), timed("a", "cuda", kind)))
+    assert (f"it was {kind}" in output, "a trace" in output) == (True, traced)
+
+
 def test_users_text_stays_text_in_markdown():
     page = Page(markdown(*HOSTILE_RUNS))
     assert not {"img", "script", "em", "a"} & set(page.tags)

@@ -2,10 +2,11 @@
 
 import pytest
 
+from ci_bench.compare.acceptance import Slowdowns
 from ci_bench.report.html_page import render_html
 from ci_bench.report.view import build_report
 from tests.browser import open_page
-from tests.report.results import SCENES, run
+from tests.report.results import SCENES, comparison, row, run
 from tests.sweep.runs import FLEET, HOSTILE_RUNS, many_cases, timed
 
 PHONE = {"width": 360, "height": 740}
@@ -64,6 +65,7 @@ def test_a_sweep_of_two_runners(show):
     curve = traces(page, "#against-parameter .chart")["mlx_cpu (mac)"]
     assert curve["x"] == [256, 1024, 4096]
     assert curve["y"] == [2e-5 + 2 * 256**3 / 2e12, 2e-5 + 2 * 1024**3 / 2e12, None]
+    assert "(oom)" in page.inner_text("#against-parameter figcaption")
     page.select_option("#against-parameter [name=operation]", "Softmax")
     assert traces(page, "#against-parameter .chart")["cpu (gpu-box)"]["y"] == [0.0075, 0.005]
 
@@ -74,11 +76,13 @@ def test_a_sweep_of_two_runners(show):
 
 
 def test_a_comparison_shows_its_verdicts(show):
-    page = show(*SCENES["regressed"], *SCENES["errored"], viewport=PHONE)
+    seen = comparison(row("gelu", "slower", 1.05), runner="other")
+    accepted = Slowdowns.of([seen]).accept(seen)
+    page = show(*SCENES["regressed"], *SCENES["errored"], accepted, viewport=PHONE)
     assert "3 regressions" in page.inner_text("h1")
-    assert column(page, "#verdicts", 2)[:4] == ["slower", "worse", "slower", "faster"]
+    assert column(page, "#verdicts", 2)[1:5] == ["worse", "slower", "slower accepted", "faster"]
     assert column(page, "#verdicts", 3)[0] == "+34%"
-    assert traces(page, "#changes")["slower"]["x"] == pytest.approx([34, 11.1])
+    assert traces(page, "#changes")["slower"]["x"] == pytest.approx([34, 11.1, 5])
     text = page.text_content("main")
     for expected in ("positions.double()", "MPS backend out of memory", "ci-bench check --base"):
         assert expected in text

@@ -3,6 +3,7 @@
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import TextIO
 
 from rich.cells import cell_len
@@ -25,6 +26,8 @@ _VERDICT_STYLES = {
     "unclear": "yellow",
 }
 _TRACEBACK_LINES = 12
+_ORDINARY_IN_A_SWEEP = ("oom", "unsupported")
+"""Their tracebacks would only push the tables off the screen."""
 _IN_ASCII = str.maketrans({"µ": "u", "→": ">"})
 
 
@@ -34,14 +37,15 @@ def print_terminal(report: Report, file: TextIO) -> None:
     page = _Page(console.width if console.is_terminal else None)
     any_new = report.compared and report.counts.new_errors
     sweep = sweep_of(report)
+    listed = report.improvements + report.others
+    errors = [
+        replace(error, details="") if sweep and error.kind in _ORDINARY_IN_A_SWEEP else error
+        for error in report.errors
+    ]
     sections = [
-        *(
-            page.tables(sweep)
-            if sweep
-            else page.measures_by_place(report.improvements + report.others)
-        ),
+        *(page.tables(sweep) if sweep else page.measures_by_place(listed)),
         _titled("Known errors", page.errors(report.known_errors, tracebacks=False)),
-        _titled("New errors" if any_new else "Errors", page.errors(report.errors)),
+        _titled("New errors" if any_new else "Errors", page.errors(errors)),
         _titled("Accepted slowdowns", page.measures(report.accepted, with_place=True)),
         _titled("Regressions", page.measures(report.regressions, with_place=True)),
         _titled("Caveats", page.caveats(report.caveats)),

@@ -45,7 +45,8 @@ def sweep_markdown(report: Report, limit: int | None) -> str | None:
 
 def _blocks(sweep: Sweep) -> list[_Block]:
     """In the order in which they get room."""
-    blocks, shown = [], 0
+    blocks: list[_Block] = []
+    shown = 0
     said: set[str] = set()
     for table in sweep.tables:
         shown += len(table.lines)

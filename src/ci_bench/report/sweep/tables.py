@@ -152,7 +152,7 @@ class _Tables:
                 lines.append(Line(one.operation, [*cells, Cell(text, one.cases, "plain")]))
         notes = list(self._time_notes)
         if any(average.cases < average.out_of for average in averages):
-            notes.append("A case that only some of a row's backends timed is left out for all.")
+            notes.append("A case that one backend did not time is in no backend's average.")
         headings = [*self._time_headings, Heading(("cases",), "count")]
         return Table("Average for each operation", "Operation", "s", headings, lines, notes)
 
