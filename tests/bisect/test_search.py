@@ -50,9 +50,9 @@ def test_any_one_wrong_comparison_is_survived(culprit, wrong_ratio):
 
 
 def test_totals_that_disagree_do_not_make_a_slowdown_spread():
-    history = SimulatedHistory({64: 1.1}, wrong={0: 1.2, 10: 1.35})
-    assert named(history.bisect()) == ("commit", [[64]])
-    assert history.comparisons == 12
+    history = SimulatedHistory({23: 1.1}, wrong={0: 1.2, 8: 1.35})
+    assert named(history.bisect()) == ("commit", [[23]])
+    assert history.comparisons == 10
 
 
 def test_a_first_alarm_that_does_not_come_again_has_no_answer():
