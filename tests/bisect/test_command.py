@@ -53,7 +53,7 @@ def every_file(folder):
 
 
 def test_a_benchmark_that_was_never_committed_finds_the_commit_and_nothing_is_touched(project):
-    commits = commit_costs(project, 1, 1, "1 / 0", 1, 50, 50)
+    commits = commit_costs(project, 1, "1 / 0", 1, 50)
     project.benchmarks(TIMED)
     project.write("staged.py", "")
     project.git("add", "staged.py")
@@ -61,10 +61,10 @@ def test_a_benchmark_that_was_never_committed_finds_the_commit_and_nothing_is_to
     before = every_file(project.root)
     outcome = bisect(project, commits[0], "HEAD", "-k", "timed", "--backend=cpu", "--runner=box")
     assert outcome.status == 1
-    assert outcome.stdout.endswith(f"The slowdown came with {commits[4][:7]} Change\n")
-    assert f"Against its parent, {commits[3][:7]}" in outcome.stdout
-    assert f"{commits[2][:7]}: ZeroDivisionError" in outcome.stdout
-    assert f"{commits[4][:7]} against {commits[3][:7]}" in outcome.stderr
+    assert outcome.stdout.endswith(f"The slowdown came with {commits[3][:7]} Change\n")
+    assert f"Against its parent, {commits[2][:7]}" in outcome.stdout
+    assert f"{commits[1][:7]}: ZeroDivisionError" in outcome.stdout
+    assert f"{commits[3][:7]} against {commits[2][:7]}" in outcome.stderr
     assert every_file(project.root) == before
     assert list(project.temporary.iterdir()) == []
 
@@ -87,7 +87,6 @@ def test_as_the_action_runs_it_in_a_shallow_clone_and_into_a_merge(project):
     project.write("mylib.py", "COST = 3")
     project.git("commit", "-qam", "Ask @team about <b>this</b>")
     culprit = project.git("rev-parse", "HEAD")
-    project.commit()
     project.git("switch", "-q", "main")
     project.git("merge", "-q", "--no-ff", "-m", "Merge it", "feature")
     clone = project.outside / "clone"
@@ -125,7 +124,7 @@ def test_setup_gives_each_commit_of_a_subfolder_an_interpreter_and_builds_are_ke
     assert not list((project.outside / "cache").rglob("bench_main.py"))
 
 
-def test_a_submodule_with_good_on_another_branch(project):
+def test_a_submodule(project):
     upstream = project.outside / "upstream"
     project.git("init", "-q", upstream)
 
@@ -137,17 +136,14 @@ def test_a_submodule_with_good_on_another_branch(project):
     commit_cost(upstream, 1)
     project.git("submodule", "-q", "add", upstream, "mylib")
     project.benchmarks(COSTED)
-    fork = project.branch()
-    project.commit()
-    project.git("switch", "-q", "main")
+    good = project.commit()
     commit_cost(project.root / "mylib", 3)
     culprit = project.commit()
-    outcome = bisect(project, "change", "main")
+    outcome = bisect(project, good, "main")
     assert outcome.status == 1
     assert f"Commit {culprit}" in outcome.stdout
     assert "1.00 steps → 3.00 steps" in outcome.stdout
     assert "It moves the submodule mylib" in outcome.stdout
-    assert f"The search starts at {fork[:7]}" in outcome.stdout
 
 
 def test_an_edit_of_the_benchmark_is_no_slowdown_and_generated_versions_are_shared(project):
@@ -163,9 +159,11 @@ def test_an_edit_of_the_benchmark_is_no_slowdown_and_generated_versions_are_shar
 
 
 def test_a_benchmark_that_does_not_run_on_good_is_inconclusive(project):
-    commits = commit_costs(project, "PRICE", "COST", text="{} = 1")
+    fork, _ = commit_costs(project, "PRICE", "COST", text="{} = 1")
+    beside = project.git("commit-tree", "-p", fork, "-m", "Beside", f"{fork}^{{tree}}")
     project.benchmarks(COSTED)
-    outcome = bisect(project, *commits)
+    outcome = bisect(project, beside, "main")
+    assert f"The search starts at {fork[:7]}" in outcome.stdout
     assert outcome.status == 4
     assert "it does not run on good: AttributeError" in outcome.stdout
 
