@@ -4,6 +4,7 @@ import random
 import statistics
 import time
 
+from ci_bench.cli.main import collect_garbage_seldom
 from ci_bench.compare.acceptance import Slowdowns
 from ci_bench.github.comment import COMMENT_LIMIT_BYTES
 from ci_bench.github.runner import SUMMARY_LIMIT_BYTES
@@ -46,6 +47,7 @@ def time_once(files: list[bytes]) -> tuple[float, float]:
 
 
 def main() -> None:
+    collect_garbage_seldom()  # As the command does.
     generator = random.Random(0)
     files = [result_file(f"runner-{number}", generator) for number in range(RUNNERS)]
     reading, rest = map(statistics.median, zip(*(time_once(files) for _ in range(3)), strict=True))

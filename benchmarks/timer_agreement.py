@@ -1,16 +1,19 @@
 """Compare the times of `ci-bench run` with torch.utils.benchmark's. Exits 1 past a target.
 
-The two take turns, each in fresh processes, on one thread and with their default effort.
+Times: a shared machine's speed swings by more than the target from one second to the next. So
+torch's timer runs inside each worker, right after our samples of the same call.
+Wall time: the two take turns, each in fresh processes and with its default effort.
+Everything runs on one thread.
 """
 
 import argparse
-import json
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 
 from ci_bench.flows.planning import PROCESSES_ALONE
@@ -42,81 +45,90 @@ def case(device, op, n):
     function, arguments = OPS[op](n)
     return lambda: function(*arguments)
 """
+BOTH = """
+from torch.utils.benchmark import Timer
+from bench_ops import OPS, SIZES, case
+from ci_bench import Call, benchmark
+
+@benchmark(framework="torch", params={"op": list(OPS), "n": SIZES})
+def both(device, op, n):
+    call = case(device, op, n)
+
+    def theirs():
+        timer = Timer("call()", globals={"call": call})
+        seconds = timer.timeit(max(3, round(0.01 / timer.timeit(1).median))).median
+        with open(f"{__file__}.{op}.{n}", "a") as file:
+            print(seconds, file=file)
+
+    return Call(call, teardown=theirs)
+"""
 THEIRS = """
-import json
 from torch.utils.benchmark import Timer
 from bench_ops import OPS, SIZES, case
 
-def seconds(call):
-    return Timer("call()", globals={"call": call}).blocked_autorange().median
-
-print(json.dumps({f"{op} {n}": seconds(case(None, op, n)) for op in OPS for n in SIZES}))
+for op in OPS:
+    for n in SIZES:
+        Timer("call()", globals={"call": case(None, op, n)}).blocked_autorange()
 """
 
-Times = dict[str, float]
 
-
-def timed_python(folder: str, *arguments: str) -> tuple[str, float]:
+def timed_python(folder: str, *arguments: str) -> float:
     environment = os.environ | {"OMP_NUM_THREADS": "1"}
     start = time.perf_counter()
-    output = subprocess.check_output(
-        [sys.executable, *arguments], cwd=folder, env=environment, text=True
+    subprocess.run(
+        [sys.executable, *arguments], cwd=folder, env=environment, check=True, capture_output=True
     )
-    return output, time.perf_counter() - start
+    return time.perf_counter() - start
 
 
-def ours(folder: str) -> tuple[Times, float]:
-    arguments = ["run", "bench_ops.py", "--backend", "cpu", "--output", "run.json"]
-    _, wall = timed_python(folder, "-m", "ci_bench", *arguments)
-    measurements = read_run(Path(folder, "run.json")).measurements
-    return {"{op} {n}".format(**one.case.params): one.median() for one in measurements}, wall
+def ci_bench(folder: str, file: str) -> float:
+    arguments = ["run", file, "--backend", "cpu", "--output", "run.json"]
+    return timed_python(folder, "-m", "ci_bench", *arguments)
 
 
-def theirs(folder: str) -> tuple[Times, float]:
-    output, wall = timed_python(folder, "-c", THEIRS)
-    return json.loads(output), wall
-
-
-def medians(rounds: list[tuple[Times, float]]) -> tuple[Times, float]:
-    times = {name: statistics.median(one[name] for one, _ in rounds) for name in rounds[0][0]}
-    return times, statistics.median(wall for _, wall in rounds)
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=9)
-    count = parser.parse_args().rounds
-    if count < 1:
-        parser.error("--rounds must be at least 1")
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "bench_ops.py").write_text(BENCHMARKS)
-        rounds = [(ours(folder), theirs(folder)) for _ in range(count)]
-    our_times, our_wall = medians([one for one, _ in rounds])
-    their_times, their_wall = medians([one for _, one in rounds])
+def times_agree(folder: str, rounds: int) -> bool:
+    samples = defaultdict(list)
+    for _ in range(rounds):
+        ci_bench(folder, "bench_both.py")
+        for one in read_run(Path(folder, "run.json")).measurements:
+            noted = Path(folder, "bench_both.py.{op}.{n}".format(**one.case.params))
+            theirs = map(float, noted.read_text().split())
+            samples[one.case.title] += zip(one.process_medians(), theirs, strict=True)
+            noted.unlink()
     differences = []
-    print(f"{'case':14}{'torch':>12}{'ci-bench':>12}{'difference':>12}")
-    for name, seconds in their_times.items():
-        if seconds > SHORTEST_SECONDS:
-            differences.append(change := our_times[name] / seconds - 1)
-            print(f"{name:14}{seconds * 1e6:9.0f} µs{our_times[name] * 1e6:9.0f} µs{change:+12.1%}")
+    for title, pairs in samples.items():
+        if (seconds := statistics.median(theirs for _, theirs in pairs)) > SHORTEST_SECONDS:
+            differences.append(statistics.median(ours / theirs for ours, theirs in pairs) - 1)
+            print(f"{title:28}{seconds * 1e6:7.0f} µs{differences[-1]:+8.1%}")
     agreeing = sum(abs(one) <= TARGET_DIFFERENCE for one in differences)
     print(
         f"within {TARGET_DIFFERENCE:.0%}: {agreeing} of {len(differences)} cases; median "
         f"{statistics.median(differences):+.1%}, largest {max(differences, key=abs):+.1%}"
     )
-    print(f"ci-bench, in {PROCESSES_ALONE} processes: {our_wall:.1f} s")
-    print(
-        f"torch.utils.benchmark: {their_wall:.1f} s in one process, "
-        f"so {PROCESSES_ALONE * their_wall:.1f} s in {PROCESSES_ALONE}"
-    )
-    targets = {
-        "agreement": agreeing == len(differences),
-        "less wall time than one process": our_wall < their_wall,
-        "less wall time for as many processes": our_wall < PROCESSES_ALONE * their_wall,
-    }
-    for name, met in targets.items():
-        print(f"target of {name}: {'met' if met else 'missed'}")
-    return 0 if all(targets.values()) else 1
+    return agreeing == len(differences)
+
+
+def takes_less_time(folder: str, rounds: int) -> bool:
+    walls = [
+        (ci_bench(folder, "bench_ops.py"), timed_python(folder, "-c", THEIRS))
+        for _ in range(rounds)
+    ]
+    ours, theirs = map(statistics.median, zip(*walls, strict=True))
+    print(f"ci-bench, in {PROCESSES_ALONE} processes: {ours:.1f} s")
+    print(f"torch.utils.benchmark, in one: {theirs:.1f} s")
+    return ours < theirs
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=3)
+    rounds = parser.parse_args().rounds
+    if rounds < 1:
+        parser.error("--rounds must be at least 1")
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "bench_ops.py").write_text(BENCHMARKS)
+        Path(folder, "bench_both.py").write_text(BOTH)
+        return 0 if all([times_agree(folder, rounds), takes_less_time(folder, rounds)]) else 1
 
 
 if __name__ == "__main__":

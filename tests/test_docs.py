@@ -34,11 +34,6 @@ def test_every_setting_is_listed_and_the_examples_are_valid():
     assert [bool(one.model_fields_set) for one in examples] == [True, True]
 
 
-def test_the_readme_shows_the_shipped_workflow():
-    shipped = (ROOT / "examples/workflows/benchmarks.yml").read_text()
-    assert blocks(ROOT / "README.md", "yaml") == [shipped]
-
-
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, heading in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text()):

@@ -5,7 +5,7 @@ import pytest
 
 from ci_bench.errors import ExitStatus, UsageError
 from ci_bench.report.view import build_report
-from ci_bench.results.run import Caveat
+from ci_bench.results.run import Caveat, Measurement
 from tests.report.results import (
     BASE,
     HEAD,
@@ -81,6 +81,13 @@ def test_the_lowest_status_but_zero_wins():
     assert report(dead, unclear).status is ExitStatus.INFRASTRUCTURE
     assert report(dead).headline == "Incomplete: cuda unavailable"
     assert report(dead, unclear, comparison(failed("a"))).status is ExitStatus.REGRESSION
+
+
+def test_a_run_that_was_interrupted_before_its_last_case_is_inconclusive():
+    unreached = Measurement(case=case("c"), backend="cuda", interrupted=True)
+    partial = report(run(measurement("a", 1.0), measurement("b", 1.0), unreached))
+    assert partial.headline == "Inconclusive: the run was interrupted"
+    assert partial.status is ExitStatus.INCONCLUSIVE
 
 
 def test_shards_are_one_runner_and_a_missing_one_is_named():

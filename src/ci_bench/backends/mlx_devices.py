@@ -60,7 +60,9 @@ class MlxCpu(PlainPython):
         mx.synchronize(mx.default_stream(self.device))
 
     def evaluate(self, *values: Any) -> None:
-        mx.eval(arrays_in(values))
+        # A lone array is the usual result, and the search would add 2 µs to each call.
+        lone = len(values) == 2 and type(values[0]) is mx.array and values[1] is None
+        mx.eval(values[0] if lone else arrays_in(values))
 
     def compile(self, call: Call, eager_result: Any) -> Callable[[], Any]:
         # mx.compile takes and returns only trees of arrays, and would turn a module into a dict.

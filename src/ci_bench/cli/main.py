@@ -1,5 +1,6 @@
 """The `ci-bench` command, and the one place where errors become exit statuses."""
 
+import gc
 import io
 import signal
 import sys
@@ -57,7 +58,13 @@ def _root(
     """
 
 
+def collect_garbage_seldom() -> None:
+    """Large results are a million objects with no cycle, which Python would search repeatedly."""
+    gc.set_threshold(500_000)
+
+
 def main() -> NoReturn:
+    collect_garbage_seldom()
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, _leave_tidily)
     if isinstance(sys.stdout, io.TextIOWrapper):

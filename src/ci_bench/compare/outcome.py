@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ci_bench.compare.rows import INTERRUPTED
 from ci_bench.errors import ExitStatus
 from ci_bench.results.comparison import Row
 
@@ -20,6 +21,8 @@ def why_inconclusive(rows: Sequence[Row]) -> str | None:
     ran = [row for row in rows if row.verdict not in ("removed", "skipped", "error")]
     concluded = sum(row.verdict in _CONCLUSIONS for row in ran)
     unclear = sum(row.verdict == "unclear" for row in ran)
+    if any(row.reason == INTERRUPTED for row in ran):
+        return "the run was interrupted"
     if not ran:
         return "no case ran"
     if not concluded and all(row.ratio is None and row.method != "paired" for row in ran):

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from ci_bench.results.comparison import Comparison, Finding, MetricFinding, Row, Verdict
 from ci_bench.results.run import Measurement, MetricSpec, Run, Series
 
+INTERRUPTED = "the run was interrupted before it was measured"
+
 
 def unjudged(run: Run) -> Comparison:
     """A lone run, in the form that reports read."""
@@ -26,7 +28,8 @@ def status_row(head: Measurement, base: Series | None) -> Row | None:
             case=head.case, backend=head.backend, verdict="error", error=head.error, known=known
         )
     if not head.processes:
-        return plain_row(head, "unclear", "the budget ended before it was measured")
+        reason = INTERRUPTED if head.interrupted else "the budget ended before it was measured"
+        return plain_row(head, "unclear", reason)
     if base_error:
         return plain_row(head, "fixed", f"base fails: {base_error.message}")
     return None

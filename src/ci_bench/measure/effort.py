@@ -15,6 +15,8 @@ class Effort:
     """Up to this many times longer, at random."""
     otherwise: "Effort | None" = None
     """For an effort that is pointless with fewer calls."""
+    sample: float = 0.001
+    """Long enough to hide the synchronise, short enough that both sides meet the same noise."""
 
     def rounds(self, calls_in_sample: int, call_seconds: float) -> int:
         if self.otherwise and self.calls * call_seconds > self.limit:
@@ -30,4 +32,5 @@ SCREENING = Effort(seconds=0.02, calls=55, limit=6, otherwise=BRIEF)
 """Enough calls to meet a stall that comes on every 50th."""
 LONG = Effort(seconds=0.03, calls=60, limit=7, stretch=2)
 """Its length varies, or all pairs would hold as many stalls and agree on a wrong total."""
-ALONE = Effort(seconds=0.05, calls=20, limit=0.5)
+ALONE = Effort(seconds=0.01, calls=3, limit=0.5, sample=0.004)
+"""With no side to keep in step with, samples are longer, and hide the pause before each."""

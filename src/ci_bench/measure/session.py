@@ -103,7 +103,7 @@ class Session(contextlib.ExitStack):
     def measure_head(self, plan: Plan, trials: Sequence[Trial] = ()) -> Run:
         """A caller that gives the trials still has their samples after an interruption."""
         trials = trials or self.new_trials()
-        with self._found.devices.in_use(self._progress):
+        with self._found.devices.in_use(self._progress, _timed_targets(trials)):
             unsettled = Scheduler(self._head, self._progress).run(trials, plan)
         return self.as_run(trials, unsettled)
 
@@ -124,7 +124,7 @@ class Session(contextlib.ExitStack):
         base_files = replace(self._selection, paths=base_paths).files(root)
         on_base = pair_up(trials, self._found, head, base, base_files, overlay, provenance)
         scheduler = Scheduler(head, self._progress, (base, overlay), provenance.audit)
-        with self._found.devices.in_use(self._progress):
+        with self._found.devices.in_use(self._progress, _timed_targets(trials)):
             unsettled = scheduler.run(trials, plan)
         run = self.as_run(trials, unsettled)
         pins = [] if own_python else changed_pins(changed, root, head.root)
@@ -168,3 +168,7 @@ class Session(contextlib.ExitStack):
             folders = [root / folder for root in roots for folder in project.import_folders]
             interpreter.become_fork_server(modules, project.root, folders)
         return interpreter
+
+
+def _timed_targets(trials: Sequence[Trial]) -> set[str]:
+    return {trial.head.target for trial in trials if trial.runs}

@@ -17,8 +17,6 @@ from ci_bench.measure.worker import Worker, ask_all
 from ci_bench.results.run import MetricSpec, ProcessSamples
 from ci_bench.worker.channel import Message
 
-SAMPLE_SECONDS = 0.001
-"""Long enough to hide the synchronise, short enough that both sides meet the same noise."""
 SLOW_CALL_SECONDS = 0.25
 """The first call of anything slower is all its warm-up."""
 MAX_WARM_UP_ROUNDS = 30
@@ -63,7 +61,7 @@ class Visit:
         else:
             self._start(self._workers)
         order = random.sample(self._workers, len(self._workers))
-        calls = self._warm_up(order)
+        calls = self._warm_up(order, effort.sample)
         answers: dict[Worker, list[Message]] = {worker: [] for worker in order}
         for _ in range(effort.rounds(calls, trial.call_seconds)):
             for worker in order:
@@ -94,7 +92,7 @@ class Visit:
         for worker in random.sample(workers, len(workers)):
             self._first_calls[worker] = worker.ask("first_call", self._timeout)["seconds"]
 
-    def _warm_up(self, order: list[Worker]) -> int:
+    def _warm_up(self, order: list[Worker], sample_seconds: float) -> int:
         """Until times settle. The first time, this also finds the calls for a sample."""
         trial = self._trial
         if trial.calls and trial.call_seconds > SLOW_CALL_SECONDS:
@@ -107,8 +105,8 @@ class Visit:
             best = min(best, seconds)
             if trial.calls and seconds < 1.25 * trial.call_seconds:
                 break  # About as fast as the first workers became.
-            if trial.calls is None and calls * best < 0.8 * SAMPLE_SECONDS:
-                calls, steady = min(10 * calls, math.ceil(SAMPLE_SECONDS / best)), 0
+            if trial.calls is None and calls * best < 0.8 * sample_seconds:
+                calls, steady = min(10 * calls, math.ceil(sample_seconds / best)), 0
             elif steady >= 2 or time.monotonic() - started > MAX_WARM_UP_SECONDS:
                 break
         if trial.calls is None:

@@ -21,6 +21,7 @@ from ci_bench.report.wording import short_commit
 _URGENT = ("regressions", "errors", "absences", "backends", "accepted", "caveats", "commands")
 _FOLDED = ("improvements", "known_errors", "others")
 _FIRST_FEW = 10
+_FIRST_TRIAL = 1000
 _NAMES_PER_ERROR = 20
 _LENGTHS = {"details": 3000, "message": 500, "names": 120, "caveats": 1000, "commands": None}
 _USUAL_LENGTH = 300
@@ -62,16 +63,16 @@ def render_markdown(
     }
     # The tables of a sweep hold its other results. A user's template may still list them.
     unlisted = ("others",) if sweep and template is None else ()
-    lists = {
-        name: [] if name in unlisted else _list_for_template(report, name)
-        for name in _URGENT + _FOLDED
-    }
+    lists = {name: [] if name in unlisted else getattr(report, name) for name in _URGENT + _FOLDED}
     totals = SimpleNamespace(**{name: len(items) for name, items in lists.items()})
     queue = _queue_for_room(lists)
 
     def render(room: int) -> str:
         kept = Counter(queue[:room])
-        shown = {name: items[: kept[name]] for name, items in lists.items()}
+        shown = {
+            name: [_for_template(item, name) for item in items[: kept[name]]]
+            for name, items in lists.items()
+        }
         return layout.render(
             {**constants, **shown, "totals": totals, "left_out": len(queue) - room}
         )
@@ -83,10 +84,6 @@ def render_markdown(
 
 def _address(url: str) -> Markup:
     return Markup(quote(url, safe="%/:?=&#+,;@~"))
-
-
-def _list_for_template(report: Report, name: str) -> list[object]:
-    return [_for_template(item, name) for item in getattr(report, name)]
 
 
 def _for_template(value: object, field: str = "") -> object:
@@ -124,17 +121,20 @@ def _fullest(render: Callable[[int], str], items: int, limit: int) -> str | None
     """Found by trial, since only rendering tells how much room a user's template takes."""
     best = None
     fits, too_many = -1, items + 1
-    # Few entries take under 64 bytes, and a few percent of the room are not worth another trial.
-    room = min(items, limit // 64)
+    # A few percent of the room are not worth another trial.
+    room = min(items, _FIRST_TRIAL)
     while too_many - fits > 1 + (max(fits, 0) // 16 if too_many <= items else 0):
         text = render(room)
         size = len(text.encode())
         if size <= limit:
             best, fits = text, room
+            if size > 0.94 * limit:
+                break
         else:
             too_many = room
-        # Aim just to the other side of the limit, to close in from both.
-        guess = min(items, int(room * limit / size * (1.02 if size <= limit else 0.98)))
+        # Aim just below the limit, or at all the items where they might fit.
+        guess = int(room * limit / size * 0.97)
+        guess = items if guess > 0.9 * items and too_many > items else guess
         room = guess if fits < guess < too_many else (fits + too_many) // 2
     return best
 
