@@ -70,6 +70,14 @@ def test_commits_since_the_last_fetch_come_last(tmp_path, line):
     assert order_commits(newer | line, tmp_path).commits == [*line, *newer]
 
 
+def test_a_newer_local_commit_does_not_drop_the_runs_since_the_last_fetch(tmp_path, line):
+    behind = clone(tmp_path)
+    commit_at(behind, 900)
+    newer = {commit_id(1): at(500)}
+    order = order_commits(line | newer, behind)
+    assert (order.commits, order.caveats) == ([*line, *newer], [])
+
+
 def test_a_shallow_clone_is_deepened(tmp_path, line):
     backfilled = {commit: at(1000 - number) for number, commit in enumerate(line)}
     assert order_commits(backfilled, clone(tmp_path, "--depth=1")).commits == list(line)

@@ -12,8 +12,9 @@ from ci_bench.git.repository import Repository
 from ci_bench.results.run import Caveat
 from ci_bench.results.wording import caveats_naming
 
-# Whatever is checked out, one of these is usually the branch that the store follows.
-_TIPS = ("HEAD", "@{upstream}", "origin/HEAD", "origin/main", "origin/master", "main", "master")
+# Whatever is checked out, one of these is usually the branch that the store follows. In a tie the
+# first wins: beside a newer local commit, runs that were not fetched yet would seem to be lost.
+_TIPS = ("origin/HEAD", "origin/main", "origin/master", "@{upstream}", "main", "master", "HEAD")
 _DEEPENED_TO = 1000
 
 
@@ -53,11 +54,10 @@ def _by_time(recorded: Mapping[str, Recorded], caveats: list[Caveat]) -> Order:
 
 def _followed_line(repository: Repository, recorded: Mapping[str, Recorded]) -> list[str]:
     """The first parents, oldest first, of the tip with the latest run. Empty if none has a run."""
-    shallow = repository.is_shallow()
+    if repository.is_shallow() and (head := repository.resolve("HEAD")):
+        repository.ancestors(head, _DEEPENED_TO)
     best: tuple[float, int, list[str]] = (-math.inf, 0, [])
-    for number, tip in enumerate(dict.fromkeys(filter(None, map(repository.resolve, _TIPS)))):
-        if shallow and number == 0:
-            repository.ancestors(tip, _DEEPENED_TO)
+    for tip in dict.fromkeys(filter(None, map(repository.resolve, _TIPS))):
         line = git(repository.root, "rev-list", "--first-parent", "--reverse", tip, "--").split()
         times = [recorded[commit].last for commit in _in_full(recorded, line)]
         if times and (max(times), len(times)) > best[:2]:
