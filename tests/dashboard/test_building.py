@@ -90,3 +90,15 @@ def test_a_corrupt_run_is_named_on_the_page_and_the_rest_is_used(tmp_path):
     page = build(tmp_path, run_at(1, measured("kept")))["index.html"].decode()
     assert summary.name in page
     assert "::kept" in page
+
+
+def test_the_page_names_no_local_path(tmp_path):
+    store = tmp_path / "private/runs"
+    (store / "summaries/ab/abcd-0-0.json").mkdir(parents=True)
+    (tmp_path / ".git").write_text("damaged")
+    empty = build(tmp_path, store=str(store))["index.html"].decode()
+    filled = build(tmp_path, run_at(0), store=str(store))["index.html"].decode()
+    assert "runs holds no usable run" in empty
+    assert "cannot read runs/summaries/ab/abcd-0-0.json" in filled
+    assert f"{tmp_path.name}/.git" in filled
+    assert str(tmp_path) not in empty + filled

@@ -1,5 +1,6 @@
 """`dashboard`: the store's history as a static site."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from ci_bench.config.project import Project
@@ -10,6 +11,7 @@ from ci_bench.git.web_address import web_address
 from ci_bench.github.job import Job
 from ci_bench.report.dashboard.folder import SiteFolder
 from ci_bench.report.dashboard.site import write_site
+from ci_bench.results.run import Caveat
 from ci_bench.results.timeline import History
 
 
@@ -18,8 +20,18 @@ def build_dashboard(project: Project, output: Path, repo_url: str | None) -> tup
     folder = SiteFolder.claim(output)
     repository = repository_url(project.root, repo_url)
     history = load_history(project)
-    write_site(history, folder, repository)
+    caveats = [_without_local_paths(caveat, project) for caveat in history.caveats]
+    write_site(replace(history, caveats=caveats), folder, repository)
     return history, folder.index
+
+
+def _without_local_paths(caveat: Caveat, project: Project) -> Caveat:
+    """A site gets published, so it names the store and the repository by their folders alone."""
+    message = caveat.message
+    for path in (project.home / project.settings.store, project.root):
+        if path.name:
+            message = message.replace(str(path), path.name)
+    return Caveat(kind=caveat.kind, message=message)
 
 
 def repository_url(root: Path, given: str | None) -> str | None:
