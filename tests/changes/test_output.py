@@ -31,16 +31,21 @@ def crowded(tmp_path_factory):
 
 
 def test_the_command_prints_data_to_stdout_and_caveats_to_stderr(project):
-    commits = [project.commit() for _ in STEP]
-    runs = daily_runs(commits, add=[value**4 for value in STEP], mul=[1] * 8 + [2] * 8)
+    series = [("add", "cpu"), ("mul", "cpu"), ("mul", "cuda")]
+    runs = [
+        run_on_day(day, *(measured(name, value, backend=on) for name, on in series), runner=runner)
+        for day, value in enumerate([1] * 8 + [2] * 8)
+        for runner in ("box", "mac")
+    ]
     record(project.outside, [*runs, run_on_day(0, dirty=True)])
-    outcome = project.cli("history", "--store", "../.ci-bench", "-k", "mul", "--format", "json")
+    filters = "-k", "mul", "--backend", "mps,cpu", "--runner", "box"
+    outcome = project.cli("history", "--store", "../.ci-bench", *filters, "--format", "json")
     [change] = json.loads(outcome.stdout)["changes"]
     promised = {"benchmark": "mul", "params": {}, "backend": "cpu", "runner": "box"}
-    assert change.items() >= (promised | {"commit": commits[8], "range": commits[7:9]}).items()
+    commits = {"commit": commit_id(8), "range": [commit_id(7), commit_id(8)]}
+    assert change.items() >= (promised | commits).items()
     assert (outcome.status, change["ratio"]) == (0, pytest.approx(2))
     assert "uncommitted" in outcome.stderr
-    project.cli("history", "--store", "../.ci-bench", "--backend", "mps").assert_refused(2, "cpu")
 
 
 def test_an_empty_store_says_so(tmp_path):

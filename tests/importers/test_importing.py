@@ -104,7 +104,11 @@ def test_the_command(project):
     assert "read as seconds" in outcome.stderr
     assert r"Imported 3 run(s) as runner \x1b[2J" in outcome.stderr
     assert len(Importer(project.root, "kept").stored()) == 3
-    project.cli("import", "absent.csv").assert_refused(2, "cannot read absent.csv")
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(UsageError, match=r"cannot read .*absent\.csv"):
+        read_history(tmp_path / "absent.csv")
 
 
 @pytest.mark.skipif(not SAMPLES.is_dir(), reason="../shared/samples is absent")
