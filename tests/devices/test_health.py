@@ -144,6 +144,19 @@ def test_findings_are_noted_when_the_run_is_interrupted(gpu, monkeypatch):
     assert note.startswith("The H100 was throttled by heat")
 
 
+def test_a_driver_that_answers_with_garbage_is_passed_over(gpu):
+    gpu.name, gpu.utilisation = "\xf8\x95", [100]
+    with using("GPU-ours") as notes:
+        pass
+    assert notes == []
+
+
+def test_an_old_driver_under_a_pynvml_without_the_old_name_is_no_error(gpu, monkeypatch):
+    monkeypatch.delattr(SimulatedNvml, "nvmlDeviceGetCurrentClocksEventReasons")
+    monkeypatch.delattr(pynvml, "nvmlDeviceGetCurrentClocksThrottleReasons")
+    assert findings(2) == ""
+
+
 def test_a_gpu_that_nvml_lacks_or_loses_is_passed_over(gpu):
     with using("GPU-unknown") as notes:
         pass
@@ -172,7 +185,8 @@ def mac(tmp_path, monkeypatch):
 
     def set_state(source="AC Power", mode="lowpowermode         0", pressure=0):
         battery = " -InternalBattery-0 (id=1)\t80%; charging; present: true"
-        settings = f"System-wide power settings:\nCurrently in use:\n {mode}\n womp 1"
+        awake = " sleep 1 (sleep prevented by Café)"
+        settings = f"System-wide power settings:\nCurrently in use:\n {mode}\n{awake}\n womp 1"
         scripts = {
             "pmset": f"""case "$*" in
                 "-g ps") echo "Now drawing from '{source}'\n{battery}";;
@@ -182,7 +196,7 @@ def mac(tmp_path, monkeypatch):
                 echo "$2 {pressure}" """,
         }
         for name, script in scripts.items():
-            (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+            (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n", encoding="mac-roman")
             (tmp_path / name).chmod(0o755)
 
     return set_state

@@ -44,7 +44,7 @@ def _cpu_name() -> str:
 def command_output(*command: str) -> str:
     """Empty where the command is missing or fails."""
     try:
-        done = subprocess.run(command, capture_output=True, text=True, timeout=30, check=True)
+        done = subprocess.run(command, capture_output=True, timeout=30, check=True)
     except (OSError, subprocess.SubprocessError):
         return ""
-    return done.stdout.strip()
+    return done.stdout.decode(errors="replace").strip()  # pmset names processes, in any encoding.

@@ -36,7 +36,8 @@ def nvidia_watches(identities: Iterable[str]) -> Iterator[list["NvidiaWatch"]]:
         with contextlib.suppress(_NoNvml):
             for uuid in uuids:
                 nvml = stack.enter_context(_started_nvml())  # It counts its users.
-                with contextlib.suppress(nvml.NVMLError):
+                # Driver 555 under WSL answers with garbage, which shows first in the name.
+                with contextlib.suppress(nvml.NVMLError, UnicodeDecodeError):
                     watches.append(NvidiaWatch(nvml, uuid))
         yield watches
 
@@ -133,7 +134,7 @@ class NvidiaWatch:
     def _read_slowdowns(self) -> None:
         # Drivers before 535 know only the old name, which a later one may drop.
         reasons = self._ask(self._nvml.nvmlDeviceGetCurrentClocksEventReasons)
-        if reasons is None:
+        if reasons is None and hasattr(self._nvml, "nvmlDeviceGetCurrentClocksThrottleReasons"):
             reasons = self._ask(self._nvml.nvmlDeviceGetCurrentClocksThrottleReasons)
         if reasons is None or reasons & _IDLE:
             return

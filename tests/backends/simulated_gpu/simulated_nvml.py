@@ -60,7 +60,7 @@ class SimulatedNvml:
 
     @on_a_gpu
     def nvmlDeviceGetName(gpu, name, length):
-        name.value = gpu.name.encode()
+        name.value = gpu.name.encode("latin-1")
 
     @on_a_gpu
     def nvmlDeviceGetUtilizationRates(gpu, rates):
