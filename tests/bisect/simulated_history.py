@@ -1,11 +1,13 @@
 """A seeded stand-in for building and timing commits, which are named by their number."""
 
+import functools
 import math
 import random
 
 from ci_bench.compare.bisection import Unusable, search
 from ci_bench.compare.evidence import Evidence
 from ci_bench.compare.readings import Reading, gives_a_level, gives_verdicts
+from ci_bench.results.run import ProcessSamples
 from tests.compare.simulated_pairs import measurement
 
 THRESHOLD = 0.02
@@ -21,7 +23,7 @@ class SimulatedHistory:
         self.line = [str(number) for number in range(commits + 1)]
         self.steps, self.broken, self.wrong = steps, set(broken), wrong or {}
         self.noise, self.chance = noise, random.Random(seed)
-        self.comparisons = self.pairs = self.most_held = 0
+        self.comparisons = self.most_held = 0
         self.built, self._held = [], set()
 
     def bisect(self, hints=()):
@@ -30,15 +32,15 @@ class SimulatedHistory:
         return search(self.line, self, total, THRESHOLD, hints)
 
     def estimate(self, before, after, margin):
-        return self._compare(before, after, lambda one: gives_a_level(one, None, margin))
+        return self._compare(before, after, margin)
 
     def judge(self, before, after):
-        return self._compare(before, after, lambda one: gives_verdicts(one, [None]))
+        return self._compare(before, after, None)
 
     def keep(self, commits):
         self._held &= set(commits)
 
-    def _compare(self, before, after, enough):
+    def _compare(self, before, after, margin):
         for commit in (before, after):
             if commit not in self._held:
                 self.built.append(int(commit))
@@ -49,12 +51,23 @@ class SimulatedHistory:
         true = math.prod(size for at, size in self.steps.items() if int(before) < at <= int(after))
         ratio = self.wrong.get(self.comparisons, true)
         self.comparisons += 1
-        heads = []
-        while True:
-            heads.append([ratio * math.exp(self.chance.gauss(0, self.noise))])
-            self.pairs += 1
-            evidence = Evidence(
-                measurement([[1]] * len(heads)), measurement(heads), THRESHOLD, 0.02
-            )
-            if enough(evidence):
-                return Reading.of(evidence.finding(None))
+        if not self.noise:
+            return _exact_reading(ratio, margin)
+        return _reading(lambda: ratio * math.exp(self.chance.gauss(0, self.noise)), margin)
+
+
+@functools.cache
+def _exact_reading(ratio, margin):
+    return _reading(lambda: ratio, margin)
+
+
+def _reading(draw_pair, margin):
+    """A level within `margin`, or without one a verdict."""
+    base, head = measurement([]), measurement([])
+    while True:
+        for side, seconds in ((base, 1), (head, draw_pair())):
+            pair = len(side.processes)
+            side.processes.append(ProcessSamples(calls=1, seconds=[seconds], pair=pair))
+        evidence = Evidence(base, head, THRESHOLD, 0.02)
+        if gives_a_level(evidence, None, margin) if margin else gives_verdicts(evidence, [None]):
+            return Reading.of(evidence.finding(None))

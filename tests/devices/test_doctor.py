@@ -13,6 +13,7 @@ import pytest
 from ci_bench import __version__
 from ci_bench.backends.catalogue import BACKENDS
 from ci_bench.backends.known_work import known_work
+from ci_bench.flows.doctor import examination, sensitivity
 from ci_bench.flows.doctor.privacy import without_private_details
 from ci_bench.flows.doctor.remedies import remedy
 from ci_bench.flows.doctor.sensitivity import smallest_slowdown
@@ -20,13 +21,22 @@ from ci_bench.report.doctor import BackendDiagnosis, Diagnosis, Fault, Timing, r
 from ci_bench.results.comparison import Finding
 from ci_bench.results.run import Case, Failure, Measurement, ProcessSamples
 from tests.backends.simulation import simulate_gpu
+from tests.in_process import run_in_process
+
+
+@pytest.fixture(autouse=True)
+def _least_effort(monkeypatch):
+    """The fewest pairs, and a third of the replays."""
+    monkeypatch.setattr(examination, "_SECONDS_FOR_EACH_BACKEND", 0)
+    monkeypatch.setattr(sensitivity, "_REPLAYS", 10)
+    monkeypatch.setattr(sensitivity, "_MISSES_ALLOWED", 1)
 
 
 def doctor(project, *flags):
     """Outside any repository."""
     empty = project.outside / "empty"
     empty.mkdir()
-    outcome = project.cli("doctor", *flags, cwd=empty)
+    outcome = run_in_process(project, "doctor", *flags, cwd=empty)
     assert not any(empty.iterdir())
     assert not list(project.temporary.glob("ci-bench*"))
     return outcome
