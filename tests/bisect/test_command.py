@@ -8,6 +8,7 @@ import sys
 import psutil
 import pytest
 
+from tests.in_process import run_in_process
 from tests.measure.test_failures import eventually, is_gone
 from tests.scratch_project import COSTED, HEADER
 
@@ -37,7 +38,7 @@ def commit_costs(project, *costs, path="mylib.py", text="COST = {}"):
 
 
 def bisect(project, good, bad, *flags, cwd=None):
-    return project.cli("bisect", f"--good={good}", f"--bad={bad}", *flags, cwd=cwd)
+    return run_in_process(project, "bisect", f"--good={good}", f"--bad={bad}", *flags, cwd=cwd)
 
 
 def slowdowns(project, good, bad, *flags, cwd=None):
@@ -91,7 +92,8 @@ def test_as_the_action_runs_it_in_a_shallow_clone_and_into_a_merge(project):
     project.git("merge", "-q", "--no-ff", "-m", "Merge it", "feature")
     clone = project.outside / "clone"
     project.git("clone", "-q", "--depth=1", "--no-tags", project.root.as_uri(), clone)
-    outcome = bisect(project, "v1", "main", "--format=markdown", "--device-id=0", cwd=clone)
+    flags = ["--good=v1", "--bad=HEAD", "--format=markdown", "--device-id=0"]
+    outcome = project.cli("bisect", *flags, cwd=clone)
     assert outcome.status == 1
     assert outcome.stdout.startswith(f"### The slowdown came with `{culprit[:7]}` Ask @&#8203;team")
     assert f"with the merge `{project.git('rev-parse', 'main')[:7]}` Merge it" in outcome.stdout
@@ -166,6 +168,16 @@ def test_a_benchmark_that_does_not_run_on_good_is_inconclusive(project):
     assert f"The search starts at {fork[:7]}" in outcome.stdout
     assert outcome.status == 4
     assert "it does not run on good: AttributeError" in outcome.stdout
+
+
+def test_a_file_that_bad_cannot_import_is_inconclusive_unless_other_cases_were_chosen(project):
+    commits = commit_costs(project, 1, "1.0")
+    project.benchmarks(COSTED)
+    project.benchmarks("from mylib import NEWER", name="newer")
+    everything, chosen = (bisect(project, *commits, *flags) for flags in ([], ["-k", "costed"]))
+    assert (everything.status, chosen.status) == (4, 0)
+    assert "it does not run on bad: ImportError" in everything.stdout
+    assert "Left out, as bad cannot import them: benchmarks/bench_newer.py" in chosen.stdout
 
 
 def test_a_setup_that_installs_into_one_environment_is_refused_with_a_warning(project):

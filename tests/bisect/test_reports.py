@@ -80,7 +80,8 @@ def test_the_json_keeps_its_fields():
     ("others", "status"),
     [
         ([(TIME, SAME), (TIME, Finding(verdict="skipped"))], 0),
-        ([(TIME, SAME), (METRIC, Finding(verdict="unclear"))], 0),
+        ([(TIME, SAME), (METRIC, Finding(verdict="unclear", base_value=0, value=0))], 0),
+        ([(TIME, SAME), (METRIC, Finding(verdict="unclear", base_value=0, value=3))], 4),
         ([(TIME, SAME), (METRIC, SAME.model_copy(update={"verdict": "unclear"}))], 4),
         ([(TIME, SAME), (TIME, Finding(verdict="error"))], 4),
         ([(TIME, Finding(verdict="unclear"))], 4),

@@ -86,11 +86,17 @@ class Bisection:
     def status(self) -> ExitStatus:
         if self.slowdowns:
             return ExitStatus.REGRESSION
-        # A metric that is always 0 has no ratio, and must not leave every answer open.
         verdicts = {
             finding.verdict
             for measure, finding in self.others
-            if finding.verdict != "skipped" and (finding.ratio or not measure.metric)
+            if finding.verdict != "skipped" and _counts(measure.metric, finding)
         }
         concluded = verdicts and verdicts <= {"same", "faster"}
         return ExitStatus.FINE if concluded else ExitStatus.INCONCLUSIVE
+
+
+def _counts(metric: MetricSpec | None, finding: Finding) -> bool:
+    """A metric that is always 0 has no ratio, and must not leave every answer open."""
+    if metric is None or finding.ratio:
+        return True
+    return finding.base_value == 0 and (finding.value or 0) > 0 and not metric.higher_is_better

@@ -146,6 +146,8 @@ class _Bisect:
         for one in found.series:
             if one.error and one.error.kind == "unavailable":
                 raise InfrastructureError(f"{one.backend} is unavailable: {one.error.message}")
+        if not (found.selection.patterns or found.selection.tags):
+            return found.series  # A file that bad cannot import holds cases that were asked for.
         cases = [one for one in found.series if not one.case.is_whole_file]
         if cases and (unread := [one.case.file for one in found.series if one.error]):
             self._caveats.append(f"Left out, as bad cannot import them: {some_of(unread)}.")
