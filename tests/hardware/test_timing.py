@@ -76,7 +76,7 @@ def test_a_paired_check_sees_twice_the_work(project, backend):
 
 @on("cuda", "cuda_compile", "mps", "mlx_gpu", "mlx_gpu_compile")
 def test_doctor_finds_the_timing_sound(project, backend):
-    outcome = project.cli("doctor", "--backend", backend)
+    outcome = project.cli("doctor", "--backend", backend, "--threshold", "2%")
     print(outcome.stdout)
     assert (outcome.status, outcome.stdout.splitlines()[-1]) == (0, f"Working: {backend}")
     assert "a slowdown of" in outcome.stdout
