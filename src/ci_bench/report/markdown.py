@@ -63,7 +63,9 @@ def render_markdown(
     }
     # The tables of a sweep hold its other results. A user's template may still list them.
     unlisted = ("others",) if sweep and template is None else ()
-    lists = {name: [] if name in unlisted else getattr(report, name) for name in _URGENT + _FOLDED}
+    lists: dict[str, list[object]] = {
+        name: [] if name in unlisted else getattr(report, name) for name in _URGENT + _FOLDED
+    }
     totals = SimpleNamespace(**{name: len(items) for name, items in lists.items()})
     queue = _queue_for_room(lists)
 
