@@ -8,6 +8,7 @@ import sys
 import psutil
 import pytest
 
+from ci_bench.measure import revisions
 from tests.in_process import run_in_process
 from tests.measure.test_failures import eventually, is_gone
 from tests.scratch_project import COSTED, HEADER
@@ -27,6 +28,12 @@ def rated(device, part):
     rate = Metric("rate", lambda *_: 1 / mylib.COST[part], unit="ops", higher_is_better=True)
     return Call(lambda: sum(range(2000)), metrics=[rate])
 """
+
+
+@pytest.fixture(autouse=True)
+def _forked_workers(monkeypatch):
+    """As for torch, without its import. A command that is started apart still spawns them."""
+    monkeypatch.setattr(revisions, "frameworks_to_preload", lambda *_: ["json"])
 
 
 def commit_costs(project, *costs, path="mylib.py", text="COST = {}"):
@@ -154,10 +161,12 @@ def test_an_edit_of_the_benchmark_is_no_slowdown_and_generated_versions_are_shar
     project.write("mylib.py", "import _version; from work import COST")
     project.benchmarks(COSTED)
     commits = commit_costs(project, 1, 3, path="benchmarks/work.py")
-    outcome = bisect(project, *commits)
+    project.benchmarks("from mylib import NEWER", name="newer")
+    outcome = bisect(project, *commits, "-k", "costed")
     assert outcome.status == 0
     assert outcome.stdout.splitlines()[-1].startswith("No slowdown")
     assert "differ in benchmarks/work.py" in outcome.stdout
+    assert "Left out, as bad cannot import them: benchmarks/bench_newer.py" in outcome.stdout
 
 
 def test_a_benchmark_that_does_not_run_on_good_is_inconclusive(project):
@@ -170,14 +179,13 @@ def test_a_benchmark_that_does_not_run_on_good_is_inconclusive(project):
     assert "it does not run on good: AttributeError" in outcome.stdout
 
 
-def test_a_file_that_bad_cannot_import_is_inconclusive_unless_other_cases_were_chosen(project):
+def test_a_file_that_bad_cannot_import_is_inconclusive(project):
     commits = commit_costs(project, 1, "1.0")
     project.benchmarks(COSTED)
     project.benchmarks("from mylib import NEWER", name="newer")
-    everything, chosen = (bisect(project, *commits, *flags) for flags in ([], ["-k", "costed"]))
-    assert (everything.status, chosen.status) == (4, 0)
-    assert "it does not run on bad: ImportError" in everything.stdout
-    assert "Left out, as bad cannot import them: benchmarks/bench_newer.py" in chosen.stdout
+    outcome = bisect(project, *commits)
+    assert outcome.status == 4
+    assert "it does not run on bad: ImportError" in outcome.stdout
 
 
 def test_a_setup_that_installs_into_one_environment_is_refused_with_a_warning(project):
