@@ -7,10 +7,11 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import ci_bench
+from ci_bench.config.project import Project
 from ci_bench.errors import InfrastructureError, UsageError
 from ci_bench.measure.environment import worker_environment
 from ci_bench.worker.channel import Channel, Message, encode
@@ -43,6 +44,13 @@ def locate_python(name: str | None, folder: Path) -> Path:
     return Path(found).absolute()
 
 
+def made_by_setup(settings_python: str | None, home: Path) -> Path | None:
+    """The interpreter that a `setup` has left inside a checkout. Without one, it shares head's."""
+    name = settings_python or ""
+    inside = "/" in name and not Path(name).is_absolute()
+    return home / name if inside and (home / name).is_file() else None
+
+
 class Interpreter:
     def __init__(self, python: Path, scratch: Path) -> None:
         self.python = python
@@ -68,9 +76,15 @@ class Interpreter:
         self._interrupted = False
 
     def become_fork_server(
-        self, modules: Sequence[str], working_tree: Path, import_paths: Sequence[Path]
+        self, modules: Sequence[str], project: Project, roots: Iterable[Path]
     ) -> None:
-        """Unless that imports code of the project, which each side must import for itself."""
+        """Unless that imports code of the project, which each side must import for itself.
+
+        Forks share their server's address layout, which cancels out only if it serves all `roots`.
+        """
+        if not (modules and project.settings.fork_server and sys.platform == "linux"):
+            return
+        import_paths = [root / folder for root in roots for folder in project.import_folders]
         answer = self._ask({"do": "preload", "modules": list(modules)})
         packages = {name.partition(".")[0] for name in answer["modules"]}
         shadowed = any(
@@ -79,7 +93,7 @@ class Interpreter:
             for name in packages
         )
         files = (file for name, file in answer["modules"].items() if name in packages)
-        in_project = any(source_within(file, working_tree) for file in files)
+        in_project = any(source_within(file, project.root) for file in files)
         self.forks = answer["forkable"] and not shadowed and not in_project
 
     def start(self, connection: socket.socket, log: int, *, fork: bool) -> int:

@@ -7,7 +7,6 @@ import functools
 import os
 import re
 import shutil
-import sys
 import tempfile
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -18,7 +17,7 @@ from ci_bench.config.settings import Settings
 from ci_bench.errors import UsageError
 from ci_bench.git.command import git
 from ci_bench.measure.base_checkout import BaseUnusable, base_checkout
-from ci_bench.measure.interpreter import START_TIMEOUT, Interpreter, locate_python
+from ci_bench.measure.interpreter import START_TIMEOUT, Interpreter, locate_python, made_by_setup
 from ci_bench.measure.inventory import frameworks_to_preload, take_inventory
 from ci_bench.measure.overlay import Overlay, benchmark_code
 from ci_bench.measure.progress import Progress
@@ -138,11 +137,9 @@ class Revisions(contextlib.ExitStack):
             checkout = base_checkout(project, commit, settings.setup, scratch, progress)
             root = cleanup.enter_context(checkout)
             cleanup.callback(self._lay_benchmarks_over(root).use, "own")
-            home, python = root / project.relative(project.home), settings.python or ""
-            interpreter = None
-            inside = "/" in python and not Path(python).is_absolute()
-            if settings.setup and inside and (home / python).is_file():
-                interpreter = Interpreter(locate_python(python, home), scratch)
+            home, interpreter = root / project.relative(project.home), None
+            if settings.setup and made_by_setup(settings.python, home):
+                interpreter = Interpreter(locate_python(settings.python, home), scratch)
                 cleanup.callback(interpreter.close)
             return _Checkout(root, scratch, interpreter, cleanup.pop_all())
 
@@ -180,12 +177,10 @@ class Revisions(contextlib.ExitStack):
             locate_python(project.settings.python, project.home), self._scratch
         )
         self.callback(interpreter.close)
-        modules = frameworks_to_preload(self._frozen, self._files)
-        serves_all = not any(one.own_interpreter for one in checkouts)
-        if modules and serves_all and project.settings.fork_server and sys.platform == "linux":
+        if not any(one.own_interpreter for one in checkouts):
+            modules = frameworks_to_preload(self._frozen, self._files)
             roots = [project.root, *(one.root for one in checkouts)]
-            folders = [root / folder for root in roots for folder in project.import_folders]
-            interpreter.become_fork_server(modules, project.root, folders)
+            interpreter.become_fork_server(modules, project, roots)
         return interpreter
 
     @functools.cached_property

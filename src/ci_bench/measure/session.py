@@ -3,7 +3,6 @@
 import contextlib
 import platform
 import shutil
-import sys
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,7 +16,7 @@ from ci_bench.measure.base_checkout import base_checkout
 from ci_bench.measure.build import run_setup
 from ci_bench.measure.caveats import interruption_caveat, measuring_caveats, pairing_caveats
 from ci_bench.measure.excuses import excuse
-from ci_bench.measure.interpreter import Interpreter, locate_python
+from ci_bench.measure.interpreter import Interpreter, locate_python, made_by_setup
 from ci_bench.measure.inventory import Listing, frameworks_to_preload
 from ci_bench.measure.overlay import Overlay, benchmark_code
 from ci_bench.measure.pairing import pair_up
@@ -60,9 +59,7 @@ class Session(contextlib.ExitStack):
         checkout = base_checkout(project, commit, setup, self._scratch, self._progress)
         root = self.enter_context(checkout)
         home = root / project.relative(project.home)
-        # Where the setup made no interpreter there, base shares head's.
-        if setup and python and "/" in python and not Path(python).is_absolute():
-            self._base_python = home / python if (home / python).is_file() else None
+        self._base_python = made_by_setup(python, home) if setup else None
         self._base_root = root
 
     def survey(self) -> Survey:
@@ -160,13 +157,10 @@ class Session(contextlib.ExitStack):
     def _start_interpreter(self, python: Path) -> Interpreter:
         project = self._project
         interpreter = self.enter_context(contextlib.closing(Interpreter(python, self._scratch)))
-        modules = frameworks_to_preload(project.root, self._files)
-        # Forks share their server's address layout, which cancels out only if one serves both.
-        one_server = self._base_python is None
-        if modules and one_server and project.settings.fork_server and sys.platform == "linux":
+        if self._base_python is None:
+            modules = frameworks_to_preload(project.root, self._files)
             roots = filter(None, (project.root, self._base_root))
-            folders = [root / folder for root in roots for folder in project.import_folders]
-            interpreter.become_fork_server(modules, project.root, folders)
+            interpreter.become_fork_server(modules, project, roots)
         return interpreter
 
 
