@@ -33,7 +33,11 @@ if [ "$name" = development ]; then
         python=$(find_python)
         "$python" -m venv "$venv"
     fi
-    "$venv/bin/python" -m pip install --quiet --requirement "$pins"
+    "$venv/bin/python" -m pip install --quiet --no-compile --requirement "$pins"
+    # pip would use one core, and compile the packages' own tests too. Like pip, skip a file that
+    # is written for a newer Python.
+    (cd "$(site_packages "$venv")" &&
+        "$OLDPWD/$venv/bin/python" -m compileall -qq -j 0 -x '/tests/|/plotly/' .) || true
     "$venv/bin/python" -m pip install --quiet --no-build-isolation --editable .
 else
     .venv/bin/python -m venv "$venv"

@@ -121,6 +121,6 @@ def test_cpu_compile_runs_compiled_code(project):
             total = Metric("total", lambda result, _: result.item(), unit="", higher_is_better=True)
             return Call(call, args=(torch.zeros(8),), metrics=[total])
     """)
-    outcome = project.run("--backend", "cpu,cpu_compile")
-    totals = {row["backend"]: row["metrics"][0]["value"] for row in outcome.rows}
-    assert totals == {"cpu": 0, "cpu_compile": 8}
+    # The budget ends after one worker, since each takes seconds to load the compiler.
+    [row] = project.run("--backend", "cpu_compile", "--budget", "2").rows
+    assert row["metrics"][0]["value"] == 8

@@ -67,7 +67,8 @@ def test_a_sweep_needs_no_benchmark_or_git_and_lines_up_across_backends(project)
 
 def test_a_backend_that_computes_something_else_is_a_wrong_result(project):
     release = RELEASE.format(version="1.0", body="sigmoid(x) * 1.001")
-    project.env["PYTHONPATH"] = str(project.write("altered/sitecustomize.py", release).parent)
+    # Outside the project, or there would be no fork server.
+    project.env["PYTHONPATH"] = str(project.write("../altered/sitecustomize.py", release).parent)
     outcome = project.run(*ONE_CASE, "--backend", "cpu,mlx_cpu")
     assert (outcome.status, outcome.row("Sigmoid", "cpu")["verdict"]) == (1, "measured")
     assert outcome.row("Sigmoid", "mlx_cpu")["error"]["kind"] == "wrong-result"
