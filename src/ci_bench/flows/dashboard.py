@@ -41,8 +41,8 @@ def repository_url(root: Path, given: str | None) -> str | None:
         # The value is not repeated, as it may hold a token.
         raise UsageError("--repo-url must be an address such as https://github.com/OWNER/NAME")
     job = Job.from_environment()
-    if job.repository:
-        return web_address(f"{job.server_url}/{job.repository}")
+    if job.repository_url:
+        return web_address(job.repository_url)
     try:
         return web_address(git(root, "remote", "get-url", "origin"))
     except GitError:

@@ -19,7 +19,6 @@ class _Issue(Record):
     number: int
     state: str
     body: str | None = None
-    html_url: str
     pull_request: dict[str, object] | None = None
 
 

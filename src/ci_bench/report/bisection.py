@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from ci_bench.errors import ExitStatus
+from ci_bench.report.entries import METRIC_VERDICTS
 from ci_bench.report.markdown_text import as_markdown, code
 from ci_bench.report.printable import one_line, shortened
 from ci_bench.report.wording import change, change_range, counted, quantity, short_commit
@@ -17,7 +18,6 @@ from ci_bench.results.comparison import Finding
 _MOST_LISTED = 20
 _LONGEST_TEXT = 300
 _SHARE_THAT_WAS_PARTLY_UNDONE = 1.5
-_METRIC_VERDICTS = {"slower": "worse", "faster": "better"}
 _STATUS_STYLES = {ExitStatus.FINE: "bold green", ExitStatus.REGRESSION: "bold red"}
 
 _Item = tuple[int, str]
@@ -134,7 +134,7 @@ class _Outline:
         yield from ((1, self._text(note)) for note in step.notes)
 
     def _other(self, measure: Measure, finding: Finding) -> str:
-        verdict = (_METRIC_VERDICTS if measure.metric else {}).get(finding.verdict, finding.verdict)
+        verdict = (METRIC_VERDICTS if measure.metric else {}).get(finding.verdict, finding.verdict)
         details = [verdict, self._sizes(measure, finding), self._text(finding.reason or "")]
         return f"{self._measure(measure)}: {'; '.join(filter(None, details))}"
 

@@ -11,7 +11,7 @@ from ci_bench.report.trend import trend
 from ci_bench.results.comparison import Finding, MetricFinding, Row
 from ci_bench.results.run import Failure
 
-_METRIC_VERDICTS = {"slower": "worse", "faster": "better"}
+METRIC_VERDICTS = {"slower": "worse", "faster": "better"}
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def measure_entry(one: SourcedRow, finding: Finding, labels: Labels) -> Entry:
     verdict: str = finding.verdict
     if isinstance(finding, MetricFinding):
         metric = f"{finding.name}, {'higher' if finding.higher_is_better else 'lower'} is better"
-        unit, verdict, first_call = finding.unit, _METRIC_VERDICTS.get(verdict, verdict), None
+        unit, verdict, first_call = finding.unit, METRIC_VERDICTS.get(verdict, verdict), None
     else:
         metric, unit, first_call = "", "s", one.first_call_seconds
     return Entry(

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from ci_bench.report.history_view import ChangeEntry, GroupEntry, group_entries
 from ci_bench.report.markdown_text import as_markdown, code
-from ci_bench.report.printable import shortened
+from ci_bench.report.printable import cut_to_bytes, shortened
 from ci_bench.report.wording import counted, short_commit
 from ci_bench.results.timeline import ChangeGroup
 
@@ -24,7 +24,7 @@ def render_history_markdown(
     To fit, it first cuts long groups down to their worst rows, and then drops the last groups.
     """
     if not groups:
-        return _cut("No lasting change.\n", limit)
+        return cut_to_bytes("No lasting change.\n", limit)
     entries = group_entries(groups)
     site = quote((repository_url or "").rstrip("/"), safe="%/:@+,")
     whole = "\n".join(_section(one, site, folded=True) for one in entries)
@@ -33,16 +33,12 @@ def render_history_markdown(
     sections = [_section(one, site, folded=False) for one in entries]
     ends = list(accumulate(len(section.encode()) + 1 for section in sections))
     kept = bisect_right(ends, limit - len(_left_out(len(groups))))
-    return _cut("\n".join([*sections[:kept], _left_out(len(groups) - kept)]), limit)
+    return cut_to_bytes("\n".join([*sections[:kept], _left_out(len(groups) - kept)]), limit)
 
 
 def _left_out(groups: int) -> str:
     what = f"{counted(groups, 'more group')} did not fit" if groups else "Not every row fits"
     return f"{what}; `ci-bench history --format markdown` lists all.\n"
-
-
-def _cut(text: str, limit: int | None) -> str:
-    return text if limit is None else text.encode()[: max(limit, 0)].decode(errors="ignore")
 
 
 def _section(group: GroupEntry, site: str, *, folded: bool) -> str:

@@ -12,7 +12,7 @@ from markupsafe import Markup
 from ci_bench.errors import ExitStatus
 from ci_bench.report.comment_template import CommentTemplate
 from ci_bench.report.markdown_text import Text, as_markdown
-from ci_bench.report.printable import shortened
+from ci_bench.report.printable import cut_to_bytes, shortened
 from ci_bench.report.sweep.markdown import sweep_markdown
 from ci_bench.report.view import Report
 from ci_bench.report.wording import short_commit
@@ -145,4 +145,4 @@ def _verdict_alone(report: Report, link: str, limit: int) -> str:
     """For a template that is too long even with no rows."""
     rest = f"[the full report]({link})" if link else "the full report"
     text = f"**{as_markdown(report.headline)}**\n\nThe rest did not fit; see {rest}.\n"
-    return text.encode()[: max(limit, 0)].decode(errors="ignore")
+    return cut_to_bytes(text, limit)

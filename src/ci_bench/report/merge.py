@@ -63,8 +63,7 @@ def merge(results: Sequence[Run | Comparison], *, tell_missing_shards: bool = Tr
 
 def _is_stale_stand_in(row: Row, reached: set[tuple[str, str]]) -> bool:
     """A broken file or backend has an id of its own, which a retry's cases would not replace."""
-    stands_in = row.case.is_whole_file or not row.case.file
-    return stands_in and (row.backend, row.case.file) in reached
+    return row.case.is_stand_in and (row.backend, row.case.file) in reached
 
 
 def _position(one: SourcedRow) -> tuple[str, str, str, int, tuple[int, int]]:

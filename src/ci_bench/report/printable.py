@@ -26,3 +26,8 @@ def shortened(text: str, length: int) -> str:
         return text
     start = length // 2
     return f"{text[:start]}…{text[len(text) - (length - start - 1) :]}"
+
+
+def cut_to_bytes(text: str, limit: int | None) -> str:
+    """Of UTF-8, with no character cut in half."""
+    return text if limit is None else text.encode()[: max(limit, 0)].decode(errors="ignore")

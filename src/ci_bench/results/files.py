@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from pydantic_core import from_json
 
 from ci_bench.errors import UsageError
-from ci_bench.results.comparison import Comparison
+from ci_bench.results.comparison import Comparison, head_of
 from ci_bench.results.record import Record
 from ci_bench.results.run import Run
 
@@ -24,8 +24,7 @@ def read_result(path: Path) -> Run | Comparison:
 
 def read_run(path: Path) -> Run:
     """A run, or the head of a comparison."""
-    result = read_result(path)
-    return result if isinstance(result, Run) else result.head
+    return head_of(read_result(path))
 
 
 def read_limited(path: Path, limit: int | None = None) -> bytes:

@@ -45,6 +45,10 @@ class Case(Record):
         return self.id == self.file
 
     @property
+    def is_stand_in(self) -> bool:
+        return self.is_whole_file or not self.file
+
+    @property
     def title(self) -> str:
         """The id without its file."""
         return self.id.removeprefix(f"{self.file}::")

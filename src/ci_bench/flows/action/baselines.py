@@ -11,7 +11,7 @@ from ci_bench.github.api import Api
 from ci_bench.github.client import connect
 from ci_bench.github.job import Job
 from ci_bench.github.tracking_issue import BODY_LIMIT_BYTES, track
-from ci_bench.history.store import open_store
+from ci_bench.history.store import is_branch, open_store
 from ci_bench.results.comparison import Comparison, head_of
 from ci_bench.results.run import Run
 
@@ -39,7 +39,7 @@ def record_baselines(
         advice = "; if the push was refused, add `contents: write` to the job's `permissions:`"
         raise InfrastructureError(
             f"the baseline was not recorded in {inputs.store}: {error}"
-            + (advice if inputs.store.startswith("branch:") else "")
+            + (advice if is_branch(inputs.store) else "")
         ) from error
     print(f"Recorded {job.commit[:7]} in {inputs.store}")
     return True

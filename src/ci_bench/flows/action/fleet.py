@@ -15,7 +15,7 @@ _EVERY_MACHINE_HAS = ("cpu", "mlx_cpu")
 _LARGEST_MATRIX = 256
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True)
 class Slot:
     """One measuring job."""
 

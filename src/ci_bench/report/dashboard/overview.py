@@ -82,7 +82,7 @@ def _retired(timelines: Sequence[Timeline]) -> set[Timeline]:
 
     def is_retired(one: Timeline) -> bool:
         # The stand-in for a broken file or backend never passes: it is absent once that is mended.
-        stands_in = not one.levels and (one.case.is_whole_file or not one.case.file)
+        stands_in = not one.levels and one.case.is_stand_in
         if stands_in and one.positions[-1] < newest_position[one.runner, one.backend]:
             return True
         return bool(one.times.max() < newest_time[one.runner] - _RETIRED_AFTER_SECONDS)

@@ -76,8 +76,7 @@ def params_text(params: dict[str, str]) -> str:
 
 
 def _is_a_case(one: SourcedRow) -> bool:
-    case = one.row.case
-    stands_in = (case.is_whole_file or not case.file) and one.row.verdict in ("error", "skipped")
+    stands_in = one.row.case.is_stand_in and one.row.verdict in ("error", "skipped")
     return not stands_in and one.row.verdict != "removed"
 
 
