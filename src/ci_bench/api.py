@@ -10,6 +10,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, NoReturn, TypeVar, cast, get_args
 
 Framework = Literal["torch", "mlx", "python"]
+OutputRule = Literal["flag", "match", "ignore"]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -71,6 +72,8 @@ class Benchmark:
     backends: tuple[str, ...] | None
     tags: tuple[str, ...]
     threshold: float | None
+    output: OutputRule
+    tolerance: float | None
     module: str
     line: int
     """Where it is declared."""
@@ -91,12 +94,18 @@ def benchmark(
     backends: Iterable[str] | None = None,
     tags: Iterable[str] = (),
     threshold: float | None = None,
+    output: OutputRule = "flag",
+    tolerance: float | None = None,
 ) -> Callable[[Function], Function]:
     """Declare `function(device, **params)`, which prepares inputs and returns what to time."""
     if misplaced or framework is None or framework not in get_args(Framework):
         raise TypeError('write @benchmark(framework="torch"), or "mlx" or "python"')
     if threshold is not None and not (isinstance(threshold, float) and 0 < threshold < 1):
         raise ValueError(f"threshold is a fraction, such as 0.05 for 5%, not {threshold!r}")
+    if output not in get_args(OutputRule):
+        raise ValueError(f'output is "flag", "match" or "ignore", not {output!r}')
+    if tolerance is not None and not (isinstance(tolerance, int | float) and 0 <= tolerance < 1):
+        raise ValueError(f"tolerance is a fraction, such as 1e-3, not {tolerance!r}")
     if params is not None and not isinstance(params, Mapping):
         raise TypeError('params maps each name to its values, such as {"length": [128, 1024]}')
 
@@ -114,6 +123,8 @@ def benchmark(
                 backends=None if backends is None else _names(backends),
                 tags=_names(tags),
                 threshold=threshold,
+                output=output,
+                tolerance=tolerance,
                 module=frame.f_globals.get("__name__", ""),
                 line=frame.f_lineno,
             )

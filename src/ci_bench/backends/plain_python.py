@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ci_bench.api import Call
+from ci_bench.backends.memory_gauge import MemoryGauge
 from ci_bench.backends.protocol import CPU, SEED, DeviceMemory
 
 
@@ -44,6 +45,9 @@ class PlainPython:
 
     def memory(self) -> DeviceMemory:
         return DeviceMemory()
+
+    def memory_gauge(self) -> MemoryGauge | None:
+        return None
 
     def _note_single_device(self, device_id: int) -> None:
         if device_id:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from ci_bench.api import Call
+from ci_bench.backends.memory_gauge import MemoryGauge
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,9 @@ class Backend(Protocol):
     def compile(self, call: Call, eager_result: Any) -> Callable[[], Any]: ...
 
     def memory(self) -> DeviceMemory: ...
+
+    def memory_gauge(self) -> MemoryGauge | None:
+        """The device's counter, else the best there is."""
 
 
 SEED = 0

@@ -35,6 +35,12 @@ def check(
     timeout: options.Timeout = None,
     budget: options.Budget = None,
     threshold: options.Threshold = None,
+    explain: Annotated[
+        int | None, Option(metavar="N", help="How many regressions to profile. Default: 3.")
+    ] = None,
+    traces: Annotated[
+        str | None, Option(metavar="FOLDER", help="Save their profiles there, for Perfetto.")
+    ] = None,
     store: options.Store = None,
     output: options.Output = None,
 ) -> None:

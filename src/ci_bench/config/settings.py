@@ -37,7 +37,11 @@ class Settings(Table):
     mode: Literal["auto", "paired", "stored"] = "auto"
     store: Text = ".ci-bench"
     threshold: Share = 0.02
+    memory_threshold: Share = 0.10
+    first_call_threshold: Share = 0.25
     assumed_noise: Share = 0.10
+    explain: Annotated[int, Field(ge=0)] = 3
+    traces: Text | None = None
     template: Text | None = None
     github: GitHubSettings = GitHubSettings()
 

@@ -24,7 +24,7 @@ def find_project(flags: Mapping[str, Any]) -> Project:
     """A path in a flag is relative to the current folder; in a file, to that file."""
     project = Project.find(Path.cwd())
     given = _given(flags)
-    for name in ("store", "template"):
+    for name in ("store", "template", "traces"):
         if given.get(name) and not given[name].startswith("branch:"):
             given[name] = str(Path(given[name]).absolute())
     if "/" in given.get("python", ""):

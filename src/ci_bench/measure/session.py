@@ -25,6 +25,7 @@ from ci_bench.measure.provenance import Provenance
 from ci_bench.measure.schedule import Plan, Scheduler
 from ci_bench.measure.selection import Selection
 from ci_bench.measure.side import Side
+from ci_bench.measure.sides import Sides
 from ci_bench.measure.survey import Survey, survey
 from ci_bench.measure.trial import Trial
 from ci_bench.results.run import Run
@@ -32,6 +33,9 @@ from ci_bench.results.run import Run
 
 class Session(contextlib.ExitStack):
     """Leaving it ends every process and removes every temporary file."""
+
+    sides: Sides
+    """Once pairs have been measured."""
 
     def __init__(self, project: Project, selection: Selection) -> None:
         super().__init__()
@@ -120,6 +124,7 @@ class Session(contextlib.ExitStack):
         provenance = Provenance(head, base, changed)
         base_files = replace(self._selection, paths=base_paths).files(root)
         on_base = pair_up(trials, self._found, head, base, base_files, overlay, provenance)
+        self.sides = Sides(head, base, overlay, self._found.devices, self._progress)
         scheduler = Scheduler(head, self._progress, (base, overlay), provenance.audit)
         with self._found.devices.in_use(self._progress, _timed_targets(trials)):
             unsettled = scheduler.run(trials, plan)

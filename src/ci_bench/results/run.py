@@ -9,6 +9,7 @@ from typing import Literal
 
 from pydantic import AwareDatetime, Field, JsonValue
 
+from ci_bench.api import OutputRule
 from ci_bench.results.record import CommitId, Record, RunId
 
 ErrorKind = Literal[
@@ -34,6 +35,10 @@ class Case(Record):
     framework: str = "python"
     tags: list[str] = []
     threshold: float | None = None
+    output: OutputRule = "flag"
+    """What it means when head returns other values than base."""
+    tolerance: float | None = None
+    """For those values, in place of their dtype's."""
     source_hash: str = ""
     numbers_hash: str = ""
     """Of the numbers in that source. A rename leaves it alone; another size does not."""

@@ -76,6 +76,8 @@ def describe(root: Path, home: str, file: str, cases: list[LoadedCase]) -> list[
                 "framework": case.benchmark.framework,
                 "tags": case.benchmark.tags,
                 "threshold": case.benchmark.threshold,
+                "output": case.benchmark.output,
+                "tolerance": case.benchmark.tolerance,
                 "swept": case.swept,
                 **hashes[case.benchmark.line],
             },

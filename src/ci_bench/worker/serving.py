@@ -10,7 +10,6 @@ import signal
 import socket
 import sys
 from pathlib import Path
-from time import perf_counter
 
 from ci_bench import api
 from ci_bench.backends.catalogue import BACKENDS, open_backend
@@ -23,15 +22,16 @@ from ci_bench.worker.failures import describe_failure
 from ci_bench.worker.heap import shift_heap
 from ci_bench.worker.imports import enter_checkout, module_files, native_libraries
 from ci_bench.worker.installs import local_installs
+from ci_bench.worker.served_call import ServedCall
 from ci_bench.worker.sweep import Sweep
-from ci_bench.worker.timer import Timer
 
 
 class Requests:
     """Each public method is a request; its arguments and its answer are JSON."""
 
     backend: Backend
-    _timer: Timer
+    served: ServedCall
+    """Between `prepare` and `finish`. It answers the requests that are about one callable."""
 
     def __init__(self) -> None:
         self.root, self._home = Path.cwd(), "."
@@ -114,43 +114,15 @@ class Requests:
                 f"not {type(made).__name__}"
             )
         call = made if isinstance(made, api.Call) else api.Call(made)
-        self._timer = Timer(self.backend, call, compiled=self._compiled)
-        self._case.callback(delattr, self, "_timer")
-        self._case.callback(self._timer.tear_down)
-        metrics = [
-            {"name": one.name, "unit": one.unit, "higher_is_better": one.higher_is_better}
-            for one in call.metrics
-        ]
-        work = {"flops": call.flops, "bytes_moved": call.bytes_moved}
-        return {"metrics": metrics, **{k: v if v is None else float(v) for k, v in work.items()}}
+        self.served = ServedCall(self.backend, call, self.root, compiled=self._compiled)
+        self._case.callback(delattr, self, "served")
+        self._case.callback(self.served.tear_down)
+        return self.served.declaration()
 
-    def first_call(self) -> Message:
-        return {"seconds": self._timer.first_call()}
-
-    def sample(self, calls: int) -> Message:
-        started = perf_counter()
-        seconds, metrics = self._timer.sample(calls)
-        return {"seconds": seconds, "metrics": metrics, "wall_seconds": perf_counter() - started}
-
-    def empty_sample(self, calls: int) -> Message:
-        return {"seconds": min(self._timer.empty_sample(calls) for _ in range(3))}
-
-    def check(self) -> Message:
-        check = self._timer.call.check
-        if check is None:
-            return {}
-        result = self._timer.result()
-        try:
-            verdict = check(result)
-            if verdict is not None and not verdict:
-                raise AssertionError("the check of the result returned false")
-        except api.Skipped as skipped:
-            return {"unchecked": str(skipped)}
-        except AssertionError as error:
-            failure = describe_failure(error, self.root)
-            message = failure["message"].removeprefix("AssertionError: ")
-            return {"failure": failure | {"kind": "wrong-result", "message": message}}
-        return {}
+    def memory_level(self) -> Message:
+        """Asked after `finish`: what a case has given back by then was its own."""
+        gauge = self.backend.memory_gauge()
+        return {"bytes": gauge and gauge.level()}
 
     def memory(self) -> Message:
         unit = 1 if sys.platform == "darwin" else 1024
@@ -193,7 +165,9 @@ def serve(descriptor: int) -> None:
 
 def _answer(requests: Requests, request: Message) -> Message:
     try:
-        answer: Message = getattr(requests, request.pop("do"))(**request)
+        name = request.pop("do")
+        server = requests if hasattr(requests, name) else requests.served
+        answer: Message = getattr(server, name)(**request)
     except api.Skipped as skipped:
         return {"skipped": str(skipped)}
     except UsageError as error:
