@@ -8,7 +8,7 @@ from tests.report.rendered import Page, comment
 from tests.report.results import SCENES, comparison, row
 
 EXTENDS = '{% extends "comment.md.j2" %}\n'
-DOCS = (Path(__file__).parents[2] / "docs" / "comment.md").read_text(encoding="utf-8")
+DOCS = (Path(__file__).parents[2] / "docs" / "action.md").read_text(encoding="utf-8")
 
 
 @pytest.fixture

@@ -63,7 +63,7 @@ def test_the_manual_shows_real_tables(screen):
         for backend in times
         for size, time in zip((256, 1024, 4096), times[backend], strict=True)
     ]
-    manual = (Path(__file__).parents[2] / "docs/sweeps.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/commands.md").read_text(encoding="utf-8")
     assert screen(80, run(*cases)).startswith(manual.split("```text\n")[1].split("```")[0])
 
 

@@ -1,0 +1,38 @@
+"""The examples of CONTRIBUTING.md, added to a copy of the source and then used."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from ci_bench.results.files import read_result
+from tests.docs.manual import CONTRIBUTING, ROOT, calls, examples
+
+
+@pytest.fixture
+def extended(project):
+    copy = project.outside / "ci-bench"
+    for folder in ("src", "templates"):
+        shutil.copytree(ROOT / folder, copy / folder)
+    for example in examples("python", [CONTRIBUTING]):
+        comment, _, code = example.text.partition("\n")
+        with (copy / comment.removeprefix("# ")).open("a", encoding="utf-8") as file:
+            file.write(code)
+    for example in examples("diff", [CONTRIBUTING]):
+        apply = ["git", "apply", "--unidiff-zero"]
+        subprocess.run(apply, input=example.text, text=True, cwd=copy, check=True)
+    project.env["PYTHONPATH"] = str(copy / "src")
+    return project
+
+
+def test_the_additions_work(extended):
+    for example in examples("sh", [CONTRIBUTING]):
+        for arguments in calls(example.text):
+            outcome = extended.cli(*arguments)
+            assert outcome.status == 0, outcome.stdout + outcome.stderr
+
+    run = read_result(extended.root / "tanh.json")
+    timed = [(one.case.benchmark, one.backend) for one in run.measurements if one.median()]
+    assert sorted(timed) == [("Tanh", "cpu_serial")] * 2 + [("Tanh", "mlx_cpu")] * 2
+    assert not run.caveats, "a result went unchecked"
+    assert run.fingerprints["cpu_serial/torch"]["threads"] == "1"
