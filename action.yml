@@ -41,6 +41,11 @@ inputs:
   check-args:
     description: More arguments for `ci-bench check` alone, such as `--mode paired`.
     default: ""
+  import:
+    description: >-
+      Other tools' result files, with any flags of `ci-bench import`. They are judged against the
+      store. The project's own benchmarks run beside them only if `backends` or `suite` is given.
+    default: ""
   store:
     description: Where baselines live, `branch:NAME` or a folder.
     default: branch:ci-bench-data
@@ -108,6 +113,7 @@ runs:
         CI_BENCH_INPUT_PARAMS: ${{ inputs.params }}
         CI_BENCH_INPUT_ARGS: ${{ inputs.args }}
         CI_BENCH_INPUT_CHECK_ARGS: ${{ inputs.check-args }}
+        CI_BENCH_INPUT_IMPORT: ${{ inputs.import }}
         CI_BENCH_INPUT_STORE: ${{ inputs.store }}
         CI_BENCH_INPUT_RESULTS: ${{ inputs.results }}
         CI_BENCH_INPUT_PULL_REQUEST: ${{ inputs.pull-request }}

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from ci_bench.flows.action.inputs import Inputs
-from ci_bench.flows.action.measuring import command_line
+from ci_bench.flows.action.measuring import command_line, find_base
 from ci_bench.github.job import Job
 from ci_bench.history.store import open_store
 from ci_bench.results.files import read_result, serialise
@@ -40,6 +40,11 @@ def publish(use_action, tmp_path):
         return use_action(event, stage="publish", results=folder, **inputs)
 
     return publish
+
+
+def arguments_now():
+    inputs = Inputs.from_environment()
+    return command_line(inputs, find_base(inputs, Job.from_environment()), "out")
 
 
 def has_baselines(upstream):
@@ -207,7 +212,7 @@ def test_inputs_become_arguments_with_no_shell(upstream, check_out, set_inputs, 
 
     def arguments(event):
         start_job(event)
-        return command_line(Inputs.from_environment(), Job.from_environment(), "out")
+        return arguments_now()
 
     common, own = ["--output=out", "--backend=cpu,cuda"], ["-k", "$(a b)", "*.py"]
     base = [f"--base={upstream.tip('main')}", "--store=branch:ci-bench-data"]
@@ -223,7 +228,7 @@ def test_a_sweeps_inputs_become_flags_and_its_base_is_fetched(
     start_job(events.dispatch(head))
     choices = {"suite": "ops", "size": "small", "device_id": 1, "filter": "-it's"}
     set_inputs(base="main", params="dtype=a,b 'text=x y'", **choices)
-    assert command_line(Inputs.from_environment(), Job.from_environment(), "out") == [
+    assert arguments_now() == [
         *("check", "--output=out", "--device-id=1", "--suite=ops", "--size=small"),
         *("--param=dtype=a,b", "--param=text=x y", "-k", "-it's"),
         *(f"--base={upstream.tip('main')}", "--store=branch:ci-bench-data"),

@@ -60,9 +60,9 @@ def test_repeats_join_and_a_missing_value_is_named(read, form):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (data(("x", 1, "s"))[:-9], "Invalid JSON: EOF.*line"),
-        ('{"a":' * 10_000, "recursion limit"),
-        ('{"benchmarks": []}', "has no `entries`"),
+        (data(("x", 1, "s"))[:-9], "truncated.*EOF.*line"),
+        ('{"a":' * 10_000, "limit of 200 levels"),
+        ('{"benchmarks": []}', "unknown format"),
         (data(), "holds no measurement"),
         (data(("x", 1)), "entries.Suite.0.benches.0.unit"),
         (data(("x", "fast", "s")), "benches.0.value"),

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ci_bench.errors import UsageError
-from ci_bench.importers import csv_table, files
+from ci_bench.importers import csv_table, text
 from ci_bench.importers.rows import Refusal
 from ci_bench.importers.times import read_times
 
@@ -169,7 +169,7 @@ def test_a_heading_can_give_the_unit_and_the_flag_beats_it(read):
 
 @pytest.mark.parametrize(
     ("module", "limit", "size"),
-    [(files, "MAX_FILE_BYTES", 50), (csv_table, "MAX_VALUES", 7), (csv_table, "MAX_ROWS", 1)],
+    [(text, "MAX_FILE_BYTES", 50), (csv_table, "MAX_VALUES", 7), (csv_table, "MAX_ROWS", 1)],
 )
 def test_limits(read, monkeypatch, module, limit, size):
     monkeypatch.setattr(module, limit, size)

@@ -9,7 +9,7 @@ from ci_bench.errors import UsageError
 from ci_bench.flows.importing import import_history
 from ci_bench.history import store as store_module
 from ci_bench.history.store import open_store
-from ci_bench.importers.files import read_history
+from ci_bench.importers.files import ForeignFile
 from tests.history.runs import new_repository
 
 SAMPLES = Path(__file__).parents[3] / "shared/samples"
@@ -28,7 +28,7 @@ class Importer:
     def __call__(self, *lines, name="history.csv", unit=None, runner=None, replace=False):
         (self.root / name).write_text("".join(lines))
         project = Project(self.root, self.root, Settings(store=self.spec))
-        tallies, _ = import_history(project, self.root / name, unit, runner, replace)
+        tallies, _ = import_history(project, ForeignFile(self.root / name, unit), runner, replace)
         return [(one.runner, one.added, one.known) for one in tallies]
 
     def stored(self):
@@ -108,7 +108,7 @@ def test_the_command(project):
 
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(UsageError, match=r"cannot read .*absent\.csv"):
-        read_history(tmp_path / "absent.csv")
+        ForeignFile(tmp_path / "absent.csv")
 
 
 @pytest.mark.skipif(not SAMPLES.is_dir(), reason="../shared/samples is absent")
@@ -118,7 +118,7 @@ def test_every_value_of_the_public_histories_is_read():
     for path in paths:
         text, is_csv = path.read_text(), path.suffix == ".csv"
         cells = [cell for line in text.splitlines()[1:] for cell in line.split(",")[2:] if cell]
-        history = read_history(path, "ns" if is_csv else None)
+        history = ForeignFile(path, "ns" if is_csv else None).history()
         count = sum(len(row.values) for rows in history.suites.values() for row in rows)
         expected = len(cells) if is_csv else text.count('"value":')
         assert (count, history.warnings) == (expected, []), path

@@ -1,48 +1,140 @@
-"""The commands that bring history into the store, and thin it."""
+"""The commands that read other tools' files, and thin the store."""
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from ci_bench.cli import options
+from ci_bench.errors import UsageError
+
+if TYPE_CHECKING:
+    from ci_bench.config.project import Project
+    from ci_bench.importers.files import ForeignFile
+    from ci_bench.results.run import Run
+
+_Direction = Annotated[
+    list[str] | None,
+    Option(metavar="NAME", help="For a unit, counter or benchmark; * is a wildcard. Repeatable."),
+]
 
 
 def import_file(
-    file: Annotated[
-        Path,
+    paths: Annotated[
+        list[Path],
         Argument(
-            metavar="FILE",
-            help="github-action-benchmark's data.js, or CSV with the columns commit, time and "
-            "one for each benchmark.",
+            metavar="FILE...",
+            help="Results of pytest-benchmark, Google Benchmark, hyperfine, pyperf, asv or "
+            "github-action-benchmark, which make one run. Or a history: a data.js, or CSV with the "
+            "columns commit, time and one for each benchmark.",
         ),
     ],
+    output: Annotated[
+        Path | None, Option(metavar="FILE", help="Save the run; of a history, the newest.")
+    ] = None,
     store: options.Store = None,
+    base: Annotated[
+        str | None,
+        Option(metavar="REF", help="Judge the run against the stored runs up to this merge base."),
+    ] = None,
+    threshold: options.Threshold = None,
+    runner: Annotated[
+        str | None, Option(metavar="NAME", help="The machine that the file comes from.")
+    ] = None,
+    commit: Annotated[
+        str | None,
+        Option(metavar="REF", help="What was measured. Default: as the file says, or else HEAD."),
+    ] = None,
+    higher_is_better: _Direction = None,
+    lower_is_better: _Direction = None,
+    suite: Annotated[
+        str | None, Option(metavar="NAME", help="Only this suite of a data.js.")
+    ] = None,
     unit: Annotated[
         str | None,
         Option("--unit", metavar="UNIT", help="Of a CSV: ns, iter/sec, bytes... Default: seconds."),
     ] = None,
-    runner: Annotated[
-        str | None, Option(metavar="NAME", help="The machine that the history comes from.")
-    ] = None,
     replace: Annotated[
-        bool, Option("--replace", help="First drop what was imported for that runner.")
+        bool, Option("--replace", help="First drop the history that was imported for that runner.")
     ] = False,
 ) -> None:
-    """Add another tool's history to the store."""
-    from ci_bench.flows.importing import import_history
-    from ci_bench.flows.request import find_project
+    """Read another tool's results or history.
 
+    They go into the store, unless there is --base, or --output without --store.
+    """
+    from ci_bench.flows.imported_run import Choices, import_run
+    from ci_bench.flows.request import find_project
+    from ci_bench.importers.files import ForeignFile
+
+    if runner is not None and not runner.strip():
+        raise UsageError("--runner is empty")
+    if threshold and base is None:
+        raise UsageError("--threshold is for judging, so it needs --base")
     project = find_project({"store": store})
-    tallies, warnings = import_history(project, file, unit, runner, replace)
-    for warning in warnings:
-        _say(f"Warning: {warning}.")
+    files = [ForeignFile(path, unit) for path in paths]
+    choices = Choices(runner, commit, suite, higher_is_better or (), lower_is_better or ())
+    storing = base is None and (store is not None or output is None)
+    if storing and any(file.holds_history for file in files):
+        if len(files) > 1 or output or choices != Choices(runner):
+            raise UsageError(
+                "a history goes into the store alone, with no flag but --unit, --runner and "
+                "--replace; for its newest run, give --output without --store"
+            )
+        _store_history(project, files[0], runner, replace)
+        return
+    if replace:
+        raise UsageError("--replace is only for a history that goes into the store")
+    run, warnings = import_run(project, files, choices)
+    _warn(warnings)
+    if base is None:
+        _keep(project, run, output, storing=storing)
+    else:
+        _judge(run, base, {"store": store, "threshold": threshold}, output)
+
+
+def _store_history(
+    project: "Project", file: "ForeignFile", runner: str | None, replace: bool
+) -> None:
+    from ci_bench.flows.importing import import_history
+
+    tallies, warnings = import_history(project, file, runner, replace)
+    _warn(warnings)
     for tally in tallies:
         known = f"; {tally.known} were there already" if tally.known else ""
         removed = f", in place of {tally.removed}" if tally.removed else ""
         where = project.settings.store
         _say(f"Imported {tally.added} run(s) as runner {tally.runner} into {where}{removed}{known}")
+
+
+def _keep(project: "Project", run: "Run", output: Path | None, *, storing: bool) -> None:
+    from ci_bench.flows.saved import record_runs
+    from ci_bench.report.wording import counted, some_of
+    from ci_bench.results.files import serialise, write_whole
+
+    if output:
+        write_whole(output, serialise(run))
+    if storing:
+        record_runs(project, [("the file", run)])
+    cases = counted(len(run.measurements), "case")
+    tools = some_of(one.backend for one in run.measurements)
+    failed = sum(one.error is not None for one in run.measurements)
+    at = f" at {run.commit:.7}" if run.commit else ""
+    places = [str(output)] * bool(output) + [project.settings.store] * storing
+    _say(
+        f"Imported {cases} of {tools}{f' ({failed} failed)' * bool(failed)} as runner "
+        f"{run.runner}{at} into {' and '.join(places)}"
+    )
+    if storing and run.dirty:
+        _warn(["it was measured with uncommitted changes, so it is no baseline"])
+
+
+def _judge(run: "Run", base: str, flags: dict[str, str | None], output: Path | None) -> None:
+    from ci_bench.cli.delivery import deliver
+    from ci_bench.flows.imported_check import check_imported
+    from ci_bench.flows.request import make_request
+
+    raise deliver(check_imported(make_request([], [], None, flags), run, base), output)
 
 
 def prune(
@@ -73,6 +165,11 @@ def prune(
     _say(f"{verb} the raw samples of {count} of {count + pruning.kept} run(s) in {where}")
     if count and is_branch(where) and not dry_run:
         _say("The branch is now one commit. The space is freed when its host collects garbage.")
+
+
+def _warn(warnings: list[str]) -> None:
+    for warning in warnings:
+        _say(f"Warning: {warning}.")
 
 
 def _say(line: str) -> None:

@@ -9,7 +9,7 @@ from ci_bench.config.project import Project
 from ci_bench.errors import UsageError
 from ci_bench.history.layout import IMPORTED, Entry, digest_runner
 from ci_bench.history.store import Store, open_store
-from ci_bench.importers.files import read_history
+from ci_bench.importers.files import ForeignFile
 from ci_bench.importers.rows import Row, identify, quoted
 from ci_bench.results.summary import Summary
 
@@ -28,12 +28,10 @@ class Tally:
 
 
 def import_history(
-    project: Project, file: Path, unit: str | None, runner: str | None, replace: bool
+    project: Project, source: ForeignFile, runner: str | None, replace: bool
 ) -> tuple[list[Tally], list[str]]:
     """What became of each runner's runs, and warnings. A refused file changes nothing."""
-    if runner is not None and not runner.strip():
-        raise UsageError("--runner is empty")
-    history = read_history(file, unit)
+    file, history = source.path, source.history()
     with open_store(project.settings.store, project.home) as store:
         entries, plans = store.entries(IMPORTED), []
         for suite, rows in history.suites.items():

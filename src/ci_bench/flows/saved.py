@@ -8,20 +8,29 @@ from ci_bench.compare.stored import compare_runs
 from ci_bench.config.project import Project
 from ci_bench.errors import UsageError
 from ci_bench.history.store import open_store
+from ci_bench.importers.rows import NO_PLACE
 from ci_bench.results.comparison import Comparison
 from ci_bench.results.files import read_run
 from ci_bench.results.run import Run
 
 
 def record(project: Project, files: Sequence[Path]) -> list[Run]:
-    """All of them, or none."""
-    runs = [read_run(file) for file in files]
-    for file, run in zip(files, runs, strict=True):
+    runs = [(str(file), read_run(file)) for file in files]
+    record_runs(project, runs)
+    return [run for _, run in runs]
+
+
+def record_runs(project: Project, runs: Sequence[tuple[str, Run]]) -> None:
+    """All of them, or none. Each comes with what to call it."""
+    for name, run in runs:
         if run.commit is None:
-            raise UsageError(f"{file} was measured outside a git commit, so it cannot be stored")
+            imported = any(one.case.framework == NO_PLACE for one in run.measurements)
+            raise UsageError(
+                f"{name} was measured outside a git commit, so it cannot be stored"
+                + "; import it with --commit" * imported
+            )
     with open_store(project.settings.store, project.home) as store:
-        store.add(runs)
-    return runs
+        store.add([run for _, run in runs])
 
 
 def compare(project: Project, base: Path, head: Path) -> Comparison:

@@ -2,10 +2,12 @@
 
 import functools
 import re
-from typing import Annotated
+from typing import Any
 
-from pydantic import AwareDatetime, BaseModel, StringConstraints, ValidationError
+from pydantic import AwareDatetime, BaseModel
 
+from ci_bench.importers.action_custom import TOOL, Bench, benchmarks_of
+from ci_bench.importers.foreign_run import ForeignRun, Hints
 from ci_bench.importers.rows import (
     MAX_ROWS,
     MAX_VALUES,
@@ -14,26 +16,17 @@ from ci_bench.importers.rows import (
     Refusal,
     Row,
     Value,
-    plain_name,
     quoted,
     unusable_warnings,
 )
+from ci_bench.importers.text import Items, Name, checked
 from ci_bench.importers.units import Unit, known_unit, own_unit
 from ci_bench.results.record import CommitPrefix
+from ci_bench.results.wording import name_some
 
-_OPENING = re.compile(r"\s*(window\.BENCHMARK_DATA\s*=\s*|(?=\{))")
 # With these tools the user has said which way is better.
 _CHOSEN_HIGHER = {"customBiggerIsBetter": True, "customSmallerIsBetter": False}
 _TOOLS_WITH_HIGHER_BETTER = {"benchmarkjs", "pytest"}
-
-_Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-
-
-class _Bench(BaseModel):
-    name: _Name
-    value: float | None
-    """JavaScript saves NaN as null."""
-    unit: str
 
 
 class _Commit(BaseModel):
@@ -44,40 +37,73 @@ class _Entry(BaseModel):
     commit: _Commit
     date: AwareDatetime
     tool: str
-    benches: list[_Bench]
+    benches: Items[Bench]
 
 
 class _Data(BaseModel):
-    entries: dict[_Name, list[_Entry]]
+    entries: dict[Name, Items[_Entry]]
 
 
-def is_action_data(text: str) -> bool:
-    return bool(_OPENING.match(text))
+def recognises(document: Any) -> bool:
+    return isinstance(document, dict) and "entries" in document
 
 
-def read_action_data(text: str) -> ForeignHistory:
-    data = _parse(text)
-    sizes = [len(entry.benches) for suite in data.entries.values() for entry in suite]
-    if len(sizes) > MAX_ROWS or sum(sizes) > MAX_VALUES:
-        raise Refusal(TOO_LARGE)
+def read(document: Any, hints: Hints) -> ForeignRun:
+    """The newest entry, with those of other suites at its commit."""
+    suites = {name: found for name, found in _parse(document).entries.items() if found}
+    if hints.suite is not None:
+        if hints.suite not in suites:
+            listed = ", ".join(map(quoted, suites))
+            raise Refusal(f"it has no suite {quoted(hints.suite)}, only {listed:.1000}")
+        suites = {hints.suite: suites[hints.suite]}
+    if not suites:
+        return ForeignRun(TOOL, [])
+    newest = _newest([entry for entries in suites.values() for entry in entries])
+    run = ForeignRun(TOOL, [], commit=newest.commit.id, time=newest.date)
+    absent = []
+    for suite, entries in suites.items():
+        if at_commit := [entry for entry in entries if entry.commit == newest.commit]:
+            _add_entry(run, suite, _newest(at_commit), hints)
+        else:
+            absent.append(quoted(suite))
+    if absent:
+        run.warnings.append(
+            f"the newest entry is of {run.commit!s:.7}, which {name_some(absent)} did not measure; "
+            "--suite NAME takes that suite's newest"
+        )
+    return run
+
+
+def read_history(document: Any) -> ForeignHistory:
     history = ForeignHistory({})
     unusable: list[str] = []
-    for suite, entries in data.entries.items():
+    for suite, entries in _parse(document).entries.items():
         rows = [_row(entry, unusable) for entry in entries]
-        history.suites.setdefault(plain_name(suite), []).extend(row for row in rows if row.values)
+        history.suites[suite] = [row for row in rows if row.values]
     history.warnings += unusable_warnings(unusable)
     return history
 
 
-def _parse(text: str) -> _Data:
-    try:
-        return _Data.model_validate_json(_OPENING.sub("", text, count=1).rstrip().removesuffix(";"))
-    except ValidationError as error:
-        first = error.errors(include_input=False)[0]
-    if first["loc"] == ("entries",):
-        raise Refusal("it is JSON, but has no `entries` as github-action-benchmark writes them")
-    place = f"at {'.'.join(map(str, first['loc']))!r}, " if first["loc"] else ""
-    raise Refusal(f"{place}{first['msg']}")
+def _parse(document: Any) -> _Data:
+    data = checked(_Data, document)
+    sizes = [len(entry.benches) for suite in data.entries.values() for entry in suite]
+    if len(sizes) > MAX_ROWS or sum(sizes) > MAX_VALUES:
+        raise Refusal(TOO_LARGE)
+    return data
+
+
+def _newest(entries: list[_Entry]) -> _Entry:
+    return max(reversed(entries), key=lambda entry: entry.date)
+
+
+def _add_entry(run: ForeignRun, suite: str, entry: _Entry, hints: Hints) -> None:
+    def unit_of(bench: Bench) -> Unit:
+        stated = _unit(bench.unit, entry.tool).higher_is_better
+        return hints.directions.unit(_first_unit(bench.unit, entry.tool), bench.name, stated)
+
+    benchmarks, warnings = benchmarks_of(entry.benches, unit_of, file=suite)
+    run.benchmarks += benchmarks
+    run.warnings += warnings
 
 
 def _row(entry: _Entry, unusable: list[str]) -> Row:
@@ -89,17 +115,21 @@ def _row(entry: _Entry, unusable: list[str]) -> Row:
         if converted is None:
             unusable.append(f"{bench.value} for {quoted(bench.name)} at {commit:.7}")
         else:
-            values.append(Value(plain_name(bench.name), unit, converted))
+            values.append(Value(bench.name, unit, converted))
     return Row(commit, entry.date, values)
 
 
 @functools.lru_cache
 def _unit(written: str, tool: str) -> Unit:
-    # For Go the rest of the line follows the unit, as in "ns/op\t  16 B/op".
-    text = re.split(r"\s+(?=\d)", written.strip())[0] if tool == "go" else written
+    text = _first_unit(written, tool)
     known, chosen = known_unit(text), _CHOSEN_HIGHER.get(tool)
     # The unit knows better than the tool: JMH gives both times and rates.
     if known and chosen in (None, known.higher_is_better):
         return known
     higher = tool in _TOOLS_WITH_HIGHER_BETTER if chosen is None else chosen
     return own_unit(text, higher_is_better=higher)
+
+
+def _first_unit(written: str, tool: str) -> str:
+    # For Go the rest of the line follows the unit, as in "ns/op\t  16 B/op".
+    return re.split(r"\s(?=\d)", written.strip())[0].strip() if tool == "go" else written

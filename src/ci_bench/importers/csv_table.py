@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import islice
 
+from ci_bench.importers.foreign_run import Benchmark, ForeignRun, Hints, Measure
 from ci_bench.importers.numbers import decimal_mark, is_number, is_placeholder, read_number
 from ci_bench.importers.rows import (
     MAX_ROWS,
@@ -18,6 +19,7 @@ from ci_bench.importers.rows import (
     Refusal,
     Row,
     Value,
+    identify,
     plain_name,
     quoted,
     unusable_warnings,
@@ -41,6 +43,22 @@ class _Table:
     lines: list[int]
     columns: dict[str, _Column]
     warnings: list[str]
+
+
+def read(text: str, hints: Hints) -> ForeignRun:
+    """The newest row."""
+    history = read_csv(text, hints.unit)
+    rows = [row for _, row in identify(history.suites[None], "")]
+    if not rows:
+        return ForeignRun("csv", [])
+    # They are in seconds, or in their metric's unit, already.
+    benchmarks = [
+        Benchmark(name, [Measure(Unit(unit.metric), [[value]])])
+        for name, unit, value in rows[-1].values
+    ]
+    return ForeignRun(
+        "csv", benchmarks, commit=rows[-1].commit, time=rows[-1].time, warnings=history.warnings
+    )
 
 
 def read_csv(text: str, unit: Unit | None) -> ForeignHistory:
@@ -94,7 +112,8 @@ def _find_header(text: str) -> tuple[str, int]:
     if len(lone_keys) == 1:
         raise Refusal(f"it has no column named {(set(_KEYS) - lone_keys).pop()}")
     raise Refusal(
-        "it is neither github-action-benchmark's data.js nor CSV with the columns commit and time"
+        "its format is unknown: it is neither a benchmark tool's JSON, nor a data.js, nor CSV "
+        "with the columns commit and time"
     )
 
 

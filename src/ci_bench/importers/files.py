@@ -1,54 +1,112 @@
 """Opening another tool's file, whose content says which format it has."""
 
-import codecs
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, Protocol
 
 from ci_bench.errors import UsageError
-from ci_bench.importers.action_data import is_action_data, read_action_data
-from ci_bench.importers.csv_table import read_csv
-from ci_bench.importers.rows import ForeignHistory, Refusal, quoted
+from ci_bench.importers import (
+    action_custom,
+    action_data,
+    asv,
+    csv_table,
+    google_benchmark,
+    hyperfine,
+    mlx_benchmark,
+    pyperf,
+    pytest_benchmark,
+)
+from ci_bench.importers.directions import Directions
+from ci_bench.importers.foreign_run import ForeignRun, Hints
+from ci_bench.importers.rows import MAX_CASES, TOO_MANY_CASES, ForeignHistory, Refusal, quoted
+from ci_bench.importers.text import is_json, parse_json, read_text
 from ci_bench.importers.units import known_unit
-from ci_bench.results.files import read_limited
-
-MAX_FILE_BYTES = 100 * 2**20
-"""The most that GitHub keeps in one file."""
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def read_history(path: Path, unit_name: str | None = None) -> ForeignHistory:
-    unit = None if unit_name is None else known_unit(unit_name)
-    if unit_name is not None and unit is None:
-        raise UsageError(
-            f"--unit {quoted(unit_name)} is not a time (s, ms, us, ns), a rate (iter/sec, "
-            "tokens/s) or a size (bytes, MiB)"
-        )
-    try:
-        text = _decode(read_limited(path, MAX_FILE_BYTES))
-        if not is_action_data(text):
-            history = read_csv(text, unit)
-        elif unit:
-            raise Refusal("it names its own units, so leave --unit out")
-        else:
-            history = read_action_data(text)
-        if not any(history.suites.values()):
-            raise Refusal("; ".join(["it holds no measurement", *history.warnings[:1]]))
-    except Refusal as refusal:
-        raise UsageError(f"cannot import {path}: {refusal}") from None
-    return history
+class Format(Protocol):
+    """A module that reads one format. It is given parsed JSON, or the text of a table."""
+
+    def read(self, content: Any, hints: Hints, /) -> ForeignRun:
+        """Raises `Refusal`."""
 
 
-def _decode(content: bytes) -> str:
-    if content.startswith(_WORKBOOKS):
-        raise Refusal("it is a workbook or an archive; save the sheet as CSV")
-    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    advice = "save it as UTF-8, or as UTF-16 with a byte order mark"
-    try:
-        text = content.decode("utf-16" if is_utf16 else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise Refusal(f"line {line} is in another encoding; {advice}") from error
-    if "\0" in text:
-        raise Refusal(f"it holds NUL bytes; {advice}")
-    if not text.strip():
-        raise Refusal("it is empty")
-    return text
+class JsonFormat(Format, Protocol):
+    def recognises(self, document: Any, /) -> bool: ...
+
+
+_JSON_FORMATS: tuple[JsonFormat, ...] = (
+    action_data,
+    action_custom,
+    pytest_benchmark,
+    pyperf,
+    google_benchmark,
+    hyperfine,
+    asv,
+)
+_UNKNOWN_JSON = (
+    "it is JSON of an unknown format, and not that of pytest-benchmark, Google Benchmark, "
+    "hyperfine, pyperf, asv or github-action-benchmark"
+)
+
+
+class ForeignFile:
+    def __init__(self, path: Path, unit_name: str | None = None) -> None:
+        self.path = path
+        self._unit = None if unit_name is None else known_unit(unit_name)
+        if unit_name is not None and self._unit is None:
+            raise UsageError(
+                f"--unit {quoted(unit_name)} is not a time (s, ms, us, ns), a rate (iter/sec, "
+                "tokens/s) or a size (bytes, MiB)"
+            )
+        with self._named_in_refusals():
+            self._format, self._content = _recognised(read_text(path))
+            if self._unit and self._format in _JSON_FORMATS:
+                raise Refusal("it names its own units, so leave --unit out")
+
+    @property
+    def holds_history(self) -> bool:
+        return self._format in (action_data, csv_table)
+
+    def history(self) -> ForeignHistory:
+        with self._named_in_refusals():
+            if self._format is csv_table:
+                history = csv_table.read_csv(self._content, self._unit)
+            elif self._format is action_data:
+                history = action_data.read_history(self._content)
+            else:
+                raise Refusal("it holds one run, and no history")
+            if not any(history.suites.values()):
+                raise Refusal("; ".join(["it holds no measurement", *history.warnings[:1]]))
+        return history
+
+    def run(self, directions: Directions, suite: str | None = None) -> ForeignRun:
+        """Of a history, the newest."""
+        with self._named_in_refusals():
+            if suite is not None and self._format is not action_data:
+                raise Refusal("only a data.js has suites, so leave --suite out")
+            run = self._format.read(self._content, Hints(self.path, directions, suite, self._unit))
+            if not run.benchmarks:
+                raise Refusal("it holds no measurement")
+            if len(run.benchmarks) > MAX_CASES:
+                raise Refusal(TOO_MANY_CASES)
+        return run
+
+    @contextmanager
+    def _named_in_refusals(self) -> Iterator[None]:
+        try:
+            yield
+        except Refusal as refusal:
+            raise UsageError(f"cannot import {self.path}: {refusal}") from None
+
+
+def _recognised(text: str) -> tuple[Format, Any]:
+    if not is_json(text):
+        return mlx_benchmark if mlx_benchmark.recognises(text) else csv_table, text
+    document = parse_json(text)
+    for one in _JSON_FORMATS:
+        if one.recognises(document):
+            return one, document
+    if isinstance(document, dict) and str(document.get("format")).startswith("ci-bench/"):
+        raise Refusal("it is ci-bench's own; record, compare and report take it as it is")
+    raise Refusal(_UNKNOWN_JSON)

@@ -16,8 +16,10 @@ from ci_bench.results.summary import SeriesSummary, Summary
 MAX_VALUES = 2_000_000
 MAX_ROWS = 100_000
 TOO_LARGE = f"it is over the limit of {MAX_ROWS:,} runs or {MAX_VALUES:,} values"
-_UNKNOWN = "imported"
-"""In place of a file and a backend."""
+MAX_CASES = 100_000
+TOO_MANY_CASES = f"it is over the limit of {MAX_CASES:,} cases in a run"
+NO_PLACE = "imported"
+"""In place of a file, a backend or a framework that the other tool does not name."""
 
 
 class Refusal(Exception):
@@ -100,8 +102,8 @@ def _series(name: str, values: Sequence[Value]) -> SeriesSummary:
             specs[unit.metric.name] = unit.metric
             metrics[unit.metric.name].append(converted)
     return SeriesSummary(
-        case=Case(id=f"{_UNKNOWN}::{name}", file=_UNKNOWN, benchmark=name, params={}, tags=[]),
-        backend=_UNKNOWN,
+        case=Case(id=f"{NO_PLACE}::{name}", file=NO_PLACE, benchmark=name, params={}, tags=[]),
+        backend=NO_PLACE,
         metrics=list(specs.values()),
         seconds=seconds,
         values=metrics,

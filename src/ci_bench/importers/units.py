@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ci_bench.results.run import MetricSpec
 
@@ -26,6 +26,7 @@ _BYTES = {"b": 1, "byte": 1} | {
     for suffix, base in (("b", 1000), ("ib", 1024))
 }
 _CALLS = {"", "1", "it", "iter", "iteration", "op", "operation", "call", "run"}
+_NAMED_RATE = re.compile(r"[fqr]ps|[kmgtp]?flops")
 _SIZE = MetricSpec(name="size", unit="bytes", higher_is_better=False)
 
 
@@ -51,11 +52,12 @@ class Unit:
 
 def known_unit(text: str) -> Unit | None:
     """A time, a size or a rate. Any other unit does not say which way is better."""
-    plain = unicodedata.normalize("NFKC", text).lower().strip()
-    above, _, below = re.sub(r"\s*(/|\bper\b)\s*", "/", plain).partition("/")
-    above, below = _singular(above), _singular(below)
+    plain = text.lower().strip()
+    above, below = map(_singular, _fraction(text))
     if above == "hz" and not below:
         return Unit(is_calls_per_time=True)
+    if _NAMED_RATE.fullmatch(plain):
+        return own_unit(text, higher_is_better=True)
     if below in _SECONDS and above in _CALLS:
         return Unit(factor=_SECONDS[below], is_calls_per_time=True)
     if below in _SECONDS and above not in _SECONDS:
@@ -71,5 +73,23 @@ def own_unit(text: str, *, higher_is_better: bool) -> Unit:
     return Unit(MetricSpec(name=unit or "value", unit=unit, higher_is_better=higher_is_better))
 
 
-def _singular(word: str) -> str:
+def normalised(unit: Unit) -> Unit:
+    """A rate as so much a second, so that MB/s in one run compares with GB/s in the next."""
+    above, below = _fraction(unit.metric.unit) if unit.metric else ("", "")
+    if not (above and _singular(below) in _SECONDS and unit.higher_is_better):
+        return unit
+    factor = 1 / _SECONDS[_singular(below)]
+    if _singular(above) in _BYTES and not above.endswith("b"):  # Mb/s are bits.
+        above, factor = "bytes", factor * _BYTES[_singular(above)]
+    return replace(own_unit(f"{above}/s", higher_is_better=True), factor=factor)
+
+
+def _fraction(text: str) -> tuple[str, str]:
+    plain = unicodedata.normalize("NFKC", text).strip()
+    above, _, below = re.sub(r"(?i)\bper\b|_per_", "/", plain).partition("/")
+    return above.strip(), below.strip()
+
+
+def _singular(text: str) -> str:
+    word = text.lower()
     return word if word in _SECONDS else word.removesuffix("s")

@@ -1,5 +1,6 @@
 """Reading and writing results: JSON with a format name and a version."""
 
+import codecs
 import contextlib
 import os
 import uuid
@@ -39,6 +40,12 @@ def read_limited(path: Path, limit: int | None = None) -> bytes:
     return content
 
 
+def decode(content: bytes) -> str:
+    """PowerShell's `>` saves UTF-16, and many Windows programs add a byte order mark."""
+    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return content.decode("utf-16" if is_utf16 else "utf-8-sig")
+
+
 def parse(content: bytes, name: str, *models: type[Record]) -> Any:
     """Read `content` as whichever of `models` its `format` field names."""
     if len(models) == 1:
@@ -48,13 +55,16 @@ def parse(content: bytes, name: str, *models: type[Record]) -> Any:
             if "format" in record.model_fields_set:
                 return record
     try:
-        document = from_json(content.removeprefix(b"\xef\xbb\xbf"))
+        document = from_json(decode(content))
     except ValueError as error:
         raise UsageError(f"{name} is not valid UTF-8 JSON: {error}") from error
     by_format = {model.model_fields["format"].default: model for model in models}
     found = document.get("format") if isinstance(document, dict) else None
     if not isinstance(found, str) or found not in by_format:
-        raise UsageError(f"{name} is not a {' or '.join(by_format)} file, as --output saves them")
+        advice = "; `ci-bench import` converts other tools' results" * (Run in models)
+        raise UsageError(
+            f"{name} is not a {' or '.join(by_format)} file, as --output saves them{advice}"
+        )
     model = by_format[found]
     version, newest = document.get("version"), model.model_fields["version"].default
     if isinstance(version, int) and version > newest:

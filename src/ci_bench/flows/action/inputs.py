@@ -27,6 +27,7 @@ class Inputs:
     params: list[str]
     args: list[str]
     check_args: list[str]
+    imported: list[str]
     store: str
     results: Path | None
     pull_request: int | None
@@ -40,6 +41,8 @@ class Inputs:
             raise UsageError(f"input stage must be one of {', '.join(_STAGES)}, not {stage!r}")
         if stage != "publish" and results:
             raise UsageError("input results is for stage publish; use the output of that name")
+        if _read("import") and stage not in ("measure", "both"):
+            raise UsageError(f"input import is for stages measure and both, not {stage}")
         if not _read("store"):
             raise UsageError("input store is empty: give branch:NAME or a folder")
         if not re.fullmatch(r"(#?[1-9][0-9]{0,9})?", number):
@@ -56,6 +59,7 @@ class Inputs:
             params=_split("params"),
             args=_arguments("args"),
             check_args=_arguments("check-args"),
+            imported=_arguments("import"),
             store=_read("store"),
             results=Path(results) if results else None,
             pull_request=int(number.lstrip("#")) if number else None,
@@ -67,6 +71,10 @@ class Inputs:
     def runners(self) -> list[str]:
         """Stage plan takes several."""
         return _names(self.runner)
+
+    @property
+    def only_imports(self) -> bool:
+        return bool(self.imported) and not (self.backends or self.suite)
 
     @property
     def measuring_flags(self) -> list[str]:

@@ -4,14 +4,18 @@ import os
 import shutil
 import subprocess
 import uuid
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ci_bench.errors import ExitStatus, InfrastructureError, UsageError
 from ci_bench.flows.action.command import new_folder, run_ci_bench
+from ci_bench.flows.action.importing import import_line, joined
 from ci_bench.flows.action.inputs import Inputs
 from ci_bench.git.repository import Repository
 from ci_bench.github.base_commit import base_commit, fetched
 from ci_bench.github.job import Job
+from ci_bench.results.comparison import head_of
+from ci_bench.results.files import read_result, serialise, write_whole
 
 _DEFAULT_PYTHON = "CI_BENCH_DEFAULT_PYTHON"
 
@@ -20,29 +24,43 @@ def measure(inputs: Inputs, job: Job) -> Path:
     """Returns the results, whatever their verdict, alone in a new folder."""
     # A name of its own, so that the artifacts of several jobs can share a folder.
     output = new_folder("results") / f"{uuid.uuid4().hex}.json"
-    status = run_ci_bench(command_line(inputs, job, output), default_python())
-    # A command that a signal ended saves what it has, which is no verdict.
-    if status not in list(ExitStatus) or not output.exists():
-        failure = UsageError if status == ExitStatus.USAGE else InfrastructureError
-        raise failure(f"measuring ended with status {status} and no results; the log says why")
+    base = find_base(inputs, job)
+    if inputs.only_imports:
+        return _saved_by(import_line(inputs, base, inputs.runner, output), output)
+    _saved_by(command_line(inputs, base, output), output, default_python())
+    if inputs.imported:
+        own, other = read_result(output), new_folder("import") / "run.json"
+        _saved_by(import_line(inputs, base, head_of(own).runner, other), other)
+        write_whole(output, serialise(joined(own, read_result(other))))
     return output
 
 
-def command_line(inputs: Inputs, job: Job, output: Path) -> list[str]:
+def _saved_by(
+    arguments: Sequence[str], output: Path, environment: Mapping[str, str] | None = None
+) -> Path:
+    status = run_ci_bench(arguments, environment)
+    # A command that a signal ended saves what it has, which is no verdict.
+    if status not in list(ExitStatus) or not output.exists():
+        failure = UsageError if status == ExitStatus.USAGE else InfrastructureError
+        work = "importing" if arguments[0] == "import" else "measuring"
+        raise failure(f"{work} ended with status {status} and no results; the log says why")
+    return output
+
+
+def command_line(inputs: Inputs, base: str | None, output: Path) -> list[str]:
     options = [f"--output={output}", *inputs.measuring_flags]
-    if job.event_name == "pull_request_target":
-        raise UsageError(
-            "pull_request_target would hand a write token to the code being measured: "
-            "run on pull_request"
-        )
-    base = _base(inputs, job)
     if base is None:
         return ["run", *options, *inputs.args]
     options += [f"--base={base}", f"--store={inputs.store}"]
     return ["check", *options, *inputs.check_args, *inputs.args]
 
 
-def _base(inputs: Inputs, job: Job) -> str | None:
+def find_base(inputs: Inputs, job: Job) -> str | None:
+    if job.event_name == "pull_request_target":
+        raise UsageError(
+            "pull_request_target would hand a write token to the code being measured: "
+            "run on pull_request"
+        )
     pull_request = job.event.pull_request
     if inputs.base:
         return fetched(Repository.require(Path.cwd()), inputs.base)

@@ -1,0 +1,65 @@
+"""github-action-benchmark's custom JSON: a list of names, values and units, with no direction."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from pydantic import BaseModel
+
+from ci_bench.importers.foreign_run import Benchmark, ForeignRun, Hints, Measure
+from ci_bench.importers.rows import quoted
+from ci_bench.importers.text import Items, Name, checked
+from ci_bench.importers.units import Unit, own_unit
+from ci_bench.results.wording import name_some
+
+TOOL = "github-action-benchmark"
+
+
+class Bench(BaseModel):
+    name: Name
+    value: float | None
+    """JavaScript saves NaN as null."""
+    unit: str
+
+
+def recognises(document: Any) -> bool:
+    return isinstance(document, list) and all(
+        isinstance(one, dict) and ("value" in one or "unit" in one) for one in document[:1]
+    )
+
+
+def read(document: Any, hints: Hints) -> ForeignRun:
+    benchmarks, warnings = benchmarks_of(
+        checked(Items[Bench], document), lambda one: hints.directions.unit(one.unit, one.name)
+    )
+    return ForeignRun(TOOL, benchmarks, warnings=warnings)
+
+
+def benchmarks_of(
+    benches: Iterable[Bench], unit_of: Callable[[Bench], Unit], file: str = ""
+) -> tuple[list[Benchmark], list[str]]:
+    """One for each name, and warnings."""
+    by_name = defaultdict(list)
+    for bench in benches:
+        by_name[bench.name].append((unit_of(bench), bench.value))
+    benchmarks = [Benchmark(name, _measures(found), file=file) for name, found in by_name.items()]
+    repeated = name_some(
+        quoted(one.name) for one in benchmarks if len(one.measures) < len(by_name[one.name])
+    )
+    warning = f"the values that share the name {repeated} count as samples of one benchmark"
+    return benchmarks, [warning] * bool(repeated)
+
+
+def _measures(values: Sequence[tuple[Unit, float | None]]) -> list[Measure]:
+    """Values of one kind are samples, whatever their scale."""
+    has_time = any(not unit.metric and not unit.is_calls_per_time for unit, _ in values)
+    samples: dict[Unit, list[float | None]] = defaultdict(list)
+    for unit, value in values:
+        scale = 1 / unit.factor if unit.is_calls_per_time else unit.factor
+        kind = replace(unit, factor=1.0)
+        if unit.is_calls_per_time and has_time:
+            # Beside a latency, a throughput is a measure of its own.
+            kind = own_unit("ops/s", higher_is_better=True)
+        samples[kind].append(None if value is None else value * scale)
+    return [Measure(unit, [numbers]) for unit, numbers in samples.items()]

@@ -1,0 +1,178 @@
+"""One of airspeed velocity's result files, with the `benchmarks.json` that describes it."""
+
+import ast
+import math
+import re
+from collections.abc import Iterator
+from itertools import product, zip_longest
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator
+
+from ci_bench.errors import UsageError
+from ci_bench.importers.foreign_run import (
+    Benchmark,
+    ForeignRun,
+    Hints,
+    Measure,
+    Time,
+    fingerprint_of,
+)
+from ci_bench.importers.rows import MAX_CASES, TOO_MANY_CASES, Refusal, quoted
+from ci_bench.importers.text import Items, Name, checked, parse_json, read_text
+from ci_bench.results.run import Failure
+
+_UNITS_BY_PREFIX = {
+    "seconds": re.compile(r"time(raw)?_|Time(raw)?[A-Z_]"),
+    "bytes": re.compile(r"(peak)?mem_|(Peak)?Mem[A-Z_]"),
+}
+_LITERAL = re.compile(r"'[^'\\\n\r]*'|-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?|True|False|None")
+# Of the machine and its packages, these change without changing the times.
+_INCIDENTAL = ("machine", "os", "ram")
+_FAILED = Failure(kind="exception", message="it failed under asv, whose log says why")
+
+
+def _listed(value: Any) -> Any:
+    return value if value is None or isinstance(value, list) else [value]
+
+
+class _Result(BaseModel):
+    """Lists have an item for each choice of parameters: null if it failed, NaN if skipped."""
+
+    result: Annotated[Items[float | None] | None, BeforeValidator(_listed)] = None
+    params: Items[Items[str]] | None = None
+    samples: Items[Items[float | None] | None] | None = None
+    version: str | None = None
+    started_at: Time = None
+
+
+class _File(BaseModel):
+    commit_hash: str
+    params: dict[str, Any] = {}
+    results: dict[Name, Any]
+    result_columns: Items[str] = []
+    # The first version of the format has these apart from the results.
+    benchmark_version: dict[str, Any] = {}
+    started_at: dict[str, Any] = {}
+
+    def members(self, name: str) -> dict[str, Any]:
+        found = self.results[name]
+        if self.result_columns and isinstance(found, list):
+            return dict(zip(self.result_columns, found, strict=False))
+        apart = {
+            "version": self.benchmark_version.get(name),
+            "started_at": self.started_at.get(name),
+        }
+        return apart | (found if isinstance(found, dict) else {"result": found})
+
+
+class _Description(BaseModel):
+    unit: str | None = None
+    param_names: Items[str] = []
+
+
+def recognises(document: Any) -> bool:
+    return isinstance(document, dict) and (
+        {"commit_hash", "results"} <= document.keys() or _companion(document) is not None
+    )
+
+
+def read(document: Any, hints: Hints) -> ForeignRun:
+    if "results" not in document and (companion := _companion(document)):
+        raise Refusal(
+            f"it is asv's {companion}, which holds no results; give a result file, such as "
+            f"{_result_near(hints.path)}"
+        )
+    file = checked(_File, document)
+    results = checked(dict[str, _Result], {name: file.members(name) for name in file.results})
+    if sum(map(_choices, results.values())) > MAX_CASES:
+        raise Refusal(TOO_MANY_CASES)
+    described, warnings = _descriptions(hints.path)
+    return ForeignRun(
+        "asv",
+        [
+            benchmark
+            for name, result in results.items()
+            for benchmark in _benchmarks(name, result, described.get(name, _Description()), hints)
+        ],
+        commit=file.commit_hash,
+        time=max((one.started_at for one in results.values() if one.started_at), default=None),
+        fingerprint=fingerprint_of(
+            {name: fact for name, fact in file.params.items() if name not in _INCIDENTAL}
+        ),
+        warnings=warnings,
+    )
+
+
+def _choices(result: _Result) -> int:
+    count = 1
+    for values in result.params or ():
+        count = min(count * len(values), MAX_CASES + 1)
+    return count
+
+
+def _benchmarks(
+    name: str, found: _Result, about: _Description, hints: Hints
+) -> Iterator[Benchmark]:
+    grid, count = found.params or [], _choices(found)
+    values = [None] * count if found.result is None else found.result
+    if len(values) != count:
+        raise Refusal(
+            f"{quoted(name)} has {len(values)} result(s) for {count} set(s) of parameters"
+        )
+    names = about.param_names
+    if len(set(names)) != len(grid) or len(names) != len(grid):
+        names = [f"param{number}" for number in range(1, len(grid) + 1)]
+    unit = hints.directions.unit(about.unit or _unit_by_name(name), name)
+    for choice, value, samples in zip_longest(
+        product(*grid), values, (found.samples or [])[:count]
+    ):
+        shown = [re.sub(r" at 0x[0-9a-fA-F]+", "", one) for one in choice]
+        yield Benchmark(
+            name,
+            [Measure(unit, [samples or [value]])],
+            params=dict(zip(names, map(_parameter, shown), strict=True)),
+            title=f"{name}({', '.join(shown)})" if shown else "",
+            version=found.version or "",
+            error=_FAILED if value is None else None,
+            skipped="asv skipped it" if value is not None and math.isnan(value) else None,
+        )
+
+
+def _unit_by_name(name: str) -> str:
+    function = name.rpartition(".")[2]
+    return next(
+        (unit for unit, prefix in _UNITS_BY_PREFIX.items() if prefix.match(function)), "unit"
+    )
+
+
+def _parameter(written: str) -> Any:
+    """asv saves each one's `repr`."""
+    is_literal = _LITERAL.fullmatch(written) and written.isprintable()
+    return ast.literal_eval(written) if is_literal else written
+
+
+def _descriptions(path: Path) -> tuple[dict[str, _Description], list[str]]:
+    nearby = (folder / "benchmarks.json" for folder in path.absolute().parents[:2])
+    for file in (one for one in nearby if one.is_file() and not one.samefile(path)):
+        try:
+            listed = checked(dict[str, Any], parse_json(read_text(file)))
+            listed.pop("version", None)
+            return checked(dict[str, _Description], listed), []
+        except (Refusal, UsageError) as error:
+            return {}, [f"{file.name} is not used for units and parameters' names: {error}"]
+    return {}, []
+
+
+def _companion(document: dict[str, Any]) -> str | None:
+    if {"machine", "version"} <= document.keys():
+        return "machine.json"
+    described = (one for one in document.values() if isinstance(one, dict))
+    return "benchmarks.json" if any("param_names" in one for one in described) else None
+
+
+def _result_near(path: Path) -> Path | str:
+    pattern = "[0-9a-f]" * 8 + "-*.json"
+    found = [*path.parent.glob(pattern), *path.parent.glob(f"*/{pattern}")]
+    return min(found) if found else "results/MACHINE/COMMIT-ENVIRONMENT.json"

@@ -1,0 +1,164 @@
+"""Google Benchmark's `--benchmark_out` and `--benchmark_format=json`."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from ci_bench.importers.directions import Directions
+from ci_bench.importers.foreign_run import (
+    Benchmark,
+    ForeignRun,
+    Hints,
+    Measure,
+    Time,
+    fingerprint_of,
+)
+from ci_bench.importers.rows import quoted
+from ci_bench.importers.text import Items, Name, checked, has_benchmarks
+from ci_bench.importers.units import Unit, known_unit
+from ci_bench.results.run import Failure, MetricSpec
+from ci_bench.results.wording import name_some
+
+_SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
+# Before version 1.5, only its name told an aggregate from a repetition.
+_OLD_AGGREGATE = re.compile(r"(.+)_(mean|median|stddev|cv|min|max|BigO|RMS)", re.DOTALL)
+_COUNTERS = {
+    "bytes_per_second": ("bytes/s", True),
+    "items_per_second": ("items/s", True),
+    "allocs_per_iter": ("", False),
+    "max_bytes_used": ("bytes", False),
+}
+_NO_COUNTERS = {"threads", "repetitions", "repetition_index", "cpu_time"}
+
+
+class _Row(BaseModel):
+    """Its other members are counters."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: Name
+    run_name: Name | None = None
+    run_type: str | None = None
+    aggregate_name: str | None = None
+    family_index: int | None = None
+    per_family_instance_index: int | None = None
+    iterations: int = 1
+    real_time: float | None = None
+    """With `UseManualTime`, the time that the benchmark set, as from CUDA events."""
+    time_unit: Literal["ns", "us", "ms", "s"] = "ns"
+    error_occurred: bool = False
+    error_message: str = ""
+    skipped: bool = False
+    skip_message: str = ""
+
+    @property
+    def counters(self) -> dict[str, float]:
+        return {
+            name: float(value)
+            for name, value in (self.model_extra or {}).items()
+            if name not in _NO_COUNTERS
+            and (type(value) is float or (type(value) is int and abs(value) < 2**64))
+        }
+
+
+class _Cache(BaseModel):
+    size: int = 0
+
+
+class _Context(BaseModel):
+    date: Time = None
+    num_cpus: int | None = None
+    caches: Items[_Cache] = []
+    library_build_type: str = ""
+
+
+class _File(BaseModel):
+    context: _Context = _Context()
+    benchmarks: Items[_Row]
+
+
+_Rows = dict[str | None, list[_Row]]
+"""Of one benchmark, by aggregate. Its repetitions are under None."""
+
+
+def recognises(document: Any) -> bool:
+    return has_benchmarks(document, beside="context", each_with="real_time")
+
+
+def read(document: Any, hints: Hints) -> ForeignRun:
+    file = checked(_File, document)
+    left_out: dict[str, None] = {}
+    benchmarks = [
+        _benchmark(name, telling, hints.directions, left_out)
+        for name, rows in _grouped(file.benchmarks)
+        # A fit of complexity has none of these.
+        if (telling := rows.get(None) or rows.get("median") or rows.get("mean"))
+    ]
+    warning = (
+        f"the file does not say which way is better for the counter(s) {name_some(left_out)}, "
+        "which are left out; --higher-is-better NAME or --lower-is-better NAME keeps one"
+    )
+    context = file.context
+    return ForeignRun(
+        "google-benchmark",
+        benchmarks,
+        time=context.date,
+        fingerprint=fingerprint_of(
+            {
+                "cores": context.num_cpus,
+                "caches": "/".join(str(cache.size) for cache in context.caches),
+                "library": context.library_build_type,
+            }
+        ),
+        warnings=[warning] * bool(left_out),
+    )
+
+
+def _grouped(rows: Sequence[_Row]) -> Iterable[tuple[str, _Rows]]:
+    groups: dict[tuple[str, int | None, int | None], _Rows] = defaultdict(lambda: defaultdict(list))
+    names = {row.name for row in rows}
+    for row in rows:
+        name, aggregate = row.run_name or row.name, row.aggregate_name
+        if aggregate is None and row.run_type != "iteration":
+            old = _OLD_AGGREGATE.fullmatch(row.name)
+            # BM_mean is a benchmark of its own, unless BM_stddev says otherwise.
+            if old and (f"{old[1]}_stddev" in names or f"{old[1]}_BigO" in names):
+                name, aggregate = old[1], old[2]
+        groups[name, row.family_index, row.per_family_instance_index][aggregate].append(row)
+    return ((key[0], found) for key, found in groups.items())
+
+
+def _benchmark(
+    name: str, rows: Sequence[_Row], directions: Directions, left_out: dict[str, None]
+) -> Benchmark:
+    """Repetitions share a process."""
+    if failed := next((row for row in rows if row.error_occurred), None):
+        message = failed.error_message or "the benchmark reported an error"
+        return Benchmark(name, error=Failure(kind="exception", message=message))
+    ran = [row for row in rows if not row.skipped]
+    if not ran:
+        return Benchmark(name, skipped=rows[0].skip_message or "the benchmark skipped itself")
+    times = [row.real_time and row.real_time * _SECONDS[row.time_unit] for row in ran]
+    measures = [Measure(Unit(), [times])]
+    counters = defaultdict(list)
+    for row in ran:
+        for counter, value in row.counters.items():
+            counters[counter].append(value)
+    for counter, values in counters.items():
+        if metric := _metric(counter, directions):
+            measures.append(Measure(Unit(metric), [values]))
+        else:
+            left_out[quoted(counter)] = None
+    return Benchmark(name, measures, calls=1 if ran[0].aggregate_name else ran[0].iterations)
+
+
+def _metric(counter: str, directions: Directions) -> MetricSpec | None:
+    """Nothing is assumed: a plain counter is often a size, or a sum over all the iterations."""
+    as_unit = known_unit(counter)
+    is_rate = bool(as_unit and as_unit.higher_is_better)
+    unit, known = _COUNTERS.get(counter, ("", is_rate or None))
+    higher = known if (chosen := directions.chosen(counter)) is None else chosen
+    return None if higher is None else MetricSpec(name=counter, unit=unit, higher_is_better=higher)

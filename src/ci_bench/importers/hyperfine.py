@@ -1,0 +1,72 @@
+"""hyperfine's `--export-json`."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from ci_bench.importers.foreign_run import Benchmark, ForeignRun, Hints, Measure
+from ci_bench.importers.text import Items, Name, checked
+from ci_bench.importers.units import Unit
+from ci_bench.results.run import Failure, MetricSpec
+
+# A store's summaries hold a number for each process, and must stay small.
+_MOST_PROCESSES = 200
+_MEMORY = Unit(MetricSpec(name="max RSS", unit="bytes", higher_is_better=False))
+_SIGNALLED = range(129, 160)
+
+
+class _Command(BaseModel):
+    command: Name
+    mean: float | None
+    median: float | None = None
+    times: Items[float | None] | None = None
+    memory_usage_byte: Items[float | None] | None = None
+    exit_codes: Items[int | None] = []
+    parameters: dict[str, Any] = {}
+
+
+class _File(BaseModel):
+    results: Items[_Command]
+
+
+def recognises(document: Any) -> bool:
+    found = document.get("results") if isinstance(document, dict) else None
+    return isinstance(found, list) and all(
+        isinstance(one, dict) and "command" in one for one in found[:1]
+    )
+
+
+def read(document: Any, hints: Hints) -> ForeignRun:
+    commands = checked(_File, document).results
+    benchmarks = list(map(_benchmark, commands))
+    # hyperfine gives the peak of all its children so far, which is only the first command's own.
+    if commands and any(memory := commands[0].memory_usage_byte or ()):
+        benchmarks[0].measures.append(Measure(_MEMORY, [[max(one or 0 for one in memory)]]))
+    return ForeignRun("hyperfine", benchmarks)
+
+
+def _benchmark(one: _Command) -> Benchmark:
+    times = one.times or [one.mean if one.median is None else one.median]
+    processes = [[time] for time in times] if len(times) <= _MOST_PROCESSES else [times]
+    # The command need not show them, as when only --prepare uses one.
+    params = ", ".join(f"{name}={value}" for name, value in one.parameters.items())
+    return Benchmark(
+        one.command,
+        [Measure(Unit(), processes)],
+        params=one.parameters,
+        title=f"{one.command} [{params}]" if params else "",
+        error=_failure(one.exit_codes),
+    )
+
+
+def _failure(codes: list[int | None]) -> Failure | None:
+    """With `--ignore-failure`, a command that stops at once would pass for a fast one."""
+    failed = [code for code in codes if code != 0]
+    if not failed:
+        return None
+    ending = "was ended by a signal" if failed[0] is None else f"exited with status {failed[0]}"
+    return Failure(
+        kind="crash" if failed[0] is None or failed[0] in _SIGNALLED else "exception",
+        message=f"the command {ending}",
+        details=f"{len(failed)} of {len(codes)} runs failed.",
+    )

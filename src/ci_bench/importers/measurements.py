@@ -1,0 +1,84 @@
+"""A foreign run's benchmarks as measurements, in seconds and with ids that are unique."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Sequence
+from itertools import zip_longest
+
+from pydantic import JsonValue
+
+from ci_bench.importers.foreign_run import Benchmark, ForeignRun
+from ci_bench.importers.rows import NO_PLACE, quoted, unusable_warnings
+from ci_bench.importers.units import Unit
+from ci_bench.results.run import Case, Measurement, ProcessSamples
+from ci_bench.results.wording import name_some
+
+
+def measurements_of(runs: Sequence[ForeignRun]) -> tuple[list[Measurement], list[str]]:
+    """And warnings."""
+    measurements, repeated = [], []
+    unusable: list[str] = []
+    seen: Counter[tuple[str, str]] = Counter()
+    for run in runs:
+        for one in run.benchmarks:
+            file = one.file or NO_PLACE
+            case_id = plain_id = f"{file}::{one.title or one.name}"
+            while seen[run.tool, case_id]:
+                seen[run.tool, plain_id] += 1
+                case_id = f"{plain_id} #{seen[run.tool, plain_id]}"
+                repeated.append(quoted(one.name))
+            seen[run.tool, case_id] = 1
+            case = Case(
+                id=case_id,
+                file=file,
+                benchmark=one.name,
+                params={name: _scalar(value) for name, value in one.params.items()},
+                framework=NO_PLACE,
+                source_hash=one.version,
+            )
+            ran = one.error is None and one.skipped is None
+            measurements.append(
+                Measurement(
+                    case=case,
+                    backend=run.tool,
+                    metrics=[unit.metric for unit, _ in one.measures if unit.metric and ran],
+                    processes=_processes(one, unusable) if ran else [],
+                    error=one.error,
+                    skipped=one.skipped,
+                )
+            )
+    warnings = unusable_warnings(unusable)
+    if repeated:
+        warnings.append(f"several benchmarks are named {name_some(repeated)}, and are numbered")
+    return measurements, warnings
+
+
+def _processes(benchmark: Benchmark, unusable: list[str]) -> list[ProcessSamples]:
+    """At least one, since a measurement with none reads as one that was never reached."""
+
+    def converted(unit: Unit, number: float | None) -> float:
+        if number == 0 and not unit.is_calls_per_time:
+            return 0.0  # A coarse clock gives these, and without them the median would rise.
+        if number is None or (value := unit.convert(number)) is None:
+            unusable.append(f"{number} for {quoted(benchmark.name)}")
+            return math.nan
+        return value
+
+    processes = []
+    for numbers in zip_longest(*(one.processes for one in benchmark.measures), fillvalue=()):
+        seconds, metrics = [], {}
+        for (unit, _), samples in zip(benchmark.measures, numbers, strict=True):
+            values = [converted(unit, number) for number in samples]
+            if unit.metric:
+                metrics[unit.metric.name] = values
+            else:
+                seconds = values
+        processes.append(ProcessSamples(calls=benchmark.calls, seconds=seconds, metrics=metrics))
+    return processes or [ProcessSamples(calls=benchmark.calls, seconds=[])]
+
+
+def _scalar(value: JsonValue) -> JsonValue:
+    """Anything else becomes text, which reads back the same however it nests."""
+    plain = math.isfinite(value) if isinstance(value, float) else not isinstance(value, list | dict)
+    return value if plain else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,87 @@
+"""pytest-benchmark's `--benchmark-json` and `--benchmark-save`."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from ci_bench.importers.foreign_run import (
+    Benchmark,
+    ForeignRun,
+    Hints,
+    Measure,
+    Time,
+    fingerprint_of,
+)
+from ci_bench.importers.text import Items, Name, checked, has_benchmarks
+from ci_bench.importers.units import Unit
+
+
+class _Stats(BaseModel):
+    median: float | None
+    iterations: int = 1
+    data: list[Any] = []
+    """The time of one call in each round, where the file was saved with it."""
+
+
+class _Test(BaseModel):
+    name: Name
+    fullname: str = ""
+    params: dict[str, Any] | None = None
+    stats: _Stats
+
+
+class _Commit(BaseModel):
+    id: str | None = None
+    dirty: bool = False
+
+
+class _Machine(BaseModel):
+    machine: str = ""
+    python_implementation: str = ""
+    python_version: str = ""
+    cpu: dict[str, Any] = {}
+
+
+class _File(BaseModel):
+    benchmarks: Items[_Test]
+    machine_info: _Machine = _Machine()
+    commit_info: _Commit = _Commit()
+    datetime: Time = None
+
+
+def recognises(document: Any) -> bool:
+    return has_benchmarks(document, beside="machine_info", each_with="stats")
+
+
+def read(document: Any, hints: Hints) -> ForeignRun:
+    file = checked(_File, document)
+    machine = file.machine_info
+    return ForeignRun(
+        "pytest-benchmark",
+        list(map(_benchmark, file.benchmarks)),
+        commit=file.commit_info.id,
+        dirty=file.commit_info.dirty,
+        time=file.datetime,
+        fingerprint=fingerprint_of(
+            {
+                "cpu": machine.cpu.get("brand_raw") or machine.cpu.get("brand") or machine.machine,
+                "cores": machine.cpu.get("count"),
+                "python": f"{machine.python_implementation} {machine.python_version}".strip(),
+            }
+        ),
+    )
+
+
+def _benchmark(test: _Test) -> Benchmark:
+    stats = test.stats
+    # People shorten these long lists, and leave a note in place of the rest.
+    whole = stats.data and all(type(one) in (float, int) and 0 <= one < 1e9 for one in stats.data)
+    file, _, title = test.fullname.partition("::")
+    return Benchmark(
+        test.name,
+        [Measure(Unit(), [stats.data if whole else [stats.median]])],
+        params=test.params or {},
+        title=title,
+        file=file if title else "",
+        calls=stats.iterations,
+    )
