@@ -15,6 +15,7 @@ from ci_bench.cli import (
     dashboard,
     doctor,
     history,
+    init,
     measuring,
     publishing,
     saved,
@@ -23,18 +24,20 @@ from ci_bench.cli import (
 from ci_bench.errors import CiBenchError, ExitStatus
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+# --help lists them in this order, which is that in which a newcomer needs them.
+app.command()(init.init)
 app.command()(measuring.check)
 app.command()(measuring.run)
-app.command()(saved.record)
-app.command()(saved.compare)
+app.command()(doctor.doctor)
 app.command()(saved.report)
-app.command()(publishing.publish)
+app.command()(saved.compare)
+app.command("import")(storing.import_file)
 app.command()(history.history)
 app.command()(dashboard.dashboard)
 app.command()(bisecting.bisect)
-app.command("import")(storing.import_file)
+app.command()(saved.record)
+app.command()(publishing.publish)
 app.command()(storing.prune)
-app.command()(doctor.doctor)
 app.command(hidden=True)(publishing.action)
 
 

@@ -1,0 +1,1 @@
+"""`init`: look at a repository, and write what ci-bench needs there."""

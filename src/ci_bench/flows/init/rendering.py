@@ -1,0 +1,50 @@
+"""The templates of the files that `init` writes, in which users' text stays text."""
+
+import json
+import re
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from ci_bench.report.web import built_in_folder
+
+_PLAIN_IN_YAML = re.compile(r"[A-Za-z][\w ./@+-]*\w", re.ASCII)
+_NOT_TEXT_IN_YAML = {"true", "false", "null", "yes", "no", "on", "off"}
+
+
+def render(template: str, **values: object) -> str:
+    environment = Environment(
+        loader=FileSystemLoader(built_in_folder() / "init"),
+        undefined=StrictUndefined,
+        # Workflows have their own use for double braces.
+        variable_start_string="<<",
+        variable_end_string=">>",
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {
+        "toml": _quoted,
+        "yaml": yaml_text,
+        "no_expression": no_expression,
+        "no_pattern": _no_pattern,
+    }
+    return environment.get_template(f"{template}.j2").render(values)
+
+
+def _quoted(value: object) -> str:
+    """For printable text and lists of it, JSON is both TOML and YAML."""
+    return json.dumps(value, ensure_ascii=False)
+
+
+def yaml_text(text: str) -> str:
+    plain = _PLAIN_IN_YAML.fullmatch(text) and text.lower() not in _NOT_TEXT_IN_YAML
+    return text if plain else _quoted(text)
+
+
+def no_expression(text: str) -> str:
+    return text.replace("${{", "${{ '$' }}{{")
+
+
+def _no_pattern(branch: str) -> str:
+    """Git forbids the other characters that are special in a filter."""
+    return re.sub(r"\+|^!", r"\\\g<0>", branch)

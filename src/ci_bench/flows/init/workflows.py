@@ -1,0 +1,96 @@
+"""The workflows of a project, under names that none of the repository's own have."""
+
+import re
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ci_bench.errors import UsageError
+from ci_bench.flows.init.rendering import no_expression, render, yaml_text
+from ci_bench.flows.init.sources import text_of
+
+_TITLES = {
+    "benchmarks": "Benchmarks",
+    "benchmarks-forks": "Benchmarks of forks",
+    "baselines": "Baselines",
+}
+_USES_CI_BENCH = re.compile(
+    r"^[ -]*uses: *['\"]?[\w-]+/ci-bench[/@]|^ +stage: .*\b(plan|watch)\b", re.MULTILINE
+)
+_ON_PULL_REQUESTS = re.compile(r"^ +pull_request:|^on:.*\bpull_request\b", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Workflows:
+    uses: str
+    branch: str
+    install: Sequence[str] = ()
+    """The lines of a shell script."""
+    python_version: str | None = None
+    """For hosted runners."""
+    args: str = ""
+    folder: str = "."
+    """The project's, from the top of the repository."""
+    prefixed: bool = False
+
+    @property
+    def key(self) -> str | None:
+        """Each project of a repository has its own comment, status and workflows."""
+        if self.folder == ".":
+            return None
+        key = re.sub(r"[^A-Za-z0-9_]+", "-", self.folder).strip("-")
+        if key == self.folder.replace("/", "-") and len(key) <= 64 and key != "default":
+            return key
+        return f"{key[:50] or 'project'}-{zlib.crc32(self.folder.encode()):08x}"
+
+    def title(self, kind: str) -> str:
+        return (
+            f"{'ci-bench ' * self.prefixed}{_TITLES[kind]}{f' in {self.key}' if self.key else ''}"
+        )
+
+    def file_name(self, kind: str) -> str:
+        return f"{'ci-bench-' * self.prefixed}{kind}{f'-{self.key}' if self.key else ''}.yml"
+
+    def texts(self) -> dict[str, str]:
+        return {self.file_name(kind): render(f"{kind}.yml", it=self) for kind in _TITLES}
+
+
+def place_workflows(workflows: Workflows, root: Path) -> dict[Path, str | None]:
+    """By file. None stands for one that already does the job in its own way."""
+    folder = root / ".github/workflows"
+    present = {path.name: text_of(path) for path in sorted(folder.glob("*.y*ml"))}
+    ours = {name: text for name, text in present.items() if _serves(text, workflows.folder)}
+    choices = [workflows, replace(workflows, prefixed=True)]
+    checks = {name: text for name, text in ours.items() if _ON_PULL_REQUESTS.search(text)}
+    for choice in choices:
+        # The other two rely on the title and the jobs of this one.
+        text = checks.get(choice.file_name("benchmarks"), "")
+        if _title_in(text) == choice.title("benchmarks") and "stage: plan" in text:
+            choices = [choice]
+            break
+    else:
+        if checks:
+            return dict.fromkeys(folder / name for name in checks)
+    # A title names a concurrency group, and tells the workflow for forks which run to follow.
+    others = {name: _title_in(text) for name, text in present.items() if name not in ours}
+    for choice in choices:
+        if len(choices) == 1 or not any(
+            choice.file_name(kind) in others
+            or choice.title(kind).lower() in map(str.lower, others.values())
+            for kind in _TITLES
+        ):
+            return {folder / name: text for name, text in choice.texts().items()}
+    raise UsageError(f"other workflows in {folder} have the names that init would give its own")
+
+
+def _serves(workflow: str, project_folder: str) -> bool:
+    if not _USES_CI_BENCH.search(workflow):
+        return False
+    folders = re.findall(r"^ +working-directory: *(.*?) *$", workflow, re.MULTILINE) or ["."]
+    return bool({project_folder, yaml_text(no_expression(project_folder))}.intersection(folders))
+
+
+def _title_in(workflow: str) -> str:
+    found = re.search(r"^name: *['\"]?(.*?)['\"]? *(#.*)?$", workflow, re.MULTILINE)
+    return found[1] if found else ""

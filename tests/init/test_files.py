@@ -1,0 +1,142 @@
+"""The files that `init` writes, and those that it leaves alone."""
+
+import re
+import subprocess
+
+import pytest
+
+from ci_bench.config.github_settings import GitHubSettings
+from ci_bench.flows.init.workflows import Workflows
+from ci_bench.github.marker import KEY
+from tests.action.shipped import EXAMPLES, PLACEHOLDER, load
+from tests.init.newcomer import PACKAGE, USES, next_steps
+from tests.optional_tools import require_tool
+from tests.scratch_project import HEADER, HEALTHY
+
+ON = True  # As YAML reads that key.
+
+
+def test_the_examples_are_what_the_templates_give():
+    for name, text in Workflows(PLACEHOLDER, "main").texts().items():
+        *header, rest = (EXAMPLES / name).read_text().split("\n", 2)
+        assert (header[0].startswith("# Copy to"), rest) == (True, text)
+
+
+def test_workflows_pass_the_linters_and_odd_names_stay_text(newcomer):
+    branch, folder = "c++/it's\"#1,{é}", "a: b/${{ x }} #'\U0001f600"
+    newcomer.git("switch", "-qc", branch)
+    files = {"pyproject.toml": PACKAGE, "lib.py": "import torch", "requirements; bench.txt": ""}
+    newcomer.has(files | {f"{folder}/{name}": text for name, text in files.items()})
+    assert next_steps(newcomer.init()) == ["ci-bench check --base 'c++/it'\"'\"'s\"#1,{é}'"]
+    assert "Wrote" in newcomer.init(cwd=newcomer.root / folder)
+    assert "Wrote" not in newcomer.init(cwd=newcomer.root / folder)
+
+    workflows = sorted(newcomer.workflows.iterdir())
+    for command in ["actionlint"], ["zizmor", "--offline", "--strict-collection"]:
+        done = subprocess.run([require_tool(command[0]), *command[1:], *workflows])
+        assert done.returncode == 0
+    assert len({load(path)["name"] for path in workflows}) == 6
+    pushes = load(newcomer.workflows / "baselines.yml")[ON]["push"]
+    assert pushes["branches"] == [branch.replace("+", r"\+")]
+    assert "-r 'requirements; bench.txt'" in newcomer.steps()[2]["run"]
+    places = {
+        (step["with"].get("key"), step["with"].get("working-directory"))
+        for path in newcomer.workflows.glob("*-a-b-*")
+        for job in load(path)["jobs"].values()
+        for step in job["steps"]
+        if step.get("uses") == USES
+    }
+    [(key, directory)] = places
+    assert re.fullmatch(KEY, key) and directory == folder.replace("${{", "${{ '$' }}{{")
+
+
+@pytest.mark.parametrize(
+    ("source", "flags", "backends"),
+    [
+        ("", [], {"hosted": ["cpu"]}),
+        ("import mlx", [], {"hosted": ["mlx_cpu"]}),
+        ("import mlx", ["--fleet", "mac"], {"mac": ["mlx_gpu"]}),
+        (
+            "import torch",
+            ["--fleet", "cuda", "--fleet", "hosted"],
+            {"cuda-box": ["cpu", "cuda"], "hosted": ["cpu"]},
+        ),
+    ],
+)
+def test_the_fleet_has_the_backends_of_the_frameworks(newcomer, source, flags, backends):
+    newcomer.has({"lib.py": source})
+    printed = newcomer.init(*flags)
+    fleet = newcomer.read_settings().github.fleet
+    assert {name: machine.backend for name, machine in fleet.items()} == backends
+    assert ("require approval" in printed) == bool(flags)
+
+
+def test_both_frameworks_on_both_machines_are_the_default_fleet(newcomer):
+    newcomer.has({"lib.py": "import torch\nimport mlx"})
+    newcomer.init("--fleet", "cuda,mac")
+    assert newcomer.read_settings().github.fleet == GitHubSettings().fleet
+
+
+def test_a_second_run_changes_nothing_and_only_restores_what_is_gone(newcomer):
+    newcomer.has({"pyproject.toml": PACKAGE})
+    newcomer.init()
+    first = newcomer.snapshot()
+    assert "Wrote" not in newcomer.init("--fleet", "mac", "--uses", "other/place@v1")
+    (newcomer.workflows / "baselines.yml").unlink()
+    newcomer.init()
+    assert newcomer.snapshot() == first
+
+
+def test_settings_are_kept_and_what_they_lack_is_spelled_out(newcomer):
+    settings = PACKAGE + "[tool.ci-bench]\n"
+    newcomer.has({"pyproject.toml": settings, "perf/bench_a.py": HEADER + HEALTHY})
+    printed = newcomer.init()
+    assert newcomer.git("status", "--porcelain") == "?? .github/"
+    assert next_steps(printed) == ["ci-bench check perf/bench_a.py --base main"]
+    newcomer.write("pyproject.toml", settings + "\n".join(re.findall(r"(?m)^ {6}(.*)", printed)))
+    mended = newcomer.read_settings()
+    assert (mended.paths, list(mended.github.fleet)) == (["perf/bench_a.py"], ["hosted"])
+
+
+@pytest.mark.parametrize("file", ["benchmarks.yml", "speed.yaml"])
+def test_another_workflow_keeps_its_file_and_its_title(newcomer, file):
+    theirs = "name: Benchmarks\non: pull_request\n"
+    newcomer.has({newcomer.workflows / file: theirs})
+    newcomer.init()
+    assert (newcomer.workflows / file).read_text() == theirs
+    title = load(newcomer.workflows / "ci-bench-benchmarks.yml")["name"]
+    forks = load(newcomer.workflows / "ci-bench-benchmarks-forks.yml")
+    assert forks[ON]["workflow_run"]["workflows"] == [title] != ["Benchmarks"]
+    assert "Wrote" not in newcomer.init()
+
+
+def test_a_workflow_that_already_runs_ci_bench_gets_no_twin(newcomer):
+    newcomer.has({newcomer.workflows / "ci.yml": f"on: pull_request\n      - uses: {USES}\n"})
+    assert "Kept as they are:\n  .github/workflows/ci.yml\n" in newcomer.init()
+    assert [path.name for path in newcomer.workflows.iterdir()] == ["ci.yml"]
+
+
+def test_a_link_is_not_written_through_and_an_ignored_file_is_named(newcomer):
+    newcomer.has({".gitignore": "*.toml"})
+    (newcomer.root / "benchmarks").mkdir()
+    (newcomer.root / "benchmarks/bench_python.py").symlink_to(newcomer.outside / "absent")
+    assert "Git ignores ci-bench.toml" in newcomer.init()
+    assert not (newcomer.outside / "absent").exists()
+
+
+@pytest.mark.parametrize(
+    ("files", "flags", "cause"),
+    [
+        ({}, ["--uses", "owner/repo"], "OWNER/REPO@REF"),
+        ({}, ["--uses", "owner/repo@v1\nrun: x"], "OWNER/REPO@REF"),
+        ({}, ["--fleet", "tpu"], "hosted, cuda, mac"),
+        ({"lib.py": "import mlx"}, ["--fleet", "cuda"], "no backend for MLX"),
+        ({".github": ""}, [], "in the way"),
+        ({"pyproject.toml": "["}, [], "not valid TOML"),
+        ({"ci-bench.toml": 'paths = "../out"'}, [], "outside the repository"),
+    ],
+)
+def test_bad_input_is_named_and_nothing_is_written(newcomer, files, flags, cause):
+    newcomer.has(files)
+    newcomer.try_init(*flags).assert_refused(2, cause)
+    assert newcomer.git("status", "--porcelain") == ""

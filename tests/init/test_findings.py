@@ -1,0 +1,111 @@
+"""What `init` makes of a repository."""
+
+import os
+import venv
+
+import pytest
+
+from ci_bench.flows.init.findings import look_around
+from tests.init.newcomer import PACKAGE, PYTEST_BENCHMARK, next_steps
+from tests.scratch_project import HEADER, HEALTHY
+
+NATIVE = HEADER + HEALTHY
+
+
+@pytest.mark.parametrize(
+    ("files", "frameworks"),
+    [
+        ({"lib.py": "import os, torch.nn as nn"}, ["torch"]),
+        ({"lib.py": "def f():\n    from mlx import core"}, ["mlx"]),
+        ({"lib.py": "import torchish\n# import mlx"}, []),
+        ({"pyproject.toml": PACKAGE + 'dependencies = ["Torch>=2", "mlx"]'}, ["torch", "mlx"]),
+        ({"lib.py": "import mlx.core", "tests/test_parity.py": "import torch"}, ["mlx"]),
+        ({"examples/demo.py": "import torch"}, ["torch"]),
+        ({"environment.yml": "dependencies:\n  - pytorch::pytorch=2.3"}, ["torch"]),
+        ({"setup.cfg": "[options]\ninstall_requires =\n  torch"}, ["torch"]),
+        ({"env/pyvenv.cfg": "", "env/a.py": "import torch", "vendor/b.py": "import mlx"}, []),
+        ({"pyproject.toml": "project = 1\ntool = []", "setup.py": "def ("}, []),
+    ],
+)
+def test_frameworks(newcomer, files, frameworks):
+    newcomer.has(files)
+    assert look_around(newcomer.root, None).frameworks == frameworks
+
+
+@pytest.mark.parametrize(
+    ("files", "paths"),
+    [
+        ({"benchmarks/ops/bench_a.py": NATIVE, "benchmarks/bench_b.py": NATIVE}, ["benchmarks"]),
+        ({'perf/bench_"é".py': NATIVE}, ['perf/bench_"é".py']),
+        ({"bench/bench_a.py": NATIVE, "bench/bench_old.py": "main()"}, ["bench/bench_a.py"]),
+        ({"benchmarks/speed.py": NATIVE}, ["benchmarks/speed.py"]),
+        ({"tests/benchmarks/test_a.py": PYTEST_BENCHMARK}, ["tests/benchmarks"]),
+        (
+            {
+                "tests/test_a.py": PYTEST_BENCHMARK,
+                "tests/test_b.py": "def test_b():\n    'no benchmark'",
+                "tests/test_c.py": "@mark.parametrize('benchmark', [1])\n" + PYTEST_BENCHMARK,
+                "tests/test_d.py": "@fixture\ndef benchmark(): ...\n" + PYTEST_BENCHMARK,
+            },
+            ["tests/test_a.py"],
+        ),
+    ],
+)
+def test_benchmarks_that_exist_are_named_and_get_no_starter(newcomer, files, paths):
+    newcomer.has(files)
+    newcomer.init()
+    assert newcomer.read_settings().paths == paths
+    assert newcomer.git("status", "--porcelain").splitlines() == ["?? .github/", "?? ci-bench.toml"]
+
+
+def test_an_asv_suite_is_pointed_to_import_and_a_package_elsewhere_is_found(newcomer):
+    newcomer.has({"asv.conf.json": "{}", "python/mylib/__init__.py": ""})
+    assert "`ci-bench import FILE" in newcomer.init()
+    assert newcomer.read_settings().import_paths == [".", "src", "python"]
+
+
+def test_an_environment_is_used_where_it_has_the_framework_and_ours_does_not(newcomer):
+    newcomer.has({"lib.py": "import torch", ".gitignore": "*env"})
+    venv.create(newcomer.outside / "tool", symlinks=True)
+    ours = newcomer.outside / "tool/bin/python"
+    newcomer.env |= {"CI_BENCH_DEFAULT_PYTHON": str(ours), "PATH": f"{ours.parent}:{os.defpath}"}
+    newcomer.write("broken-env/pyvenv.cfg", "")
+    newcomer.environment("empty-env")
+    assert next_steps(newcomer.init())[0].startswith(f"{ours} -m pip install torch")
+
+    newcomer.environment("my env", "torch.py")
+    assert "--python" in next_steps(newcomer.init())[0], "the settings are kept, and lack it"
+    (newcomer.root / "ci-bench.toml").unlink()
+    assert next_steps(newcomer.init()) == ["ci-bench check --base main"]
+    assert newcomer.read_settings().python == "my env/bin/python"
+
+
+def test_the_default_branch(newcomer):
+    def found(given=None):
+        branch = look_around(newcomer.root, given).branch
+        return branch.name, branch.ref
+
+    newcomer.git("switch", "-qc", "odd")
+    assert found() == ("odd", "odd")
+    newcomer.commit()
+    newcomer.git("switch", "-q", "--detach")
+    newcomer.try_init().assert_refused(2, "--default-branch")
+    newcomer.try_init("--default-branch", "nope").assert_refused(2, "no such branch")
+    newcomer.git("branch", "master")
+    assert found() == ("master", "master")
+    newcomer.git("remote", "add", "origin", newcomer.outside / "absent")
+    newcomer.git("symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/release/2")
+    assert found() == ("master", "master"), "origin's has been deleted"
+    newcomer.git("update-ref", "refs/remotes/origin/release/2", "HEAD")
+    assert found() == ("release/2", "origin/release/2")
+    assert found("odd") == ("odd", "odd")
+
+
+def test_before_the_first_commit_that_is_the_next_step(newcomer):
+    commit, check = next_steps(newcomer.init())
+    assert ("git commit" in commit, check) == (True, "ci-bench check --base main")
+
+
+def test_outside_git_nothing_is_written(newcomer):
+    newcomer.try_init(cwd=newcomer.temporary).assert_refused(3, "git init")
+    assert list(newcomer.temporary.iterdir()) == []
