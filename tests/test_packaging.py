@@ -104,3 +104,7 @@ def test_an_installed_copy_judges_a_change_and_renders_the_comment(route, source
     assert by_name["total"]["method"] == "paired"
     assert by_name["largest"]["error"]["known"] is False
     assert "NameError" in run(ci_bench, "report", saved, "--format", "markdown", cwd=project)
+
+    # With its templates, and with no origin that could say where the Action is.
+    assert "CANNOT RUN YET" in run(ci_bench, "init", cwd=project)
+    assert len(list(project.glob(".github/workflows/*.yml"))) == 3

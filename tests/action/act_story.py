@@ -8,17 +8,18 @@ import json
 import socket
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 from tests.action import small_project
 from tests.action.act import Act
-from tests.action.shipped import EXAMPLES
+from tests.action.shipped import EXAMPLES, PLACEHOLDER
 from tests.github import events
 from tests.github.api_repository import FORK
 from tests.github.api_server import ApiServer
 from tests.github.upstream import Upstream, git
 
-BENCHMARKS, FORKS = EXAMPLES / "benchmarks.yml", EXAMPLES / "benchmarks-forks.yml"
+BENCHMARKS = EXAMPLES / "benchmarks.yml"
 # The default machines, but this one need not have their GPUs.
 SETTINGS = """
 threshold = 0.5
@@ -47,8 +48,18 @@ class Story:
         # The benchmark imports this module, so it passes only in the job's own interpreter.
         benchmark = "import only_in_the_job\n" + small_project.BENCHMARK
         own = {"benchmarks/bench_total.py": benchmark, "ci-bench.toml": SETTINGS}
+        own["requirements.txt"] = _wheel_of("only_in_the_job", act.folder).as_uri()
         self.first = self.upstream.commit("main", small_project.FILES | own)
+        self.written = self.initialised()
         self.main = self.upstream.commit("main", {"notes": ""})
+
+    def initialised(self):
+        """The folder of the workflows that `init` writes for this project."""
+        clone = self.upstream.check_out(self.first, self.act.folder / "clone")
+        git(clone, "switch", "-qc", "main")
+        command = [sys.executable, "-m", "ci_bench", "init", "--uses", PLACEHOLDER]
+        subprocess.run(command, cwd=clone, check=True)
+        return clone / ".github/workflows"
 
     def play(self, workflow, event, jobs, status=0, **options):
         """act exits 0 when it skips a job, so each scene names those that must have run."""
@@ -72,14 +83,14 @@ class Story:
         return git(self.upstream.folder, "ls-tree", "-r", "--name-only", "ci-bench-data")
 
     def a_push_records_both_runners(self):
-        seen = self.play(EXAMPLES / "baselines.yml", events.push(self.main), MEASURING | HOSTED)
+        seen = self.play(self.written / "baselines.yml", events.push(self.main), MEASURING | HOSTED)
         assert seen.log.count("Installed ci-bench in") == 1, "later jobs use the cached install"
         assert sum("summaries" in one and self.main in one for one in self.stored().split()) == 2
         assert (self.api.comments, self.api.statuses) == ([], [])
 
     def two_runners_merge_from_a_shallow_merge_checkout(self):
         self.slow = self.propose(passes=3)
-        seen = self.play(BENCHMARKS, self.slow, MEASURING | HOSTED)
+        seen = self.play(self.written / "benchmarks.yml", self.slow, MEASURING | HOSTED)
         self.expect("failure", "2 regressions")
         assert seen.log.count(f"checked out {self.slow.commit}, commits: 1") == 3
         assert seen.log.count(f"checked out {self.main}, commits: 1") == 2
@@ -117,7 +128,8 @@ class Story:
             BENCHMARKS, self.propose(passes=1, fork=True), jobs, token="read-only-token"
         )
         assert (self.api.comments[0].body, self.api.status()) == (before, None)
-        self.play(FORKS, events.workflow_run(seen.run, self.main), {"publish": "success"})
+        forks = self.written / "benchmarks-forks.yml"
+        self.play(forks, events.workflow_run(seen.run, self.main), {"publish": "success"})
         self.expect("success", "No regressions: 2 same")
 
     def a_sweep_compares_a_ref_with_a_base(self):
@@ -146,12 +158,13 @@ def main(program, folder, wheels):
     job_python = folder / "job-python"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", job_python], check=True)
     packages = next(job_python.glob("lib/*/site-packages"))
-    (packages / "only_in_the_job.py").touch()
     with ApiServer() as api:
         story = Story(Act(program, folder, wheels, api, Upstream(folder)))
         story.a_push_records_both_runners()
         baselines = story.stored()
         story.two_runners_merge_from_a_shallow_merge_checkout()
+        # So far init's workflows have installed it. The examples install nothing.
+        (packages / "only_in_the_job.py").touch()
         story.a_label_accepts_without_measuring()
         story.an_offline_mac_is_pending_and_then_missing_in_the_reusable_workflow()
         story.a_fork_is_published_by_the_second_workflow()
@@ -159,6 +172,16 @@ def main(program, folder, wheels):
         story.a_dispatch_bisects()
         assert story.stored() == baselines, "only the default branch may write baselines"
     assert [path.stem for path in packages.glob("[!_]*")] == ["only_in_the_job"]
+
+
+def _wheel_of(module, folder):
+    path, record = folder / f"{module}-1-py3-none-any.whl", f"{module}-1.dist-info"
+    with zipfile.ZipFile(path, "w") as wheel:
+        wheel.writestr(f"{module}.py", "")
+        wheel.writestr(f"{record}/METADATA", f"Metadata-Version: 2.1\nName: {module}\nVersion: 1\n")
+        wheel.writestr(f"{record}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        wheel.writestr(f"{record}/RECORD", "")
+    return path
 
 
 def _is_up(interface):
