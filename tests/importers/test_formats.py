@@ -84,6 +84,12 @@ def test_googles_errors_skips_and_twins(convert):
     assert "named 'twin'" in warnings[0]
 
 
+def test_a_date_that_cannot_be_read_costs_only_a_warning(convert):
+    document = google({"name": "a", "real_time": 1}) | {"context": {"date": "01/05/18 00:54:29"}}
+    run, [warning] = convert(document)
+    assert (run.measurements[0].median(), "its date" in warning) == (1, True)
+
+
 def test_googles_counters_are_kept_where_their_direction_is_known(convert):
     counters = {"bytes_per_second": 8, "TFLOPS": 3.0, "misses": 5.0, "size": 64.0, "label": "x"}
     row = {"name": "a", "real_time": 1, "cpu_time": 2, "threads": 1} | counters
@@ -225,6 +231,7 @@ def test_tables_give_a_run_too(convert):
         ("[" + "1," * 200 + "1]", "over the limit of 100 JSON values"),
         ("[" * 300 + "]" * 300, "nested deeper than the limit of 200"),
         ('{"a": 1,}', "not valid JSON.*line 1"),
+        ('Running ./bench\n{\n  "context": {}}', "other text before its JSON.*line 2"),
         ('{"a": 1}', "unknown format"),
         ("Benchmark  Time  CPU\n", "format is unknown"),
         ("[]", "holds no measurement"),
@@ -235,7 +242,7 @@ def test_tables_give_a_run_too(convert):
         (documents.asv({}) | {"results": {"a": [[1], [["1", "2"]]]}}, r"1 result\(s\) for 2"),
         (documents.asv({}) | {"results": {"a": [None, [["1", "2"]] * 30]}}, "100,000 cases"),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_a_refusal_names_its_cause(convert, monkeypatch, content, cause):
     monkeypatch.setattr(text, "MAX_FILE_BYTES", 4096)

@@ -39,6 +39,9 @@ def import_file(
         Option(metavar="REF", help="Judge the run against the stored runs up to this merge base."),
     ] = None,
     threshold: options.Threshold = None,
+    runners: Annotated[
+        int | None, Option(metavar="N", help="With --base: how many checks share the comment.")
+    ] = None,
     runner: Annotated[
         str | None, Option(metavar="NAME", help="The machine that the file comes from.")
     ] = None,
@@ -66,13 +69,17 @@ def import_file(
     from ci_bench.flows.imported_run import Choices, import_run
     from ci_bench.flows.request import find_project
     from ci_bench.importers.files import ForeignFile
+    from ci_bench.results.files import require_writable
 
     if runner is not None and not runner.strip():
         raise UsageError("--runner is empty")
-    if threshold and base is None:
-        raise UsageError("--threshold is for judging, so it needs --base")
+    if (threshold or runners) and base is None:
+        raise UsageError("--threshold and --runners are for judging, so they need --base")
     project = find_project({"store": store})
     files = [ForeignFile(path, unit) for path in paths]
+    if output and output.is_file() and any(map(output.samefile, paths)):
+        raise UsageError(f"--output would overwrite {output}, which is being imported")
+    require_writable(output)
     choices = Choices(runner, commit, suite, higher_is_better or (), lower_is_better or ())
     storing = base is None and (store is not None or output is None)
     if storing and any(file.holds_history for file in files):
@@ -90,7 +97,7 @@ def import_file(
     if base is None:
         _keep(project, run, output, storing=storing)
     else:
-        _judge(run, base, {"store": store, "threshold": threshold}, output)
+        _judge(run, base, {"store": store, "threshold": threshold, "runners": runners}, output)
 
 
 def _store_history(
@@ -112,10 +119,10 @@ def _keep(project: "Project", run: "Run", output: Path | None, *, storing: bool)
     from ci_bench.report.wording import counted, some_of
     from ci_bench.results.files import serialise, write_whole
 
-    if output:
-        write_whole(output, serialise(run))
     if storing:
         record_runs(project, [("the file", run)])
+    if output:
+        write_whole(output, serialise(run))
     cases = counted(len(run.measurements), "case")
     tools = some_of(one.backend for one in run.measurements)
     failed = sum(one.error is not None for one in run.measurements)
@@ -129,7 +136,7 @@ def _keep(project: "Project", run: "Run", output: Path | None, *, storing: bool)
         _warn(["it was measured with uncommitted changes, so it is no baseline"])
 
 
-def _judge(run: "Run", base: str, flags: dict[str, str | None], output: Path | None) -> None:
+def _judge(run: "Run", base: str, flags: dict[str, object], output: Path | None) -> None:
     from ci_bench.cli.delivery import deliver
     from ci_bench.flows.imported_check import check_imported
     from ci_bench.flows.request import make_request

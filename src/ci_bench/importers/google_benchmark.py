@@ -101,7 +101,10 @@ def read(document: Any, hints: Hints) -> ForeignRun:
         f"the file does not say which way is better for the counter(s) {name_some(left_out)}, "
         "which are left out; --higher-is-better NAME or --lower-is-better NAME keeps one"
     )
-    context = file.context
+    context, warnings = file.context, [warning] * bool(left_out)
+    # Early versions wrote it in the locale's order.
+    if context.date is None and "date" in context.model_fields_set:
+        warnings.append("its date is not in ISO 8601, so the run has the time of this import")
     return ForeignRun(
         "google-benchmark",
         benchmarks,
@@ -113,7 +116,7 @@ def read(document: Any, hints: Hints) -> ForeignRun:
                 "library": context.library_build_type,
             }
         ),
-        warnings=[warning] * bool(left_out),
+        warnings=warnings,
     )
 
 

@@ -32,7 +32,7 @@ class _File(BaseModel):
 def recognises(document: Any) -> bool:
     found = document.get("results") if isinstance(document, dict) else None
     return isinstance(found, list) and all(
-        isinstance(one, dict) and "command" in one for one in found[:1]
+        isinstance(one, dict) and ("command" in one or "times" in one) for one in found[:1]
     )
 
 

@@ -19,6 +19,7 @@ MAX_JSON_VALUES = 10_000_000
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _GZIP = b"\x1f\x8b"
 _JSON_OPENING = re.compile(r"\s*(window\.BENCHMARK_DATA\s*=|(?=\{|\[\s*([\[\]{\"\d-]|$)))")
+_LATER_JSON = re.compile(r'\n(?=\{\s{0,99}"\w{1,99}":|\[\s{0,99}\{\s{0,99}"\w{1,99}":)')
 # As older Google Benchmark prints them, each member on a line of its own.
 _C_NOT_FINITE = re.compile(r'(?<=": )-?(nan(\(ind\))?|inf)(?=,?\r?$)', re.MULTILINE)
 
@@ -53,7 +54,15 @@ def read_text(path: Path) -> str:
 
 def is_json(text: str) -> bool:
     """Or the one assignment of a `data.js`."""
-    return bool(_JSON_OPENING.match(text))
+    if _JSON_OPENING.match(text):
+        return True
+    # As when a program's other output was saved along with its results.
+    if later := _LATER_JSON.search(text):
+        line = text.count("\n", 0, later.end()) + 1
+        raise Refusal(
+            f"it has other text before its JSON, which starts on line {line}; remove that"
+        )
+    return False
 
 
 def parse_json(text: str) -> Any:

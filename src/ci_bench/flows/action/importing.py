@@ -2,6 +2,7 @@
 
 import glob
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from ci_bench.flows.action.inputs import Inputs
@@ -13,6 +14,7 @@ def import_line(inputs: Inputs, base: str | None, runner: str, output: Path) -> 
     options = [f"--output={output}", *[f"--runner={runner}"] * bool(runner)]
     if base is not None:
         options += [f"--base={base}", f"--store={inputs.store}"]
+        options += _judging_flags(inputs.check_args)
     return ["import", *options, *_with_files_found(inputs.imported)]
 
 
@@ -35,10 +37,20 @@ def joined(own: Run | Comparison, imported: Run | Comparison) -> Run | Compariso
     )
 
 
+def _judging_flags(check_args: Sequence[str]) -> list[str]:
+    """Those of `check` that `import` has too. A fleet's runners share the false alarm rate."""
+    names = ("--runners", "--threshold")
+    return [
+        word
+        for before, word in pairwise(["", *check_args])
+        if before in names or word.partition("=")[0] in names
+    ]
+
+
 def _with_files_found(words: Sequence[str]) -> list[str]:
     """asv and pytest-benchmark choose their files' names. The value of a flag stays as it is."""
     expanded = []
-    for before, word in zip(["", *words], words, strict=False):
+    for before, word in pairwise(["", *words]):
         is_value = before.startswith("--") and "=" not in before
         # Path.glob takes no absolute pattern.
         found = [] if is_value else sorted(glob.glob(word, recursive=True))  # noqa: PTH207
