@@ -2,11 +2,14 @@
 
 import shutil
 import subprocess
+import sys
 
 import pytest
 
 from ci_bench.results.files import read_result
-from tests.docs.manual import CONTRIBUTING, ROOT, calls, examples
+from tests.docs.manual import CONTRIBUTING, ROOT, examples
+
+COMMAND = 'ci-bench() { "$0" -m ci_bench "$@"; }\n'
 
 
 @pytest.fixture
@@ -21,15 +24,19 @@ def extended(project):
     for example in examples("diff", [CONTRIBUTING]):
         apply = ["git", "apply", "--unidiff-zero"]
         subprocess.run(apply, input=example.text, text=True, cwd=copy, check=True)
+    project.commit()
     project.env["PYTHONPATH"] = str(copy / "src")
     return project
 
 
 def test_the_additions_work(extended):
     for example in examples("sh", [CONTRIBUTING]):
-        for arguments in calls(example.text):
-            outcome = extended.cli(*arguments)
-            assert outcome.status == 0, outcome.stdout + outcome.stderr
+        shell = ["bash", "-ec", COMMAND + example.text, sys.executable]
+        subprocess.run(shell, cwd=extended.root, env=extended.env, check=True)
+
+    [imported] = read_result(extended.root / "fib.json").measurements
+    assert (imported.case.benchmark, imported.backend) == ("fib", "criterion")
+    assert imported.median() == pytest.approx(50e-9)
 
     run = read_result(extended.root / "tanh.json")
     timed = [(one.case.benchmark, one.backend) for one in run.measurements if one.median()]

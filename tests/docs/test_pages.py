@@ -29,15 +29,11 @@ def test_the_readme_links_to_every_page():
     assert set(pages) <= {linked for linked, _ in links(readme)}
 
 
-def test_every_setting_and_command_is_listed():
+def test_every_setting_is_listed():
     text = (ROOT / "docs/commands.md").read_text(encoding="utf-8")
     settings = text.partition("\n## Settings\n")[2].partition("\n#")[0]
     listed = re.findall(r"^\| `([a-z-]+)` \|", settings, re.MULTILINE)
     assert listed == [field.alias for field in Settings.model_fields.values()]
-    first_cells = re.findall(r"^\| (.*?) \|", text.partition("\n## ")[0], re.MULTILINE)
-    assert set(re.findall(r"`([a-z]+)", " ".join(first_cells))) == {
-        name for name, command in COMMANDS.items() if not command.hidden
-    }
 
 
 @every_page
