@@ -53,7 +53,7 @@ class Newcomer(ScratchProject):
         [packages] = (self.root / name).glob("lib/python*/site-packages")
         for module in modules:
             (packages / module).parent.mkdir(exist_ok=True)
-            (packages / module).write_text("Name: " + Path(module).parent.name.partition("-")[0])
+            (packages / module).write_text(_content_of(Path(module)))
         return packages
 
     def read_settings(self, folder="."):
@@ -65,6 +65,10 @@ class Newcomer(ScratchProject):
     def snapshot(self):
         files = (one for one in self.root.rglob("*") if one.is_file() and ".git" not in one.parts)
         return {one: one.read_bytes() for one in files}
+
+
+def _content_of(file):
+    return f"Name: {file.parent.name.partition('-')[0]}" if file.name == "METADATA" else "pass"
 
 
 def next_steps(printed):

@@ -38,6 +38,10 @@ def test_frameworks(newcomer, files, frameworks):
         ({"benchmarks/ops/bench_a.py": NATIVE, "benchmarks/bench_b.py": NATIVE}, ["benchmarks"]),
         ({'perf/bench_"é".py': NATIVE}, ['perf/bench_"é".py']),
         ({"bench/bench_a.py": NATIVE, "bench/bench_old.py": "main()"}, ["bench/bench_a.py"]),
+        (
+            {f"perf/bench_{n}.py": NATIVE for n in range(6)},
+            [f"perf/bench_{n}.py" for n in range(6)],
+        ),
         ({"benchmarks/speed.py": NATIVE}, ["benchmarks/speed.py"]),
         ({"tests/benchmarks/test_a.py": PYTEST_BENCHMARK}, ["tests/benchmarks"]),
         (
@@ -59,9 +63,10 @@ def test_benchmarks_that_exist_are_named_and_get_no_starter(newcomer, files, pat
 
 
 def test_an_asv_suite_is_pointed_to_import_and_a_package_elsewhere_is_found(newcomer):
-    newcomer.has({"asv.conf.json": "{}", "python/mylib/__init__.py": ""})
+    newcomer.has({"asv.conf.json": "{}", "benchmarks/a.py": "", "python/mylib/__init__.py": ""})
     assert "`ci-bench import FILE" in newcomer.init()
     assert newcomer.read_settings().import_paths == [".", "src", "python"]
+    assert newcomer.read_settings().paths == ["bench"], "asv would import a starter of its folder"
 
 
 def test_an_environment_is_used_where_it_has_the_framework_and_ours_does_not(newcomer):
@@ -78,6 +83,10 @@ def test_an_environment_is_used_where_it_has_the_framework_and_ours_does_not(new
     (newcomer.root / "ci-bench.toml").unlink()
     assert next_steps(newcomer.init()) == ["ci-bench check --base main"]
     assert newcomer.read_settings().python == "my env/bin/python"
+
+    newcomer.write("benchmarks/bench_mlx.py", HEADER + "import mlx.core")
+    printed = newcomer.init()
+    assert "install 'mlx[cpu]'" in printed and len(next_steps(printed)) == 1
 
 
 def test_the_default_branch(newcomer):

@@ -38,12 +38,13 @@ def test_a_project_in_a_subfolder_with_its_own_environment_and_a_script_in_the_w
     home = newcomer.root / "libs/it's core"
     newcomer.has(
         {
-            ".gitignore": ".venv",
             home / "pyproject.toml": PACKAGE + 'dependencies = ["Rare_Package>=1"]',
             home / "benchmarks/bench_script.py": "raise SystemExit('imported')",
         }
     )
-    newcomer.environment(".venv", "rare.package-1.dist-info/METADATA")
+    # Git does not ignore it yet, and every worker imports a module from it.
+    packages = newcomer.environment(".venv", "rare.package-1.dist-info/METADATA", "rare.py")
+    (packages / "rare.pth").write_text("import rare")
     printed = newcomer.init(cwd=home / "benchmarks")
     assert newcomer.read_settings(home).python == "../../.venv/bin/python"
     [workflow] = newcomer.workflows.glob("baselines-*")

@@ -80,8 +80,11 @@ def _notes(proposal: Proposal, written: Sequence[Path]) -> Iterator[str]:
     if _lacks_paths(proposal):
         lines = render("settings.toml", settings={"paths": proposal.paths})
         yield f"To find the benchmarks, {_needs(proposal, lines)}"
+    if proposal.python.missing and not _nothing_can_run(proposal):
+        yield f"To run all of the benchmarks here: {_install_command(proposal)}"
     root = found.repository.root
-    if ignored := found.repository.ignored(os.path.relpath(path, root) for path in written):
+    to_commit = [os.path.relpath(path, root) for path in written if path.name != ".gitignore"]
+    if ignored := found.repository.ignored(to_commit):
         yield f"Git ignores {', '.join(ignored)}: commit with `git add --force`."
 
 
@@ -120,9 +123,8 @@ def _next_commands(proposal: Proposal) -> Iterator[str]:
     found, python, kept = proposal.found, proposal.python, proposal.found.settings
     if found.repository.resolve("HEAD") is None:
         yield 'git add --all && git commit -m "First commit"  # a check needs a commit as its base'
-    if python.missing and not proposal.setup_makes_python:
-        command = shlex.join([str(python.path), "-m", "pip", "install", *for_pip(python.missing)])
-        yield f"{command}  # no interpreter here has {' and '.join(python.missing)}"
+    if _nothing_can_run(proposal) and not proposal.setup_makes_python:
+        yield f"{_install_command(proposal)}  # {' and '.join(python.missing)} not found"
     words = ["ci-bench", "check"]
     if _lacks_paths(proposal):
         words += [os.path.relpath(found.home / path) for path in proposal.paths]
@@ -134,6 +136,25 @@ def _next_commands(proposal: Proposal) -> Iterator[str]:
     stray = setup and (kept is None or kept.setup == setup) and not is_first_on_path(python)
     path = f'PATH={shlex.quote(str(python.path.parent))}:"$PATH" ' if stray else ""
     yield path + shlex.join(words)
+
+
+def _nothing_can_run(proposal: Proposal) -> bool:
+    """A native benchmark whose framework is absent is only skipped."""
+    missing = set(proposal.python.missing)
+    if proposal.found.benchmarks.pytest:
+        return bool(missing)
+    return proposal.found.measured_frameworks <= missing
+
+
+def _install_command(proposal: Proposal) -> str:
+    python = str(proposal.python.path)
+    with_uv = proposal.found.installation.tool == "uv"  # Its environments have no pip.
+    pip = (
+        ["uv", "pip", "install", "--python", python]
+        if with_uv
+        else [python, "-m", "pip", "install"]
+    )
+    return shlex.join([*pip, *for_pip(proposal.python.missing)])
 
 
 def _lacks_paths(proposal: Proposal) -> bool:

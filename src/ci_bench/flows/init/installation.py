@@ -10,6 +10,7 @@ from typing import Literal
 from ci_bench.config.files import SHARED_FILE, parse_toml
 from ci_bench.flows.init.requirements import (
     Kind,
+    build_requirements,
     choose_lists,
     declared_lists,
     table,
@@ -51,6 +52,7 @@ class Installation:
             parse_toml(SHARED_FILE, file.read_bytes() if file.is_file() else None) or {}
         )
         self._setup_py = sources.text("setup.py")
+        self._builds_with = frameworks_imported(self._setup_py)
         self._lists = declared_lists(sources, self._pyproject)
         self._is_package = bool(
             self._setup_py or self._pyproject.keys() & {"project", "build-system"}
@@ -82,6 +84,8 @@ class Installation:
         kinds = _KINDS[self.tool] - (
             set() if self._is_package or self.tool == "poetry" else {"extra"}
         )
+        if self.tool in ("pip", "conda"):
+            needs = [one for one in needs if one not in self._builds_with]
         chosen, unmet = choose_lists([one for one in self._lists if one.kind in kinds], needs)
         named = for_pip(one for one in needs if one in (*unmet, "mlx"))
 
@@ -141,17 +145,11 @@ class Installation:
         if not self._is_package:
             return commands
         project = ["-e", f".[{','.join(extras)}]" if extras else "."]
-        builds_with = frameworks_imported(self._setup_py)
-        requires = table(self._pyproject, "build-system").get("requires")
-        if not builds_with:
+        if not self._builds_with:
             return [*commands, [*pip, *project]]
         # An extension must be built against the very framework that loads it.
-        listed = (
-            [one for one in requires if isinstance(one, str)] if isinstance(requires, list) else []
-        )
-        tools = [one for one in listed if one.isprintable()] or ["setuptools", "wheel"]
-        frameworks = for_pip(sorted(builds_with))
-        return [*commands, [*pip, *tools, *frameworks], [*pip, "--no-build-isolation", *project]]
+        tools = build_requirements(self._pyproject) + for_pip(sorted(self._builds_with))
+        return [*commands, [*pip, *dict.fromkeys(tools)], [*pip, "--no-build-isolation", *project]]
 
     def _find_tool(self) -> Tool:
         home = self._sources.home

@@ -13,7 +13,9 @@ from ci_bench.flows.init.findings import Findings
 from ci_bench.flows.init.interpreters import Python, best_python, examine_python
 from ci_bench.flows.init.machines import fleet_of, machines_beside
 from ci_bench.flows.init.rendering import render
+from ci_bench.flows.init.sources import environments_in
 from ci_bench.flows.init.workflows import Workflows, place_workflows
+from ci_bench.git.command import git
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,9 @@ class Proposal:
         # Settings that were kept may lead to benchmarks that only running them would show.
         if found.benchmarks.runnable or any(one.endswith(".py") for one in paths):
             return {}
-        folder = PurePosixPath(paths[0] if paths else "benchmarks")
+        # asv imports every file in its folder, in an environment that has no ci-bench.
+        taken = found.benchmarks.asv and not found.settings and (found.home / "benchmarks").exists()
+        folder = PurePosixPath("bench" if taken else next(iter(paths), "benchmarks"))
         if not (found.home / folder).resolve().is_relative_to(found.repository.root):
             raise UsageError(f"{folder}, the folder for benchmarks, lies outside the repository")
         package = next((one.name for one in found.sources.packages()), "your_package")
@@ -101,7 +105,21 @@ class Proposal:
             found.settings_file: None if found.settings else settings,
             **{found.home / path: text for path, text in self.starters.items()},
             **place_workflows(self._workflows(), found.repository.root),
+            **self._ignoring_the_environment(),
         }
+
+    def _ignoring_the_environment(self) -> dict[Path, str]:
+        """As newer Pythons do themselves. Or a check takes its packages for part of the change."""
+        root, folder = self.found.repository.root, self.python.path.parents[1].resolve()
+        if (
+            root not in folder.parents
+            or folder == self.found.home
+            or folder not in environments_in(folder.parent)
+        ):
+            return {}
+        interpreter = f":(literal){folder / 'bin' / self.python.path.name}"
+        untracked = git(root, "ls-files", "--others", "--exclude-standard", "--", interpreter)
+        return {folder / ".gitignore": "*\n"} if untracked else {}
 
     def _workflows(self) -> Workflows:
         found = self.found

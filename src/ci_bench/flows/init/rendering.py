@@ -7,6 +7,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ci_bench.report.web import built_in_folder
 
+_LONGEST_LIST = 80
 _PLAIN_IN_YAML = re.compile(r"[A-Za-z][\w ./@+-]*\w", re.ASCII)
 _NOT_TEXT_IN_YAML = {"true", "false", "null", "yes", "no", "on", "off"}
 
@@ -23,12 +24,18 @@ def render(template: str, **values: object) -> str:
         keep_trailing_newline=True,
     )
     environment.filters |= {
-        "toml": _quoted,
+        "toml": _toml_value,
         "yaml": yaml_text,
         "no_expression": no_expression,
         "no_pattern": _no_pattern,
     }
     return environment.get_template(f"{template}.j2").render(values)
+
+
+def _toml_value(value: object) -> str:
+    if isinstance(value, list) and len(_quoted(value)) > _LONGEST_LIST:
+        return "".join(["[\n", *(f"    {_quoted(one)},\n" for one in value), "]"])
+    return _quoted(value)
 
 
 def _quoted(value: object) -> str:

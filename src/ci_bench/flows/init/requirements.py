@@ -48,11 +48,18 @@ def declared_lists(sources: Sources, pyproject: dict[str, Any]) -> list[Requirem
     return [*named, *_in_files(sources)]
 
 
+def build_requirements(pyproject: dict[str, Any]) -> list[str]:
+    requires = table(pyproject, "build-system").get("requires")
+    if not isinstance(requires, list):
+        return ["setuptools", "wheel"]
+    return [one for one in map(str, requires) if one.isprintable()]
+
+
 def choose_lists(
     lists: Sequence[RequirementList], needs: Iterable[str]
 ) -> tuple[list[RequirementList], list[str]]:
     """Those to install, and the needs that none of them meets."""
-    chosen = [one for one in lists if one.is_basic or "bench" in one.name]
+    chosen = [one for one in lists if one.is_basic or "bench" in one.name.lower()]
     unmet = []
     for need in needs:
         if any(need in one.packages for one in chosen):

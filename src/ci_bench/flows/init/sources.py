@@ -26,7 +26,7 @@ def text_of(path: Path) -> str:
 
 
 def syntax_nodes(source: str) -> list[ast.AST]:
-    """None, if this Python cannot parse it."""
+    """Empty, if this Python cannot parse it."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Such as of an odd escape in a string.

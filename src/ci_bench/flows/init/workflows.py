@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -39,10 +39,10 @@ class Workflows:
         """Each project of a repository has its own comment, status and workflows."""
         if self.folder == ".":
             return None
-        key = re.sub(r"[^A-Za-z0-9_]+", "-", self.folder).strip("-")
-        if key == self.folder.replace("/", "-") and len(key) <= 64 and key != "default":
-            return key
-        return f"{key[:50] or 'project'}-{zlib.crc32(self.folder.encode()):08x}"
+        if re.fullmatch(r"[\w/-]{1,64}", self.folder, re.ASCII) and self.folder != "default":
+            return self.folder.replace("/", ".")
+        words = re.findall(r"[A-Za-z0-9]+", self.folder[-50:])
+        return "-".join([*words, f"{zlib.crc32(self.folder.encode()):08x}"])
 
     def title(self, kind: str) -> str:
         return (
@@ -61,34 +61,37 @@ def place_workflows(workflows: Workflows, root: Path) -> dict[Path, str | None]:
     folder = root / ".github/workflows"
     present = {path.name: text_of(path) for path in sorted(folder.glob("*.y*ml"))}
     ours = {name: text for name, text in present.items() if _serves(text, workflows.folder)}
-    choices = [workflows, replace(workflows, prefixed=True)]
     checks = {name: text for name, text in ours.items() if _ON_PULL_REQUESTS.search(text)}
-    for choice in choices:
-        # The other two rely on the title and the jobs of this one.
-        text = checks.get(choice.file_name("benchmarks"), "")
-        if _title_in(text) == choice.title("benchmarks") and "stage: plan" in text:
-            choices = [choice]
-            break
-    else:
-        if checks:
-            return dict.fromkeys(folder / name for name in checks)
-    # A title names a concurrency group, and tells the workflow for forks which run to follow.
-    others = {name: _title_in(text) for name, text in present.items() if name not in ours}
-    for choice in choices:
-        if len(choices) == 1 or not any(
-            choice.file_name(kind) in others
-            or choice.title(kind).lower() in map(str.lower, others.values())
-            for kind in _TITLES
-        ):
+    others = {name: text for name, text in present.items() if name not in ours}
+    for choice in workflows, replace(workflows, prefixed=True):
+        if _continues(choice, checks) if checks else not _clashes(choice, others):
             return {folder / name: text for name, text in choice.texts().items()}
-    raise UsageError(f"other workflows in {folder} have the names that init would give its own")
+    if not checks:
+        raise UsageError(f"other workflows in {folder} have the names that init would give its own")
+    return dict.fromkeys(folder / name for name in checks)
+
+
+def _continues(choice: Workflows, checks: Mapping[str, str]) -> bool:
+    """Whether the pull requests' workflow has the title and the jobs that the others rely on."""
+    text = checks.get(choice.file_name("benchmarks"), "")
+    return _title_in(text) == choice.title("benchmarks") and "stage: plan" in text
+
+
+def _clashes(choice: Workflows, others: Mapping[str, str]) -> bool:
+    """A title names a concurrency group, and tells the workflow for forks which run to follow."""
+    titles = {_title_in(text).lower() for text in others.values()}
+    return any(
+        choice.file_name(one) in others or choice.title(one).lower() in titles for one in _TITLES
+    )
 
 
 def _serves(workflow: str, project_folder: str) -> bool:
     if not _USES_CI_BENCH.search(workflow):
         return False
-    folders = re.findall(r"^ +working-directory: *(.*?) *$", workflow, re.MULTILINE) or ["."]
-    return bool({project_folder, yaml_text(no_expression(project_folder))}.intersection(folders))
+    folders = set(re.findall(r"^ +working-directory: *(.*?) *$", workflow, re.MULTILINE))
+    if project_folder == ".":  # One with no key of its own has the comment that ours would write.
+        return not (folders - {"."} and re.search(r"^ +key:", workflow, re.MULTILINE))
+    return bool({project_folder, yaml_text(no_expression(project_folder))} & folders)
 
 
 def _title_in(workflow: str) -> str:

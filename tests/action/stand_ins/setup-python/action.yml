@@ -1,0 +1,10 @@
+name: setup-python
+description: Leaves the job the Python that it has.
+inputs:
+  python-version:
+    description: Ignored.
+runs:
+  using: composite
+  steps:
+    - shell: bash
+      run: python3 --version
