@@ -216,7 +216,7 @@ def test_a_data_js_gives_its_newest_commit_in_every_suite(convert):
 def test_tables_give_a_run_too(convert):
     run, _ = convert(f"commit,time,add (ms)\n{COMMIT},2025-01-06,2\nabc1,2025-01-05,1\n")
     assert (run.commit, run.measurements[0].median()) == (COMMIT, 0.002)
-    run, _ = convert("Operation,cpu,cuda,cuda/cpu speedup\nSort,8.00,0.50,+1500%\n")
+    run, _ = convert("M4\ncpu;Operation;cuda;speedup\n8,00;Sort;0,50;+1500%\n8;Total;0,5;\n")
     found = {title: one.median() for title, one in by_title(run).items()}
     assert found == {"Sort [cpu]": 0.008, "Sort [cuda]": 0.0005}
 
@@ -249,6 +249,11 @@ def test_a_refusal_names_its_cause(convert, monkeypatch, content, cause):
     monkeypatch.setattr(text, "MAX_JSON_VALUES", 100)
     with pytest.raises(UsageError, match=cause):
         convert(content)
+
+
+def test_too_many_results_are_refused_before_any_is_read(convert):
+    with pytest.raises(UsageError, match="limit of 100,000 cases"):
+        convert([{"value": "not even a number"}] * 100_001)
 
 
 @pytest.mark.skipif(not SAMPLES.is_dir(), reason="../shared/samples is absent")

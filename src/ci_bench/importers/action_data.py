@@ -9,9 +9,11 @@ from pydantic import AwareDatetime, BaseModel
 from ci_bench.importers.action_custom import TOOL, Bench, benchmarks_of
 from ci_bench.importers.foreign_run import ForeignRun, Hints
 from ci_bench.importers.rows import (
+    MAX_CASES,
     MAX_ROWS,
     MAX_VALUES,
     TOO_LARGE,
+    TOO_MANY_CASES,
     ForeignHistory,
     Refusal,
     Row,
@@ -101,6 +103,8 @@ def _add_entry(run: ForeignRun, suite: str, entry: _Entry, hints: Hints) -> None
         stated = _unit(bench.unit, entry.tool).higher_is_better
         return hints.directions.unit(_first_unit(bench.unit, entry.tool), bench.name, stated)
 
+    if len(run.benchmarks) + len(entry.benches) > MAX_CASES:
+        raise Refusal(TOO_MANY_CASES)
     benchmarks, warnings = benchmarks_of(entry.benches, unit_of, file=suite)
     run.benchmarks += benchmarks
     run.warnings += warnings

@@ -85,6 +85,8 @@ class ForeignFile:
         with self._named_in_refusals():
             if suite is not None and self._format is not action_data:
                 raise Refusal("only a data.js has suites, so leave --suite out")
+            if _listed(self._content) > MAX_CASES:  # Reading them all would take a minute.
+                raise Refusal(TOO_MANY_CASES)
             run = self._format.read(self._content, Hints(self.path, directions, suite, self._unit))
             if not run.benchmarks:
                 raise Refusal("it holds no measurement")
@@ -110,3 +112,10 @@ def _recognised(text: str) -> tuple[Format, Any]:
     if isinstance(document, dict) and str(document.get("format")).startswith("ci-bench/"):
         raise Refusal("it is ci-bench's own; record, compare and report take it as it is")
     raise Refusal(_UNKNOWN_JSON)
+
+
+def _listed(content: Any) -> int:
+    """How many results a document lists."""
+    if isinstance(content, dict):
+        content = content.get("benchmarks", content.get("results"))
+    return len(content) if isinstance(content, list | dict) else 0

@@ -75,4 +75,6 @@ class ForeignRun:
 
 def fingerprint_of(facts: Mapping[str, object]) -> Fingerprint:
     """No host name or clock rate belongs in it: on hosted runners those differ in every job."""
-    return {name: str(fact) for name, fact in facts.items() if fact not in (None, "")}
+    return {
+        name: " ".join(str(fact).split()) for name, fact in facts.items() if fact not in (None, "")
+    }

@@ -2,28 +2,28 @@
 
 import csv
 import io
-import re
+from itertools import islice
 
 from ci_bench.importers.foreign_run import Benchmark, ForeignRun, Hints, Measure
 from ci_bench.importers.numbers import decimal_mark, is_number, is_placeholder, read_number
 from ci_bench.importers.rows import MAX_CASES, TOO_MANY_CASES, Refusal, plain_name, quoted
 from ci_bench.importers.units import Unit
 
-_BACKEND = r"(?:mlx_gpu_compile|mlx_gpu|mlx_cpu|mps|cpu|cuda)"
-_HEADER = re.compile(rf'\s*"?Operation"? *([,;\t]) *"?{_BACKEND}\b', re.IGNORECASE)
+_BACKENDS = {"mlx_gpu_compile", "mlx_gpu", "mlx_cpu", "mps", "cpu", "cuda"}
+_SEARCHED_FOR_HEADER = 10_000
 
 
 def recognises(text: str) -> bool:
-    return bool(_HEADER.match(text))
+    return _find_header(text) is not None
 
 
 def read(text: str, hints: Hints) -> ForeignRun:
-    found = _HEADER.match(text)
+    found = _find_header(text)
     assert found
-    delimiter = found[1]
+    delimiter, above = found
     if text.count(delimiter) > 2 * MAX_CASES:
         raise Refusal(TOO_MANY_CASES)
-    cells = _cells(text, delimiter)
+    cells = _cells(text, delimiter, above)
     numbers = ((line, cell) for line, _, _, cell in cells if is_number(cell))
     mark, warnings = decimal_mark(numbers, delimiter)
     benchmarks = []
@@ -36,23 +36,33 @@ def read(text: str, hints: Hints) -> ForeignRun:
     return ForeignRun("mlx-benchmark", benchmarks, warnings=warnings)
 
 
-def _cells(text: str, delimiter: str) -> list[tuple[int, str, str, str]]:
-    """Each time's line, operation, backend and text. Columns of speed-ups are passed over."""
-    reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True
-    )
+def _find_header(text: str) -> tuple[str, int] | None:
+    """The delimiter, and how many lines lie above the header."""
+    for above, line in enumerate(io.StringIO(text[:_SEARCHED_FOR_HEADER], newline="")):
+        for delimiter in ",;\t|":
+            names = {cell.strip().strip('"').lower() for cell in line.split(delimiter)}
+            if "operation" in names and names & _BACKENDS and "commit" not in names:
+                return delimiter, above
+    return None
+
+
+def _cells(text: str, delimiter: str, above: int) -> list[tuple[int, str, str, str]]:
+    """Each time's line, operation, backend and text. Speed-ups and totals are passed over."""
+    lines = islice(io.StringIO(text, newline=""), above, None)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
-        rows = [(reader.line_num, row) for row in reader if any(map(str.strip, row))]
+        rows = [(above + reader.line_num, row) for row in reader if any(map(str.strip, row))]
     except csv.Error as error:
-        raise Refusal(f"line {reader.line_num} is not valid CSV: {error}") from error
+        raise Refusal(f"line {above + reader.line_num} is not valid CSV: {error}") from error
     header = [name.strip().lower() for name in rows[0][1]]
     cells = []
     for line, row in rows[1:]:
-        if len(row) != len(header) or not row[0].strip():
-            raise Refusal(f"line {line} does not have a name and {len(header) - 1} cells")
+        by_heading = dict(zip(header, map(str.strip, row), strict=False))
+        if len(row) != len(header) or not (name := by_heading.get("operation")):
+            raise Refusal(f"line {line} needs an operation and {len(header)} cells in all")
         cells += [
-            (line, plain_name(row[0]), backend, cell.strip())
-            for backend, cell in zip(header, row, strict=True)
-            if re.fullmatch(_BACKEND, backend) and cell.strip()
+            (line, plain_name(name), backend, cell)
+            for backend, cell in by_heading.items()
+            if backend in _BACKENDS and cell and name.lower() != "total"
         ]
     return cells

@@ -21,7 +21,7 @@ _GZIP = b"\x1f\x8b"
 _JSON_OPENING = re.compile(r"\s*(window\.BENCHMARK_DATA\s*=|(?=\{|\[\s*([\[\]{\"\d-]|$)))")
 _LATER_JSON = re.compile(r'\n(?=\{\s{0,99}"\w{1,99}":|\[\s{0,99}\{\s{0,99}"\w{1,99}":)')
 # As older Google Benchmark prints them, each member on a line of its own.
-_C_NOT_FINITE = re.compile(r'(?<=": )-?(nan(\(ind\))?|inf)(?=,?\r?$)', re.MULTILINE)
+_C_NOT_FINITE = re.compile(r'": -?(nan(\(ind\))?|inf)(?=,?\r?$)', re.MULTILINE)
 
 _T = TypeVar("_T")
 Items = Annotated[list[_T], Field(fail_fast=True)]
@@ -70,8 +70,9 @@ def parse_json(text: str) -> Any:
         raise Refusal(f"it is over the limit of {MAX_JSON_VALUES:,} JSON values")
     # Blanks in place of the assignment, so that an error has the file's own line and column.
     text = _JSON_OPENING.sub(lambda found: re.sub(r"[^\n]", " ", found[0]), text, count=1)
+    text = _C_NOT_FINITE.sub('": NaN', text)
     try:
-        return from_json(_C_NOT_FINITE.sub("NaN", text).rstrip().removesuffix(";"))
+        return from_json(text.rstrip().removesuffix(";"))
     except ValueError as error:
         if str(error).startswith("EOF"):
             raise Refusal(f"it is truncated: its JSON ends early ({error})") from error

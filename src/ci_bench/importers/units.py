@@ -1,5 +1,6 @@
 """Other tools' units, and what their numbers become here."""
 
+import functools
 import math
 import re
 import unicodedata
@@ -50,6 +51,7 @@ class Unit:
         return value if math.isfinite(number) and math.isfinite(value) else None
 
 
+@functools.lru_cache
 def known_unit(text: str) -> Unit | None:
     """A time, a size or a rate. Any other unit does not say which way is better."""
     plain = text.lower().strip()
@@ -73,6 +75,7 @@ def own_unit(text: str, *, higher_is_better: bool) -> Unit:
     return Unit(MetricSpec(name=unit or "value", unit=unit, higher_is_better=higher_is_better))
 
 
+@functools.lru_cache
 def normalised(unit: Unit) -> Unit:
     """A rate as so much a second, so that MB/s in one run compares with GB/s in the next."""
     above, below = _fraction(unit.metric.unit) if unit.metric else ("", "")
