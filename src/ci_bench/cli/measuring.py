@@ -25,6 +25,8 @@ def check(
     device_id: options.DeviceId = None,
     patterns: options.Patterns = None,
     tag: options.Tags = None,
+    exclude: options.Exclude = None,
+    pytest_args: options.PytestArgs = None,
     shard: options.Shard = None,
     runner: options.Runner = None,
     runners: Annotated[
@@ -61,6 +63,8 @@ def run(
     device_id: options.DeviceId = None,
     patterns: options.Patterns = None,
     tag: options.Tags = None,
+    exclude: options.Exclude = None,
+    pytest_args: options.PytestArgs = None,
     shard: options.Shard = None,
     runner: options.Runner = None,
     python: options.Python = None,

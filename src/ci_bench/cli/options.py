@@ -7,7 +7,15 @@ from typer import Argument, Option
 
 Paths = Annotated[
     list[Path] | None,
-    Argument(metavar="[PATH]...", help="Benchmark files, or folders of bench_*.py files."),
+    Argument(
+        metavar="[PATH]...", help="Benchmark files, pytest-benchmark tests, or folders of them."
+    ),
+]
+Exclude = Annotated[
+    list[str] | None, Option(metavar="GLOB", help="Files or folders to leave out. Repeatable.")
+]
+PytestArgs = Annotated[
+    list[str] | None, Option(metavar="ARGS", help="For pytest, in quotes: \"-m 'not slow'\".")
 ]
 Files = Annotated[list[Path], Argument(metavar="FILE...", help="What --output saved.")]
 Suite = Annotated[

@@ -15,6 +15,7 @@ from ci_bench.config.values import (
     Table,
     Text,
     Texts,
+    Words,
     comma_separated,
     one_or_more,
 )
@@ -23,6 +24,8 @@ from ci_bench.errors import UsageError
 
 class Settings(Table):
     paths: Texts = ["benchmarks"]
+    exclude: Texts = []
+    pytest_args: Words = []
     backend: Backends = []
     tag: Annotated[list[Text], BeforeValidator(comma_separated)] = []
     device_id: Annotated[int, Field(ge=0)] = 0

@@ -1,6 +1,7 @@
 """The kinds of value that settings take."""
 
 import re
+import shlex
 from pathlib import PurePosixPath
 from typing import Annotated, Any
 
@@ -39,6 +40,10 @@ def comma_separated(given: Any) -> Any:
     return list(dict.fromkeys(names))
 
 
+def _words(given: Any) -> Any:
+    return shlex.split(given) if isinstance(given, str) else given
+
+
 def _inside_project(path: str) -> str:
     if PurePosixPath(path).is_absolute():
         raise ValueError("it must be relative to the project, so that it applies to base too")
@@ -51,4 +56,5 @@ Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Backend = Annotated[str, AfterValidator(require_known)]
 Folder = Annotated[Text, AfterValidator(_inside_project)]
 Texts = Annotated[list[Text], BeforeValidator(one_or_more)]
+Words = Annotated[list[Annotated[str, Field(pattern=r"^[^\x00]*$")]], BeforeValidator(_words)]
 Backends = Annotated[list[Backend], BeforeValidator(comma_separated)]

@@ -1,5 +1,7 @@
 """What `run` and `check` were asked to measure."""
 
+import glob
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -27,6 +29,10 @@ def find_project(flags: Mapping[str, Any]) -> Project:
     for name in ("store", "template", "traces"):
         if given.get(name) and not given[name].startswith("branch:"):
             given[name] = str(Path(given[name]).absolute())
+    if "exclude" in given:
+        given["exclude"] = [_glob_from(Path.cwd(), one) for one in given["exclude"]]
+    if "pytest_args" in given:
+        given["pytest_args"] = " ".join(given["pytest_args"])
     if "/" in given.get("python", ""):
         python = Path(given["python"]).expanduser().absolute()
         # Left relative inside the project, where `setup` may give each side its own.
@@ -65,8 +71,19 @@ def make_request(
         sweep=parse_sweep(params),
         suite=suite,
         size=size,
+        exclude=[
+            _glob_from(project.home, one).removeprefix(glob.escape(str(project.root)))
+            for one in project.settings.exclude
+        ],
     )
     return Request(project, selection, flags)
+
+
+def _glob_from(folder: Path, pattern: str) -> str:
+    """Absolute, unless it is for a name at any depth."""
+    if "/" not in pattern.rstrip("/"):
+        return pattern.rstrip("/")
+    return os.path.normpath(Path(glob.escape(str(folder.resolve()))) / pattern)
 
 
 def _given(flags: Mapping[str, Any]) -> dict[str, Any]:

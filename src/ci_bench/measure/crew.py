@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from types import TracebackType
 
 from ci_bench.measure.interpreter import START_TIMEOUT
-from ci_bench.measure.inventory import SHORTEST_IMPORT_TIMEOUT
+from ci_bench.measure.inventory import import_timeout
 from ci_bench.measure.side import Side
 from ci_bench.measure.trial import Trial
 from ci_bench.measure.worker import Stop, Stopped, Worker, ask_all
@@ -37,22 +37,26 @@ class Crew:
         """In the order of `sides`, with the trial's backend open and its file imported."""
         settings = self.sides[0].project.settings
         case, load_first = trial.head.case, trial.listing.sets_variables
+        tests, timeout = trial.listing.pytest_files, import_timeout(self.sides[0])
         starting = not self.workers
         if starting:
             for side in random.sample(self.sides, len(self.sides)):
-                self.workers[side] = side.start_worker(fork=not load_first)
+                self.workers[side] = side.start_worker(fork=not load_first, tests=bool(tests))
             for worker in self.workers.values():
                 worker.answer(START_TIMEOUT)
         workers = [self.workers[side] for side in self.sides]
 
         def open_backend() -> None:
             target = {"backend": trial.head.backend, "framework": case.framework}
-            ask_all(workers, "open", START_TIMEOUT, **target, device_id=settings.device_id)
+            device_id = 0 if tests else settings.device_id  # Tests see no other.
+            ask_all(workers, "open", START_TIMEOUT, **target, device_id=device_id)
 
         if starting and not load_first:
             open_backend()
+        if starting and tests:
+            self.sides[0].start_pytest(workers, tests, timeout)
         if case.file not in self._files:
-            ask_all(workers, "load", max(settings.timeout, SHORTEST_IMPORT_TIMEOUT), file=case.file)
+            ask_all(workers, "load", timeout, file=case.file)
             self._files.add(case.file)
         if starting and load_first:
             open_backend()

@@ -32,10 +32,17 @@ class Devices:
     def in_use(self, progress: Progress, targets: Iterable[str] | None = None) -> Iterator[None]:
         """Locks the devices of `targets`, by default of all that work, and notes their health."""
         timed = self.identities.keys() if targets is None else self.identities.keys() & targets
-        # Every process takes its locks in the same order, so none can wait in a circle.
         identities = sorted({self.identities[target] for target in timed})
+        with self.locked(identities, progress), contextlib.ExitStack() as watched:
+            if identities:
+                watched.enter_context(watching(identities, self.note))
+            yield
+
+    @contextlib.contextmanager
+    def locked(self, identities: Iterable[str], progress: Progress) -> Iterator[None]:
         with contextlib.ExitStack() as held:
-            for identity in identities:
+            # Every process takes its locks in the same order, so none can wait in a circle.
+            for identity in sorted(identities):
                 try:
                     held.enter_context(device_lock(identity, progress))
                 except OSError as error:
@@ -44,8 +51,6 @@ class Devices:
                         f"taken in {lock_folder()} ({error.strerror}). Set CI_BENCH_LOCK_DIR to a "
                         "folder that all jobs share."
                     )
-            if identities:
-                held.enter_context(watching(identities, self.note))
             yield
 
 
@@ -55,8 +60,9 @@ def candidates(named: Sequence[str], framework: str) -> list[str]:
     return [name for name in names if framework in BACKENDS[name].classes]
 
 
-def probe(side: Side, targets: Iterable[str]) -> Devices:
-    devices = Devices()
+def probe(side: Side, targets: Iterable[str], devices: Devices | None = None) -> Devices:
+    """It adds to `devices`, if given."""
+    devices = devices or Devices()
     device_id = side.project.settings.device_id
     worker: Worker | None = None
     try:

@@ -4,6 +4,8 @@ import os
 import re
 from pathlib import Path
 
+from ci_bench.errors import UsageError
+
 _WITHHELD = re.compile(
     r"(.*_)?TOKEN|ACTIONS_.*|INPUT_.*|GIT_CONFIG_.*|GIT_(DIR|INDEX_FILE|WORK_TREE)"
     r"|GITHUB_(ENV|OUTPUT|PATH|STATE|STEP_SUMMARY)"
@@ -33,3 +35,16 @@ def worker_environment() -> dict[str, str]:
         absolute = (str(Path(entry).absolute()) for entry in entries.split(os.pathsep))
         environment["PYTHONPATH"] = os.pathsep.join(absolute)
     return environment
+
+
+def only_device(device_id: int) -> dict[str, str]:
+    """For code that chooses its own device: it sees that GPU alone, as `cuda:0`."""
+    listed = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if listed is None:
+        return {"CUDA_VISIBLE_DEVICES": str(device_id)}
+    if listed.strip() in ("", "-1"):
+        return {}
+    visible = listed.split(",")
+    if device_id >= len(visible):
+        raise UsageError(f"there is no device {device_id} in CUDA_VISIBLE_DEVICES={listed}")
+    return {"CUDA_VISIBLE_DEVICES": visible[device_id].strip()}

@@ -1,18 +1,35 @@
 """Asking a side which cases it has."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ci_bench.backends.catalogue import BACKENDS
 from ci_bench.measure.interpreter import START_TIMEOUT
+from ci_bench.measure.pytest_files import PytestFiles
 from ci_bench.measure.side import Side
 from ci_bench.measure.worker import Stop, Stopped, Worker
 from ci_bench.results.run import Case, Failure, Measurement
 from ci_bench.worker.built_in import is_built_in
+from ci_bench.worker.channel import Message
 
 SHORTEST_IMPORT_TIMEOUT = 20
 FRAMEWORKS = ("torch", "mlx")
+PYTEST_SUPPORT = "ci_bench.worker.pytest_suite.preloaded"
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where a pytest benchmark runs, which is its own choice."""
+
+    backend: str = "cpu"
+    framework: str = "python"
+    skipped: str | None = None
+    """Why, if that backend is not wanted."""
+    failed_early: bool = False
+    """Before it used a device, so this one is a guess."""
+    stateful: bool = False
+    """It passes only if its target is called as often as `pedantic` says."""
 
 
 @dataclass(frozen=True)
@@ -26,14 +43,32 @@ class Listing:
     sets_variables: bool = False
     """It sets variables that the framework reads on import, so its workers cannot be forks."""
     sets_settings: bool = False
+    """It leaves state that other files must not meet, such as a thread count or module fixtures."""
     missing_framework: str | None = None
     """The file is written for it, and it is not installed."""
     refusals: dict[str, str] = field(default_factory=dict)
     """By case id: why a value of `--param` does not suit it."""
+    pytest_files: tuple[str, ...] = ()
+    """All the files of its pytest session. Empty for a native file."""
+    placements: dict[str, Placement] = field(default_factory=dict)
+    """By case id, for a pytest file."""
+
+    @property
+    def isolated(self) -> bool:
+        return self.sets_variables or self.sets_settings
+
+    @property
+    def broken(self) -> bool:
+        return bool(self.stop and self.stop.failure and not self.missing_framework)
 
     def series(self, backends: dict[str, Sequence[str]], named: bool) -> Iterator[Measurement]:
         """One for each case and backend, with no samples. `backends` are by framework."""
         for case, limits in self.cases:
+            if self.pytest_files:
+                where = self.placements[case.id]
+                placed = case.model_copy(update={"framework": where.framework})
+                yield Measurement(case=placed, backend=where.backend, skipped=where.skipped)
+                continue
             for backend in backends[case.framework]:
                 allowed = limits is None or backend in limits
                 reason = None if allowed else f"runs only on {', '.join(limits or ['no backend'])}"
@@ -43,6 +78,8 @@ class Listing:
         case = Case(id=self.file, file=self.file, benchmark=Path(self.file).stem)
         error, skipped = self.stop.failure, self.stop.skipped
         affected = [name for name in BACKENDS if any(name in one for one in backends.values())]
+        if self.pytest_files:
+            affected = sorted({one.backend for one in self.placements.values()})
         if framework := self.missing_framework:
             reason = f"{framework} is not installed"
             if named and backends[framework]:
@@ -59,56 +96,111 @@ class Inventory:
     listings: dict[str, Listing]
     modules: dict[str, str]
     """The file of each module that was imported."""
+    left_out: Sequence[str] = ()
+    """The files that pytest ignores, or whose benchmarks it deselects."""
+
+
+def import_timeout(side: Side) -> float:
+    return max(side.project.settings.timeout, SHORTEST_IMPORT_TIMEOUT)
 
 
 def frameworks_to_preload(root: Path, files: Sequence[str]) -> list[str]:
-    """Only torch is slow enough to import that forking pays."""
-    return ["torch"] if any(_names(root, file, "torch") for file in files) else []
+    """Only torch and pytest are slow enough to import that forking pays."""
+    kinds = PytestFiles(root)
+    tests = [file for file in files if kinds.is_for_pytest(file)]
+    needs_torch = any(_names(root, file, "torch") for file in files) or any(
+        kinds.imports.reaches(root / file, "torch") for file in tests
+    )
+    return ["torch"] * needs_torch + [PYTEST_SUPPORT] * bool(tests)
 
 
 def _names(root: Path, file: str, framework: str) -> bool:
     return is_built_in(file) or framework.encode() in (root / file).read_bytes()
 
 
-def take_inventory(side: Side, files: Sequence[str]) -> Inventory:
-    timeout = max(side.project.settings.timeout, SHORTEST_IMPORT_TIMEOUT)
-    inventory = Inventory({}, {})
-    worker: Worker | None = None
-    try:
-        for file in files:
-            # An error needs evidence: see it again in a worker that has imported nothing else.
-            for _ in range(2):
-                worker = worker if worker and worker.alive else side.start_ready_worker()
-                listing = _list_file(worker, side, file, timeout, inventory.modules)
-                failed = (
-                    bool(listing.stop and listing.stop.failure) and not listing.missing_framework
-                )
-                if failed or listing.sets_variables or listing.sets_settings:
-                    worker.close()
-                if not failed:
-                    break
-            inventory.listings[file] = listing
-    finally:
-        if worker:
-            worker.close()
-    return inventory
+def take_inventory(side: Side, files: Sequence[str], named: Sequence[str] = ()) -> Inventory:
+    """`named` are the paths that led to the files. Below them, pytest may ignore some."""
+    kinds = PytestFiles(side.root)
+    tests = tuple(file for file in files if kinds.is_for_pytest(file))
+    native = [file for file in files if file not in tests]
+    modules: dict[str, str] = {}
+    found = {
+        listing.file: listing
+        for group, pytest_files in ((native, ()), (tests, tests))
+        for listing in _Lister(side, pytest_files, named, modules).listings(group)
+    }
+    if native:  # Then no worker may serve both kinds.
+        found |= {file: replace(found[file], sets_settings=True) for file in found.keys() & tests}
+    listings = {file: found[file] for file in files if file in found}
+    return Inventory(listings, modules, left_out=[file for file in files if file not in found])
 
 
-def _list_file(
-    worker: Worker, side: Side, file: str, timeout: float, modules: dict[str, str]
-) -> Listing:
-    try:
+@dataclass
+class _Lister:
+    """For files of one kind."""
+
+    side: Side
+    pytest_files: tuple[str, ...]
+    named: Sequence[str]
+    modules: dict[str, str]
+    _worker: Worker | None = None
+
+    def listings(self, files: Sequence[str]) -> list[Listing]:
+        try:
+            return [listing for file in files if (listing := self._listing(file))]
+        finally:
+            self._dismiss()
+
+    def _listing(self, file: str) -> Listing | None:
+        # An error needs evidence: see it again in a worker that has imported nothing else.
+        for _ in range(2):
+            listing = self._list(file)
+            failed = bool(listing and listing.broken)
+            if failed or (listing and listing.isolated):
+                self._dismiss()
+            if not failed:
+                break
+        return listing
+
+    def _list(self, file: str) -> Listing | None:
+        empty = Listing(file, pytest_files=self.pytest_files)
+        try:
+            answer = self._discover(file)
+        except Stopped as stopped:
+            package = (stopped.stop.missing_module or "").removesuffix(".core")
+            # A library that starts to need a framework has broken the files that never name it.
+            meant = package in FRAMEWORKS and _names(self.side.root, file, package)
+            return replace(empty, stop=stopped.stop, missing_framework=package if meant else None)
+        if answer.get("left_out"):
+            return None
+        cases = answer["cases"]
+        return replace(
+            empty,
+            cases=[(Case.model_validate(one["case"]), one["backends"]) for one in cases],
+            sets_variables=answer["sets_variables"],
+            sets_settings=answer["sets_settings"] or answer.get("has_module_fixtures", False),
+            refusals={one["case"]["id"]: one["refusal"] for one in cases if one["refusal"]},
+        )
+
+    def _discover(self, file: str) -> Message:
+        side, tests, timeout = self.side, self.pytest_files, import_timeout(self.side)
+        starting = not (self._worker and self._worker.alive)
+        if starting:
+            self._worker = side.start_ready_worker(tests=bool(tests))
+        worker = self._worker
+        assert worker
         worker.forget_output()
-        worker.ask("preload", START_TIMEOUT, modules=frameworks_to_preload(side.root, [file]))
-        answer = worker.ask("discover", timeout, file=file)
-        modules |= worker.ask("modules", START_TIMEOUT)["modules"]
-    except Stopped as stopped:
-        package = (stopped.stop.missing_module or "").removesuffix(".core")
-        # A library that starts to need a framework has broken the files that never name it.
-        meant = package in FRAMEWORKS and _names(side.root, file, package)
-        return Listing(file, stop=stopped.stop, missing_framework=package if meant else None)
-    cases = [(Case.model_validate(one["case"]), one["backends"]) for one in answer["cases"]]
-    refusals = {one["case"]["id"]: one["refusal"] for one in answer["cases"] if one["refusal"]}
-    return Listing(
-        file, cases, None, answer["sets_variables"], answer["sets_settings"], refusals=refusals
-    )
+        if starting or not tests:
+            preloaded = frameworks_to_preload(side.root, tests or [file])
+            worker.ask("preload", START_TIMEOUT, modules=preloaded)
+        if starting and tests:
+            side.start_pytest([worker], tests, timeout)
+        answer = worker.ask(
+            "discover", timeout, file=file, **{"named": self.named} if tests else {}
+        )
+        self.modules |= worker.ask("modules", START_TIMEOUT)["modules"]
+        return answer
+
+    def _dismiss(self) -> None:
+        if self._worker:
+            self._worker.close()

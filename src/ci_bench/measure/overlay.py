@@ -9,16 +9,19 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
 from ci_bench.measure.trial import Version
-from ci_bench.worker.discovery import benchmark_folder
+from ci_bench.worker.folders import benchmark_folder, folder_of_tests
 
 
 def benchmark_code(changed: Iterable[str], files: Sequence[str], home: str) -> list[str]:
-    """Those of the `changed` paths that are benchmark files or lie in their folders."""
-    folders = {folder for file in files if (folder := benchmark_folder(file, home))}
+    """Those of the `changed` paths that are benchmark files, or their conftests or helpers."""
+    kinds = (benchmark_folder, folder_of_tests)
+    folders = {folder for file in files for kind in kinds if (folder := kind(file, home))}
+    conftests = {str(one / "conftest.py") for file in files for one in PurePosixPath(file).parents}
+    named = {*files, *conftests}
     return [
         path
         for path in changed
-        if path in files or any(PurePosixPath(path).is_relative_to(one) for one in folders)
+        if path in named or any(PurePosixPath(path).is_relative_to(one) for one in folders)
     ]
 
 

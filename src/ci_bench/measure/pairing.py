@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from ci_bench.measure.base_checkout import BaseUnusable
 from ci_bench.measure.devices import Devices, probe
-from ci_bench.measure.inventory import Inventory, take_inventory
+from ci_bench.measure.inventory import Inventory, Placement, take_inventory
 from ci_bench.measure.overlay import Overlay
+from ci_bench.measure.placement import place, with_guesses, with_placements
 from ci_bench.measure.provenance import Provenance
 from ci_bench.measure.side import Side
 from ci_bench.measure.survey import Survey
@@ -32,13 +33,14 @@ def pair_up(
 ) -> BaseSurvey:
     """Gives each trial its base, and the version of the benchmark that runs there."""
     provenance.audit(head, found.inventory.modules)
-    own = take_inventory(base, base_files)
+    own = _take_inventory(base, base_files, found)
     provenance.audit(base, own.modules)
+    own = _place_own_tests(base, own, found)
     with_heads_files = own
     if overlay.differ or not found.inventory.listings.keys() <= own.listings.keys():
         overlay.use("head")
         present = [file for file in found.inventory.listings if (base.root / file).exists()]
-        with_heads_files = take_inventory(base, present)
+        with_heads_files = _take_inventory(base, present, found)
         provenance.audit(base, with_heads_files.modules)
     _require_dependencies(found.inventory, own, with_heads_files)
     devices = found.devices
@@ -67,6 +69,32 @@ def pair_up(
             trial.base = trial.head
             trial.update_base(case=trial.head.case.model_copy(update={"threshold": None}))
     return BaseSurvey(devices, list(unpaired.values()))
+
+
+def _take_inventory(base: Side, files: Sequence[str], found: Survey) -> Inventory:
+    """A test has the row that it has on head, whichever device it uses on base."""
+    inventory = take_inventory(base, files, found.selection.paths)
+    return with_placements(with_guesses(inventory, found.named), _placements(found))
+
+
+def _place_own_tests(base: Side, own: Inventory, found: Survey) -> Inventory:
+    """Those that head does not run, so that it is told of having removed or moved them."""
+    on_head = _placements(found)
+    unread = {file for file, listing in found.inventory.listings.items() if listing.stop}
+    ids = {
+        one.case.id
+        for listing in own.listings.values()
+        if listing.pytest_files and listing.file not in unread
+        for one in listing.series(found.backends, bool(found.named))
+        if one.case.id not in on_head and found.covers(one)
+    }
+    return with_placements(own, place(base, own.listings.values(), ids))
+
+
+def _placements(found: Survey) -> dict[str, Placement]:
+    listings = found.inventory.listings.values()
+    placements = (item for one in listings for item in one.placements.items())
+    return {case_id: one for case_id, one in placements if one.skipped is None}
 
 
 def _require_dependencies(head: Inventory, *on_base: Inventory) -> None:

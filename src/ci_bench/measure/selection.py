@@ -1,5 +1,6 @@
 """Which files and cases a command covers."""
 
+import fnmatch
 import os
 import re
 import zlib
@@ -8,11 +9,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from ci_bench.errors import UsageError
+from ci_bench.measure.pytest_files import NATIVE_NAME, PytestFiles
 from ci_bench.results.run import Case
 from ci_bench.worker.built_in import is_built_in, suite_file
 from ci_bench.worker.sweep import Sweep
 
-_PATTERN = "bench_*.py"
 _SIZES = ("small", "full")
 
 
@@ -27,6 +28,8 @@ class Selection:
     suite: str | None = None
     size: str | None = None
     """Of the suite. None stands for both, until the backends are known."""
+    exclude: Sequence[str] = ()
+    """Globs for any file's or folder's name, or after a slash for its path from the root."""
 
     def sized(self, *, has_gpu: bool) -> "Selection":
         default = "full" if has_gpu else "small"
@@ -35,8 +38,10 @@ class Selection:
     def files(self, root: Path) -> list[str]:
         if self.suite:
             return self._suite_files()
-        found = (file for path in self.paths for file in _benchmark_files(root / path))
-        return sorted({file.relative_to(root).as_posix() for file in found})
+        tests = PytestFiles(root)
+        found = (file for path in self.paths for file in _benchmark_files(root / path, tests))
+        files = {file.relative_to(root).as_posix() for file in found}
+        return sorted(file for file in files if not self._excludes(file))
 
     def matches(self, case: Case) -> bool:
         """A file that could not be read may hold a match, unless the patterns name other files."""
@@ -64,15 +69,27 @@ class Selection:
 
     def describe(self) -> str:
         filters = [f"-k {one!r}" for one in self.patterns] + [f"--tag {one}" for one in self.tags]
+        filters += [f"--exclude {one!r}" for one in self.exclude]
         place = f"the {self.suite} suite" if self.suite else ", ".join(self.paths)
         return f"in {place}" + (f" with {' '.join(filters)}" if filters else "")
 
     def _holds(self, file: str) -> bool:
         if self.suite:
             return file in self._suite_files()
+        if self._excludes(file):
+            return False
         # A suite's file lies in no folder of the project, not even in ".".
         return file in self.paths or (
             not is_built_in(file) and any(map(PurePosixPath(file).is_relative_to, self.paths))
+        )
+
+    def _excludes(self, file: str) -> bool:
+        path = PurePosixPath(file)
+        return any(
+            fnmatch.fnmatchcase(f"/{part}" if "/" in glob else part.name, spelling)
+            for glob in self.exclude
+            for spelling in (glob, glob.replace("/**/", "/"))
+            for part in (path, *path.parents[:-1])
         )
 
     def _suite_files(self) -> list[str]:
@@ -93,7 +110,7 @@ def _matches(pattern: str, case_id: str) -> bool:
     return pattern in case_id
 
 
-def _benchmark_files(path: Path) -> Iterable[Path]:
+def _benchmark_files(path: Path, tests: PytestFiles) -> Iterable[Path]:
     if path.is_file():
         yield path
     for folder, subfolders, names in os.walk(path):
@@ -102,4 +119,5 @@ def _benchmark_files(path: Path) -> Iterable[Path]:
             for name in subfolders
             if not name.startswith(".") and not Path(folder, name, "pyvenv.cfg").exists()
         ]
-        yield from (Path(folder, name) for name in names if PurePosixPath(name).match(_PATTERN))
+        files = (Path(folder, name) for name in names if name.endswith(".py"))
+        yield from (one for one in files if one.match(NATIVE_NAME) or tests.holds_benchmarks(one))

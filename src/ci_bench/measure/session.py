@@ -43,7 +43,8 @@ class Session(contextlib.ExitStack):
         self._files = selection.files(project.root)
         if not self._files:
             raise UsageError(
-                f"found no bench_*.py file {selection.describe()}, under {project.root}"
+                "found no bench_*.py file and no test that uses the benchmark fixture "
+                f"{selection.describe()}, under {project.root}"
             )
         has_git = (project.root / ".git").exists() and shutil.which("git")
         repository = Repository.find(project.root) if has_git else None
@@ -75,8 +76,10 @@ class Session(contextlib.ExitStack):
         self._progress.announce("finding benchmarks and backends")
         interpreter = self._start_interpreter(locate_python(settings.python, project.home))
         self._head = self._side("head", project.root, interpreter)
-        self._found = survey(self._head, self._selection, self._files)
+        self._found = survey(self._head, self._selection, self._files, self._progress)
         self._selection, self._files = self._found.selection, list(self._found.inventory.listings)
+        if "torch" in self._found.inventory.modules and interpreter.forks:
+            self._preload(interpreter, ["torch"])  # A test may get it through another package.
         return self._found
 
     def as_run(self, trials: Sequence[Trial] = (), unsettled: Sequence[Trial] = ()) -> Run:
@@ -163,10 +166,12 @@ class Session(contextlib.ExitStack):
         project = self._project
         interpreter = self.enter_context(contextlib.closing(Interpreter(python, self._scratch)))
         if self._base_python is None:
-            modules = frameworks_to_preload(project.root, self._files)
-            roots = filter(None, (project.root, self._base_root))
-            interpreter.become_fork_server(modules, project, roots)
+            self._preload(interpreter, frameworks_to_preload(project.root, self._files))
         return interpreter
+
+    def _preload(self, interpreter: Interpreter, modules: Sequence[str]) -> None:
+        roots = filter(None, (self._project.root, self._base_root))
+        interpreter.become_fork_server(modules, self._project, roots)
 
 
 def _timed_targets(trials: Sequence[Trial]) -> set[str]:

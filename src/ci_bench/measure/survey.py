@@ -3,14 +3,28 @@
 import difflib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
 
 from ci_bench.backends.catalogue import BACKENDS
+from ci_bench.backends.protocol import CPU
 from ci_bench.errors import UsageError
 from ci_bench.measure.devices import Devices, candidates, probe
 from ci_bench.measure.inventory import FRAMEWORKS, Inventory, Listing, take_inventory
+from ci_bench.measure.placement import place, with_guesses, with_placements
+from ci_bench.measure.progress import Progress
+from ci_bench.measure.pytest_files import NATIVE_NAME
 from ci_bench.measure.selection import Selection
 from ci_bench.measure.side import Side
 from ci_bench.results.run import Case, Measurement, Series
+from ci_bench.results.wording import name_some
+from ci_bench.worker.built_in import is_built_in
+
+_REFUSED = "PytestRefusal: "
+_LEFT_OUT = "; pytest's options leave out {}, which --pytest-args can overrule"
+_STATEFUL = (
+    "Timed over many calls, but passing only when called as often as pedantic says: {}. "
+    "If a call changes the work of the next, give pedantic a setup."
+)
 
 
 @dataclass(frozen=True)
@@ -25,16 +39,18 @@ class Survey:
     matching_ids: set[str]
     """Of all shards."""
     shard_ids: set[str]
+    named: Sequence[str]
+    """The backends that were asked for, if any."""
 
     def covers(self, old: Series) -> bool:
         """Whether this run answers for a series of base, be it to report its removal."""
-        if not any(old.backend in names for names in self.backends.values()):
+        listing = self.inventory.listings.get(old.case.file)
+        if old.case.file in self.inventory.left_out or not self._covers_backend(old, listing):
             return False
         if old.case.id in self.shard_ids:
             return True
         if old.case.id in self.matching_ids:
             return False  # Another shard has it.
-        listing = self.inventory.listings.get(old.case.file)
         if listing and listing.stop:
             return old.case.file in self.shard_ids and self.selection.matches(old.case)
         if old.case.is_whole_file and listing:
@@ -46,11 +62,25 @@ class Survey:
             return False
         return self.selection.reports_removal_of(old.case)
 
+    def _covers_backend(self, old: Series, listing: Listing | None) -> bool:
+        where = listing and listing.placements.get(old.case.id)
+        if where and where.failed_early:
+            return old.backend == where.backend  # Its error is all there is to tell.
+        if any(old.backend in names for names in self.backends.values()):
+            return True
+        file = old.case.file
+        named_as_a_test = file and not PurePosixPath(file).match(NATIVE_NAME)
+        chooses = listing.pytest_files if listing else named_as_a_test and not is_built_in(file)
+        return bool(chooses and not self.named)
 
-def survey(side: Side, selection: Selection, files: Sequence[str]) -> Survey:
-    inventory = take_inventory(side, files)
-    _require_sweep_fits(selection, inventory.listings.values())
+
+def survey(
+    side: Side, selection: Selection, files: Sequence[str], progress: Progress | None = None
+) -> Survey:
     named = side.project.settings.backend
+    inventory = with_guesses(take_inventory(side, files, selection.paths), named)
+    _require_pytest_starts(inventory.listings.values())
+    _require_sweep_fits(selection, inventory.listings.values())
     used = {case.framework for case in _chosen_cases(selection, inventory)}
     # A named backend is tried even with no case for it: a dead driver must not pass unseen.
     targets = [
@@ -69,18 +99,25 @@ def survey(side: Side, selection: Selection, files: Sequence[str]) -> Survey:
         inventory = replace(inventory, listings=sized)
         if not named:
             backends |= {framework: [] for framework in _not_installed(used, devices)}
-    matching = [
-        _unless_unavailable(one, devices)
-        for listing in inventory.listings.values()
-        for one in listing.series(backends, bool(named))
-        if selection.matches(one.case)
-    ]
+
+    def matching_series() -> list[Measurement]:
+        return [
+            _unless_unavailable(one, devices)
+            for listing in inventory.listings.values()
+            for one in listing.series(backends, bool(named))
+            if selection.matches(one.case)
+        ]
+
+    matching = matching_series()
     if not _chosen_cases(selection, inventory) and not any(
         one.error or (one.skipped and not selection.patterns) for one in matching
     ):
-        raise UsageError(f"found no benchmark {selection.describe()}")
+        hint = "" if not inventory.left_out else _LEFT_OUT.format(name_some(inventory.left_out))
+        raise UsageError(f"found no benchmark {selection.describe()}{hint}")
     shard_ids = selection.in_shard(one.case.id for one in matching)
-    series = [one for one in matching if one.case.id in shard_ids]
+    inventory = _place_tests(side, inventory, shard_ids, devices, progress or Progress())
+    series = [one for one in matching_series() if one.case.id in shard_ids]
+    _note_unused_backends(series, inventory, devices, named)
     series += _idle_broken_backends(series, devices, named)
     if not matching and not series:
         raise UsageError(
@@ -88,7 +125,45 @@ def survey(side: Side, selection: Selection, files: Sequence[str]) -> Survey:
             f"which --backend {','.join(named)} does not run"
         )
     matching_ids = {one.case.id for one in matching}
-    return Survey(selection, inventory, devices, backends, series, matching_ids, shard_ids)
+    return Survey(selection, inventory, devices, backends, series, matching_ids, shard_ids, named)
+
+
+def _place_tests(
+    side: Side, inventory: Inventory, ids: set[str], devices: Devices, progress: Progress
+) -> Inventory:
+    """Adds the devices that they use to `devices`."""
+    tests = [one for one in inventory.listings.values() if one.pytest_files and one.cases]
+    if not tests:
+        return inventory
+    settings = side.project.settings
+    if settings.device_id and not settings.backend and "torch" in inventory.modules:
+        probe(side, ["cuda/torch"])  # Past the last GPU, tests would quietly take the CPU.
+    # Running them would disturb a job that is timing. Only a named GPU is known by now.
+    with devices.locked({CPU, *devices.identities.values()}, progress):
+        placements = place(side, tests, ids)
+    wanted = {f"{one.backend}/{one.framework}" for one in placements.values() if not one.skipped}
+    probe(side, sorted(wanted - {*devices.fingerprints, *devices.failures}), devices)
+    if stateful := [case_id for case_id, one in placements.items() if one.stateful]:
+        devices.note(_STATEFUL.format(name_some(one.partition("::")[2] for one in stateful)))
+    return with_placements(inventory, placements)
+
+
+def _note_unused_backends(
+    series: list[Measurement], inventory: Inventory, devices: Devices, named: Sequence[str]
+) -> None:
+    """Or tests that fell back to the CPU could pass for a run on the GPU."""
+    if any(one.pytest_files for one in inventory.listings.values()):
+        used = {one.backend for one in series if one.skipped is None}
+        broken = {target.partition("/")[0] for target in devices.failures}
+        if unused := [name for name in named if name not in used | broken]:
+            devices.note(f"Nothing ran on {', '.join(unused)}: tests choose their own device.")
+
+
+def _require_pytest_starts(listings: Iterable[Listing]) -> None:
+    for listing in listings:
+        failure = listing.stop.failure if listing.pytest_files and listing.stop else None
+        if failure and failure.message.startswith(_REFUSED):
+            raise UsageError(f"pytest refuses to start: {failure.message.removeprefix(_REFUSED)}")
 
 
 def _chosen_cases(selection: Selection, inventory: Inventory) -> list[Case]:
@@ -100,7 +175,7 @@ def _require_sweep_fits(selection: Selection, listings: Iterable[Listing]) -> No
     names: set[str] = set()
     unread = False
     for listing in listings:
-        unread |= bool(listing.stop and listing.stop.failure and not listing.missing_framework)
+        unread |= listing.broken
         for case, _ in listing.cases:
             # Of any case, chosen or not: a command that repeats one case keeps every --param.
             names.update(case.params)

@@ -17,7 +17,7 @@ from ci_bench.measure.interpreter import Interpreter
 from ci_bench.results.run import Failure
 from ci_bench.worker import out_of_memory
 from ci_bench.worker.channel import Channel, Message
-from ci_bench.worker.failures import shorten
+from ci_bench.worker.failures import PYTEST_FOLDERS, shorten
 
 _POLL_SECONDS = 0.5
 _LOG_TAIL_BYTES = 1 << 14
@@ -57,20 +57,24 @@ class Worker:
         ours.settimeout(_POLL_SECONDS)
         self._channel = Channel(ours)
         self._sent_at = 0.0
+        self._busy = False
         self.alive = True
+        self.teardown_timeout: float | None = None
+        """Set once it runs pytest, whose session and module fixtures must be torn down."""
 
     def ask(self, request: str, timeout: float, **arguments: Any) -> Message:
         self.send(request, **arguments)
         return self.answer(timeout)
 
     def send(self, request: str, **arguments: Any) -> None:
-        self._sent_at = time.monotonic()
+        self._sent_at, self._busy = time.monotonic(), True
         with contextlib.suppress(ConnectionError):  # `answer` finds out how it died.
             self._channel.send({"do": request, **arguments})
 
     def answer(self, timeout: float) -> Message:
         """Raises Stopped. `timeout` counts from the request."""
         answer = self._wait(timeout)
+        self._busy = False
         if "usage" in answer:
             raise UsageError(answer["usage"])
         if "skipped" in answer:
@@ -85,6 +89,9 @@ class Worker:
 
     def close(self) -> None:
         """Ends its whole process group."""
+        if self.alive and self.teardown_timeout and not self._busy:
+            with contextlib.suppress(Stopped):  # No case is left to blame.
+                self.ask("leave", self.teardown_timeout)
         if self.alive:
             self.alive = False
             self._channel.connection.close()
@@ -125,7 +132,7 @@ class Worker:
 
     def _death(self, failure: Failure) -> Stopped:
         output = self._last_output().decode(errors="replace").replace(f"{self._root}/", "")
-        own_frames = ("/ci_bench/worker/", "<frozen ", "Extension modules:")
+        own_frames = ("/ci_bench/worker/", "<frozen ", "Extension modules:", *PYTEST_FOLDERS)
         lines = [line for line in output.splitlines() if not any(m in line for m in own_frames)]
         self.close()
         return Stopped(

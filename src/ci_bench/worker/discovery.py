@@ -4,13 +4,14 @@ import importlib.util
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from ci_bench import api
 from ci_bench.backends.catalogue import BACKENDS, require_known
 from ci_bench.worker.built_in import is_built_in, suite_hashes, suite_module
 from ci_bench.worker.channel import Message
+from ci_bench.worker.folders import benchmark_folder as benchmark_folder
 from ci_bench.worker.imports import UncachedLoader
 from ci_bench.worker.parameters import axes_of, case_id, expand, overridden
 from ci_bench.worker.source_hash import SourceHasher
@@ -26,16 +27,6 @@ class LoadedCase:
     swept: bool
     refusal: str | None
     """Why a value of `--param` does not suit its benchmark. It matters only if the case is run."""
-
-
-def benchmark_folder(file: str, home: str) -> str | None:
-    """The nearest folder above `file`, and below the project's, that is named like `benchmarks`.
-
-    All that it holds is benchmark code, as opposed to the code being measured.
-    """
-    names = {"bench", "benches", "benchmark", "benchmarks", "benchmarking"}
-    folders = (one for one in PurePosixPath(file).parents if PurePosixPath(home) in one.parents)
-    return next((str(folder) for folder in folders if folder.name.lstrip("_") in names), None)
 
 
 def load_file(root: Path, file: str, sweep: Sweep) -> dict[tuple[str, str], LoadedCase]:

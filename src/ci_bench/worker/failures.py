@@ -22,6 +22,7 @@ _UNSUPPORTED = re.compile(
     re.IGNORECASE,
 )
 _OWN_FOLDER = str(Path(__file__).parents[1])
+PYTEST_FOLDERS = ("/_pytest/", "/pluggy/")
 
 
 def describe_failure(error: BaseException, root: Path) -> Message:
@@ -29,7 +30,10 @@ def describe_failure(error: BaseException, root: Path) -> Message:
     summary = next((line.strip() for line in text.splitlines() if line.strip()), "")
     trace = traceback.TracebackException.from_exception(error)
     trace.stack[:] = [
-        frame for frame in trace.stack if not frame.filename.startswith((_OWN_FOLDER, "<frozen"))
+        frame
+        for frame in trace.stack
+        if not frame.filename.startswith((_OWN_FOLDER, "<frozen"))
+        and not any(folder in frame.filename for folder in PYTEST_FOLDERS)
     ]
     message = f"{type(error).__name__}: {summary}" if summary else type(error).__name__
     return {

@@ -33,9 +33,13 @@ def source_within(path: str, root: Path) -> Path | None:
     relative = Path(real).relative_to(root)
     # An interpreter in the checkout has its standard library there too.
     library = os.path.realpath(Path(os.__file__).parent)
-    if _PACKAGE_FOLDERS & set(relative.parts) or f"{real}/".startswith(f"{library}/"):
+    if is_installed(str(relative)) or f"{real}/".startswith(f"{library}/"):
         return None
     return relative
+
+
+def is_installed(path: str) -> bool:
+    return not _PACKAGE_FOLDERS.isdisjoint(Path(path).parts)
 
 
 def module_files(besides: Collection[str] = ()) -> dict[str, str]:

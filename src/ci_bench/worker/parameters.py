@@ -35,7 +35,7 @@ def overridden(name: str, axis: list[Choice], texts: Sequence[str], *, named: bo
             except ValueError:
                 takes = expectation(examples, [label for label, _ in axis])
                 raise ValueError(f"{name} cannot be {text!r:.80}: it takes {takes}") from None
-            choice = _label(name, value), value
+            choice = label_of(name, value), value
         chosen.setdefault(_spelling(choice[0]), choice)
     return list(chosen.values())
 
@@ -66,15 +66,15 @@ def _axis(name: str, values: Iterable[Any]) -> list[Choice]:
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise TypeError(f"parameter {name!r} needs a list of values, such as [{values!r}]")
     if isinstance(values, Mapping):
-        axis = [(_label(name, key), value) for key, value in values.items()]
+        axis = [(label_of(name, key), value) for key, value in values.items()]
     else:
-        axis = [(_label(name, value), value) for value in itertools.islice(values, MAX_CASES + 1)]
+        axis = [(label_of(name, value), value) for value in itertools.islice(values, MAX_CASES + 1)]
     if not axis:
         raise ValueError(f"parameter {name!r} has no values")
     return sorted(axis, key=lambda one: repr(one[0])) if isinstance(values, set) else axis
 
 
-def _label(name: str, value: Any, depth: int = 0) -> Any:
+def label_of(name: str, value: Any, depth: int = 0) -> Any:
     if depth > _MAX_NESTING:
         raise ValueError(f"parameter {name!r} is nested over {_MAX_NESTING} deep: {_ADVICE}")
     if isinstance(value, enum.Enum):
@@ -84,13 +84,13 @@ def _label(name: str, value: Any, depth: int = 0) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else str(value)
     if isinstance(value, list | tuple):
-        return [_label(name, item, depth + 1) for item in value]
+        return [label_of(name, item, depth + 1) for item in value]
     if isinstance(value, set | frozenset):
-        return sorted((_label(name, item, depth + 1) for item in value), key=repr)
+        return sorted((label_of(name, item, depth + 1) for item in value), key=repr)
     if type(value) is dict:
-        return {str(_label(name, k)): _label(name, v, depth + 1) for k, v in value.items()}
+        return {str(label_of(name, k)): label_of(name, v, depth + 1) for k, v in value.items()}
     if getattr(value, "shape", None) == () and callable(getattr(value, "item", None)):
-        return _label(name, value.item(), depth + 1)  # A scalar of NumPy's.
+        return label_of(name, value.item(), depth + 1)  # A scalar of NumPy's.
     text = str(getattr(value, "__name__", value))
     if _ADDRESS.search(text):
         shown = re.sub(r"0x[0-9a-fA-F]+", "0x...", text)

@@ -10,7 +10,18 @@ _FRAMEWORK_VARIABLES = (
 )
 
 
-def framework_variables() -> dict[str, str]:
+class Snapshot:
+    def __init__(self) -> None:
+        self._variables, self._settings = _framework_variables(), framework_settings()
+
+    def changes(self) -> dict[str, bool]:
+        return {
+            "sets_variables": _framework_variables() != self._variables,
+            "sets_settings": bool(self._settings) and framework_settings() != self._settings,
+        }
+
+
+def _framework_variables() -> dict[str, str]:
     return {
         name: value for name, value in os.environ.items() if name.startswith(_FRAMEWORK_VARIABLES)
     }

@@ -3,21 +3,23 @@
 import contextlib
 import faulthandler
 import gc
-import importlib
+import importlib.util
 import os
 import resource
 import signal
-import socket
 import sys
 from pathlib import Path
+from typing import NoReturn, cast
 
 from ci_bench import api
 from ci_bench.backends.catalogue import BACKENDS, open_backend
 from ci_bench.backends.machine import machine_fingerprint
+from ci_bench.backends.own_devices import OwnDevices
 from ci_bench.backends.protocol import Backend
 from ci_bench.errors import UsageError
 from ci_bench.worker import discovery, out_of_memory, process_state
-from ci_bench.worker.channel import Channel, Message
+from ci_bench.worker.channel import Message
+from ci_bench.worker.conversation import Conversation
 from ci_bench.worker.failures import describe_failure
 from ci_bench.worker.heap import shift_heap
 from ci_bench.worker.imports import enter_checkout, module_files, native_libraries
@@ -27,15 +29,18 @@ from ci_bench.worker.sweep import Sweep
 
 
 class Requests:
-    """Each public method is a request; its arguments and its answer are JSON."""
+    """Each method up to `serve` is a request; its arguments and its answer are JSON."""
 
     backend: Backend
     served: ServedCall
     """Between `prepare` and `finish`. It answers the requests that are about one callable."""
 
-    def __init__(self) -> None:
-        self.root, self._home = Path.cwd(), "."
-        self._sweep: Sweep = {}
+    def __init__(self, conversation: Conversation) -> None:
+        self.conversation = conversation
+        self._pytest: object = None
+        self._runs_tests = False
+        self.root, self.home = Path.cwd(), "."
+        self.sweep: Sweep = {}
         self._compiled = False
         self._settings: object = None
         self._files: dict[str, dict[tuple[str, str], discovery.LoadedCase]] = {}
@@ -51,8 +56,10 @@ class Requests:
         working_tree: str,
         env: dict[str, str],
         sweep: Sweep,
+        runs_tests: bool,
     ) -> Message:
-        self.root, self._home, self._sweep = Path(root), home, sweep
+        self._runs_tests = runs_tests
+        self.root, self.home, self.sweep = Path(root), home, sweep
         os.chdir(self.root / home)
         os.environ.update(env)
         sys.argv[1:] = []
@@ -61,6 +68,8 @@ class Requests:
 
     def open(self, backend: str, framework: str, device_id: int) -> Message:
         self.backend = open_backend(backend, framework, device_id)
+        if self._runs_tests:
+            self.backend = cast(Backend, OwnDevices(self.backend))
         self._compiled = BACKENDS[backend].compiled
         if backend.startswith("mlx_cpu") and sys.platform == "linux":
             out_of_memory.explain_mlx_segfaults()
@@ -72,9 +81,18 @@ class Requests:
         backend = self.backend
         return {"fingerprint": fingerprint, "notes": backend.notes, "identity": backend.identity()}
 
+    def start_pytest(self, files: list[str], arguments: list[str], scratch: str) -> NoReturn:
+        """It is answered, as every later request is, from inside pytest's session."""
+        if importlib.util.find_spec("pytest") is None:
+            raise UsageError(f"{files[0]} needs pytest, which {sys.executable} does not have")
+        from ci_bench.worker.pytest_suite.requests import PytestRequests
+
+        self._pytest = requests = PytestRequests(self, scratch)
+        requests.start(files, arguments)
+
     def load(self, file: str) -> Message:
         if file not in self._files:
-            self._files[file] = discovery.load_file(self.root, file, self._sweep)
+            self._files[file] = discovery.load_file(self.root, file, self.sweep)
             gc.freeze()  # A full collection of all that was imported would stall a sample.
         return {}
 
@@ -85,15 +103,13 @@ class Requests:
         return {}
 
     def discover(self, file: str) -> Message:
-        variables = process_state.framework_variables()
-        settings = process_state.framework_settings()
+        before = process_state.Snapshot()
         self.load(file)
         return {
             "cases": discovery.describe(
-                self.root, self._home, file, list(self._files[file].values())
+                self.root, self.home, file, list(self._files[file].values())
             ),
-            "sets_variables": process_state.framework_variables() != variables,
-            "sets_settings": bool(settings) and process_state.framework_settings() != settings,
+            **before.changes(),
         }
 
     def prepare(self, file: str, case_id: str, framework: str) -> Message:
@@ -103,10 +119,7 @@ class Requests:
                 "this case has another id in each process: a parameter's text must not vary; "
                 'name the values with a dict, such as {"small": value}'
             )
-        self._padding += shift_heap()
-        self._settings = process_state.framework_settings()
-        self._case.enter_context(self.backend.case_scope())
-        self._case.callback(gc.collect)
+        self.begin_case()
         made = case.benchmark.function(self.backend.device, **case.values)
         if not (isinstance(made, api.Call) or callable(made)):
             raise TypeError(
@@ -133,9 +146,8 @@ class Requests:
     def finish(self) -> Message:
         self._case.close()
         self.backend.synchronise()
-        changed = (
-            self._settings is not None and process_state.framework_settings() != self._settings
-        )
+        before, self._settings = self._settings, None
+        changed = before is not None and process_state.framework_settings() != before
         return {"sets_settings": changed}
 
     def modules(self) -> Message:
@@ -147,35 +159,42 @@ class Requests:
     def installs(self) -> Message:
         return {"installs": local_installs()}
 
+    def serve(self, answer: Message | None = None) -> NoReturn:
+        """`answer` is to the request that is under way."""
+        while True:
+            answer = self.answer(self.conversation.next_request(answer))
 
-def serve(descriptor: int) -> None:
+    def answer(self, request: Message) -> Message:
+        try:
+            return self.carry_out(request)
+        except api.Skipped as skipped:
+            return {"skipped": str(skipped)}
+        except UsageError as error:
+            return {"usage": str(error)}
+        except BaseException as error:
+            missing = error.name if isinstance(error, ModuleNotFoundError) else None
+            return {"failure": describe_failure(error, self.root), "missing_module": missing}
+
+    def carry_out(self, request: Message) -> Message:
+        arguments = dict(request)
+        name = arguments.pop("do")
+        server = next((one for one in (self._pytest, self) if hasattr(one, name)), None)
+        answer: Message = getattr(server or self.served, name)(**arguments)
+        return answer
+
+    def begin_case(self) -> None:
+        """`finish` undoes it."""
+        self._padding += shift_heap()
+        self._settings = process_state.framework_settings()
+        self._case.enter_context(self.backend.case_scope())
+        self._case.callback(gc.collect)
+
+
+def serve(descriptor: int) -> NoReturn:
     out_of_memory.volunteer_to_be_killed()
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR1)  # The controller asks where a hung case is.
-    channel = Channel(socket.socket(fileno=descriptor))
-    channel.connection.set_inheritable(False)
-    requests, own_pid = Requests(), os.getpid()
-    with contextlib.suppress(EOFError):
-        while True:
-            answer = _answer(requests, channel.receive())
-            if os.getpid() != own_pid:
-                os._exit(0)  # A benchmark's fork that ran on: it must not answer as well.
-            channel.send(answer)
-
-
-def _answer(requests: Requests, request: Message) -> Message:
-    try:
-        name = request.pop("do")
-        server = requests if hasattr(requests, name) else requests.served
-        answer: Message = getattr(server, name)(**request)
-    except api.Skipped as skipped:
-        return {"skipped": str(skipped)}
-    except UsageError as error:
-        return {"usage": str(error)}
-    except BaseException as error:
-        missing = error.name if isinstance(error, ModuleNotFoundError) else None
-        return {"failure": describe_failure(error, requests.root), "missing_module": missing}
-    return answer
+    Requests(Conversation(descriptor)).serve()
 
 
 if __name__ == "__main__":

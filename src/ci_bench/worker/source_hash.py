@@ -16,9 +16,16 @@ _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
 class SourceHasher:
-    def __init__(self, file: Path, benchmark_folder: Path | None) -> None:
+    def __init__(
+        self,
+        file: Path,
+        benchmark_folder: Path | None,
+        declarations: tuple[str, ...] = ("benchmark",),
+    ) -> None:
+        """Decorators whose names end in one of `declarations` do not count."""
         helpers = _helpers(file, benchmark_folder) if benchmark_folder else set()
-        self._statements = [one for node in _parse(file).body for one in _split_imports(node)]
+        body = _parse(file, declarations).body
+        self._statements = [one for node in body for one in _split_imports(node)]
         self._bound = [_names_bound(statement) for statement in self._statements]
         self._helpers = [_parse(helper) for helper in sorted(helpers)]
 
@@ -40,26 +47,28 @@ class SourceHasher:
             node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant)
         )
         numbers = (str(one.value) for one in constants if type(one.value) in (int, float))
-        return {"source_hash": _digest(map(ast.unparse, trees)), "numbers_hash": _digest(numbers)}
+        return {"source_hash": digest(map(ast.unparse, trees)), "numbers_hash": digest(numbers)}
 
 
-def _digest(texts: Iterable[str]) -> str:
+def digest(texts: Iterable[str]) -> str:
     return hashlib.sha256("\0".join(sorted(texts)).encode(errors="replace")).hexdigest()[:16]
 
 
-def _parse(file: Path) -> ast.Module:
+def _parse(file: Path, declarations: tuple[str, ...] = ("benchmark",)) -> ast.Module:
     module = ast.parse(file.read_bytes())
     for node in ast.walk(module):
         if isinstance(node, (ast.Module, *_DEFINITIONS)) and ast.get_docstring(node) is not None:
             node.body = node.body[1:]
-        if isinstance(node, ast.FunctionDef):
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
             node.lineno = min([node.lineno, *(one.lineno for one in node.decorator_list)])
-            node.decorator_list = [one for one in node.decorator_list if not _declares(one)]
+            node.decorator_list = [
+                one for one in node.decorator_list if not _declares(one, declarations)
+            ]
     return module
 
 
-def _declares(decorator: ast.expr) -> bool:
-    return isinstance(decorator, ast.Call) and ast.unparse(decorator.func).endswith("benchmark")
+def _declares(decorator: ast.expr, declarations: tuple[str, ...]) -> bool:
+    return isinstance(decorator, ast.Call) and ast.unparse(decorator.func).endswith(declarations)
 
 
 def _split_imports(node: ast.stmt) -> list[ast.stmt]:

@@ -1,0 +1,68 @@
+"""Which of a project's files a test file draws on, judged from their text. None is run."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+_FROM = re.compile(r"^[ \t]*from +([\w.]+) +import *(\([^)]*|.*)", re.MULTILINE)
+_PLAIN = re.compile(r"^[ \t]*(?:import +(.*)|pytest_plugins\b[^=\n]*= *([\[(][^\])]*|.*))", re.M)
+_MOST_FILES = 500
+
+
+class LocalImports:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._texts: dict[Path, str] = {}
+        self._imported: dict[Path, set[Path]] = {}
+
+    def text(self, file: Path) -> str:
+        """Empty for a file that cannot be read, which is for its import to report."""
+        if file not in self._texts:
+            try:
+                self._texts[file] = file.read_text("utf-8-sig", "replace")
+            except OSError:
+                self._texts[file] = ""
+        return self._texts[file]
+
+    def folders_above(self, file: Path) -> list[Path]:
+        """The nearest first."""
+        return [one for one in file.parents if one.is_relative_to(self._root)]
+
+    def with_conftests(self, file: Path) -> list[Path]:
+        conftests = (folder / "conftest.py" for folder in self.folders_above(file))
+        return [file, *(one for one in conftests if self.text(one))]
+
+    def imported_by(self, file: Path) -> set[Path]:
+        if file not in self._imported:
+            folders = [one for above in self.folders_above(file) for one in (above, above / "src")]
+            self._imported[file] = {
+                path
+                for module in self.modules_named(file)
+                for folder in folders
+                for ending in (".py", "/__init__.py")
+                if self.text(path := folder / f"{module.replace('.', '/')}{ending}")
+            }
+        return self._imported[file]
+
+    def modules_named(self, file: Path) -> set[str]:
+        """With their packages, and without the dots of a relative import."""
+        split = (name.strip(".").split(".") for name in self._names(self.text(file)))
+        return {".".join(parts[: end + 1]) for parts in split for end in range(len(parts))} - {""}
+
+    def reaches(self, file: Path, package: str) -> bool:
+        """Whether pytest, given `file`, is likely to import `package`."""
+        files = self.with_conftests(file)
+        for index, one in enumerate(files):
+            if package in self.modules_named(one):
+                return True
+            if index < _MOST_FILES:
+                files.extend(self.imported_by(one).difference(files))
+        return False
+
+    @staticmethod
+    def _names(text: str) -> Iterator[str]:
+        for module, names in _FROM.findall(text):
+            yield module
+            yield from (f"{module.rstrip('.')}.{one}" for one in re.findall(r"\w{1,100}", names))
+        for groups in _PLAIN.findall(text):
+            yield from re.findall(r"[\w.]{1,200}", "".join(groups).partition("#")[0])

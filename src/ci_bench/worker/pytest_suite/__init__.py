@@ -1,0 +1,1 @@
+"""Running tests written for pytest-benchmark. Imported only where there are some."""

@@ -1,0 +1,59 @@
+"""Overruling those of a project's pytest options that would spoil timing or write files."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+from _pytest.assertion import install_importhook
+
+_OPTIONS = {
+    # A conftest may skip its benchmarks unless these ask for them.
+    **{"benchmark_only": True, "benchmark_enable": True},
+    **{"benchmark_skip": False, "benchmark_disable": False},
+    # Each test runs in this process, when it is asked for, whatever befell the last.
+    **{"numprocesses": 0, "dist": "no", "distload": False, "tx": [], "looponfail": False},
+    **{"maxfail": 0, "usepdb": False, "trace": False, "stepwise": False, "doctestmodules": False},
+    **{"collectonly": False, "setuponly": False, "setupplan": False},
+    **{"no_cov": True, "cov_source": []},
+    "randomly_reset_seed": False,  # Or base and head would get different inputs.
+}
+
+
+def overriding_arguments(scratch: Path) -> list[str]:
+    """They go last. A crash keeps its last words only if output is not captured."""
+    settings = {
+        "cache_dir": scratch / "cache",
+        "faulthandler_timeout": 0,
+        "required_plugins": "",  # It may name pytest-benchmark.
+    }
+    return [
+        *("--capture=no", "--assert=plain", "--no-header"),
+        *(f"--basetemp={scratch / 'temporary'}", f"--log-file={os.devnull}"),
+        *(f"--override-ini={name}={value}" for name, value in settings.items()),
+    ]
+
+
+class Overrides:
+    """A plugin. It sets options and removes no plugin, whose flags would become errors."""
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Iterator[None]:
+        _override(early_config.known_args_namespace)  # pytest-cov starts this early.
+        # Only now, so that asserts are rewritten in tests but not, for a second, in all plugins.
+        install_importhook(early_config)
+        yield
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Iterator[None]:
+        _override(config.option)
+        yield
+
+    @pytest.hookimpl(optionalhook=True, tryfirst=True)
+    def pytest_timeout_set_timer(self) -> bool:
+        """A test lasts for as long as it is measured, and each call has ci-bench's timeout."""
+        return True
+
+
+def _override(options: object) -> None:
+    vars(options).update({name: one for name, one in _OPTIONS.items() if hasattr(options, name)})

@@ -1,0 +1,200 @@
+"""The requests that a worker answers in its own way once it runs pytest."""
+
+import gc
+import sys
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import pytest
+
+from ci_bench.backends.device_use import DeviceUse
+from ci_bench.backends.own_devices import seed_generators
+from ci_bench.worker import process_state
+from ci_bench.worker.channel import Message
+from ci_bench.worker.failures import describe_failure
+from ci_bench.worker.pytest_suite import cases
+from ci_bench.worker.pytest_suite.fixture import Measure
+from ci_bench.worker.pytest_suite.running import Ending, Runner
+from ci_bench.worker.pytest_suite.suite import Suite
+from ci_bench.worker.pytest_suite.target import Target
+from ci_bench.worker.served_call import ServedCall
+
+if TYPE_CHECKING:
+    from ci_bench.worker.serving import Requests
+
+_NEVER_CALLED = "the test does not call the benchmark fixture"
+_NEEDS_A_SETUP = "it fails once called more often than pedantic says, so give pedantic a setup"
+
+
+@dataclass
+class _Progress:
+    """How far the timing of a test got."""
+
+    pedantic: bool = False
+    finished: bool = False
+    error: BaseException | None = None
+    """What the target raised, which the test may have caught."""
+
+
+class PytestRequests:
+    """Each public method is a request; its arguments and its answer are JSON."""
+
+    def __init__(self, worker: "Requests", scratch: str) -> None:
+        self._worker = worker
+        self._before = process_state.Snapshot()
+        self._runner = Runner(self._seed, worker.begin_case)
+        self._suite = Suite(self._runner, Path(scratch), self._serve)
+        self._files: dict[str, dict[str, pytest.Function]] = {}
+        self._use = DeviceUse()
+        self._sets_settings = False
+
+    def start(self, files: Sequence[str], arguments: Sequence[str]) -> NoReturn:
+        paths = (self._worker.root / file for file in files)
+        self._suite.open([path for path in paths if path.is_file()], arguments)
+
+    def load(self, file: str) -> Message:
+        path = self._worker.root / file
+        if error := self._suite.unusable.get(path):
+            raise error
+        if file not in self._files:
+            seed_generators()
+            self._files[file] = cases.by_id(file, self._suite.collection.benchmarks_in(path))
+            gc.freeze()  # A full collection of all that was imported would stall a sample.
+        return {}
+
+    def discover(self, file: str, named: list[str]) -> Message:
+        """What its conftests set counts as the file's doing."""
+        root = self._worker.root
+        path, folders = root / file, [root / one for one in named]
+        if path not in self._suite.unusable and self._suite.collection.is_ignored(path, folders):
+            return {"left_out": True}
+        self.load(file)
+        tests = self._files[file]
+        if not tests and path in self._suite.collection.deselected:
+            return {"left_out": True}
+        describer = cases.Describer(root, self._worker.home, file)
+        return {
+            "cases": [
+                {"case": describer.case(*test), "backends": None, "refusal": self._refusal(test[1])}
+                for test in tests.items()
+            ],
+            "has_module_fixtures": any(map(cases.has_module_fixture, tests.values())),
+            **self._before.changes(),
+        }
+
+    def locate(self, file: str, case_id: str) -> Message:
+        """Runs the test untimed, to see which device it uses."""
+        self._worker.open("cpu", "torch" if "torch" in sys.modules else "python", 0)
+        item, use = self._item(file, case_id), self._use
+        repeated = False
+
+        def observe(target: Target) -> Any:
+            nonlocal repeated
+            repeated = bool(target.rounds and not target.setup)
+            result = use.observe(target.call_once, (target.function, target.args, target.kwargs))
+            return target.call_once() if repeated else result
+
+        use.begin()
+        failed = self._run(item, observe).error is not None
+        stateful = failed and repeated and self._passes_as_written(item)
+        return {
+            "target": use.target,
+            "unsure": use.unsure,
+            "stateful": stateful,
+            "failed": failed and not stateful,
+            "sets_settings": self._sets_settings,
+        }
+
+    def prepare(self, file: str, case_id: str, framework: str) -> Message:
+        """The fixture answers this request and the next. What is returned answers the last."""
+        item, progress = self._item(file, case_id), _Progress()
+        ending = self._run(item, lambda target: self._time(target, progress))
+        if ending.skipped is not None:
+            return {"skipped": ending.skipped}
+        error = ending.error or progress.error
+        if error is None and not progress.finished:
+            return {"skipped": _NEVER_CALLED}
+        if error is None:
+            return {"sets_settings": self._sets_settings}
+        failure = describe_failure(error, self._worker.root)
+        # Its assertions may count the calls.
+        if ending.error and progress.pedantic and self._passes_as_written(item):
+            if progress.finished:
+                return {"sets_settings": self._sets_settings}
+            failure["message"] = f"{_NEEDS_A_SETUP} ({failure['message']})"
+        elif progress.finished and isinstance(error, AssertionError | pytest.fail.Exception):
+            message = failure["message"].removeprefix("AssertionError: ")
+            failure |= {"kind": "wrong-result", "message": message}
+        missing = error.name if isinstance(error, ModuleNotFoundError) else None
+        return {"failure": failure, "missing_module": missing}
+
+    def leave(self) -> Message:
+        self._suite.close()
+        return {}
+
+    def _serve(self) -> NoReturn:
+        self._worker.serve({})
+
+    def _time(self, target: Target, progress: _Progress) -> Any:
+        worker = self._worker
+        progress.pedantic = target.rounds is not None
+        worker.served = ServedCall(worker.backend, target.as_call(), worker.root)
+        try:
+            # pytest would keep every warning of every call. The last call is left to its filters.
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                self._serve_until_finish(target)
+        except BaseException as error:
+            progress.error = error
+            raise
+        finally:
+            served = worker.served
+            del worker.served
+            served.tear_down()
+            del served
+        result = target.call_once()
+        progress.finished = True
+        return result
+
+    def _serve_until_finish(self, target: Target) -> None:
+        worker = self._worker
+        answer = worker.served.declaration()
+        while (request := worker.conversation.next_request(answer))["do"] != "finish":
+            # What the target raises goes to the test, for pytest to tell a skip or an xfail.
+            calls_target = request["do"] in ("first_call", "sample")
+            answer = worker.carry_out(request) if calls_target else worker.answer(request)
+            if request["do"] == "sample":
+                target.seconds.append(answer["seconds"])
+
+    def _run(self, item: pytest.Function, measure: Measure) -> Ending:
+        ending = self._runner.run(item, measure)
+        try:
+            self._sets_settings = self._worker.finish()["sets_settings"]
+        except Exception:
+            if ending.error is None:  # Otherwise it only follows from that one.
+                raise
+        return ending
+
+    def _passes_as_written(self, item: pytest.Function) -> bool:
+        changed = self._sets_settings
+        ending = self._run(item, Target.call_as_written)
+        self._sets_settings |= changed
+        return ending == Ending()
+
+    def _seed(self) -> None:
+        with self._worker.backend.case_scope():
+            pass
+
+    def _item(self, file: str, case_id: str) -> pytest.Function:
+        if case_id not in self._files[file]:
+            raise ValueError("this test has another id in each process: give parametrize fixed ids")
+        return self._files[file][case_id]
+
+    def _refusal(self, item: pytest.Function) -> str | None:
+        callspec = getattr(item, "callspec", None)
+        if callspec and self._worker.sweep.keys() & callspec.params.keys():
+            return f"--param cannot change {item.originalname}, which pytest parametrizes: use -k"
+        return None

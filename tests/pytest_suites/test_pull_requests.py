@@ -1,0 +1,76 @@
+"""Checking a change with the tests that a project has."""
+
+from tests.in_process import run_in_process
+from tests.scratch_project import HEALTHY
+
+LIBRARY = "import time\ndef wait(): time.sleep({seconds})\ndef answer(): return {answer}\n"
+CONFTEST = """
+import os
+import pytest
+
+def pytest_addoption(parser):
+    parser.addoption("--expected", type=int)
+
+@pytest.fixture
+def size():
+    return {size}
+"""
+TESTS = """
+import pytest, mylib
+
+@pytest.mark.parametrize("shape", {shapes})
+def test_wait(benchmark, shape):
+    benchmark(mylib.wait)
+
+def test_answer(benchmark, pytestconfig):
+    assert benchmark(mylib.answer) == pytestconfig.getoption("expected")
+
+def test_sized(benchmark, size):
+    assert size == {size}
+    benchmark(mylib.time.sleep, 0.001)
+"""
+
+
+def test_base_runs_heads_tests_on_its_own_library(project):
+    project.write("src/mylib.py", LIBRARY.format(seconds=0.001, answer=42))
+    project.write("conftest.py", CONFTEST.format(size=1))
+    project.write("tests/test_lib.py", TESTS.format(shapes=[(1, 2)], size=1))
+    project.write("tests/test_gone.py", "def test_gone(benchmark):\n    benchmark(abs, 1)\n")
+    project.write("tests/bench_native.py", f"from ci_bench import benchmark\n{HEALTHY}")
+    project.branch()
+    project.write("src/mylib.py", LIBRARY.format(seconds=0.02, answer=41))
+    project.write("conftest.py", CONFTEST.format(size=2))
+    project.write("tests/test_lib.py", TESTS.format(shapes=[(1, 2)], size=2))
+    (project.root / "tests/test_gone.py").unlink()
+
+    outcome = project.check("tests", "--pytest-args", "--expected 42")
+
+    verdicts = {row["benchmark"]: row["verdict"] for row in outcome.rows}
+    assert {verdicts.pop("test_sized"), verdicts.pop("healthy")} <= {"same", "unclear"}
+    assert verdicts == {"test_wait": "slower", "test_answer": "error", "test_gone": "removed"}
+    error = outcome.row("test_answer")["error"]
+    assert error == {"kind": "wrong-result", "message": "assert 41 == 42", "known": False}
+    assert "edits the benchmark code of test_sized; both sides ran the new" in outcome.caveats
+    assert outcome.status == 1
+
+
+def test_a_source_hash_follows_fixtures_and_values_but_not_the_rest_of_the_grid(project):
+    def hashes(shapes, size):
+        project.write("conftest.py", CONFTEST.format(size=size))
+        project.write("tests/test_lib.py", TESTS.format(shapes=shapes, size=1))
+        measurements = project.run("tests", "--budget", "0.000001").result.measurements
+        return {one.case.title: one.case.source_hash for one in measurements}
+
+    project.write("mylib.py", LIBRARY.format(seconds=0, answer=None))
+    before, after = hashes([(1, 2), (3, 4)], size=1), hashes([(1, 2), (5, 6), (3, 4)], size=2)
+    changed = {title for title in before if before[title] != after[title]}
+    assert changed == {"test_wait[shape1]", "test_sized"}
+
+
+def test_what_pytest_refuses_or_leaves_out_is_said_in_one_line(project):
+    project.write("tests/test_it.py", "def test_it(benchmark):\n    benchmark(abs, 1)\n")
+    refused = run_in_process(project, "run", "tests", "--pytest-args", "--no-such-flag")
+    refused.assert_refused(2, "unrecognized arguments: --no-such-flag")
+    for arguments in ("-k other", "--ignore tests/test_it.py"):
+        left_out = run_in_process(project, "run", "tests", "--pytest-args", arguments)
+        left_out.assert_refused(2, "leave out tests/test_it.py")
