@@ -6,6 +6,7 @@ const TIME_UNITS = [
   ["ms", 1e-3],
   ["s", 1],
 ];
+const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"].map((name, at) => [name, 1024 ** at]);
 const THREE_DIGITS = new Intl.NumberFormat("en", {
   minimumSignificantDigits: 3,
   maximumSignificantDigits: 3,
@@ -19,8 +20,9 @@ const OTHER_CAUSES = {
 
 // The [name, size] of the unit that suits a value.
 function unitFor(value, unit) {
-  if (unit !== "s") return [unit, 1];
   const size = Math.abs(value);
+  if (unit === "B") return BYTE_UNITS.find((one) => size < 999.5 * one[1]) ?? BYTE_UNITS.at(-1);
+  if (unit !== "s") return [unit, 1];
   return TIME_UNITS.find((one) => size > 0 && size < 999.5 * one[1]) ?? TIME_UNITS.at(-1);
 }
 

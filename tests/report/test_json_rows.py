@@ -43,6 +43,8 @@ def test_a_row_has_exactly_the_public_fields():
                 }
             ],
             "error": None,
+            "output_change": None,
+            "explanation": None,
         }
     ]
 

@@ -199,7 +199,7 @@ def test_throughput_is_a_metric_whose_findings_mirror_the_time():
 
 def test_a_call_that_did_no_work_has_no_throughput():
     [one] = document(run(timed("a", "cpu", 1e-8, flops=1e9, did_no_work=True)))["rows"]
-    assert one["metrics"] == []
+    assert [metric["name"] for metric in one["metrics"]] == ["first call"]
 
 
 def test_a_rate_takes_a_prefix():

@@ -29,7 +29,7 @@ def device(monkeypatch):
 def test_timing_waits_for_the_work_and_not_for_the_set_up(device):
     device.launch(100)
     timer = Timer(device, Call(lambda: device.launch(2)))
-    assert timer.first_call() == 2
+    assert timer.first_call()[0] == 2
     device.launch(100)
     assert timer.sample(5) == (2, {})
 
@@ -42,7 +42,7 @@ def test_resets_and_metrics_are_not_timed(device):
     metric = Metric("rate", rate, unit="/s", higher_is_better=True)
     call = Call(lambda: device.launch(2), reset=lambda: device.launch(100), metrics=[metric])
     timer = Timer(device, call)
-    assert timer.first_call() == 2
+    assert timer.first_call()[0] == 2
     assert [timer.sample(3) for _ in range(2)] == [(2, {"rate": 5})] * 2
 
 

@@ -9,10 +9,13 @@ from typing import Any
 import mlx.core as mx
 
 from ci_bench.api import Call
+from ci_bench.backends.memory_gauge import DeviceCounter, MemoryGauge
 from ci_bench.backends.mlx_arrays import arrays_in, is_plain_tree
+from ci_bench.backends.mlx_recorder import MlxRecorder
 from ci_bench.backends.nvidia import driver_version
 from ci_bench.backends.plain_python import PlainPython
-from ci_bench.backends.protocol import METAL, SEED, DeviceMemory
+from ci_bench.backends.protocol import METAL, DeviceMemory
+from ci_bench.backends.recorder import Recorder
 from ci_bench.errors import UsageError
 
 
@@ -49,12 +52,22 @@ class MlxCpu(PlainPython):
     def case_scope(self) -> Iterator[None]:
         mx.set_default_device(self.device)
         with super().case_scope():
-            mx.random.seed(SEED)
             try:
                 yield
             finally:
                 mx.clear_cache()
                 mx.reset_peak_memory()
+
+    def seed(self, seed: int) -> None:
+        super().seed(seed)
+        mx.random.seed(seed)
+
+    def memory_gauge(self) -> MemoryGauge:
+        counters = mx.get_active_memory, mx.reset_peak_memory, mx.get_peak_memory
+        return DeviceCounter("MLX allocator", *counters)
+
+    def recorder(self) -> Recorder:
+        return MlxRecorder()
 
     def synchronise(self) -> None:
         mx.synchronize(mx.default_stream(self.device))

@@ -7,8 +7,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from ci_bench.api import Call
+from ci_bench.backends.host_gauges import best_host_gauge
 from ci_bench.backends.memory_gauge import MemoryGauge
 from ci_bench.backends.protocol import CPU, SEED, DeviceMemory
+from ci_bench.backends.recorder import Recorder
 
 
 class PlainPython:
@@ -29,10 +31,13 @@ class PlainPython:
 
     @contextmanager
     def case_scope(self) -> Iterator[None]:
-        random.seed(SEED)
-        if numpy := sys.modules.get("numpy"):
-            numpy.random.seed(SEED)
+        self.seed(SEED)
         yield
+
+    def seed(self, seed: int) -> None:
+        random.seed(seed)
+        if numpy := sys.modules.get("numpy"):
+            numpy.random.seed(seed)
 
     def synchronise(self) -> None:
         """The work is done when the call returns."""
@@ -46,8 +51,11 @@ class PlainPython:
     def memory(self) -> DeviceMemory:
         return DeviceMemory()
 
-    def memory_gauge(self) -> MemoryGauge | None:
-        return None
+    def memory_gauge(self) -> MemoryGauge:
+        return best_host_gauge()
+
+    def recorder(self) -> Recorder:
+        return Recorder()
 
     def _note_single_device(self, device_id: int) -> None:
         if device_id:

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from ci_bench.api import Call
 from ci_bench.backends.memory_gauge import MemoryGauge
+from ci_bench.backends.recorder import Recorder
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Backend(Protocol):
     def case_scope(self) -> AbstractContextManager[None]:
         """Seeds on entry. On exit, undoes what the case set and frees the device's caches."""
 
+    def seed(self, seed: int) -> None: ...
+
     def synchronise(self) -> None: ...
 
     def evaluate(self, *values: Any) -> None:
@@ -49,10 +52,14 @@ class Backend(Protocol):
 
     def memory(self) -> DeviceMemory: ...
 
-    def memory_gauge(self) -> MemoryGauge | None:
+    def memory_gauge(self) -> MemoryGauge:
         """The device's counter, else the best there is."""
+
+    def recorder(self) -> Recorder: ...
 
 
 SEED = 0
+CALL_SEED = 1
+"""Not that of the set-up, or noise that a call draws would repeat its inputs."""
 CPU, METAL = "cpu", "metal"
 """Identities. That of an NVIDIA GPU is its UUID as NVML writes it, which starts with `GPU-`."""

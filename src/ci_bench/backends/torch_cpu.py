@@ -9,8 +9,11 @@ from typing import Any
 import torch
 
 from ci_bench.api import Call
+from ci_bench.backends.memory_gauge import MemoryGauge
 from ci_bench.backends.plain_python import PlainPython
-from ci_bench.backends.protocol import SEED
+from ci_bench.backends.recorder import Recorder
+from ci_bench.backends.torch_memory import TorchAllocations
+from ci_bench.backends.torch_recorder import TorchRecorder
 
 
 class TorchCpu(PlainPython):
@@ -38,9 +41,6 @@ class TorchCpu(PlainPython):
     def case_scope(self) -> Iterator[None]:
         threads, dtype = torch.get_num_threads(), torch.get_default_dtype()
         with super().case_scope(), torch.set_grad_enabled(torch.is_grad_enabled()):
-            # torch.manual_seed would reach for every kind of device.
-            torch.default_generator.manual_seed(SEED)
-            self._seed_device()
             try:
                 yield
             finally:
@@ -55,8 +55,16 @@ class TorchCpu(PlainPython):
         torch.compiler.reset()
         return functools.partial(torch.compile(call.function), *call.args, **call.kwargs)
 
-    def _seed_device(self) -> None:
-        """The CPU has only the default generator."""
+    def seed(self, seed: int) -> None:
+        super().seed(seed)
+        # torch.manual_seed would reach for every kind of device.
+        torch.default_generator.manual_seed(seed)
+
+    def memory_gauge(self) -> MemoryGauge:
+        return TorchAllocations()
+
+    def recorder(self) -> Recorder:
+        return TorchRecorder("cuda" if self.device.type == "cuda" else None)
 
     def _empty_cache(self) -> None:
         """The CPU has no caching allocator."""

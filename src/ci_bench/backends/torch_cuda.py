@@ -5,8 +5,9 @@ from contextlib import contextmanager
 
 import torch
 
+from ci_bench.backends.memory_gauge import DeviceCounter, MemoryGauge
 from ci_bench.backends.nvidia import device_uuid, driver_version
-from ci_bench.backends.protocol import SEED, DeviceMemory
+from ci_bench.backends.protocol import DeviceMemory
 from ci_bench.backends.torch_cpu import TorchCpu
 from ci_bench.errors import UsageError
 
@@ -49,8 +50,17 @@ class TorchCuda(TorchCpu):
         free, _ = torch.cuda.mem_get_info(self.device)
         return DeviceMemory(peak=torch.cuda.max_memory_reserved(self.device), free=free)
 
-    def _seed_device(self) -> None:
-        torch.cuda.manual_seed(SEED)
+    def memory_gauge(self) -> MemoryGauge:
+        return DeviceCounter(
+            "CUDA allocator",
+            in_use=lambda: torch.cuda.memory_allocated(self.device),
+            reset_peak=lambda: torch.cuda.reset_peak_memory_stats(self.device),
+            peak=lambda: torch.cuda.max_memory_allocated(self.device),
+        )
+
+    def seed(self, seed: int) -> None:
+        super().seed(seed)
+        torch.cuda.manual_seed(seed)
 
     def _empty_cache(self) -> None:
         torch.cuda.empty_cache()

@@ -2,7 +2,8 @@
 
 import torch
 
-from ci_bench.backends.protocol import METAL, SEED, DeviceMemory
+from ci_bench.backends.memory_gauge import METAL_DRIVER, DeviceCounter, MemoryGauge
+from ci_bench.backends.protocol import METAL, DeviceMemory
 from ci_bench.backends.torch_cpu import TorchCpu
 
 
@@ -24,8 +25,26 @@ class TorchMps(TorchCpu):
         # The driver's total includes the cache, so it is close to the peak.
         return DeviceMemory(peak=torch.mps.driver_allocated_memory())
 
-    def _seed_device(self) -> None:
-        torch.mps.manual_seed(SEED)
+    def memory_gauge(self) -> MemoryGauge:
+        try:
+            counter = torch.accelerator
+            if counter.memory_stats():
+                reset = counter.reset_peak_memory_stats
+                return DeviceCounter(
+                    "MPS allocator", counter.memory_allocated, reset, counter.max_memory_allocated
+                )
+        except (AttributeError, RuntimeError):
+            pass  # Only a recent torch keeps a peak for MPS.
+        total = torch.mps.driver_allocated_memory
+        return DeviceCounter(METAL_DRIVER, self._uncached_bytes, self._empty_cache, total)
+
+    def seed(self, seed: int) -> None:
+        super().seed(seed)
+        torch.mps.manual_seed(seed)
+
+    def _uncached_bytes(self) -> int:
+        self._empty_cache()
+        return torch.mps.driver_allocated_memory()
 
     def _empty_cache(self) -> None:
         torch.mps.empty_cache()

@@ -1,6 +1,8 @@
 """Verdicts from base and head measured side by side."""
 
 from ci_bench.compare.evidence import Evidence
+from ci_bench.compare.footprint import paired_footprint
+from ci_bench.compare.outputs import output_caveats, with_output_verdict
 from ci_bench.compare.rows import (
     counterpart,
     judged_row,
@@ -11,15 +13,15 @@ from ci_bench.compare.rows import (
 from ci_bench.compare.rule import Policy
 from ci_bench.compare.scrutiny import weakening_caveats
 from ci_bench.results.baseline import fingerprint_change
-from ci_bench.results.comparison import Row
-from ci_bench.results.run import Caveat, Measurement, Run, Series
+from ci_bench.results.comparison import Finding, Row
+from ci_bench.results.run import Caveat, Measurement, MetricSpec, Run, Series
 from ci_bench.results.wording import caveats_naming
 
 
 def judge_pairs(base: Run, head: Run, policy: Policy) -> tuple[list[Row], list[Caveat]]:
     miss_rate = policy.miss_rate(head.measurements, head.shard)
-    on_base: dict[tuple[str, str], Series] = {one.key: one for one in base.measurements}
-    rows = [_row(counterpart(one, on_base), one, policy, miss_rate) for one in head.measurements]
+    measured = {one.key: one for one in base.measurements}
+    rows = [_row(counterpart(one, measured), one, policy, miss_rate) for one in head.measurements]
     rows += removed_rows(base.measurements, head)
     changes = {
         fingerprint_change(base.fingerprints[target], fingerprint)
@@ -39,8 +41,11 @@ def judge_pairs(base: Run, head: Run, policy: Policy) -> tuple[list[Row], list[C
                 f"{metric.name} of {row.case.title} ({metric.reason})"
                 for row in rows
                 for metric in row.metrics
-                if metric.verdict == "unclear" and row.verdict != "unclear"
+                if metric.verdict == "unclear" and row.verdict != "unclear" and not metric.footprint
             ),
+        ),
+        *output_caveats(
+            [(old, one) for one in head.measurements if (old := measured.get(one.key))]
         ),
         *base.caveats,
     ]
@@ -59,7 +64,13 @@ def _row(base: Series | None, head: Measurement, policy: Policy, miss_rate: floa
         reason = f"skipped on base: {base.skipped}" if base and base.skipped else None
         return plain_row(head, "new", reason)
     evidence = weigh(base, head, policy, miss_rate)
-    row = judged_row(head, evidence.finding)
-    return row.model_copy(
+
+    def judge(metric: MetricSpec | None) -> Finding:
+        if metric and metric.footprint:
+            return paired_footprint(base, head, metric, policy)
+        return evidence.finding(metric)
+
+    row = judged_row(head, judge).model_copy(
         update={"method": "paired", "pairs": evidence.pairs, "threshold": evidence.threshold}
     )
+    return with_output_verdict(row, base, head)

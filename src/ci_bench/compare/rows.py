@@ -1,9 +1,10 @@
 """The verdicts that need no statistics, and the making of a row."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from ci_bench.results.comparison import Comparison, Finding, MetricFinding, Row, Verdict
-from ci_bench.results.run import Measurement, MetricSpec, Run, Series
+from ci_bench.results.footprint import footprint_specs, readings
+from ci_bench.results.run import Measurement, MetricSpec, Run, Series, SeriesKey, finite_median
 
 INTERRUPTED = "the run was interrupted before it was measured"
 
@@ -44,9 +45,12 @@ def judged_row(head: Measurement, judge: Callable[[MetricSpec | None], Finding])
     """`judge` is asked about the time, as None, and about each metric. Head's values are added."""
 
     def fields(metric: MetricSpec | None) -> dict[str, object]:
+        if metric and metric.footprint:
+            return dict(judge(metric)) | {"value": finite_median(readings(head, metric))}
         return dict(judge(metric)) | {"value": head.median(metric.name if metric else None)}
 
-    metrics = [MetricFinding.model_validate(dict(spec) | fields(spec)) for spec in head.metrics]
+    specs = head.metrics + footprint_specs(head)
+    metrics = [MetricFinding.model_validate(dict(spec) | fields(spec)) for spec in specs]
     return Row.model_validate(
         fields(None) | {"case": head.case, "backend": head.backend, "metrics": metrics}
     )
@@ -67,6 +71,6 @@ def removed_rows(base: Iterable[Series], head: Run) -> list[Row]:
     ]
 
 
-def counterpart(head: Series, base: dict[tuple[str, str], Series]) -> Series | None:
+def counterpart(head: Series, base: Mapping[SeriesKey, Series]) -> Series | None:
     """Base's series for the same case, or its stand-in where the whole file did not import."""
     return base.get(head.key) or base.get((head.case.file, head.backend))

@@ -1,9 +1,10 @@
 """The decision rule, the same for every method."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ci_bench.results.comparison import Finding, Verdict
+from ci_bench.results.footprint import FootprintThresholds
 from ci_bench.results.run import Case, Series
 from ci_bench.stats.estimate import Estimate
 
@@ -20,6 +21,7 @@ class Policy:
     """Relative spread from run to run, until a case's history shows its own."""
     runners: int = 1
     """How many runners share the comment, and with it the false alarm rate."""
+    footprint: FootprintThresholds = field(default_factory=FootprintThresholds)
 
     def threshold_for(self, head: Case, base: Case | None) -> float:
         """Base's, so that a pull request cannot loosen its own check."""

@@ -6,6 +6,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
+from ci_bench.compare.footprint import stored_footprint
 from ci_bench.compare.rows import counterpart, judged_row, plain_row, removed_rows, status_row
 from ci_bench.compare.rule import Policy
 from ci_bench.compare.scrutiny import weakening_caveats
@@ -18,8 +19,8 @@ from ci_bench.compare.stored_measure import (
     why_no_level,
 )
 from ci_bench.results.baseline import Baseline, Observation, describe_commit, fingerprint_change
-from ci_bench.results.comparison import Comparison, Row, StoredBaseline
-from ci_bench.results.run import Caveat, Failure, Measurement, Run, Series, SeriesKey
+from ci_bench.results.comparison import Comparison, Finding, Row, StoredBaseline
+from ci_bench.results.run import Caveat, Failure, Measurement, MetricSpec, Run, Series, SeriesKey
 from ci_bench.results.summary import summarise
 from ci_bench.results.wording import caveats_naming, name_some
 from ci_bench.stats.history import (
@@ -47,7 +48,7 @@ def judge_stored(
     for one in head.measurements:
         threshold = policy.threshold_for(one.case, base_cases.get(one.key))
         standard = Standard(threshold, miss_rate, policy.assumed_noise, machines[one.backend])
-        rows.append(_row(one, baseline, stored[one.key], standard))
+        rows.append(_row(one, baseline, stored[one.key], standard, policy))
 
     dead = {row.backend for row in rows if row.unavailable}
     covered = [one for one in baseline.series if one.backend not in dead and selected(one)]
@@ -98,7 +99,11 @@ def stored_baseline(baseline: Baseline, key: SeriesKey) -> StoredBaseline | None
 
 
 def _row(
-    head: Measurement, baseline: Baseline, stored: StoredBaseline | None, standard: Standard
+    head: Measurement,
+    baseline: Baseline,
+    stored: StoredBaseline | None,
+    standard: Standard,
+    policy: Policy,
 ) -> Row:
     latest = baseline.latest.get(head.key, [])
     if row := status_row(head, _base_status(head, latest)):
@@ -108,8 +113,13 @@ def _row(
     history = baseline.history.get(head.key)
     if not history:
         return _without_history(head, baseline, latest)
-    row = judged_row(head, lambda metric: judge_measure(head, metric, history, standard))
-    return row.model_copy(
+
+    def judge(metric: MetricSpec | None) -> Finding:
+        if metric and metric.footprint:
+            return stored_footprint(head, metric, history, policy)
+        return judge_measure(head, metric, history, standard)
+
+    return judged_row(head, judge).model_copy(
         update={"method": "stored", "threshold": standard.threshold, "baseline": stored}
     )
 

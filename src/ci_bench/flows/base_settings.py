@@ -7,7 +7,8 @@ from ci_bench.flows.request import Request
 from ci_bench.git.repository import Repository
 from ci_bench.results.run import Caveat
 
-_LOOSER_WHEN_LARGER = ("threshold", "assumed_noise", "runners")
+_SHARES = ("threshold", "memory_threshold", "first_call_threshold", "assumed_noise")
+_LOOSER_WHEN_LARGER = (*_SHARES, "runners")
 _NARROWING = ("paths", "backend", "tag", "mode", "budget", "import_paths")
 
 
@@ -46,6 +47,6 @@ def _change(name: str, base: Settings, head: Settings) -> str:
         value = getattr(settings, name)
         if isinstance(value, list):
             return ", ".join(value) or "none"
-        return f"{value * 100:g}%" if name in ("threshold", "assumed_noise") else str(value)
+        return f"{value * 100:g}%" if name in _SHARES else str(value)
 
     return f"the {name.replace('_', '-')} setting from {shown(base)} to {shown(head)}"

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from ci_bench.compare.auto import beside_stored, without_a_base
 from ci_bench.compare.paired import judge_pairs
-from ci_bench.compare.rule import Policy
 from ci_bench.compare.stored import judge_stored
 from ci_bench.errors import InfrastructureError
 from ci_bench.flows.base_settings import base_settings
+from ci_bench.flows.explaining import explain_worst
 from ci_bench.flows.planning import PairPlan, plan_alone
+from ci_bench.flows.policy import policy_of
 from ci_bench.flows.request import Request
 from ci_bench.flows.upgrade import baseline_before_upgrade
 from ci_bench.git.repository import Repository
@@ -44,7 +45,7 @@ class _Check:
         self._repository = Repository.require(request.project.root)
         self._commit = self._repository.merge_base(ref)
         self._base, self._caveats = base_settings(request, self._commit)
-        self._policy = Policy(self._base.threshold, self._base.assumed_noise, self._base.runners)
+        self._policy = policy_of(self._base)
         self._upgraded_since_stored = False
 
     def run(self) -> Comparison:
@@ -105,6 +106,7 @@ class _Check:
         )
         base, head = session.measure_pairs(trials, planner, self._commit, paths)
         rows, caveats = judge_pairs(base, head, self._policy)
+        rows, unexplained = explain_worst(rows, trials, session.sides, project)
         if found.selection.suite and base.fingerprints == head.fingerprints:
             caveats.append(_NO_UPGRADE)
         rows, drift = beside_stored(rows, baseline, self._policy)
@@ -113,7 +115,7 @@ class _Check:
             stored = {row.key: row for row in stored_rows}
             rows = [stored[row.key] if row.key in stranded else row for row in rows]
             self._fall_back(BaseUnusable(next(iter(stranded.values()))))
-        return self._comparison(found, head, base, rows, caveats + drift)
+        return self._comparison(found, head, base, rows, caveats + drift + unexplained)
 
     def _stored(self, head: Run, found: Survey, baseline: Baseline) -> Comparison:
         rows, caveats = judge_stored(head, baseline, self._policy, found.covers)

@@ -7,7 +7,8 @@ import numpy as np
 
 from ci_bench.config.project import Project
 from ci_bench.errors import UsageError
-from ci_bench.history.changes import analyse
+from ci_bench.flows.policy import policy_of
+from ci_bench.history.footprint import analyse_with_footprints
 from ci_bench.history.groups import group_changes
 from ci_bench.history.order import order_commits
 from ci_bench.history.points import plain_timelines
@@ -55,7 +56,8 @@ def load_history(project: Project, filters: Filters | None = None) -> History:
             f"its backends {backends}; its runners {runners}"
         )
     order = order_commits(readings.recorded, project.root)
-    analysed = [analyse(*one, settings.threshold) for one in plain_timelines(readings, order)]
+    plain, policy = plain_timelines(readings, order), policy_of(settings)
+    analysed = list(analyse_with_footprints(plain, policy.threshold, policy.footprint))
     return History(
         timelines=[timeline for timeline, _ in analysed],
         groups=group_changes(change for _, changes in analysed for change in changes),

@@ -13,10 +13,9 @@ from ci_bench.stats.shifts import Shift, find_shifts
 
 
 def analyse(plain: Timeline, setups: Setups, threshold: float) -> tuple[Timeline, list[Change]]:
-    """`threshold` applies where the case has none of its own."""
     if not np.isfinite(plain.values).any():
         return plain, []
-    analysis = _Analysis(plain, setups, plain.case.threshold or threshold)
+    analysis = _Analysis(plain, setups, threshold)
     return analysis.timeline, list(map(analysis.change, analysis.shifts))
 
 

@@ -25,6 +25,7 @@ def measuring_caveats(
             (one.case.title for one in heads if one.did_no_work),
         ),
         *_unchecked(trials),
+        *_unreadable(trials),
         *caveats_naming(
             "benchmark",
             "No benchmark is declared in {}.",
@@ -58,6 +59,26 @@ def _unchecked(trials: Sequence[Trial]) -> list[Caveat]:
     return [
         Caveat(kind="unchecked", message=f"Results were not checked ({why}): {name_some(names)}.")
         for why, names in titles.items()
+    ]
+
+
+def _unreadable(trials: Sequence[Trial]) -> list[Caveat]:
+    sentences = {
+        "output": "Outputs were not compared, since reading them failed: {}.",
+        "memory": "Peak memory is missing, since measuring it failed: {}.",
+    }
+    failures = [
+        (subject, f"{trial.head.case.title} on {trial.head.backend} ({why})")
+        for trial in trials
+        if trial.runs
+        for subject, why in trial.unreadable.items()
+    ]
+    return [
+        caveat
+        for subject, sentence in sentences.items()
+        for caveat in caveats_naming(
+            "unchecked", sentence, (n for s, n in failures if s == subject)
+        )
     ]
 
 

@@ -1,18 +1,23 @@
 """Giving fresh workers to the cases that still need them, until none does or the budget ends."""
 
 import random
+import tempfile
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Protocol
 
 from ci_bench.measure.crew import Crew
 from ci_bench.measure.effort import BRIEF, Effort
+from ci_bench.measure.inspection import Inspection, Inspector
 from ci_bench.measure.progress import Progress
 from ci_bench.measure.side import Side
 from ci_bench.measure.triage import Triage
 from ci_bench.measure.trial import Trial, Version
-from ci_bench.measure.visit import Audit, DoesNotFitTwice, Visit, Visited
+from ci_bench.measure.visit import Audit, DoesNotFitTwice, InspectionFailed, Visit, Visited
 from ci_bench.measure.worker import Stop, Stopped
+from ci_bench.results.output import OutputCheck
 from ci_bench.results.run import Measurement
 
 _DEAR_START_SECONDS = 1.0
@@ -38,7 +43,10 @@ class Scheduler:
         progress: Progress,
         base: tuple[Side, BenchmarkFiles] | None = None,
         audit: Audit = lambda side, modules: None,
+        *,
+        times_only: bool = False,
     ) -> None:
+        self._times_only = times_only
         self._head = head
         self._progress = progress
         self._base = base
@@ -46,6 +54,11 @@ class Scheduler:
 
     def run(self, trials: Sequence[Trial], plan: Plan) -> list[Trial]:
         """Returns the trials that the budget left unsettled."""
+        with tempfile.TemporaryDirectory(prefix="ci-bench-", ignore_cleanup_errors=True) as folder:
+            self._inspector = Inspector(Path(folder))
+            return self._run_passes(trials, plan)
+
+    def _run_passes(self, trials: Sequence[Trial], plan: Plan) -> list[Trial]:
         deadline = time.monotonic() + self._head.project.settings.budget
         waiting = list(trials)
         number = 0
@@ -92,17 +105,18 @@ class Scheduler:
     def _visit(self, crew: Crew, trial: Trial, effort: Effort, *, same_pair: bool = False) -> None:
         if self._base and trial.paired:
             self._base[1].use(trial.version)
+        looks = Inspection() if same_pair or self._times_only else self._inspector.next_for(trial)
         try:
             if trial.one_at_a_time:
                 outcomes = {
-                    side: self._attempt(Crew([side]), trial, effort, dismiss=True)[side]
+                    side: self._attempt_alone(side, trial, effort, looks)
                     for side in random.sample(crew.sides, len(crew.sides))
                 }
             else:
-                outcomes = self._attempt(crew, trial, effort)
-        except DoesNotFitTwice:
+                outcomes = self._attempt(crew, trial, effort, looks)
+        except (DoesNotFitTwice, InspectionFailed) as obstacle:
             crew.dismiss()
-            trial.one_at_a_time = True
+            trial.one_at_a_time |= isinstance(obstacle, DoesNotFitTwice)
             return
         on_head = outcomes.get(self._head)
         on_base = outcomes.get(self._base[0]) if self._base else None
@@ -120,21 +134,31 @@ class Scheduler:
         assert on_head
         trial.head_record.passed = True
         trial.base_record.passed |= on_base is not None
+        if on_base and on_base.output and on_head.output:
+            checks = self._inspector.compare(trial, on_base.output, on_head.output)
+            on_base, on_head = map(_with_check, (on_base, on_head), checks)
         pair = len(trial.head.processes) - same_pair if on_base else None
         trial.head = _with_visit(trial.head, on_head, pair)
         if trial.base and on_base:
             trial.base = _with_visit(trial.base, on_base, pair)
 
     def _attempt(
-        self, crew: Crew, trial: Trial, effort: Effort, *, dismiss: bool = False
+        self, crew: Crew, trial: Trial, effort: Effort, looks: Inspection
     ) -> dict[Side, Visited | Stop]:
         try:
-            return dict(zip(crew.sides, Visit(crew, trial, self._audit).run(effort), strict=True))
+            visited = Visit(crew, trial, self._audit, looks).run(effort)
         except Stopped as stopped:
             return dict(crew.recover(stopped))
-        finally:
-            if dismiss:
-                crew.dismiss()
+        except InspectionFailed:
+            crew.recover(Stopped({}))  # The case's teardown still runs.
+            raise
+        return dict(zip(crew.sides, visited, strict=True))
+
+    def _attempt_alone(
+        self, side: Side, trial: Trial, effort: Effort, looks: Inspection
+    ) -> Visited | Stop:
+        with Crew([side]) as crew:
+            return self._attempt(crew, trial, effort, looks)[side]
 
     def _solo(self, trial: Trial, version: Version | None, effort: Effort) -> Stop | None:
         side = self._head
@@ -143,8 +167,12 @@ class Scheduler:
             self._base[1].use(version)
         # A copy, so that one side's speed does not set the calls for both.
         stand_in = Trial(trial.head.model_copy(update={"processes": []}), trial.listing)
-        outcome = self._attempt(Crew([side]), stand_in, effort, dismiss=True)[side]
+        outcome = self._attempt_alone(side, stand_in, effort, Inspection())
         return outcome if isinstance(outcome, Stop) else None
+
+
+def _with_check(visited: Visited, check: OutputCheck) -> Visited:
+    return replace(visited, samples=visited.samples.model_copy(update={"output": check}))
 
 
 def _with_visit(measurement: Measurement, visited: Visited, pair: int | None) -> Measurement:
@@ -158,6 +186,7 @@ def _with_visit(measurement: Measurement, visited: Visited, pair: int | None) ->
         "metrics": visited.metrics,
         "flops": visited.flops,
         "bytes_moved": visited.bytes_moved,
+        "memory_source": visited.memory_source or measurement.memory_source,
     }
     if visited.did_no_work is None:
         return measurement.model_copy(update=changes)

@@ -40,6 +40,8 @@ class Trial:
     revisit_seconds: float = 0.0
     unchecked: str | None = None
     """Why the check of head's result was skipped."""
+    unreadable: dict[Literal["memory", "output"], str] = field(default_factory=dict)
+    """What is no longer looked at, and how looking at it failed."""
 
     @property
     def runs(self) -> bool:

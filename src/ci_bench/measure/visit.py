@@ -4,16 +4,19 @@ import math
 import random
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
 from ci_bench.measure.crew import Crew
 from ci_bench.measure.effort import Effort
+from ci_bench.measure.inspection import Inspection
 from ci_bench.measure.interpreter import START_TIMEOUT
 from ci_bench.measure.inventory import SHORTEST_IMPORT_TIMEOUT
 from ci_bench.measure.memory import fits_twice
+from ci_bench.measure.outputs import Output
 from ci_bench.measure.side import Side
 from ci_bench.measure.trial import Trial
-from ci_bench.measure.worker import Worker, ask_all
+from ci_bench.measure.worker import Stopped, Worker, ask_all
 from ci_bench.results.run import MetricSpec, ProcessSamples
 from ci_bench.worker.channel import Message
 
@@ -35,14 +38,21 @@ class Visited:
     bytes_moved: float | None
     did_no_work: bool | None
     """Asked on the first visit only."""
+    memory_source: str = ""
+    output: Output | None = None
 
 
 class DoesNotFitTwice(Exception):
     pass
 
 
+class InspectionFailed(Exception):
+    """Reading the output or the memory failed, which is no fault of the case's."""
+
+
 class Visit:
-    def __init__(self, crew: Crew, trial: Trial, audit: Audit) -> None:
+    def __init__(self, crew: Crew, trial: Trial, audit: Audit, inspection: Inspection) -> None:
+        self._inspection = inspection
         self._crew = crew
         self._trial = trial
         self._audit = audit
@@ -50,9 +60,10 @@ class Visit:
         self._workers = crew.ready_for(trial)
         self._prepared: dict[Worker, Message] = {}
         self._first_calls: dict[Worker, float] = {}
+        self._outputs: dict[Worker, Output] = {}
 
     def run(self, effort: Effort) -> list[Visited]:
-        """In the order of the crew's sides. Raises Stopped or DoesNotFitTwice."""
+        """In the order of the crew's sides. Raises Stopped, and this module's exceptions."""
         trial, first = self._trial, not self._trial.head.processes
         for worker in self._workers:
             worker.forget_output()
@@ -71,10 +82,26 @@ class Visit:
             # After the samples, which it must not disturb. It may have to import its reference.
             checked = ask_all(self._workers, "check", max(self._timeout, SHORTEST_IMPORT_TIMEOUT))
             trial.unchecked = checked[0].get("unchecked", trial.unchecked)
-        if any(one["sets_settings"] for one in ask_all(self._workers, "finish", self._timeout)):
+        measured = self._workers if self._inspection.memory else []
+        peaks = [self._inspect(worker, "memory", "peak_memory") for worker in measured]
+        finished = ask_all(self._workers, "finish", self._timeout)
+        for index, (worker, peak) in enumerate(zip(measured, peaks, strict=True)):
+            level = self._inspect(worker, "memory", "memory_level")
+            visited[index] = _with_peak(visited[index], peak, level)
+        if any(one["sets_settings"] for one in finished):
             trial.alone = True
             self._crew.dismiss()
         return visited
+
+    def _inspect(
+        self, worker: Worker, subject: Literal["memory", "output"], request: str, **arguments: str
+    ) -> Message:
+        try:
+            return worker.ask(request, max(self._timeout, SHORTEST_IMPORT_TIMEOUT), **arguments)
+        except Stopped as stopped:
+            failure = stopped.stop.failure
+            self._trial.unreadable[subject] = failure.message if failure else "it was skipped"
+            raise InspectionFailed from stopped
 
     def _start_one_by_one(self) -> None:
         """Until the case is known to fit twice, and to import its own side's code."""
@@ -90,7 +117,12 @@ class Visit:
         answers = ask_all(workers, "prepare", self._timeout, **names)
         self._prepared.update(zip(workers, answers, strict=True))
         for worker in random.sample(workers, len(workers)):
-            self._first_calls[worker] = worker.ask("first_call", self._timeout)["seconds"]
+            file = self._inspection.new_output_file()
+            answer = worker.ask("first_call", self._timeout, keep_result=file is not None)
+            self._first_calls[worker] = answer["seconds"]
+            if file:
+                description = self._inspect(worker, "output", "output", file=str(file))
+                self._outputs[worker] = Output(file, description)
 
     def _warm_up(self, order: list[Worker], sample_seconds: float) -> int:
         """Until times settle. The first time, this also finds the calls for a sample."""
@@ -132,4 +164,13 @@ class Visit:
         if first:
             empty = worker.ask("empty_sample", self._timeout, calls=calls)["seconds"]
             did_no_work = min(samples.seconds) <= NO_WORK_FACTOR * empty
-        return Visited(samples, metrics, prepared["flops"], prepared["bytes_moved"], did_no_work)
+        work = prepared["flops"], prepared["bytes_moved"]
+        return Visited(samples, metrics, *work, did_no_work, output=self._outputs.get(worker))
+
+
+def _with_peak(visited: Visited, peak: Message, level: Message) -> Visited:
+    """Imports, workspaces and shared set-ups outlive the case, so its neighbours do not matter."""
+    own = {"peak_bytes": max(peak["bytes"] - level["bytes"], 0)}
+    return replace(
+        visited, samples=visited.samples.model_copy(update=own), memory_source=peak["source"]
+    )

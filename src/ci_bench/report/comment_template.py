@@ -11,7 +11,7 @@ from jinja2 import FunctionLoader, StrictUndefined, TemplateNotFound, TemplateSy
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from ci_bench.errors import UsageError
-from ci_bench.report.markdown_text import as_markdown, code, code_block
+from ci_bench.report.markdown_text import as_markdown, code, code_block, with_code
 from ci_bench.report.printable import one_line
 from ci_bench.report.web import built_in_folder
 
@@ -41,7 +41,7 @@ class CommentTemplate:
             lstrip_blocks=True,
             keep_trailing_newline=True,
         )
-        self._environment.filters.update(code=code, code_block=code_block)
+        self._environment.filters.update(code=code, code_block=code_block, with_code=with_code)
 
     def render(self, variables: Mapping[str, object]) -> str:
         try:

@@ -16,6 +16,7 @@ _COLUMNS = (
     *("id", "file", "benchmark", "params", "backend", "runner", "verdict"),
     *("seconds", "first_call_seconds", "base_seconds", "ratio", "interval_low", "interval_high"),
     *("method", "reason", "error_kind", "error_message", "error_known"),
+    *("output_change", "explanation"),
 )
 # Some spreadsheets skip spaces first, and some take the full-width forms of these signs too.
 _FORMULA = re.compile(r"\t|\s*[-=+@\uff0d\uff1d\uff0b\uff20]")
@@ -40,6 +41,8 @@ def _flat(one: SourcedRow, row: dict[str, Any]) -> dict[str, object]:
     flat = row | {"first_call_seconds": one.first_call_seconds, "base_seconds": one.row.base_value}
     flat["interval_low"], flat["interval_high"] = row["interval"] or (None, None)
     flat |= {f"error_{name}": value for name, value in (row["error"] or {}).items()}
+    flat["output_change"] = one.row.output_change and one.row.output_change.message
+    flat["explanation"] = one.row.explanation and one.row.explanation.summary
     flat |= {f"param.{name}": value for name, value in row["params"].items()}
     for metric in row["metrics"]:
         name = f"metric.{metric['name']} ({metric['unit']})"

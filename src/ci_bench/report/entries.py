@@ -8,6 +8,7 @@ from ci_bench.report import wording
 from ci_bench.report.dashboard.links import chart_url
 from ci_bench.report.merge import SourcedRow
 from ci_bench.report.trend import trend
+from ci_bench.report.why import Why, why
 from ci_bench.results.comparison import Finding, MetricFinding, Row
 from ci_bench.results.run import Failure
 
@@ -32,6 +33,19 @@ class Entry:
     trend: str = ""
     url: str = ""
     """Of its chart. Only slowdowns have these two."""
+    memory: str = ""
+    why: Why | None = None
+
+
+@dataclass(frozen=True)
+class OutputEntry:
+    """A case that returns other values than on base."""
+
+    name: str
+    place: str
+    message: str
+    change: str
+    """Of its time, where that changed."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +80,8 @@ class Labels:
 def measure_entry(one: SourcedRow, finding: Finding, labels: Labels) -> Entry:
     verdict: str = finding.verdict
     if isinstance(finding, MetricFinding):
-        metric = f"{finding.name}, {'higher' if finding.higher_is_better else 'lower'} is better"
+        direction = f", {'higher' if finding.higher_is_better else 'lower'} is better"
+        metric = finding.name + ("" if finding.footprint else direction)
         unit, verdict, first_call = finding.unit, METRIC_VERDICTS.get(verdict, verdict), None
     else:
         metric, unit, first_call = "", "s", one.first_call_seconds
@@ -82,6 +97,7 @@ def measure_entry(one: SourcedRow, finding: Finding, labels: Labels) -> Entry:
         compared_with=_compared_with(one.row, finding),
         first_call=wording.duration(first_call),
         reason=finding.reason or "",
+        memory=_peak_memory(one.row) if finding is one.row else "",
     )
 
 
@@ -93,7 +109,24 @@ def slowdown_entry(
         measure_entry(one, finding, labels),
         trend=trend(row.baseline.recent, row.ratio) if row.baseline and finding is row else "",
         url=chart_url(dashboard_url, *row.key, one.runner) if dashboard_url else "",
+        why=why(row.explanation) if row.explanation and finding is row else None,
     )
+
+
+def output_entries(rows: Iterable[SourcedRow], labels: Labels) -> list[OutputEntry]:
+    """Those that also became faster first, since that is how less work shows."""
+    return [
+        OutputEntry(
+            name=labels.name(one.row),
+            place=labels.place(one),
+            message=one.row.output_change.message,
+            change=f"{wording.change(one.row.ratio)} {one.row.verdict}"
+            if one.row.verdict in METRIC_VERDICTS
+            else "",
+        )
+        for one in sorted(rows, key=lambda one: one.row.cost)
+        if one.row.output_change
+    ]
 
 
 def group_errors(rows: Iterable[SourcedRow]) -> list[tuple[Failure, list[SourcedRow]]]:
@@ -116,7 +149,14 @@ def error_entry(error: Failure, rows: Sequence[SourcedRow], labels: Labels) -> E
     )
 
 
+def _peak_memory(row: Row) -> str:
+    peaks = (one for one in row.metrics if one.footprint == "memory")
+    return next((f"{one.name} {wording.quantity(one.value, one.unit)}" for one in peaks), "")
+
+
 def _compared_with(row: Row, finding: Finding) -> str:
+    if isinstance(finding, MetricFinding) and finding.footprint:
+        return ""  # It has fewer readings than the time.
     stored = row.baseline
     runs = wording.counted(stored.runs, "stored run") if stored else ""
     if row.method == "stored" and stored:

@@ -26,7 +26,7 @@ def public_rows(report: Report) -> list[dict[str, Any]]:
 
 
 def _row(one: SourcedRow, metrics: list[MetricFinding]) -> dict[str, object]:
-    row, error = one.row, one.row.error
+    row, error, change = one.row, one.row.error, one.row.output_change
     return {
         "id": row.case.id,
         "file": row.case.file,
@@ -42,6 +42,8 @@ def _row(one: SourcedRow, metrics: list[MetricFinding]) -> dict[str, object]:
         "reason": row.reason,
         "metrics": list(map(_metric, metrics)),
         "error": error and {"kind": error.kind, "message": error.message, "known": row.known},
+        "output_change": change and {"message": change.message, "largest": _finite(change.largest)},
+        "explanation": row.explanation and json.loads(row.explanation.model_dump_json()),
     }
 
 

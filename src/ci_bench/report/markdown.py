@@ -18,12 +18,26 @@ from ci_bench.report.view import Report
 from ci_bench.report.wording import short_commit
 
 # The lists of a report, in the order in which they get room.
-_URGENT = ("regressions", "errors", "absences", "backends", "accepted", "caveats", "commands")
+_URGENT = (
+    *(
+        "regressions",
+        "errors",
+        "outputs",
+        "absences",
+        "backends",
+        "accepted",
+        "caveats",
+        "commands",
+    ),
+)
 _FOLDED = ("improvements", "known_errors", "others")
 _FIRST_FEW = 10
 _FIRST_TRIAL = 1000
 _NAMES_PER_ERROR = 20
-_LENGTHS = {"details": 3000, "message": 500, "names": 120, "caveats": 1000, "commands": None}
+_LENGTHS = {
+    **{"details": 3000, "caveats": 1000, "message": 500, "summary": 500, "names": 120},
+    "commands": None,
+}
 _USUAL_LENGTH = 300
 _SHARE_FOR_SWEEP = 0.7
 

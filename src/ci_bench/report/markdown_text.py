@@ -51,6 +51,13 @@ def code(value: object) -> Markup:
     return Markup(f"`{text}`" if text else "")
 
 
+def with_code(value: object) -> Markup:
+    """Text in which names stand between backticks."""
+    pieces = re.split(r"( ?)`([^`]*)`( ?)", one_line(str(value)))
+    render = (as_markdown, Markup, code, Markup)  # Escaping would trim the spaces.
+    return Markup("").join(render[number % 4](piece) for number, piece in enumerate(pieces))
+
+
 def code_block(value: object, language: str = "text") -> Markup:
     """It must stand at the start of a line, after an empty one."""
     text = printable(str(value))

@@ -40,18 +40,22 @@ def headline(
     unavailable = some_of(_brief(labels.place(one)) for one in merged.rows if one.row.unavailable)
     problems = failures + ([f"{unavailable} unavailable"] if unavailable else [])
     problems += describe_absences(absences)
+    outputs = sum(one.row.output_change is not None for one in merged.rows)
+    changed = [counted(outputs, "changed output")] if outputs else []
     unsure = doubt(merged)
     if problems:
         opening = "" if failures else "Incomplete: "
-        listed = ", ".join(problems + counts.changes())
+        listed = ", ".join(problems + changed + counts.changes())
         return opening + listed + (f"; inconclusive{unsure}" if unsure else "")
     if unsure:
-        return f"Inconclusive{unsure}"
+        return "; ".join([f"Inconclusive{unsure}", *changed])
     if not compared:
         skipped = f", skipped {counts.skipped:,}" if counts.skipped else ""
         return f"Measured {counted(counts.measured, 'case')}{skipped}; nothing was compared"
     tally = ", ".join(counts.changes() + counts.remainder())
-    return tally if counts.accepted else f"No regressions: {tally}"
+    if counts.accepted:
+        return ", ".join([*changed, tally])
+    return f"{', but '.join(['No regressions', *changed])}: {tally}"
 
 
 def backend_statuses(merged: Merged, absences: Sequence[Absence]) -> list[BackendStatus]:

@@ -12,11 +12,12 @@ from rich.segment import Segment, Segments
 from rich.style import Style
 
 from ci_bench.errors import ExitStatus
-from ci_bench.report.entries import Entry, ErrorEntry
+from ci_bench.report.entries import Entry, ErrorEntry, OutputEntry
 from ci_bench.report.printable import one_line, printable
 from ci_bench.report.sweep.tables import Sweep, sweep_of
 from ci_bench.report.sweep.text import StyledLine, table_lines
 from ci_bench.report.view import Report
+from ci_bench.report.why import Why
 from ci_bench.report.wording import short_commit
 
 _STATUS_STYLES = {ExitStatus.FINE: "green", ExitStatus.REGRESSION: "red"}
@@ -26,6 +27,7 @@ _VERDICT_STYLES = {
     "unclear": "yellow",
 }
 _TRACEBACK_LINES = 12
+_CAUSES = 3
 _ORDINARY_IN_A_SWEEP = ("oom", "unsupported")
 """Their tracebacks would only push the tables off the screen."""
 _IN_ASCII = str.maketrans({"µ": "u", "→": ">"})
@@ -48,6 +50,7 @@ def print_terminal(report: Report, file: TextIO) -> None:
         _titled("New errors" if any_new else "Errors", page.errors(errors)),
         _titled("Accepted slowdowns", page.measures(report.accepted, with_place=True)),
         _titled("Regressions", page.measures(report.regressions, with_place=True)),
+        _titled("Changed outputs", page.outputs(report.outputs)),
         _titled("Caveats", page.caveats(report.caveats)),
         # Neither wrapped nor indented, so that it can be pasted.
         _titled("Reproduce", ([(command, "")] for command in report.commands)),
@@ -90,6 +93,14 @@ class _Page:
             for line in self._packed(_evidence(entry), cell_len(lead)):
                 yield from self._prose(line, cell_len(lead), "dim")
             yield from self._prose(entry.reason, cell_len(lead))
+            if entry.why:
+                yield from self._why(entry.why, cell_len(lead))
+
+    def outputs(self, outputs: Iterable[OutputEntry]) -> Iterator[StyledLine]:
+        for one in outputs:
+            change = f" ({one.change})" if one.change else ""
+            yield from self._prose(f"{one.name} on {one.place}{change}", 2)
+            yield from self._prose(one.message, 4, "yellow")
 
     def errors(
         self, errors: Iterable[ErrorEntry], *, tracebacks: bool = True
@@ -120,6 +131,12 @@ class _Page:
         style = f"bold {_STATUS_STYLES.get(report.status, 'yellow')}"
         for line in self._packed([report.headline, " ".join(filter(None, subject))], 0):
             yield from self._prose(line, 0, style)
+
+    def _why(self, why: Why, indent: int) -> Iterator[StyledLine]:
+        yield from self._prose(why.summary, indent)
+        for cause in why.causes[1:_CAUSES]:
+            parts = (f"{cause.share} {cause.name}", cause.calls, cause.location)
+            yield from self._prose(f"then {', '.join(filter(None, parts))}", indent, "dim")
 
     def _packed(self, phrases: Iterable[str], indent: int) -> list[str]:
         """Break between phrases, so that a number stays with its unit."""
@@ -156,6 +173,7 @@ def _evidence(entry: Entry) -> list[str]:
         f"{values} (95%: {entry.interval})" if entry.interval else values,
         entry.compared_with,
         entry.first_call and f"first call {entry.first_call}",
+        entry.memory,
     ]
 
 

@@ -12,15 +12,17 @@ from ci_bench.report.entries import (
     Entry,
     ErrorEntry,
     Labels,
+    OutputEntry,
     error_entry,
     group_errors,
     measure_entry,
+    output_entries,
     slowdown_entry,
 )
 from ci_bench.report.merge import SourcedRow, merge
 from ci_bench.report.reproduce import reproduce_commands
 from ci_bench.report.status import BackendStatus, backend_statuses, doubt, headline, overall_status
-from ci_bench.results.comparison import Comparison, Finding
+from ci_bench.results.comparison import Comparison, Finding, MetricFinding, Row
 from ci_bench.results.run import Run
 
 _REPRODUCED = 3
@@ -56,6 +58,8 @@ class Report:
     regressions: list[Entry]
     """Worst first."""
     accepted: list[Entry]
+    outputs: list[OutputEntry]
+    """Changed ones, which fail nothing."""
     caveats: list[str]
     commands: list[str]
     improvements: list[Entry]
@@ -88,6 +92,7 @@ def build_report(
     slower = [measure for measure in slower if measure[0].row.regressed]
     regressed = list({id(one): one for one, _ in slower}.values())
     reproduced = regressed[:_REPRODUCED] + [group[0] for _, group in broken[:_REPRODUCED]]
+    reproduced = reproduced or [one for one in rows if one.row.output_change][:_REPRODUCED]
 
     def entries(measures: Iterable[_Measure]) -> list[Entry]:
         return [measure_entry(one, finding, labels) for one, finding in measures]
@@ -111,6 +116,7 @@ def build_report(
         backends=backend_statuses(merged, absences),
         regressions=slowdowns(slower),
         accepted=slowdowns(accepted),
+        outputs=output_entries(rows, labels),
         caveats=merged.caveats,
         commands=reproduce_commands(reproduced),
         improvements=entries(faster),
@@ -127,8 +133,18 @@ def _sorted_measures(
     measures = [(one, finding) for one in rows if not one.row.error for finding in one.row.findings]
     slower = [measure for measure in measures if measure[1].verdict == "slower"]
     faster = [measure for measure in measures if measure[1].verdict == "faster"]
-    others = [measure for measure in measures if measure[1].verdict not in ("slower", "faster")]
+    others = [
+        (one, finding)
+        for one, finding in measures
+        if finding.verdict not in ("slower", "faster") and not _goes_with_the_time(one.row, finding)
+    ]
     slower.sort(key=lambda measure: -measure[1].cost)
     faster.sort(key=lambda measure: measure[1].cost)
     others.sort(key=lambda measure: _BY_INTEREST.get(measure[1].verdict, _ORDINARY))
     return slower, faster, others
+
+
+def _goes_with_the_time(row: Row, finding: Finding) -> bool:
+    """A footprint with nothing to tell is a few words in the entry for the time."""
+    is_footprint = isinstance(finding, MetricFinding) and finding.footprint is not None
+    return is_footprint and (finding.verdict != "unclear" or finding.reason == row.reason)

@@ -3,6 +3,8 @@
 import math
 from typing import Literal
 
+from ci_bench.results.explanation import Explanation
+from ci_bench.results.output import OutputDifference
 from ci_bench.results.record import CommitId, Record
 from ci_bench.results.run import Case, Caveat, Failure, MetricSpec, Run, SeriesKey
 
@@ -67,6 +69,9 @@ class Row(Finding):
     error: Failure | None = None
     known: bool = False
     """Base has the case and fails with the same kind of error."""
+    output_change: OutputDifference | None = None
+    """It returns other values than base, which fails nothing."""
+    explanation: Explanation | None = None
 
     @property
     def key(self) -> SeriesKey:

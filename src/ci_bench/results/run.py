@@ -10,6 +10,7 @@ from typing import Literal
 from pydantic import AwareDatetime, Field, JsonValue
 
 from ci_bench.api import OutputRule
+from ci_bench.results.output import OutputCheck
 from ci_bench.results.record import CommitId, Record, RunId
 
 ErrorKind = Literal[
@@ -71,6 +72,8 @@ class MetricSpec(Record):
     name: str
     unit: str
     higher_is_better: bool
+    footprint: Literal["memory", "first-call"] | None = None
+    """Set for the two that the harness measures of every case."""
 
 
 class ProcessSamples(Record):
@@ -83,6 +86,9 @@ class ProcessSamples(Record):
     metrics: dict[str, list[float]] = {}
     first_call_seconds: float | None = None
     """Includes compiling."""
+    peak_bytes: int | None = None
+    """The most in use during a call, less what is still in use once the case is torn down."""
+    output: OutputCheck | None = None
     pair: int | None = None
     """Base's process with the same number took turns with this one, sample for sample."""
 
@@ -116,6 +122,8 @@ class Series(Record):
 
 class Measurement(Series):
     processes: list[ProcessSamples] = []
+    memory_source: str = ""
+    """What `peak_bytes` counts."""
     did_no_work: bool = False
     """It took no longer than an empty call."""
     interrupted: bool = False

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from ci_bench.results.footprint import footprint_specs, readings
 from ci_bench.results.record import CommitPrefix
 from ci_bench.results.run import Measurement, Run, RunHeader, Series, finite_median
 
@@ -34,12 +35,14 @@ def summarise(run: Run) -> Summary:
 
 
 def _summarise_series(measured: Measurement) -> SeriesSummary:
+    footprint = footprint_specs(measured)
     return SeriesSummary(
         case=measured.case,
         backend=measured.backend,
-        metrics=measured.metrics,
+        metrics=measured.metrics + footprint,
         error=measured.error and measured.error.model_copy(update={"details": ""}),
         skipped=measured.skipped,
         seconds=measured.process_medians(),
-        values={spec.name: measured.process_medians(spec.name) for spec in measured.metrics},
+        values={spec.name: measured.process_medians(spec.name) for spec in measured.metrics}
+        | {spec.name: readings(measured, spec) for spec in footprint},
     )

@@ -7,6 +7,7 @@ from ci_bench import api
 from ci_bench.backends.protocol import Backend
 from ci_bench.worker.channel import Message
 from ci_bench.worker.failures import describe_failure
+from ci_bench.worker.outputs import describe_output
 from ci_bench.worker.timer import Timer
 
 
@@ -16,7 +17,8 @@ class ServedCall:
     def __init__(
         self, backend: Backend, call: api.Call, root: Path, *, compiled: bool = False
     ) -> None:
-        self._call, self._root = call, root
+        self._backend, self._call, self._root = backend, call, root
+        self._kept: list[object] = []
         self._timer = Timer(backend, call, compiled=compiled)
 
     def declaration(self) -> Message:
@@ -28,8 +30,18 @@ class ServedCall:
         work = {"flops": call.flops, "bytes_moved": call.bytes_moved}
         return {"metrics": metrics, **{k: v if v is None else float(v) for k, v in work.items()}}
 
-    def first_call(self) -> Message:
-        return {"seconds": self._timer.first_call()}
+    def first_call(self, keep_result: bool = False) -> Message:
+        seconds, result = self._timer.first_call()
+        self._kept = [result] if keep_result else []
+        return {"seconds": seconds}
+
+    def output(self, file: str) -> Message:
+        """Of the first call. Comes before another can change it."""
+        return describe_output(self._kept.pop(), Path(file), self._root)
+
+    def peak_memory(self) -> Message:
+        gauge = self._backend.memory_gauge()
+        return {"bytes": gauge.peak_during(self._timer.result), "source": gauge.source}
 
     def sample(self, calls: int) -> Message:
         started = perf_counter()
@@ -55,6 +67,25 @@ class ServedCall:
             message = failure["message"].removeprefix("AssertionError: ")
             return {"failure": failure | {"kind": "wrong-result", "message": message}}
         return {}
+
+    def start_profile(self) -> Message:
+        """Comes before the first call."""
+        from ci_bench.worker.profiling.profiler import Profiler  # Late: few workers need it.
+
+        self._profiler = Profiler(self._backend, self._timer, self._root)
+        return {}
+
+    def profile_round(self, calls: int, call_seconds: float) -> Message:
+        self._profiler.round(calls, call_seconds)
+        return {}
+
+    def save_trace(self, file: str) -> Message:
+        """Of the last round."""
+        self._profiler.save_trace(Path(file))
+        return {}
+
+    def profile(self) -> Message:
+        return self._profiler.finish()
 
     def tear_down(self) -> None:
         self._timer.tear_down()

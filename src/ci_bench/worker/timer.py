@@ -9,7 +9,8 @@ from types import GeneratorType
 from typing import Any
 
 from ci_bench.api import Call
-from ci_bench.backends.protocol import Backend
+from ci_bench.backends.protocol import CALL_SEED, Backend
+from ci_bench.backends.recorder import Span
 
 _LAZY_SEQUENCES = (GeneratorType, map, filter, zip)
 
@@ -23,10 +24,12 @@ class Timer:
         if call.args or call.kwargs:
             self._function = functools.partial(call.function, *call.args, **call.kwargs)
         self._step = self._forced(self._function)
+        self._spans: list[Span] | None = None
 
-    def first_call(self) -> float:
-        """Seconds, compiling included. Comes before any `sample`."""
+    def first_call(self) -> tuple[float, Any]:
+        """Seconds, compiling included, and the result. Comes before any `sample`."""
         self._backend.evaluate(self.call.args, self.call.kwargs, self.call.state)
+        self._backend.seed(CALL_SEED)  # Both sides draw the same, whatever their set-ups drew.
         lazy_sequence = False
 
         def observed() -> Any:
@@ -44,10 +47,10 @@ class Timer:
                 raise NotImplementedError("a compiled backend cannot time a generator")
             self._function = self._backend.compile(self.call, result)
             del result
-            seconds, _ = self._time(self._forced(self._function), 1)
+            seconds, result = self._time(self._forced(self._function), 1)
         needs_forcing = lazy_sequence or self._backend.is_lazy
         self._step = self._forced(self._function) if needs_forcing else self._function
-        return seconds
+        return seconds, result
 
     def sample(self, calls: int) -> tuple[float, dict[str, float]]:
         """Seconds for one call, and the metrics of the last."""
@@ -58,6 +61,16 @@ class Timer:
     def result(self) -> Any:
         """Of one more call, made as the timed ones are."""
         return self._time(self._step, 1)[1]
+
+    def spans(self, calls: int) -> list[Span]:
+        """Makes that many calls, and tells when the clock ran."""
+        spans: list[Span] = []
+        self._spans = spans
+        try:
+            self._time(self._step, calls)
+        finally:
+            self._spans = None
+        return spans
 
     def empty_sample(self, calls: int) -> float:
         """What `sample` would give for a callable that does nothing."""
@@ -112,4 +125,7 @@ class Timer:
             step()
         result = step()  # Only this one is kept, so memory does not grow with the batch.
         synchronise()
-        return perf_counter() - start, result
+        end = perf_counter()
+        if self._spans is not None:
+            self._spans.append((start, end))
+        return end - start, result

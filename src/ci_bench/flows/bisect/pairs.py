@@ -68,7 +68,8 @@ class Pairs:
 
         self.progress.announce(f"measuring {short_commit(after)} against {short_commit(before)}")
         with self.found.devices.in_use(self.progress, {one.target for one in series}):
-            Scheduler(head, self.progress, (base, _SameFiles()), audit).run(trials, plan)
+            both = base, _SameFiles()
+            Scheduler(head, self.progress, both, audit, times_only=True).run(trials, plan)
         return [
             stoppage(before, trial.base) or stoppage(after, trial.head) or evidence(trial)
             for trial in trials

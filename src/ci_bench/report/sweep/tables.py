@@ -161,6 +161,8 @@ class _Tables:
         for number, case in enumerate(self._lineup.cases):
             for place, result in case.results.items():
                 for one in result.metrics:
+                    if one.footprint == "first-call":
+                        continue  # It has a table of its own, where it tells something.
                     values = found.setdefault((one.name, one.unit, one.higher_is_better), {})
                     values.setdefault(number, {})[place] = one.value
         for name, unit, higher in sorted(found, key=lambda key: (key[:2] in THROUGHPUTS, key)):

@@ -1,0 +1,57 @@
+"""What a profile needs of a framework: the operations that some work runs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+Work = Callable[[], object]
+Span = tuple[float, float]
+"""A start and an end, on the clock of `time.perf_counter`."""
+
+
+@dataclass(slots=True)
+class Operation:
+    name: str
+    kind: Literal["operator", "kernel", "primitive"]
+    start: float
+    end: float
+    """On the host. Those of a kernel are its launch's."""
+    seconds: float
+    """Its own, without the operations within it."""
+    inputs: str = ""
+    dtypes: tuple[str, ...] = ()
+    via: str = ""
+    kernel: str = ""
+    calls: int = 1
+
+
+@dataclass
+class Recording:
+    operations: list[Operation] = field(default_factory=list)
+    busy: list[Span] = field(default_factory=list)
+    """When the framework was at work, in order. The rest of the time is Python's."""
+
+
+class Recorder:
+    """For plain Python, which has no operations, and the defaults for the frameworks."""
+
+    packages: tuple[str, ...] = ()
+    """Time in their Python code counts as their caller's."""
+
+    def observe(self, work: Work) -> Recording:
+        """Disturbs `work` as little as it can."""
+        work()
+        return Recording()
+
+    def itemise(self, work: Work) -> Recording:
+        """Each operation runs when Python asks for it, even if the framework is lazy."""
+        return self.observe(work)
+
+    def facts(self, call_once: Work) -> dict[str, Any]:
+        """Further fields of the profile."""
+        return {}
+
+    def save_trace(self, file: Path) -> bool:
+        """Of the last `observe`. False where the framework has no trace of its own."""
+        return False

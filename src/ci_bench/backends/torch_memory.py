@@ -1,0 +1,24 @@
+"""The memory of torch on the CPU. The resident set would differ by a third between workers."""
+
+from collections.abc import Callable
+from itertools import accumulate
+
+from torch.autograd import profiler
+
+from ci_bench.backends.host_gauges import PythonAllocations, python_peak_during
+
+
+class TorchAllocations(PythonAllocations):
+    source = "CPU allocations"
+
+    def peak_during(self, work: Callable[[], object]) -> int:
+        level = self.level()
+        # torch's allocator keeps no count, but reports to the profiler.
+        with profiler.profile(profile_memory=True, use_kineto=True) as profile:
+            python_peak = python_peak_during(work)
+        reports = sorted(
+            (event.start_ns(), event.nbytes())
+            for event in profile.kineto_results.events()
+            if event.name() == "[memory]" and event.device_type().name == "CPU"
+        )
+        return level + python_peak + int(max(accumulate((size for _, size in reports), initial=0)))

@@ -1,0 +1,168 @@
+"""The usual causes of a slowdown. Each is named only where the profiles show its marks."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from ci_bench.explain.differences import Difference, net_gain, typical
+from ci_bench.explain.phrases import calls_phrase, count, quoted
+from ci_bench.results.explanation import Location
+from ci_bench.results.profile import Profile
+
+_FUSED = re.compile(
+    r"aten::(_scaled_dot_product_(flash|efficient|cudnn|fused|attention_math_for_mps)\w*"
+    r"|_(transformer_encoder_layer_fwd|native_multi_head_attention|softmax|log_softmax|fused_\w+)"
+    r"|native_(layer|group|batch)_norm|gelu|silu|_foreach_\w+|(mkldnn_rnn_layer|_cudnn_rnn))"
+    r"|mx\.fast\.\w+|ScaledDotProductAttention|RMSNorm|LayerNorm|RoPE|Compiled|compiled region"
+)
+_COPIES = {"aten::copy_", "aten::clone", "aten::cat", "Contiguous", "Copy", "Concatenate", "AsType"}
+_CASTS = {"aten::to", "aten::_to_copy", "aten::type_as", "AsType"}
+_WAITS = {"aten::_local_scalar_dense", "aten::nonzero", "waiting for a result"}
+_WIDTHS = {"float16": 16, "bfloat16": 16, "float32": 32, "float64": 64}
+_LARGE_SHARE = 0.4
+_MANY_TIMES = 3
+
+
+@dataclass(frozen=True)
+class Evidence:
+    base: Profile
+    head: Profile
+    everything: Sequence[Difference]
+    causes: Sequence[Difference]
+    """Those of `everything` that account for the slowdown, largest first."""
+    on_gpu: bool
+
+    def share(self, chosen: Sequence[Difference]) -> float:
+        gross = net_gain(self.causes)
+        return net_gain(one for one in chosen if one in self.causes) / gross if gross else 0.0
+
+    @property
+    def operations(self) -> list[Difference]:
+        return [one for one in self.everything if one.head.kind in ("operator", "primitive")]
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    name: str
+    marks: str = ""
+    """What was seen, where the largest cause does not say it."""
+    location: Location | None = None
+
+
+def diagnose(evidence: Evidence) -> Diagnosis | None:
+    return next(filter(None, (look(evidence) for look in _MOST_TELLING_FIRST)), None)
+
+
+def _recompile(evidence: Evidence) -> Diagnosis | None:
+    base, head = evidence.base, evidence.head
+    if head.recompile_limit_hit and not base.recompile_limit_hit:
+        return Diagnosis("recompile", "torch.compile reached its limit, and gave up")
+    if any(one.name == "torch.compile" for one in evidence.causes[:1]):
+        return Diagnosis("recompile", f"{base.compilations} → {head.compilations} graphs")
+    return None
+
+
+def _graph_break(evidence: Evidence) -> Diagnosis | None:
+    before, after = evidence.base.graph_breaks, evidence.head.graph_breaks
+    if len(after) <= len(before):
+        return None
+    known = [one.stack[:1] for one in before]
+    new = next((one for one in after if one.stack[:1] not in known), after[-1])
+    place = next((one for one in new.stack if one.changed), new.stack[0] if new.stack else None)
+    is_branch = new.reason.startswith("generic_jump")
+    reason = "a branch on a tensor's value" if is_branch else quoted(new.reason.rstrip("."))
+    return Diagnosis("graph break", reason, place)
+
+
+def _autograd(evidence: Evidence) -> Diagnosis | None:
+    nodes = evidence.head.autograd_nodes
+    if evidence.base.autograd_nodes or not nodes:
+        return None
+    return Diagnosis("autograd", f"0 → {count(nodes)} graph nodes")
+
+
+def _dtype_change(evidence: Evidence) -> Diagnosis | None:
+    retyped = [one for one in evidence.everything if one.base.dtypes and one.new_dtypes]
+    on_base = {dtype for one in evidence.everything for dtype in one.base.dtypes}
+    casts = [one for one in evidence.everything if _is_cast(one) and one.more_calls > 0]
+    retyped += [one for one in casts if set(one.head.dtypes) - on_base and one not in retyped]
+    if not retyped or evidence.share(retyped) < _LARGE_SHARE:
+        return None
+    old = retyped[0].base.dtypes or sorted(on_base, key=lambda one: _WIDTHS.get(one, 8))
+    new = [one for one in retyped[0].head.dtypes if one not in old]
+    return Diagnosis(
+        "dtype change", f"{old[-1]} → {new[0]}" if old and new else "", _origin(casts + retyped)
+    )
+
+
+def _synchronisation(evidence: Evidence) -> Diagnosis | None:
+    """On the CPU torch has nothing to wait for, but MLX still has a stream."""
+    waits = [
+        one
+        for one in evidence.operations
+        if one.more_calls > 0 and (one.name in _WAITS or _copies_to_host(one, evidence))
+        if evidence.on_gpu or one.head.kind == "primitive"
+    ]
+    if not waits or (evidence.causes and evidence.share(waits) < _LARGE_SHARE / 2):
+        return None
+    said = evidence.causes and waits[0] is evidence.causes[0]
+    return Diagnosis("synchronisation", "" if said else calls_phrase(waits[0]), _origin(waits))
+
+
+def _lost_fusion(evidence: Evidence) -> Diagnosis | None:
+    lost = [one for one in evidence.operations if one.more_calls < 0 and _FUSED.fullmatch(one.name)]
+    if not lost or not any(one.more_calls > 0 for one in evidence.causes[:1]):
+        return None
+    dearest = max(lost, key=lambda one: typical(one.base))
+    return Diagnosis("lost fused kernel", calls_phrase(dearest))
+
+
+def _python_loop(evidence: Evidence) -> Diagnosis | None:
+    """The same operators as before, many times over on smaller inputs."""
+    split = [
+        one
+        for one in evidence.operations
+        if one.base.calls and (one.head.calls or 0) >= _MANY_TIMES * one.base.calls
+        if one.base.inputs != one.head.inputs
+    ]
+    old, new = (
+        sum(getattr(one, side).calls or 0 for one in evidence.operations)
+        for side in ("base", "head")
+    )
+    if not split or new < _MANY_TIMES * old or new - old < 20:
+        return None
+    return Diagnosis("python loop", f"{count(old)} → {count(new)} operations")
+
+
+def _added_copy(evidence: Evidence) -> Diagnosis | None:
+    top = evidence.causes[0] if evidence.causes else None
+    if top is None or top.name not in _COPIES or top.more_calls <= 0:
+        return None
+    return Diagnosis("dtype change" if _is_cast(top) and len(top.head.dtypes) > 1 else "copy")
+
+
+def _is_cast(one: Difference) -> bool:
+    return bool(_CASTS & {one.name, *one.head.via[:1]})
+
+
+def _copies_to_host(one: Difference, evidence: Evidence) -> bool:
+    return any(
+        other.name == one.name and any("DtoH" in kernel for kernel in other.head.kernels)
+        for other in evidence.everything
+    )
+
+
+def _origin(marks: Sequence[Difference]) -> Location | None:
+    return next((one.location for one in marks if one.location and one.location.changed), None)
+
+
+_MOST_TELLING_FIRST: tuple[Callable[[Evidence], Diagnosis | None], ...] = (
+    _recompile,
+    _graph_break,
+    _autograd,
+    _dtype_change,
+    _synchronisation,
+    _lost_fusion,
+    _python_loop,
+    _added_copy,
+)

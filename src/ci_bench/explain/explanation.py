@@ -1,0 +1,115 @@
+"""One explanation from two profiles."""
+
+import statistics
+from collections.abc import Sequence
+
+from ci_bench.explain.diagnoses import Diagnosis, Evidence, diagnose
+from ci_bench.explain.differences import Difference, differences, net_gain, typical
+from ci_bench.explain.phrases import OPENINGS, calls_phrase, count, place_phrase, quoted
+from ci_bench.results.explanation import Cause, Explanation
+from ci_bench.results.profile import Profile
+
+_SHARE_TO_ACCOUNT_FOR = 0.5
+_SMALLEST_SHARE = 0.03
+_MOST_CAUSES = 8
+_UNEXPLAINED = "The profile does not account for the slowdown"
+
+
+def explain(base: Profile, head: Profile, ratio: float, *, on_gpu: bool) -> Explanation:
+    """`ratio` is what the pairs measured."""
+    # At the machine's speed now, which may not be that of the pairs.
+    expected = (ratio - 1) * min(base.seconds)
+    everything = differences(base, head)
+    real = _accounting_for(expected, [one for one in everything if one.is_real])
+    gains = [one for one in real if one.added > 0]
+    evidence = Evidence(base, head, everything, gains, on_gpu)
+    diagnosis = diagnose(evidence)
+    if not gains:
+        return Explanation(summary=_unexplained(evidence, diagnosis))
+    # Where something else became faster, the gains add up to more than the slowdown.
+    whole = net_gain(gains) / min(net_gain(real) / expected, 1)
+    shown = [one for n, one in enumerate(gains) if not n or one.added >= _SMALLEST_SHARE * whole]
+    causes = [_cause(one, one.added / whole, base, head) for one in shown[:_MOST_CAUSES]]
+    return Explanation(
+        summary=_summary(gains[0], causes, diagnosis),
+        causes=causes,
+        diagnosis=diagnosis.name if diagnosis else None,
+    )
+
+
+def _accounting_for(expected: float, real: Sequence[Difference]) -> list[Difference]:
+    """A GPU works while the host does, so it is either its kernels or the host that add time."""
+    on_device = [one for one in real if one.head.kind == "kernel"]
+    on_host = [one for one in real if one.head.kind != "kernel"]
+    enough = _SHARE_TO_ACCOUNT_FOR * expected
+    return next((lane for lane in (on_device, on_host) if net_gain(lane) >= enough), [])
+
+
+def _cause(one: Difference, share: float, base: Profile, head: Profile) -> Cause:
+    return Cause(
+        name=one.name,
+        kind=one.head.kind,
+        base_calls=one.base.calls,
+        head_calls=one.head.calls,
+        base_seconds=typical(one.base),
+        head_seconds=typical(one.head),
+        share=share,
+        detail=_detail(one, base, head),
+        location=one.location,
+    )
+
+
+def _detail(one: Difference, base: Profile, head: Profile) -> str:
+    if one.name == "evaluating the graph":
+        return _added_primitives(base, head)
+    parts = []
+    if one.head.via and one.more_calls > 0:
+        new_callers = [name for name in one.head.via if name not in one.base.via]
+        parts.append(f"through {quoted((new_callers or one.head.via)[0])}")
+    if one.base.calls and one.new_dtypes:
+        parts.append(f"now in {one.new_dtypes[0]}")
+    elif one.base.calls and not one.more_calls and one.base.inputs != one.head.inputs:
+        parts.append("on other shapes")
+    return ", ".join(parts + [f"kernel {quoted(name)}" for name in one.head.kernels[:1]])
+
+
+def _added_primitives(base: Profile, head: Profile) -> str:
+    added = {name: n - base.primitives.get(name, 0) for name, n in head.primitives.items()}
+    most = sorted((name for name in added if added[name] > 0), key=lambda name: -added[name])[:3]
+    return ", ".join(
+        f"{quoted(name)} {count(base.primitives.get(name, 0))} → {count(head.primitives[name])}"
+        for name in most
+    )
+
+
+def _summary(top: Difference, causes: Sequence[Cause], diagnosis: Diagnosis | None) -> str:
+    first = causes[0]
+    what = calls_phrase(top)
+    if not top.more_calls and first.detail and not (diagnosis and top.new_dtypes):
+        what += f" ({first.detail})"
+    elif not top.more_calls and first.base_seconds:
+        what += f" takes {first.head_seconds / first.base_seconds:.1f}x as long"
+    changed = (one.location for one in causes[:3] if one.location and one.location.changed)
+    place = (diagnosis and diagnosis.location) or next(changed, first.location)
+    is_its_own = place == first.location
+    where = f"{', from' if is_its_own else '; see'} {place_phrase(place)}" if place else ""
+    sentence = f"{what}, {first.share:.0%} of the added time{where}."
+    return f"{_opening(diagnosis)}: {sentence}" if diagnosis else sentence[0].upper() + sentence[1:]
+
+
+def _opening(diagnosis: Diagnosis) -> str:
+    return OPENINGS[diagnosis.name] + (f" ({diagnosis.marks})" if diagnosis.marks else "")
+
+
+def _unexplained(evidence: Evidence, diagnosis: Diagnosis | None) -> str:
+    """What changed is still told, as a fact rather than a cause."""
+    more = max(evidence.operations, key=lambda one: one.more_calls, default=None)
+    if diagnosis:
+        seen, place = _opening(diagnosis), diagnosis.location
+        seen = seen[0].lower() + seen[1:]
+    elif more and more.more_calls > 0:
+        seen, place = calls_phrase(more), more.location
+    else:
+        old, new = (statistics.median(side.seconds) for side in (evidence.base, evidence.head))
+        return f"{_UNEXPLAINED}." if new > old else f"{_UNEXPLAINED}, which did not show in it."
+    return f"{_UNEXPLAINED}. It does show: {seen}{f', at {place_phrase(place)}' if place else ''}."

@@ -1,0 +1,44 @@
+"""The pieces of an explanation's sentence."""
+
+from ci_bench.explain.differences import Difference
+from ci_bench.results.explanation import Location
+
+_DESCRIPTIONS = {"waiting for a result", "evaluating the graph", "compiled region"}
+_LONGEST_NAME = 80
+
+OPENINGS = {
+    "recompile": "A new recompile",
+    "graph break": "A new graph break",
+    "autograd": "Autograd now records, as when `no_grad` is dropped",
+    "dtype change": "A dtype change",
+    "synchronisation": "A host-device synchronisation",
+    "lost fused kernel": "A lost fused kernel",
+    "python loop": "Many small operations, as from a Python loop",
+    "copy": "An added copy",
+}
+
+
+def quoted(name: str) -> str:
+    if name in _DESCRIPTIONS:
+        return name
+    name = " ".join(name.replace("`", "'").split())
+    return f"`{name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 3] + '...'}`"
+
+
+def count(number: float) -> str:
+    return f"{number:,.0f}" if number >= 10 else f"{number:.2g}"
+
+
+def calls_phrase(one: Difference) -> str:
+    name = f"Python in {quoted(one.name)}" if one.head.kind == "python" else quoted(one.name)
+    if one.more_calls and one.base.calls is not None and one.head.calls is not None:
+        return f"{name} {call_counts(one.base.calls, one.head.calls)}"
+    return name
+
+
+def call_counts(old: float, new: float) -> str:
+    return f"{count(old)} → {count(new)} call{'' if new == 1 else 's'}"
+
+
+def place_phrase(location: Location) -> str:
+    return f"{location.file}:{location.line}"

@@ -1,0 +1,96 @@
+"""Reading an array of torch, MLX or NumPy as plain bytes, a bounded piece at a time."""
+
+import ctypes
+import math
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+PIECE = 1 << 20
+"""Elements."""
+
+Storage = Literal["f", "d", "q"]
+"""As `array` and NumPy spell float32, float64 and int64."""
+_STORAGE_DTYPES = {"f": "float32", "d": "float64", "q": "int64"}
+
+
+@dataclass(frozen=True)
+class ArrayReader:
+    array: Any
+    dtype: str
+    convert: Callable[[Any, str], bytes]
+    """Is given a real piece, and the name of the dtype to store it as."""
+
+    @property
+    def storage(self) -> Storage:
+        if self.dtype in ("float64", "float128", "complex128"):
+            return "d"
+        return "f" if "float" in self.dtype or "complex" in self.dtype else "q"
+
+    def pieces(self) -> Iterator[Any]:
+        """In row-major order. A complex array gives its real parts, then its imaginary ones."""
+        is_complex = "complex" in self.dtype
+        for part in (self.array.real, self.array.imag) if is_complex else (self.array,):
+            yield from _pieces(part)
+
+    def as_bytes(self, piece: Any) -> bytes:
+        return self.convert(piece, _STORAGE_DTYPES[self.storage])
+
+
+def reader_of(value: Any) -> ArrayReader | None:
+    """None for what is no array of numbers. A framework that is not loaded has made none."""
+    torch, mx, numpy = map(sys.modules.get, ("torch", "mlx.core", "numpy"))
+    if torch and isinstance(value, torch.Tensor):
+        return _torch_reader(torch, value)
+    if mx and isinstance(value, mx.array):
+        return ArrayReader(
+            value, _dtype_name(value), lambda piece, dtype: _mlx_bytes(mx, piece, dtype)
+        )
+    if numpy and isinstance(value, numpy.ndarray | numpy.generic) and value.dtype.kind in "biufc":
+        array = numpy.asarray(value)
+        return ArrayReader(array, array.dtype.name, lambda one, dtype: one.astype(dtype).tobytes())
+    return None
+
+
+def count_non_finite(piece: Any) -> int:
+    return int((piece != piece).sum().item() + (abs(piece) == math.inf).sum().item())
+
+
+def _pieces(array: Any) -> Iterator[Any]:
+    """By slicing, since flattening would copy the whole of a transposed or expanded array."""
+    size = math.prod(array.shape)
+    if size <= PIECE:
+        yield from [array] if size else []
+        return
+    rows = PIECE // (size // array.shape[0])
+    for start in range(0, array.shape[0], rows or 1):
+        yield from [array[start : start + rows]] if rows else _pieces(array[start])
+
+
+def _torch_reader(torch: Any, tensor: Any) -> ArrayReader | None:
+    if tensor.is_meta or tensor.is_nested:
+        return None
+    tensor = tensor.detach()
+    if tensor.is_quantized:
+        tensor = tensor.dequantize()
+    if tensor.layout is not torch.strided:
+        if tensor.numel() > 16 * PIECE:
+            return None
+        tensor = tensor.to_dense()
+
+    def convert(piece: Any, dtype: str) -> bytes:
+        # A tensor of our own, since a subclass or a lazy conjugate has no usable pointer.
+        plain = torch.empty(piece.shape, dtype=getattr(torch, dtype), device="cpu")
+        plain.copy_(piece.cpu())
+        return ctypes.string_at(plain.data_ptr(), plain.numel() * plain.element_size())
+
+    return ArrayReader(tensor, _dtype_name(tensor), convert)
+
+
+def _mlx_bytes(mx: Any, piece: Any, dtype: str) -> bytes:
+    return memoryview(piece.astype(getattr(mx, dtype), stream=mx.cpu)).tobytes()
+
+
+def _dtype_name(array: Any) -> str:
+    return str(array.dtype).rpartition(".")[2]

@@ -1,0 +1,145 @@
+"""Writing down what a call returned: a list of its parts, and their numbers in a plain file."""
+
+import enum
+import hashlib
+import numbers
+import sys
+from array import array
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
+from pathlib import Path
+from types import FunctionType, MethodType, ModuleType
+from typing import Any, BinaryIO
+
+from ci_bench.worker.channel import Message
+from ci_bench.worker.output_arrays import PIECE, ArrayReader, count_non_finite, reader_of
+
+MOST_BYTES = 512 * 2**20
+MOST_PARTS = 10_000
+MOST_NESTING = 50
+_KEY_LENGTH = 60
+_NO_DATA = (type, ModuleType, FunctionType, MethodType)
+
+
+def describe_output(result: object, file: Path, root: Path) -> Message:
+    with file.open("wb") as values:
+        writer = _Writer(values, root)
+        writer.add(result, "result", optional=False)
+    return {"parts": writer.parts, "whole": writer.whole}
+
+
+class _Writer:
+    def __init__(self, values: BinaryIO, root: Path) -> None:
+        self._values, self._root = values, str(root)
+        self._parents: list[int] = []
+        self.parts: list[Message] = []
+        self.whole = True
+
+    def add(self, value: Any, path: str, *, optional: bool) -> None:
+        """What lies under an attribute is `optional`: a refactor may rename or drop it."""
+        if value is None or id(value) in self._parents:
+            return
+        if len(self.parts) >= MOST_PARTS or len(self._parents) > MOST_NESTING:
+            self.whole = False
+            return
+        part: Message = {"path": path, "optional": optional, "shape": []}
+        if reader := reader_of(value):
+            self.parts.append(part | self._array(reader))
+        elif type(value) in (bool, int, float):
+            self.parts.append(part | self._scalars([value]))
+        elif isinstance(value, str | bytes | bytearray | Decimal | numbers.Number | enum.Enum):
+            self.parts.append(part | self._text([value]))
+        elif isinstance(value, set | frozenset):
+            if all(type(item) in (str, int, bytes) for item in value):
+                self.parts.append(part | self._text(sorted(value, key=repr)))
+        elif isinstance(value, list | tuple | deque) and not hasattr(value, "_fields"):
+            self._sequence(value, part)
+        else:
+            self._children(value, part, _named_children(value))
+
+    def _sequence(self, items: Any, part: Message) -> None:
+        kinds = set(map(type, items))
+        part["shape"] = [len(items)]
+        if kinds and kinds <= {bool, int, float}:
+            self.parts.append(part | self._scalars(list(items) if type(items) is deque else items))
+        elif kinds and kinds <= {str, bytes}:
+            self.parts.append(part | self._text(items))
+        else:
+            self.parts.append(part | {"dtype": "sequence"})
+            self._children(items, part, ((f"[{n}]", one, False) for n, one in enumerate(items)))
+
+    def _children(
+        self, parent: object, part: Message, children: Iterable[tuple[str, Any, bool]]
+    ) -> None:
+        self._parents.append(id(parent))
+        for step, child, optional in children:
+            self.add(child, part["path"] + step, optional=optional or part["optional"])
+            if not self.whole and len(self.parts) >= MOST_PARTS:
+                break
+        self._parents.pop()
+
+    def _array(self, reader: ArrayReader) -> Message:
+        start, unwritten = self._values.tell(), 0
+        for piece in reader.pieces():
+            if self._has_room():
+                self._values.write(reader.as_bytes(piece))
+            elif reader.storage != "q":
+                unwritten += count_non_finite(piece)
+        found = {"shape": list(reader.array.shape), "unwritten_non_finite": unwritten}
+        return found | self._written(reader.dtype, reader.storage, start)
+
+    def _scalars(self, items: Sequence[float]) -> Message:
+        if not -(2**63) <= min(items) <= max(items) < 2**63 and int in set(map(type, items)):
+            return self._text(items)
+        dtype, storage = ("float", "d") if float in set(map(type, items)) else ("int", "q")
+        start = self._values.tell()
+        for first in range(0, len(items), PIECE):
+            if self._has_room():
+                self._values.write(array(storage, items[first : first + PIECE]))
+        return self._written(dtype, storage, start)
+
+    def _text(self, items: Iterable[object]) -> Message:
+        digest = hashlib.sha256()
+        for item in items:
+            if isinstance(item, bytes | bytearray):
+                digest.update(item)
+            else:
+                # str refuses a very long integer, and each side has a checkout of its own.
+                text = hex(item) if type(item) is int else str(item).replace(self._root, "")
+                digest.update(text.encode(errors="backslashreplace"))
+            digest.update(b"\0")
+        return {"dtype": "text", "digest": digest.hexdigest()[:16]}
+
+    def _has_room(self) -> bool:
+        has_room = self._values.tell() < MOST_BYTES
+        self.whole &= has_room
+        return has_room
+
+    def _written(self, dtype: str, storage: str, start: int) -> Message:
+        count = (self._values.tell() - start) // array(storage).itemsize
+        return {"dtype": dtype, "storage": storage, "offset": start, "count": count}
+
+
+def _named_children(value: Any) -> Iterable[tuple[str, Any, bool]]:
+    if isinstance(value, tuple):
+        return ((f".{n}", one, True) for n, one in zip(value._fields, value, strict=False))  # type: ignore[attr-defined]
+    if isinstance(value, Mapping):
+        # The text of another key may hold an address.
+        keys = (key for key in value if type(key) in (str, int, bool, float, tuple))
+        return ((f"[{_key_text(key)}]", value[key], False) for key in keys)
+    torch = sys.modules.get("torch")
+    if torch and isinstance(value, torch.Tensor) and value.is_nested:
+        return ((f"[{n}]", one, False) for n, one in enumerate(value.unbind()))
+    if isinstance(value, _NO_DATA):
+        return ()
+    slots = (name for kind in type(value).__mro__ for name in getattr(kind, "__slots__", ()))
+    found = {name: getattr(value, name, None) for name in slots} | getattr(value, "__dict__", {})
+    return ((f".{name}", one, True) for name, one in found.items() if not name.startswith("_"))
+
+
+def _key_text(key: object) -> str:
+    text = ascii(key)
+    if len(text) <= _KEY_LENGTH:
+        return text
+    return f"{text[: _KEY_LENGTH - 12]}...{hashlib.sha256(text.encode()).hexdigest()[:8]}"

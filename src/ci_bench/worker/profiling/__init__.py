@@ -1,0 +1,1 @@
+"""Where the time of one callable goes. It runs after timing has ended."""
