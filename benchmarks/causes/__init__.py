@@ -1,0 +1,1 @@
+"""Whether a check names the true cause of a slowdown, and stays quiet about a refactor."""
