@@ -25,6 +25,7 @@ def why_inconclusive(rows: Sequence[Row]) -> str | None:
         return "the run was interrupted"
     if not ran:
         return "no case ran"
-    if not concluded and all(row.ratio is None and row.method != "paired" for row in ran):
+    has_ratio = any(finding.ratio is not None for row in ran for finding in row.findings)
+    if not concluded and not has_ratio and all(row.method != "paired" for row in ran):
         return "there was no baseline"
     return "most cases are unclear" if unclear > concluded else None

@@ -7,6 +7,7 @@ from ci_bench.results.footprint import footprint_specs, readings
 from ci_bench.results.run import Measurement, MetricSpec, Run, Series, SeriesKey, finite_median
 
 INTERRUPTED = "the run was interrupted before it was measured"
+_GRAVITY = {"slower": 0, "faster": 1, "unclear": 2, "same": 3}
 
 
 def unjudged(run: Run) -> Comparison:
@@ -51,8 +52,12 @@ def judged_row(head: Measurement, judge: Callable[[MetricSpec | None], Finding])
 
     specs = head.metrics + footprint_specs(head)
     metrics = [MetricFinding.model_validate(dict(spec) | fields(spec)) for spec in specs]
+    own = fields(None)
+    if metrics and head.processes and not any(one.seconds for one in head.processes):
+        gravest = min(metrics, key=lambda one: _GRAVITY.get(one.verdict, len(_GRAVITY)))
+        own = {"verdict": gravest.verdict, "reason": gravest.reason, "timed": False}
     return Row.model_validate(
-        fields(None) | {"case": head.case, "backend": head.backend, "metrics": metrics}
+        own | {"case": head.case, "backend": head.backend, "metrics": metrics}
     )
 
 

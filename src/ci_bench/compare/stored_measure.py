@@ -62,6 +62,9 @@ def judge_measure(
             band = band.moderated(standard.machine.noise)
     else:
         workers = [head.process_medians(name), *(one.series.process_medians(name) for one in runs)]
+        if len(head.processes) == 1:
+            # A run is no steadier than its one process. This only ever widens the band.
+            workers.append([one for one in head.processes[0].values(name) if math.isfinite(one)])
         band = assumed_band(past, workers, standard.assumed_noise)
     higher_is_better = bool(metric and metric.higher_is_better)
     finding = _decide(value, band, past, standard, higher_is_better)

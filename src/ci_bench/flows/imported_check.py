@@ -1,10 +1,10 @@
 """`import --base`: judge an imported run against the store."""
 
-from ci_bench.compare.rule import Policy
 from ci_bench.compare.stored import judge_stored
 from ci_bench.errors import UsageError
 from ci_bench.flows.base_settings import base_settings
 from ci_bench.flows.check import ANCESTORS
+from ci_bench.flows.policy import policy_of
 from ci_bench.flows.request import Request
 from ci_bench.git.repository import Repository
 from ci_bench.history.baseline import find_baseline
@@ -22,7 +22,7 @@ def check_imported(request: Request, head: Run, ref: str) -> Comparison:
     with open_store(project.settings.store, project.home) as store:
         baseline = find_baseline(store, repository.ancestors(commit, ANCESTORS), head)
     tools = {one.backend for one in head.measurements}
-    policy = Policy(base.threshold, base.assumed_noise, base.runners)
+    policy = policy_of(base)
     rows, caveats = judge_stored(head, baseline, policy, lambda old: old.backend in tools)
     return Comparison(
         method="stored",

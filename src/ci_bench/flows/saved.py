@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ci_bench.compare.rule import Policy
 from ci_bench.compare.stored import compare_runs
 from ci_bench.config.project import Project
 from ci_bench.errors import UsageError
+from ci_bench.flows.policy import policy_of
 from ci_bench.history.store import open_store
 from ci_bench.importers.rows import NO_PLACE
 from ci_bench.results.comparison import Comparison
@@ -34,6 +34,4 @@ def record_runs(project: Project, runs: Sequence[tuple[str, Run]]) -> None:
 
 
 def compare(project: Project, base: Path, head: Path) -> Comparison:
-    settings = project.settings
-    policy = Policy(settings.threshold, settings.assumed_noise, settings.runners)
-    return compare_runs(read_run(base), read_run(head), policy)
+    return compare_runs(read_run(base), read_run(head), policy_of(project.settings))

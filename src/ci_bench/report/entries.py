@@ -163,7 +163,7 @@ def _compared_with(row: Row, finding: Finding) -> str:
         newest = f" up to {wording.short_commit(stored.commit)}" if stored.commit else ""
         return f"against {runs}{newest}"
     if row.method == "stored":
-        return "against a saved run" if finding.ratio is not None else ""
+        return "against a saved run" if finding.ratio is not None and row.timed else ""
     parts = [wording.counted(row.pairs, "pair")] if row.method == "paired" and row.pairs else []
     if stored and finding is row and (time := wording.duration(stored.seconds)):
         parts.append(f"{time} in {runs}")

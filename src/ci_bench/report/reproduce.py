@@ -14,7 +14,7 @@ def reproduce_commands(rows: Iterable[SourcedRow]) -> list[str]:
     """One for each backend. A command that could not be shown exactly is left out."""
     cases: dict[tuple[str, ...], dict[str, None]] = defaultdict(dict)
     for one in rows:
-        if one.source.command:
+        if one.source.command and one.row.case.framework != "imported":
             cases[(*one.source.command, "--backend", one.row.backend)][one.row.case.id] = None
     commands = (
         shlex.join([*start, *(word for case_id in ids for word in ("-k", case_id))])

@@ -72,6 +72,8 @@ class Row(Finding):
     output_change: OutputDifference | None = None
     """It returns other values than base, which fails nothing."""
     explanation: Explanation | None = None
+    timed: bool = True
+    """False for a case that has only metrics. Its verdict is then the gravest of theirs."""
 
     @property
     def key(self) -> SeriesKey:
@@ -79,7 +81,7 @@ class Row(Finding):
 
     @property
     def findings(self) -> list[Finding]:
-        return [self, *self.metrics]
+        return [self, *self.metrics] if self.timed else [*self.metrics]
 
     @property
     def regressed(self) -> bool:
