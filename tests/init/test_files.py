@@ -95,7 +95,7 @@ def test_settings_are_kept_and_what_they_lack_is_spelled_out(newcomer):
     assert next_steps(printed) == ["ci-bench check perf/bench_a.py --base main"]
     newcomer.write("pyproject.toml", settings + "\n".join(re.findall(r"(?m)^ {6}(.*)", printed)))
     mended = newcomer.read_settings()
-    assert (mended.paths, list(mended.github.fleet)) == (["perf/bench_a.py"], ["hosted"])
+    assert (mended.paths, list(mended.github.fleet)) == (["perf"], ["hosted"])
 
 
 @pytest.mark.parametrize("file", ["benchmarks.yml", "speed.yaml"])

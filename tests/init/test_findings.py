@@ -33,17 +33,25 @@ def test_frameworks(newcomer, files, frameworks):
 
 
 @pytest.mark.parametrize(
-    ("files", "paths"),
+    ("files", "paths", "exclude"),
     [
-        ({"benchmarks/ops/bench_a.py": NATIVE, "benchmarks/bench_b.py": NATIVE}, ["benchmarks"]),
-        ({'perf/bench_"é".py': NATIVE}, ['perf/bench_"é".py']),
-        ({"bench/bench_a.py": NATIVE, "bench/bench_old.py": "main()"}, ["bench/bench_a.py"]),
         (
-            {f"perf/bench_{n}.py": NATIVE for n in range(6)},
-            [f"perf/bench_{n}.py" for n in range(6)],
+            {"benchmarks/ops/bench_a.py": NATIVE, "bench_b.py": NATIVE},
+            ["bench_b.py", "benchmarks"],
+            [],
         ),
-        ({"benchmarks/speed.py": NATIVE}, ["benchmarks/speed.py"]),
-        ({"tests/benchmarks/test_a.py": PYTEST_BENCHMARK}, ["tests/benchmarks"]),
+        ({'"é"/bench_a.py': NATIVE, '"é"/more/bench_b.py': NATIVE}, ['"é"'], []),
+        (
+            {"bench/bench_a.py": NATIVE, "bench/bench_[1].py": ""},
+            ["bench"],
+            ["bench/bench_[[]1].py"],
+        ),
+        (
+            {f"perf/speed_{n}.py": NATIVE for n in range(6)},
+            [f"perf/speed_{n}.py" for n in range(6)],
+            [],
+        ),
+        ({"benchmarks/ops/bench_a.py": PYTEST_BENCHMARK}, ["benchmarks"], []),
         (
             {
                 "tests/test_a.py": PYTEST_BENCHMARK,
@@ -51,14 +59,16 @@ def test_frameworks(newcomer, files, frameworks):
                 "tests/test_c.py": "@mark.parametrize('benchmark', [1])\n" + PYTEST_BENCHMARK,
                 "tests/test_d.py": "@fixture\ndef benchmark(): ...\n" + PYTEST_BENCHMARK,
             },
-            ["tests/test_a.py"],
+            ["tests"],
+            ["tests/test_c.py", "tests/test_d.py"],
         ),
     ],
 )
-def test_benchmarks_that_exist_are_named_and_get_no_starter(newcomer, files, paths):
+def test_benchmarks_that_exist_are_named_and_get_no_starter(newcomer, files, paths, exclude):
     newcomer.has(files)
     newcomer.init()
-    assert newcomer.read_settings().paths == paths
+    settings = newcomer.read_settings()
+    assert (settings.paths, settings.exclude) == (paths, exclude)
     assert newcomer.git("status", "--porcelain").splitlines() == ["?? .github/", "?? ci-bench.toml"]
 
 

@@ -2,7 +2,7 @@
 
 import os
 
-from tests.init.newcomer import PACKAGE, next_steps
+from tests.init.newcomer import PACKAGE, PYTEST_BENCHMARK, next_steps
 from tests.optional_tools import require_tool
 from tests.scratch_project import COSTED, HEADER
 
@@ -39,7 +39,7 @@ def test_a_project_in_a_subfolder_with_its_own_environment_and_a_script_in_the_w
     newcomer.has(
         {
             home / "pyproject.toml": PACKAGE + 'dependencies = ["Rare_Package>=1"]',
-            home / "benchmarks/bench_script.py": "raise SystemExit('imported')",
+            home / "benchmarks/bench_python.py": "raise SystemExit('imported')",
         }
     )
     # Git does not ignore it yet, and every worker imports a module from it.
@@ -51,6 +51,11 @@ def test_a_project_in_a_subfolder_with_its_own_environment_and_a_script_in_the_w
     assert newcomer.steps(workflow)[-2]["with"]["args"].endswith(" --python python3")
     outcome = newcomer.follow(printed, cwd=home / "benchmarks")
     assert verdicts(outcome) == {("python_starter", "paired", "same")}
+
+
+def test_a_pytest_suite_among_ordinary_tests(newcomer):
+    newcomer.has({"tests/test_speed.py": PYTEST_BENCHMARK, "tests/test_other.py": "1 / 0"})
+    assert verdicts(newcomer.follow(newcomer.init())) == {("test_total", "paired", "same")}
 
 
 def test_each_side_builds_its_own_extension(newcomer):

@@ -70,15 +70,15 @@ def _notes(proposal: Proposal, written: Sequence[Path]) -> Iterator[str]:
             f"{_some(found.benchmarks.asv)}: ci-bench does not run asv suites, but "
             "`ci-bench import FILE --output run.json` reads their results."
         )
-    if found.benchmarks.scripts:
-        yield f"{_some(found.benchmarks.scripts)}: named like benchmarks, but not for ci-bench."
+    if found.benchmarks.lookalikes:
+        yield f"Not benchmarks that ci-bench can run: {_some(found.benchmarks.lookalikes)}"
     if kept and not kept.setup and found.installation.build():
         wanted = proposal.wanted_settings
         building = {name: wanted[name] for name in ("setup", "import-paths") if name in wanted}
         lines = render("settings.toml", settings=building)
         yield f"To build base, {_needs(proposal, lines)}"
     if _lacks_paths(proposal):
-        lines = render("settings.toml", settings={"paths": proposal.paths})
+        lines = render("settings.toml", settings=proposal.selection)
         yield f"To find the benchmarks, {_needs(proposal, lines)}"
     if proposal.python.missing and not _nothing_can_run(proposal):
         yield f"To run all of the benchmarks here: {_install_command(proposal)}"
@@ -127,7 +127,7 @@ def _next_commands(proposal: Proposal) -> Iterator[str]:
         yield f"{_install_command(proposal)}  # {' and '.join(python.missing)} not found"
     words = ["ci-bench", "check"]
     if _lacks_paths(proposal):
-        words += [os.path.relpath(found.home / path) for path in proposal.paths]
+        words += [os.path.relpath(found.home / path) for path in found.benchmarks.runnable]
     words += ["--base", found.branch.ref]
     if kept and kept.python != python.setting and not proposal.setup_makes_python:
         words += ["--python", str(python.path)]

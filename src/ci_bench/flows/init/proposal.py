@@ -63,14 +63,20 @@ class Proposal:
         if not (found.home / folder).resolve().is_relative_to(found.repository.root):
             raise UsageError(f"{folder}, the folder for benchmarks, lies outside the repository")
         package = next((one.name for one in found.sources.packages()), "your_package")
-        return {
-            folder / f"bench_{one}.py": render(f"bench_{one}.py", package=package)
-            for one in sorted(found.measured_frameworks)
-        }
+        starters = {}
+        for name in (f"bench_{one}.py" for one in sorted(found.measured_frameworks)):
+            path = folder / name
+            while path in found.benchmarks.lookalikes:
+                path = path.with_stem(f"{path.stem}_starter")
+            starters[path] = render(name, package=package)
+        return starters
 
     @functools.cached_property
-    def paths(self) -> list[str]:
-        return self.found.benchmarks.paths(self.found.benchmarks.runnable or list(self.starters))
+    def selection(self) -> dict[str, list[str]]:
+        """The settings `paths` and `exclude`."""
+        return self.found.benchmarks.selecting(
+            self.found.benchmarks.runnable or list(self.starters)
+        )
 
     @functools.cached_property
     def wanted_settings(self) -> dict[str, str | list[str]]:
@@ -81,7 +87,7 @@ class Proposal:
         folders += [*usual, *(str(package.parent) for package in found.sources.packages())]
         folders = list(dict.fromkeys(folders))
         settings = {
-            "paths": self.paths,
+            **self.selection,
             "import-paths": None if folders == usual else folders,
             "python": self.python.setting,
             "setup": build.command if build else None,
