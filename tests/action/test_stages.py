@@ -44,7 +44,7 @@ def publish(use_action, tmp_path):
 
 def arguments_now():
     inputs = Inputs.from_environment()
-    return command_line(inputs, find_base(inputs, Job.from_environment()), "out")
+    return command_line(inputs, find_base(inputs, Job.from_environment()), "out", "traces")
 
 
 def has_baselines(upstream):

@@ -35,8 +35,13 @@ def annotate(report: Report) -> None:
         (one, f"{e.name} on {e.place}: {e.change} {e.verdict} {e.metric} ({e.base} → {e.head})")
         for one, e in entries
     ]
+    changed = [
+        (one, f"{labels.name(one.row)} on {labels.place(one)}: changed output: {change.message}")
+        for one in report.rows
+        if (change := one.row.output_change)
+    ]
     _mark("error", broken)
-    _mark("warning", sentences)
+    _mark("warning", sentences + changed)
 
 
 def _mark(level: runner.Level, sentences: list[tuple[SourcedRow, str]]) -> None:

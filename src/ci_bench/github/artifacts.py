@@ -16,7 +16,7 @@ from ci_bench.results.record import Record
 
 MOST_PACKED_BYTES = 64 * 2**20
 MOST_UNPACKED_BYTES = 128 * 2**20
-_MOST_ENTRIES = 16
+MOST_ENTRIES = 16
 
 
 class Artifact(Record):
@@ -69,7 +69,7 @@ def _unpack(packed: bytes) -> bytes:
         with zipfile.ZipFile(io.BytesIO(packed)) as archive:
             entries = archive.infolist()
             results = [one for one in entries if one.filename.endswith(".json")]
-            if len(results) != 1 or len(entries) > _MOST_ENTRIES:
+            if len(results) != 1 or len(entries) > MOST_ENTRIES:
                 raise UsageError("the artifact does not hold exactly one result file")
             # Only these two methods are unpacked a piece at a time.
             if results[0].compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):

@@ -34,6 +34,8 @@ class Entry:
     url: str = ""
     """Of its chart. Only slowdowns have these two."""
     memory: str = ""
+    also: str = ""
+    """The changes of footprint that go the same way as the time."""
     why: Why | None = None
 
 
@@ -98,6 +100,7 @@ def measure_entry(one: SourcedRow, finding: Finding, labels: Labels) -> Entry:
         first_call=wording.duration(first_call),
         reason=finding.reason or "",
         memory=_peak_memory(one.row) if finding is one.row else "",
+        also=_changes_of_footprint(one.row) if finding is one.row else "",
     )
 
 
@@ -151,7 +154,17 @@ def error_entry(error: Failure, rows: Sequence[SourcedRow], labels: Labels) -> E
 
 def _peak_memory(row: Row) -> str:
     peaks = (one for one in row.metrics if one.footprint == "memory")
-    return next((f"{one.name} {wording.quantity(one.value, one.unit)}" for one in peaks), "")
+    steady = (one for one in peaks if one.verdict not in METRIC_VERDICTS)
+    return next((f"{one.name} {wording.quantity(one.value, one.unit)}" for one in steady), "")
+
+
+def _changes_of_footprint(row: Row) -> str:
+    return "; ".join(
+        f"{one.name} {wording.quantity(one.base_value, one.unit)} → "
+        f"{wording.quantity(one.value, one.unit)}"
+        for one in row.metrics
+        if one.footprint and one.verdict == row.verdict and one.verdict in METRIC_VERDICTS
+    )
 
 
 def _compared_with(row: Row, finding: Finding) -> str:

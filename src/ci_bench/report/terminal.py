@@ -174,6 +174,7 @@ def _evidence(entry: Entry) -> list[str]:
         entry.compared_with,
         entry.first_call and f"first call {entry.first_call}",
         entry.memory,
+        entry.also,
     ]
 
 

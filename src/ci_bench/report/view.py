@@ -130,14 +130,16 @@ def _sorted_measures(
     rows: Iterable[SourcedRow],
 ) -> tuple[list[_Measure], list[_Measure], list[_Measure]]:
     """The slower, the faster and the rest."""
-    measures = [(one, finding) for one in rows if not one.row.error for finding in one.row.findings]
+    measures = [
+        (one, finding)
+        for one in rows
+        if not one.row.error
+        for finding in one.row.findings
+        if not _goes_with_the_time(one.row, finding)
+    ]
     slower = [measure for measure in measures if measure[1].verdict == "slower"]
     faster = [measure for measure in measures if measure[1].verdict == "faster"]
-    others = [
-        (one, finding)
-        for one, finding in measures
-        if finding.verdict not in ("slower", "faster") and not _goes_with_the_time(one.row, finding)
-    ]
+    others = [measure for measure in measures if measure[1].verdict not in ("slower", "faster")]
     slower.sort(key=lambda measure: -measure[1].cost)
     faster.sort(key=lambda measure: measure[1].cost)
     others.sort(key=lambda measure: _BY_INTEREST.get(measure[1].verdict, _ORDINARY))
@@ -145,6 +147,9 @@ def _sorted_measures(
 
 
 def _goes_with_the_time(row: Row, finding: Finding) -> bool:
-    """A footprint with nothing to tell is a few words in the entry for the time."""
-    is_footprint = isinstance(finding, MetricFinding) and finding.footprint is not None
-    return is_footprint and (finding.verdict != "unclear" or finding.reason == row.reason)
+    """A footprint with no news of its own is a few words in the entry for the time."""
+    if not (isinstance(finding, MetricFinding) and finding.footprint):
+        return False
+    if finding.verdict == "unclear":
+        return finding.reason == row.reason
+    return finding.verdict in (row.verdict, "same", "new")

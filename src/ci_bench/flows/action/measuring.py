@@ -11,6 +11,7 @@ from ci_bench.errors import ExitStatus, InfrastructureError, UsageError
 from ci_bench.flows.action.command import new_folder, run_ci_bench
 from ci_bench.flows.action.importing import import_line, joined
 from ci_bench.flows.action.inputs import Inputs
+from ci_bench.flows.action.traces import pack_traces
 from ci_bench.git.repository import Repository
 from ci_bench.github.base_commit import base_commit, fetched
 from ci_bench.github.job import Job
@@ -21,13 +22,15 @@ _DEFAULT_PYTHON = "CI_BENCH_DEFAULT_PYTHON"
 
 
 def measure(inputs: Inputs, job: Job) -> Path:
-    """Returns the results, whatever their verdict, alone in a new folder."""
+    """Returns the results, whatever their verdict, in a new folder that is fit to upload."""
     # A name of its own, so that the artifacts of several jobs can share a folder.
     output = new_folder("results") / f"{uuid.uuid4().hex}.json"
     base = find_base(inputs, job)
     if inputs.only_imports:
         return _saved_by(import_line(inputs, base, inputs.runner, output), output)
-    _saved_by(command_line(inputs, base, output), output, default_python())
+    traces = new_folder("traces")
+    _saved_by(command_line(inputs, base, output, traces), output, default_python())
+    pack_traces(traces, output.parent)
     if inputs.imported:
         own, other = read_result(output), new_folder("import") / "run.json"
         _saved_by(import_line(inputs, base, head_of(own).runner, other), other)
@@ -47,11 +50,11 @@ def _saved_by(
     return output
 
 
-def command_line(inputs: Inputs, base: str | None, output: Path) -> list[str]:
+def command_line(inputs: Inputs, base: str | None, output: Path, traces: Path) -> list[str]:
     options = [f"--output={output}", *inputs.measuring_flags]
     if base is None:
         return ["run", *options, *inputs.args]
-    options += [f"--base={base}", f"--store={inputs.store}"]
+    options += [f"--base={base}", f"--store={inputs.store}", f"--traces={traces}"]
     return ["check", *options, *inputs.check_args, *inputs.args]
 
 
