@@ -78,7 +78,8 @@ class Act:
         name = name.rpartition("Fleet/")[2]
         state = jobs[name] = entry.get("jobResult", jobs.get(name, "in_progress"))
         if "jobResult" in entry and (made := entry.get("matrix", {}).get("artifact")):
-            files = {path.name: path.read_bytes() for path in (artifacts / made).glob("*")}
+            paths = (path for path in (artifacts / made).rglob("*") if path.is_file())
+            files = {str(path.relative_to(artifacts / made)): path.read_bytes() for path in paths}
             self.api.add_artifact(run, made, zipped(files))
         self.api.set_job(run, name, state)
 

@@ -12,7 +12,7 @@ def summing(device):
 
 def library(passes):
     return {
-        "library.py": f"def total():\n    return [sum(range(20_000)) for _ in range({passes})]\n"
+        "library.py": f"def total():\n    return max(sum(range(20_000)) for _ in range({passes}))\n"
     }
 
 
