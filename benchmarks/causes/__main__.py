@@ -3,28 +3,20 @@
 import argparse
 import json
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from benchmarks.causes.changes import BAD, HARMLESS, Change
+from benchmarks.causes.repository import changed_repository
 
-_PROJECT = Path(__file__).with_name("project")
 _CI_BENCH = [sys.executable, "-m", "ci_bench"]
 
 
 def checked(change: Change, folder: Path) -> tuple[int, dict, list[dict]]:
     """The exit status, the row and the caveats."""
-    root, result = folder / "project", folder / "result.json"
-    shutil.copytree(_PROJECT, root, ignore=shutil.ignore_patterns("__pycache__"))
-    git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
-    for words in (["init", "-qb", "main"], ["add", "-A"], ["commit", "-qm", "Base"]):
-        subprocess.run([*git, *words], cwd=root, check=True)
-    source = (root / change.file).read_text()
-    assert source.count(change.old) == 1, change.name
-    (root / change.file).write_text(source.replace(change.old, change.new))
+    root, result = changed_repository(folder, [change]), folder / "result.json"
     file = "bench_mlx.py" if change.backend.startswith("mlx") else "bench_torch.py"
     chosen = [f"benchmarks/{file}", "--backend", change.backend, "-k", f"::{change.benchmark}"]
     command = [*_CI_BENCH, "check", "--base", "main", "--output", str(result), *chosen]

@@ -1,6 +1,7 @@
 """The stages that measure, and publishing from a folder of results."""
 
 import dataclasses
+import gzip
 import re
 import signal
 import subprocess
@@ -150,8 +151,10 @@ def test_one_job_comments_on_a_regression_and_then_fails(api, upstream, check_ou
     step = use_action(event, backends="cpu", runner="my box")
     assert step.status == 1, step.log
     assert "1 regression" in api.comments[0].body
-    [file] = Path(step.outputs["results"]).iterdir()
+    [file] = Path(step.outputs["results"]).rglob("*.json")
     result = read_result(file)
+    traces = [file.parent / "traces" / f"{name}.gz" for name in result.rows[0].explanation.traces]
+    assert [b"traceEvents" in gzip.decompress(one.read_bytes()) for one in traces] == [True, True]
     assert (result.head.runner, result.base_commit) == ("my box", upstream.tip("main"))
     assert not has_baselines(upstream)
 
@@ -215,7 +218,7 @@ def test_inputs_become_arguments_with_no_shell(upstream, check_out, set_inputs, 
         return arguments_now()
 
     common, own = ["--output=out", "--backend=cpu,cuda"], ["-k", "$(a b)", "*.py"]
-    base = [f"--base={upstream.tip('main')}", "--store=branch:ci-bench-data"]
+    base = [f"--base={upstream.tip('main')}", "--store=branch:ci-bench-data", "--traces=traces"]
     assert arguments(event) == ["check", *common, *base, "--mode", "paired", *own]
     assert arguments(events.push(event.commit)) == ["run", *common, *own]
 
@@ -231,7 +234,7 @@ def test_a_sweeps_inputs_become_flags_and_its_base_is_fetched(
     assert arguments_now() == [
         *("check", "--output=out", "--device-id=1", "--suite=ops", "--size=small"),
         *("--param=dtype=a,b", "--param=text=x y", "-k", "-it's"),
-        *(f"--base={upstream.tip('main')}", "--store=branch:ci-bench-data"),
+        *(f"--base={upstream.tip('main')}", "--store=branch:ci-bench-data", "--traces=traces"),
     ]
 
 

@@ -3,6 +3,8 @@
 from datetime import datetime, timedelta, timezone
 
 from ci_bench.results.comparison import Comparison, MetricFinding, Row, StoredBaseline
+from ci_bench.results.explanation import Cause, Explanation, Location
+from ci_bench.results.output import OutputDifference
 from ci_bench.results.run import Case, Caveat, Failure, Measurement, MetricSpec, ProcessSamples, Run
 
 HEAD = "9f2c41e" + "0" * 33
@@ -100,6 +102,34 @@ def _noisy(title, **fields):
     return row(title, "unclear", 1.02, spread=0.07, reason=reason, **fields)
 
 
+def _peak_memory(ratio):
+    name = "peak memory (CUDA allocator)"
+    found = metric("slower", ratio, name=name, unit="B", higher_is_better=False, base=48 * 2**20)
+    return found.model_copy(update={"footprint": "memory"})
+
+
+EXPLANATION = Explanation(
+    summary="An added copy: `aten::copy_` 0 → 24 calls, 71% of the added time, from model.py:88.",
+    causes=[
+        Cause(
+            name="aten::copy_",
+            kind="kernel",
+            base_calls=0,
+            head_calls=24,
+            base_seconds=0,
+            head_seconds=292e-6,
+            share=0.71,
+            detail="through `aten::contiguous`",
+            location=Location(file="model.py", line=88, changed=True),
+        ),
+        Cause(name="split", kind="python", base_seconds=1e-5, head_seconds=9e-5, share=0.19),
+    ],
+    traces=["attention.base.json", "attention.head.json"],
+)
+_OTHER_VALUES = OutputDifference(
+    kind="values", message="largest difference 0.5, at result: 2 → 2.5"
+)
+
 SCENES = {
     "clean": [
         comparison(
@@ -119,9 +149,11 @@ SCENES = {
                 base=1.21e-3,
                 pairs=12,
                 baseline=_stored(1.19e-3),
+                metrics=[_peak_memory(3.5)],
+                explanation=EXPLANATION,
             ),
             row("generate[prompt=512,batch=8]", base=1.31, metrics=[metric("slower", 0.82)]),
-            row("embedding", "faster", 0.7, base=41e-6),
+            row("embedding", "faster", 0.7, base=41e-6, output_change=_OTHER_VALUES),
             _noisy("dropout"),
             bare("old_kernel", "removed"),
             caveats=[Caveat(kind="policy", message="This change removes old_kernel.")],

@@ -4,8 +4,11 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from ci_bench.explain.phrases import quoted
+from ci_bench.results.explanation import Explanation, Location
+from ci_bench.results.output import OutputDifference
 from tests.report.rendered import Page, comment
-from tests.report.results import SCENES, bare, case, comparison, failed, metric, row
+from tests.report.results import EXPLANATION, SCENES, bare, case, comparison, failed, metric, row
 
 URL = "https://example.com/runs/1?a=b&c=(d)"
 AWKWARD = [
@@ -28,8 +31,16 @@ AWKWARD = [
 
 def everywhere(text):
     named = case(text)
+    place = Location(file=text, line=1)
+    cause = EXPLANATION.causes[0].model_copy(update={"name": text, "location": place})
+    sentence = f"{quoted(text)} grew, from {text.replace('`', '')}"
+    told = {
+        "explanation": Explanation(summary=sentence, causes=[cause], traces=[text]),
+        "output_change": OutputDifference(kind="values", message=text),
+        "metrics": [metric("slower", 0.5, name=text, unit=text)],
+    }
     return comparison(
-        row(named, "slower", 2, reason=text, metrics=[metric("slower", 0.5, name=text, unit=text)]),
+        row(named, "slower", 2, reason=text, **told),
         bare(named, "skipped", backend=f"{text}2", reason=text),
         failed(named, text, details=f"{text}\n\n\n\n{text}", backend=text),
         caveats=[text],

@@ -35,7 +35,7 @@ def base_settings(request: Request, commit: str) -> tuple[Settings, list[Caveat]
         for name in _NARROWING
         if on_file and getattr(head, name) != getattr(base, name)
     ]
-    if head.github.fleet != base.github.fleet:
+    if on_file and head.github.fleet != base.github.fleet:
         changes.append("the fleet, which chooses the runners and their backends")
     if changes:
         caveats.append(Caveat(kind="policy", message=f"This change alters {'; '.join(changes)}."))

@@ -19,6 +19,7 @@ MOST_BYTES = 512 * 2**20
 MOST_PARTS = 10_000
 MOST_NESTING = 50
 _KEY_LENGTH = 60
+_SHORTEST_ARRAY = 16
 _NO_DATA = (type, ModuleType, FunctionType, MethodType)
 
 
@@ -61,7 +62,8 @@ class _Writer:
     def _sequence(self, items: Any, part: Message) -> None:
         kinds = set(map(type, items))
         part["shape"] = [len(items)]
-        if kinds and kinds <= {bool, int, float}:
+        # A few numbers, such as a count and a loss, have nothing to do with each other.
+        if len(items) >= _SHORTEST_ARRAY and kinds <= {bool, int, float}:
             self.parts.append(part | self._scalars(list(items) if type(items) is deque else items))
         elif kinds and kinds <= {str, bytes}:
             self.parts.append(part | self._text(items))
