@@ -39,6 +39,8 @@ def _machine(entry: Entry) -> str:
 def _scores(trials: Sequence[Entry]) -> str:
     by_tool = {tool: [trial for trial in trials if trial["tool"] == tool] for tool in TOOLS}
     pacers = {tool: by_tool[tool] for tool in ("asv", "asv-forkserver")}
+    if by_tool["ci-bench-pytest"]:
+        pacers["ci-bench"] = by_tool["ci-bench"]
     scores = {tool: score(own, pacers) for tool, own in by_tool.items() if own}
     rows = [
         [measure, *(column[measure] or "-" for column in scores.values())]

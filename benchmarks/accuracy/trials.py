@@ -73,7 +73,7 @@ def _run_pull_request(
         "index": index,
     }
     peers_run = plan.peer_trials is None or index < plan.peer_trials
-    wanted = [name for name in plan.tools if name == "ci-bench" or peers_run]
+    wanted = [name for name in plan.tools if name.startswith("ci-bench") or peers_run]
     pending = [name for name in wanted if not journal.has(key | {"tool": name})]
     if not pending:
         return
@@ -92,8 +92,9 @@ def _run_pull_request(
     for name in pending:
         scratch = folder / name
         scratch.mkdir()
+        file_label = label + name.removeprefix("ci-bench")
         with bursty_load(label) if scenario.bursty_load else contextlib.nullcontext():
-            outcome = _try_tool(plan, plan.tools[name], pull_request, scratch, label)
+            outcome = _try_tool(plan, plan.tools[name], pull_request, scratch, file_label)
         journal.append(key | {"tool": name} | outcome)
         print(f"{label} {name}: {_one_line(outcome)}", file=sys.stderr)
 

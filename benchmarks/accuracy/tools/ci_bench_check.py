@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.accuracy.pull_request import PullRequest
+from benchmarks.accuracy.tools.pytest_suite import suite_files
 from benchmarks.accuracy.tools.tool import Judgement, failure, run_command
 
 # `python -m ci_bench`, but it notes its own peak memory. The parent's count would add the workers.
@@ -30,11 +31,17 @@ def {name}(device):
 
 
 class CiBenchCheck:
+    def __init__(self, *, on_pytest_suite: bool = False) -> None:
+        self._on_pytest_suite = on_pytest_suite
+
     def command(self, pull_request: PullRequest) -> str:
-        return " ".join(["ci-bench", *_arguments(pull_request)])
+        return " ".join(["ci-bench", *self._arguments(pull_request)])
 
     def benchmark_files(self, pull_request: PullRequest) -> dict[str, str]:
         scenario = pull_request.scenario
+        settings = {} if scenario.fork_server else {"ci-bench.toml": "fork-server = false\n"}
+        if self._on_pytest_suite:
+            return suite_files(pull_request) | settings
         text, inputs = HEADER, "workloads.{}_inputs()"
         if scenario.model_load_seconds:
             text, inputs = HEADER + "model = shared(workloads.load_model)\n", 'model()["{}"]'
@@ -42,7 +49,6 @@ class CiBenchCheck:
             text += BENCHMARK.format(
                 framework=scenario.framework, name=case.name, inputs=inputs.format(case.name)
             )
-        settings = {} if scenario.fork_server else {"ci-bench.toml": "fork-server = false\n"}
         return {"benchmarks/bench_workloads.py": text, **settings}
 
     def prepare(self, workspace: Path) -> None:
@@ -51,7 +57,7 @@ class CiBenchCheck:
     def judge(self, pull_request: PullRequest, scratch: Path) -> Judgement:
         comparison, peak = scratch / "comparison.json", scratch / "peak-memory"
         folder, environment = pull_request.path, pull_request.scenario.environment
-        check = [sys.executable, "-c", WITH_PEAK_MEMORY, str(peak), *_arguments(pull_request)]
+        check = [sys.executable, "-c", WITH_PEAK_MEMORY, str(peak), *self._arguments(pull_request)]
         start = time.perf_counter()
         finished = run_command(
             [*check, "--output", str(comparison)], folder, environment, (0, 1, 4)
@@ -61,10 +67,15 @@ class CiBenchCheck:
             raise failure("no comparison was saved", finished)
         report = [sys.executable, "-m", "ci_bench", "report", str(comparison), "--format", "json"]
         rows = json.loads(run_command(report, folder, environment, (0,)).stdout)["rows"]
-        findings = {row["benchmark"]: read_row(row) for row in rows}
+        findings = {row["benchmark"].removeprefix("test_"): read_row(row) for row in rows}
         return Judgement(
             findings, seconds, int(peak.read_text()) * RSS_UNIT_BYTES / 1e6, comparison
         )
+
+    def _arguments(self, pull_request: PullRequest) -> list[str]:
+        paths = ["tests"] if self._on_pytest_suite else []
+        backend = "mlx_cpu" if pull_request.scenario.framework == "mlx" else "cpu"
+        return ["check", *paths, "--base", "main", "--backend", backend]
 
 
 def read_row(row: dict[str, Any]) -> dict[str, Any]:
@@ -75,8 +86,3 @@ def read_row(row: dict[str, Any]) -> dict[str, Any]:
     if row["error"]:
         finding["reason"] = row["error"]["message"]
     return finding
-
-
-def _arguments(pull_request: PullRequest) -> list[str]:
-    backend = "mlx_cpu" if pull_request.scenario.framework == "mlx" else "cpu"
-    return ["check", "--base", "main", "--backend", backend]

@@ -8,6 +8,7 @@ from benchmarks.accuracy.tools.tool import Tool
 # A tuned peer gets ci-bench's threshold of 2%, and its own remedies for noise.
 TOOLS: dict[str, Tool] = {
     "ci-bench": CiBenchCheck(),
+    "ci-bench-pytest": CiBenchCheck(on_pytest_suite=True),
     "asv": AsvContinuous(),
     # By default asv imports torch anew for each case and round, which is most of its time.
     "asv-forkserver": AsvContinuous(["--launch-method=forkserver"]),

@@ -8,21 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.accuracy.pull_request import PullRequest
+from benchmarks.accuracy.tools.pytest_suite import suite_files
 from benchmarks.accuracy.tools.tool import Judgement, failure, run_command
-
-BENCHMARK = """
-def test_{name}(benchmark):
-    benchmark(workloads.{name}, *workloads.{name}_inputs())
-"""
-SHARED_MODEL = """
-@pytest.fixture(scope="session")
-def model():
-    return workloads.load_model()
-"""
-SHARING_BENCHMARK = """
-def test_{name}(benchmark, model):
-    benchmark(workloads.{name}, *model["{name}"])
-"""
 
 
 class PytestBenchmarkCompare:
@@ -36,13 +23,7 @@ class PytestBenchmarkCompare:
         )
 
     def benchmark_files(self, pull_request: PullRequest) -> dict[str, str]:
-        sharing = pull_request.scenario.model_load_seconds
-        header, each = (SHARED_MODEL, SHARING_BENCHMARK) if sharing else ("", BENCHMARK)
-        benchmarks = "".join(each.format(name=case.name) for case in pull_request.cases)
-        return {
-            "pytest.ini": "[pytest]\ntestpaths = tests\naddopts = -p no:cacheprovider\n",
-            "tests/test_workloads.py": f"import pytest\nimport workloads\n{header}{benchmarks}",
-        }
+        return suite_files(pull_request)
 
     def prepare(self, workspace: Path) -> None:
         pass
