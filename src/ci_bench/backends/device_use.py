@@ -36,16 +36,16 @@ class DeviceUse:
         self._had_cuda = bool(cuda_devices_initialised())
 
     def observe(self, call: Callable[[], Any], inputs: object) -> Any:
-        """Sets `target`, even if the call fails."""
+        """Sets `target`. A call that fails on the CPU may have been on its way to a GPU."""
         used: set[str] = set()
-        result = None
         try:
             with _watching_torch(used), _watching_cuda(used), _watching_mlx(used):
                 result = call()
-        finally:
-            returned = _kinds_within(result)
-            self.target = _target(used | returned) or _target(_kinds_within(inputs))
-            self.target = self.target or self._by_initialisation()
+        except BaseException:
+            self.target = _target((used | _kinds_within(inputs)) & {*_GPUS, "mlx"})
+            raise
+        seen = _target(used | _kinds_within(result)) or _target(_kinds_within(inputs))
+        self.target = seen or self._by_initialisation()
         return result
 
     def _by_initialisation(self) -> str:

@@ -30,8 +30,12 @@ class OwnDevices:
     def case_scope(self) -> Iterator[None]:
         self._met_mlx = False
         with self._backend.case_scope():
-            seed_generators()
+            seed_generators(SEED)
             yield
+
+    def seed(self, seed: int) -> None:
+        self._backend.seed(seed)
+        seed_generators(seed)
 
     def synchronise(self) -> None:
         self._backend.synchronise()
@@ -48,15 +52,15 @@ class OwnDevices:
             sys.modules["mlx.core"].eval(arrays)
 
 
-def seed_generators() -> None:
+def seed_generators(seed: int) -> None:
     """Those of all that is imported. None of them is on a device."""
-    random.seed(SEED)
+    random.seed(seed)
     if numpy := sys.modules.get("numpy"):
-        numpy.random.seed(SEED)
+        numpy.random.seed(seed)
     if torch := sys.modules.get("torch"):
-        torch.default_generator.manual_seed(SEED)
+        torch.default_generator.manual_seed(seed)
     if mx := sys.modules.get("mlx.core"):
-        mx.random.seed(SEED)
+        mx.random.seed(seed)
 
 
 def cuda_devices_initialised() -> list[int]:

@@ -57,7 +57,8 @@ def make_request(
         raise UsageError("--size is the size of a built-in suite, so it needs --suite")
     for path in paths:
         if not path.exists():
-            raise UsageError(f"{path} does not exist")
+            hint = "; choose a case with -k" if ".py::" in str(path) else ""
+            raise UsageError(f"{path} does not exist{hint}")
         if path.is_file() and path.suffix != ".py":
             raise UsageError(f"{path} is neither a Python file nor a folder")
     flags = _given({**flags, "paths": [str(path.absolute()) for path in paths]})

@@ -97,7 +97,7 @@ class Inventory:
     modules: dict[str, str]
     """The file of each module that was imported."""
     left_out: Sequence[str] = ()
-    """The files that pytest ignores, or whose benchmarks it deselects."""
+    """The ids of the files and cases that pytest ignores or deselects."""
 
 
 def import_timeout(side: Side) -> float:
@@ -124,15 +124,16 @@ def take_inventory(side: Side, files: Sequence[str], named: Sequence[str] = ()) 
     tests = tuple(file for file in files if kinds.is_for_pytest(file))
     native = [file for file in files if file not in tests]
     modules: dict[str, str] = {}
+    left_out: list[str] = []
     found = {
         listing.file: listing
         for group, pytest_files in ((native, ()), (tests, tests))
-        for listing in _Lister(side, pytest_files, named, modules).listings(group)
+        for listing in _Lister(side, pytest_files, named, modules, left_out).listings(group)
     }
     if native:  # Then no worker may serve both kinds.
         found |= {file: replace(found[file], sets_settings=True) for file in found.keys() & tests}
     listings = {file: found[file] for file in files if file in found}
-    return Inventory(listings, modules, left_out=[file for file in files if file not in found])
+    return Inventory(listings, modules, left_out)
 
 
 @dataclass
@@ -143,6 +144,7 @@ class _Lister:
     pytest_files: tuple[str, ...]
     named: Sequence[str]
     modules: dict[str, str]
+    left_out: list[str]
     _worker: Worker | None = None
 
     def listings(self, files: Sequence[str]) -> list[Listing]:
@@ -171,7 +173,8 @@ class _Lister:
             # A library that starts to need a framework has broken the files that never name it.
             meant = package in FRAMEWORKS and _names(self.side.root, file, package)
             return replace(empty, stop=stopped.stop, missing_framework=package if meant else None)
-        if answer.get("left_out"):
+        self.left_out += answer.get("left_out", [])
+        if file in self.left_out:
             return None
         cases = answer["cases"]
         return replace(

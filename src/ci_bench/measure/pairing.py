@@ -53,7 +53,7 @@ def pair_up(
         listings, named = inventory.listings.values(), bool(head.project.settings.backend)
         return {one.key: one for each in listings for one in each.series(found.backends, named)}
 
-    unpaired = {key: one for key, one in series(own).items() if found.covers(one)}
+    unpaired = {key: one for key, one in series(own).items() if found.covers_on_base(one)}
     runnable = {key for key, one in series(with_heads_files).items() if one.skipped is None}
     for trial in trials:
         key = trial.head.key
@@ -86,7 +86,7 @@ def _place_own_tests(base: Side, own: Inventory, found: Survey) -> Inventory:
         for listing in own.listings.values()
         if listing.pytest_files and listing.file not in unread
         for one in listing.series(found.backends, bool(found.named))
-        if one.case.id not in on_head and found.covers(one)
+        if one.case.id not in on_head and found.covers_on_base(one)
     }
     return with_placements(own, place(base, own.listings.values(), ids))
 

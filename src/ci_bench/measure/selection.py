@@ -106,7 +106,8 @@ def parse_shard(text: str) -> tuple[int, int]:
 def _matches(pattern: str, case_id: str) -> bool:
     if ".py::" in pattern and case_id.startswith(pattern):
         # A whole id does not also match the longer names that start with it.
-        return pattern.endswith("::") or "[" in pattern or case_id[len(pattern) :][:1] in ("", "[")
+        following = case_id[len(pattern) :][:1]
+        return pattern.endswith("::") or "[" in pattern or following in ("", "[", ":")
     return pattern in case_id
 
 

@@ -18,8 +18,9 @@ from ci_bench.measure.side import Side
 from ci_bench.results.run import Case, Measurement, Series
 from ci_bench.results.wording import name_some
 from ci_bench.worker.built_in import is_built_in
+from ci_bench.worker.failures import PytestRefusal
 
-_REFUSED = "PytestRefusal: "
+_REFUSED = f"{PytestRefusal.__name__}: "
 _LEFT_OUT = "; pytest's options leave out {}, which --pytest-args can overrule"
 _STATEFUL = (
     "Timed over many calls, but passing only when called as often as pedantic says: {}. "
@@ -41,11 +42,20 @@ class Survey:
     shard_ids: set[str]
     named: Sequence[str]
     """The backends that were asked for, if any."""
+    narrowed: bool
+    """pytest was given arguments, which may be why it left something out."""
 
     def covers(self, old: Series) -> bool:
+        """As `covers_on_base`, for a stored run, which may have had other arguments."""
+        left_out = (
+            old.case.file in self.inventory.left_out or old.case.id in self.inventory.left_out
+        )
+        return not (self.narrowed and left_out) and self.covers_on_base(old)
+
+    def covers_on_base(self, old: Series) -> bool:
         """Whether this run answers for a series of base, be it to report its removal."""
         listing = self.inventory.listings.get(old.case.file)
-        if old.case.file in self.inventory.left_out or not self._covers_backend(old, listing):
+        if not self._covers_backend(old, listing):
             return False
         if old.case.id in self.shard_ids:
             return True
@@ -125,7 +135,10 @@ def survey(
             f"which --backend {','.join(named)} does not run"
         )
     matching_ids = {one.case.id for one in matching}
-    return Survey(selection, inventory, devices, backends, series, matching_ids, shard_ids, named)
+    narrowed = bool(side.project.settings.pytest_args)
+    return Survey(
+        selection, inventory, devices, backends, series, matching_ids, shard_ids, named, narrowed
+    )
 
 
 def _place_tests(
@@ -163,7 +176,8 @@ def _require_pytest_starts(listings: Iterable[Listing]) -> None:
     for listing in listings:
         failure = listing.stop.failure if listing.pytest_files and listing.stop else None
         if failure and failure.message.startswith(_REFUSED):
-            raise UsageError(f"pytest refuses to start: {failure.message.removeprefix(_REFUSED)}")
+            cause = failure.message.removeprefix(_REFUSED)
+            raise UsageError(f"pytest cannot start for {listing.file}: {cause}")
 
 
 def _chosen_cases(selection: Selection, inventory: Inventory) -> list[Case]:

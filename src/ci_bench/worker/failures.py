@@ -25,6 +25,10 @@ _OWN_FOLDER = str(Path(__file__).parents[1])
 PYTEST_FOLDERS = ("/_pytest/", "/pluggy/")
 
 
+class PytestRefusal(Exception):
+    """It is absent, or refuses its options: wrong usage on head, and only a failure on base."""
+
+
 def describe_failure(error: BaseException, root: Path) -> Message:
     text = _text(error)
     summary = next((line.strip() for line in text.splitlines() if line.strip()), "")

@@ -20,7 +20,7 @@ from ci_bench.errors import UsageError
 from ci_bench.worker import discovery, out_of_memory, process_state
 from ci_bench.worker.channel import Message
 from ci_bench.worker.conversation import Conversation
-from ci_bench.worker.failures import describe_failure
+from ci_bench.worker.failures import PytestRefusal, describe_failure
 from ci_bench.worker.heap import shift_heap
 from ci_bench.worker.imports import enter_checkout, module_files, native_libraries
 from ci_bench.worker.installs import local_installs
@@ -84,7 +84,7 @@ class Requests:
     def start_pytest(self, files: list[str], arguments: list[str], scratch: str) -> NoReturn:
         """It is answered, as every later request is, from inside pytest's session."""
         if importlib.util.find_spec("pytest") is None:
-            raise UsageError(f"{files[0]} needs pytest, which {sys.executable} does not have")
+            raise PytestRefusal(f"{sys.executable} lacks it; install it, or exclude the file")
         from ci_bench.worker.pytest_suite.requests import PytestRequests
 
         self._pytest = requests = PytestRequests(self, scratch)

@@ -20,8 +20,8 @@ class LazyCollection:
         self._wanted: Path | None = None
         self._items: list[pytest.Item] = []
         self._problems: list[BaseException] = []
-        self.deselected: set[Path] = set()
-        """The files that lost a benchmark to `-k`, `-m` or the like."""
+        self.deselected: list[pytest.Function] = []
+        """The benchmarks that `-k`, `-m` or the like have taken out."""
 
     def benchmarks_in(self, file: Path) -> list[pytest.Function]:
         """Raises what importing it raised."""
@@ -30,7 +30,7 @@ class LazyCollection:
         self.session.config.hook.pytest_collection(session=self.session)
         if self._problems:
             raise self._problems[0]
-        return [one for one in self._items if isinstance(one, pytest.Function) and _is_timed(one)]
+        return _benchmarks(self._items)
 
     def is_ignored(self, file: Path, named: Collection[Path]) -> bool:
         """By `--ignore`, `collect_ignore` and the like, which never apply to a `named` path."""
@@ -73,7 +73,7 @@ class LazyCollection:
             self._problems.append(api.Skipped(skip_reason(report)))
 
     def pytest_deselected(self, items: Collection[pytest.Item]) -> None:
-        self.deselected.update(one.path for one in items if _is_timed(one))
+        self.deselected += _benchmarks(items)
 
 
 def skip_reason(report: pytest.CollectReport | pytest.TestReport) -> str:
@@ -83,6 +83,10 @@ def skip_reason(report: pytest.CollectReport | pytest.TestReport) -> str:
 
 def _is_file(module: pytest.Module) -> bool:
     return module.path.name != "__init__.py"  # Before pytest 8, a package is a module too.
+
+
+def _benchmarks(items: Collection[pytest.Item]) -> list[pytest.Function]:
+    return [one for one in items if isinstance(one, pytest.Function) and _is_timed(one)]
 
 
 def _is_timed(item: pytest.Item) -> bool:

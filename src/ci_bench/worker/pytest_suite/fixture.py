@@ -29,6 +29,9 @@ class BenchmarkFixture:
         self.stats: Stats | None = None
         self._measure: Measure | None = measure
 
+    def __repr__(self) -> str:
+        return "benchmark"  # As a failed assert shows it.
+
     def __call__(self, function_to_benchmark: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         return self._use(Target(function_to_benchmark, args, kwargs))
 

@@ -12,6 +12,7 @@ import pytest
 
 from ci_bench.backends.device_use import DeviceUse
 from ci_bench.backends.own_devices import seed_generators
+from ci_bench.backends.protocol import SEED
 from ci_bench.worker import process_state
 from ci_bench.worker.channel import Message
 from ci_bench.worker.failures import describe_failure
@@ -45,7 +46,7 @@ class PytestRequests:
     def __init__(self, worker: "Requests", scratch: str) -> None:
         self._worker = worker
         self._before = process_state.Snapshot()
-        self._runner = Runner(self._seed, worker.begin_case)
+        self._runner = Runner(lambda: worker.backend.seed(SEED), worker.begin_case)
         self._suite = Suite(self._runner, Path(scratch), self._serve)
         self._files: dict[str, dict[str, pytest.Function]] = {}
         self._use = DeviceUse()
@@ -60,7 +61,7 @@ class PytestRequests:
         if error := self._suite.unusable.get(path):
             raise error
         if file not in self._files:
-            seed_generators()
+            seed_generators(SEED)
             self._files[file] = cases.by_id(file, self._suite.collection.benchmarks_in(path))
             gc.freeze()  # A full collection of all that was imported would stall a sample.
         return {}
@@ -70,17 +71,19 @@ class PytestRequests:
         root = self._worker.root
         path, folders = root / file, [root / one for one in named]
         if path not in self._suite.unusable and self._suite.collection.is_ignored(path, folders):
-            return {"left_out": True}
+            return {"left_out": [file]}
         self.load(file)
         tests = self._files[file]
-        if not tests and path in self._suite.collection.deselected:
-            return {"left_out": True}
+        deselected = [one for one in self._suite.collection.deselected if one.path == path]
+        if deselected and not tests:
+            return {"left_out": [file]}
         describer = cases.Describer(root, self._worker.home, file)
         return {
             "cases": [
                 {"case": describer.case(*test), "backends": None, "refusal": self._refusal(test[1])}
                 for test in tests.items()
             ],
+            "left_out": list(cases.by_id(file, deselected)),
             "has_module_fixtures": any(map(cases.has_module_fixture, tests.values())),
             **self._before.changes(),
         }
@@ -183,10 +186,6 @@ class PytestRequests:
         ending = self._run(item, Target.call_as_written)
         self._sets_settings |= changed
         return ending == Ending()
-
-    def _seed(self) -> None:
-        with self._worker.backend.case_scope():
-            pass
 
     def _item(self, file: str, case_id: str) -> pytest.Function:
         if case_id not in self._files[file]:

@@ -13,14 +13,11 @@ from typing import Any, NoReturn
 import pytest
 
 from ci_bench import api
+from ci_bench.worker.failures import PytestRefusal
 from ci_bench.worker.pytest_suite.collection import LazyCollection
 from ci_bench.worker.pytest_suite.overrides import Overrides, overriding_arguments
 from ci_bench.worker.pytest_suite.running import Runner
 from ci_bench.worker.pytest_suite.stand_in import StandIn
-
-
-class PytestRefusal(Exception):
-    """Of its arguments or its settings. The controller knows it by this name."""
 
 
 class Suite:
