@@ -1,10 +1,13 @@
 """A test chooses its own device."""
 
+import contextlib
 import shutil
 from pathlib import Path
 
 import pytest
+import torch
 
+from ci_bench.backends.device_use import DeviceUse
 from ci_bench.errors import UsageError
 from ci_bench.measure.environment import only_device
 from tests.backends.simulation import simulate_gpu
@@ -112,6 +115,29 @@ def test_real_frameworks_and_a_named_backend_that_does_not_work(project):
     }
     # Building the graph alone takes a hundredth of the time.
     assert found["test_lazy"].median() > found["test_evaluated"].median() / 20
+
+
+class OnMps(torch.Tensor):
+    device = torch.device("mps")
+
+
+def target_of(call):
+    use = DeviceUse()
+    use.begin()
+    with contextlib.suppress(ZeroDivisionError):
+        use.observe(call, call)
+    return use.target
+
+
+def test_a_gpu_that_has_no_counter_is_seen_in_the_ops_or_else_in_the_inputs():
+    on_gpu, on_cpu = torch.ones(2).as_subclass(OnMps), torch.ones(2)
+    assert target_of(lambda: on_gpu.sum().item()) == "mps/torch"
+    assert target_of(lambda: id(on_gpu)) == "mps/torch"
+    assert target_of(lambda: on_cpu.sum().item() + id(on_gpu)) == "cpu/torch"
+
+
+def test_a_call_that_fails_before_it_reaches_a_gpu_has_no_known_device():
+    assert target_of(lambda: torch.ones(1).item() / 0) is None
 
 
 def test_a_device_id_past_the_visible_devices_is_refused(monkeypatch):

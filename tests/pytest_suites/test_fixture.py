@@ -7,7 +7,7 @@ from tests.scratch_project import ScratchProject
 SETTINGS = """
 [pytest]
 addopts = -x --strict-markers -n 2 --benchmark-skip --benchmark-autosave --benchmark-json=out.json
-    --benchmark-min-rounds 5 --junitxml=report.xml --ff
+    --benchmark-min-rounds 5 --junitxml=report.xml --ff -p no:faulthandler --benchmark-compare
 filterwarnings = error
 markers = quick
 required_plugins = pytest-benchmark
@@ -44,15 +44,19 @@ class Thing:
 
 THINGS = []
 
+@pytest.fixture(scope="module", autouse=True)
+def data():
+    note("loaded")
+
 @pytest.mark.quick
 @pytest.mark.benchmark(group="sums", min_rounds=2)
 def test_direct(benchmark, model, tmp_path):
+    note(f"random-{random.random()}")
     (tmp_path / "file").touch()
     benchmark.extra_info["size"] = 3
     assert benchmark(sum, model, start=10) == 16
     assert (benchmark.name, benchmark.group) == ("test_direct", "sums")
     assert 0 < benchmark.stats.stats.min <= benchmark.stats["mean"] <= benchmark.stats.get("max")
-    note(f"random-{random.random()}")
 
 def test_decorator(benchmark, model):
     @benchmark
@@ -200,8 +204,13 @@ def test_a_session_fixture_is_built_and_torn_down_once_in_each_worker(ran):
     assert len(built) > 1 and sorted(set(built)) == sorted(built) == sorted(freed)
 
 
+def test_a_module_fixture_is_built_once_in_each_worker(ran):
+    loaded = [pid for pid, one in events(ran[0]) if one == "loaded"]
+    assert len(set(loaded)) == len(loaded) > 1
+
+
 def test_every_worker_is_seeded_alike_and_runs_no_other_test(ran):
-    others = {one for _, one in events(ran[0])} - {"built", "freed"}
+    others = {one for _, one in events(ran[0])} - {"built", "freed", "loaded"}
     assert len(others) == 1 and others.pop().startswith("random-")
 
 

@@ -1,5 +1,7 @@
 """Checking a change with the tests that a project has."""
 
+import venv
+
 from tests.in_process import run_in_process
 from tests.scratch_project import HEALTHY
 
@@ -41,7 +43,7 @@ def test_base_runs_heads_tests_on_its_own_library(project):
     project.write("src/mylib.py", LIBRARY.format(seconds=0.02, answer=41))
     project.write("conftest.py", CONFTEST.format(size=2))
     project.write("tests/test_lib.py", TESTS.format(shapes=[(1, 2)], size=2))
-    (project.root / "tests/test_gone.py").unlink()
+    project.write("pytest.ini", "[pytest]\naddopts = -k 'not gone' -p no:logging\n")
 
     outcome = project.check("tests", "--pytest-args", "--expected 42")
 
@@ -51,6 +53,7 @@ def test_base_runs_heads_tests_on_its_own_library(project):
     error = outcome.row("test_answer")["error"]
     assert error == {"kind": "wrong-result", "message": "assert 41 == 42", "known": False}
     assert "edits the benchmark code of test_sized; both sides ran the new" in outcome.caveats
+    assert "This change removes test_gone." in outcome.caveats
     assert outcome.status == 1
 
 
@@ -74,3 +77,11 @@ def test_what_pytest_refuses_or_leaves_out_is_said_in_one_line(project):
     for arguments in ("-k other", "--ignore tests/test_it.py"):
         left_out = run_in_process(project, "run", "tests", "--pytest-args", arguments)
         left_out.assert_refused(2, "leave out tests/test_it.py")
+
+
+def test_a_project_without_pytest_is_told_so(project):
+    venv.create(project.outside / "bare")
+    project.write("tests/test_it.py", "def test_it(benchmark): ...\n")
+    python = project.outside / "bare/bin/python"
+    refused = run_in_process(project, "run", "tests", "--python", python)
+    refused.assert_refused(2, "pytest cannot start for tests/test_it.py", "install it")

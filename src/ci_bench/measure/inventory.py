@@ -1,5 +1,6 @@
 """Asking a side which cases it has."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -130,8 +131,10 @@ def take_inventory(side: Side, files: Sequence[str], named: Sequence[str] = ()) 
         for group, pytest_files in ((native, ()), (tests, tests))
         for listing in _Lister(side, pytest_files, named, modules, left_out).listings(group)
     }
-    if native:  # Then no worker may serve both kinds.
-        found |= {file: replace(found[file], sets_settings=True) for file in found.keys() & tests}
+    # No worker can serve both kinds, nor can pytest import two modules of one name.
+    names = Counter(Path(file).name for file in tests)
+    apart = (file for file in found.keys() & tests if native or names[Path(file).name] > 1)
+    found |= {file: replace(found[file], sets_settings=True) for file in apart}
     listings = {file: found[file] for file in files if file in found}
     return Inventory(listings, modules, left_out)
 

@@ -6,26 +6,20 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from ci_bench.backends.catalogue import BACKENDS
-from ci_bench.backends.protocol import CPU
 from ci_bench.errors import UsageError
 from ci_bench.measure.devices import Devices, candidates, probe
 from ci_bench.measure.inventory import FRAMEWORKS, Inventory, Listing, take_inventory
-from ci_bench.measure.placement import place, with_guesses, with_placements
+from ci_bench.measure.placement import with_guesses
 from ci_bench.measure.progress import Progress
 from ci_bench.measure.pytest_files import NATIVE_NAME
+from ci_bench.measure.pytest_survey import note_unused_backends, place_tests, require_pytest_starts
 from ci_bench.measure.selection import Selection
 from ci_bench.measure.side import Side
 from ci_bench.results.run import Case, Measurement, Series
 from ci_bench.results.wording import name_some
 from ci_bench.worker.built_in import is_built_in
-from ci_bench.worker.failures import PytestRefusal
 
-_REFUSED = f"{PytestRefusal.__name__}: "
 _LEFT_OUT = "; pytest's options leave out {}, which --pytest-args can overrule"
-_STATEFUL = (
-    "Timed over many calls, but passing only when called as often as pedantic says: {}. "
-    "If a call changes the work of the next, give pedantic a setup."
-)
 
 
 @dataclass(frozen=True)
@@ -89,7 +83,7 @@ def survey(
 ) -> Survey:
     named = side.project.settings.backend
     inventory = with_guesses(take_inventory(side, files, selection.paths), named)
-    _require_pytest_starts(inventory.listings.values())
+    require_pytest_starts(inventory.listings.values())
     _require_sweep_fits(selection, inventory.listings.values())
     used = {case.framework for case in _chosen_cases(selection, inventory)}
     # A named backend is tried even with no case for it: a dead driver must not pass unseen.
@@ -125,9 +119,9 @@ def survey(
         hint = "" if not inventory.left_out else _LEFT_OUT.format(name_some(inventory.left_out))
         raise UsageError(f"found no benchmark {selection.describe()}{hint}")
     shard_ids = selection.in_shard(one.case.id for one in matching)
-    inventory = _place_tests(side, inventory, shard_ids, devices, progress or Progress())
+    inventory = place_tests(side, inventory, shard_ids, devices, progress or Progress())
     series = [one for one in matching_series() if one.case.id in shard_ids]
-    _note_unused_backends(series, inventory, devices, named)
+    note_unused_backends(series, inventory, devices, named)
     series += _idle_broken_backends(series, devices, named)
     if not matching and not series:
         raise UsageError(
@@ -139,45 +133,6 @@ def survey(
     return Survey(
         selection, inventory, devices, backends, series, matching_ids, shard_ids, named, narrowed
     )
-
-
-def _place_tests(
-    side: Side, inventory: Inventory, ids: set[str], devices: Devices, progress: Progress
-) -> Inventory:
-    """Adds the devices that they use to `devices`."""
-    tests = [one for one in inventory.listings.values() if one.pytest_files and one.cases]
-    if not tests:
-        return inventory
-    settings = side.project.settings
-    if settings.device_id and not settings.backend and "torch" in inventory.modules:
-        probe(side, ["cuda/torch"])  # Past the last GPU, tests would quietly take the CPU.
-    # Running them would disturb a job that is timing. Only a named GPU is known by now.
-    with devices.locked({CPU, *devices.identities.values()}, progress):
-        placements = place(side, tests, ids)
-    wanted = {f"{one.backend}/{one.framework}" for one in placements.values() if not one.skipped}
-    probe(side, sorted(wanted - {*devices.fingerprints, *devices.failures}), devices)
-    if stateful := [case_id for case_id, one in placements.items() if one.stateful]:
-        devices.note(_STATEFUL.format(name_some(one.partition("::")[2] for one in stateful)))
-    return with_placements(inventory, placements)
-
-
-def _note_unused_backends(
-    series: list[Measurement], inventory: Inventory, devices: Devices, named: Sequence[str]
-) -> None:
-    """Or tests that fell back to the CPU could pass for a run on the GPU."""
-    if any(one.pytest_files for one in inventory.listings.values()):
-        used = {one.backend for one in series if one.skipped is None}
-        broken = {target.partition("/")[0] for target in devices.failures}
-        if unused := [name for name in named if name not in used | broken]:
-            devices.note(f"Nothing ran on {', '.join(unused)}: tests choose their own device.")
-
-
-def _require_pytest_starts(listings: Iterable[Listing]) -> None:
-    for listing in listings:
-        failure = listing.stop.failure if listing.pytest_files and listing.stop else None
-        if failure and failure.message.startswith(_REFUSED):
-            cause = failure.message.removeprefix(_REFUSED)
-            raise UsageError(f"pytest cannot start for {listing.file}: {cause}")
 
 
 def _chosen_cases(selection: Selection, inventory: Inventory) -> list[Case]:

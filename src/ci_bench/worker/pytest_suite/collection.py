@@ -7,6 +7,7 @@ from typing import Any
 import pytest
 
 from ci_bench import api
+from ci_bench.worker.pytest_suite.overrides import argument_for
 
 
 class LazyCollection:
@@ -15,7 +16,7 @@ class LazyCollection:
     session: pytest.Session
 
     def __init__(self, files: Collection[Path]) -> None:
-        self._files = files
+        self._arguments = [argument_for(file) for file in files]
         self._modules: dict[Path, pytest.Collector] = {}
         self._wanted: Path | None = None
         self._items: list[pytest.Item] = []
@@ -46,7 +47,7 @@ class LazyCollection:
     def pytest_collection(self, session: pytest.Session) -> bool:
         self.session = session
         if self._wanted is None:
-            session.perform_collect([str(file) for file in self._files])
+            session.perform_collect(self._arguments)
         elif module := self._modules.get(self._wanted):
             items = list(session.genitems(module))
             hook = session.config.hook

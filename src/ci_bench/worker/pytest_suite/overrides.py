@@ -1,7 +1,7 @@
 """Overruling those of a project's pytest options that would spoil timing or write files."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import pytest
@@ -15,27 +15,38 @@ _OPTIONS = {
     **{"numprocesses": 0, "dist": "no", "distload": False, "tx": [], "looponfail": False},
     **{"maxfail": 0, "usepdb": False, "trace": False, "stepwise": False, "doctestmodules": False},
     **{"collectonly": False, "setuponly": False, "setupplan": False},
-    **{"no_cov": True, "cov_source": []},
+    **{"no_cov": True, "cov_source": [], "log_file": os.devnull},
     "randomly_reset_seed": False,  # Or base and head would get different inputs.
 }
 
 
-def overriding_arguments(scratch: Path) -> list[str]:
-    """They go last. A crash keeps its last words only if output is not captured."""
+def command_line(files: Sequence[Path], arguments: Sequence[str], scratch: Path) -> list[str]:
     settings = {
         "cache_dir": scratch / "cache",
         "faulthandler_timeout": 0,
         "required_plugins": "",  # It may name pytest-benchmark.
     }
     return [
-        *("--capture=no", "--assert=plain", "--no-header"),
-        *(f"--basetemp={scratch / 'temporary'}", f"--log-file={os.devnull}"),
+        f"--basetemp={scratch / 'temporary'}",  # First, or a last `--cov` would swallow a file.
+        *map(argument_for, files),
+        *arguments,
+        "--capture=no",  # Or a crash would lose its last words.
+        "--assert=plain",
         *(f"--override-ini={name}={value}" for name, value in settings.items()),
     ]
 
 
+def argument_for(file: Path) -> str:
+    """Relative, since pytest refuses brackets, which the checkout's own path may have."""
+    return f"./{os.path.relpath(file)}"
+
+
 class Overrides:
     """A plugin. It sets options and removes no plugin, whose flags would become errors."""
+
+    def pytest_addoption(self, parser: pytest.Parser) -> None:
+        for name in ("cache_dir", "faulthandler_timeout"):
+            parser.addini(name, "Known even where the project has turned its plugin off.")
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Iterator[None]:

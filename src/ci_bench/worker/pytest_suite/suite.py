@@ -15,7 +15,7 @@ import pytest
 from ci_bench import api
 from ci_bench.worker.failures import PytestRefusal
 from ci_bench.worker.pytest_suite.collection import LazyCollection
-from ci_bench.worker.pytest_suite.overrides import Overrides, overriding_arguments
+from ci_bench.worker.pytest_suite.overrides import Overrides, command_line
 from ci_bench.worker.pytest_suite.running import Runner
 from ci_bench.worker.pytest_suite.stand_in import StandIn
 
@@ -58,7 +58,7 @@ class Suite:
     def _start(self, files: Sequence[Path], arguments: Sequence[str]) -> BaseException:
         """Returns only if pytest stops before it is ready."""
         self.collection, self._error = LazyCollection(files), None
-        words = [*map(str, files), *arguments, *overriding_arguments(self._scratch)]
+        words = command_line(files, arguments, self._scratch)
         try:
             status = pytest.main(words, [StandIn(), Overrides(), self.collection, self])
         except BaseException as error:
