@@ -1,6 +1,5 @@
 """Running git."""
 
-import base64
 import os
 import re
 import subprocess
@@ -8,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ci_bench.errors import InfrastructureError
+from ci_bench.git.web_address import without_credentials
 
 _TIMEOUT_SECONDS = 600
 # A hook's environment would point git at another repository than the one we name.
@@ -44,26 +44,8 @@ def git_bytes(
     except subprocess.TimeoutExpired as error:
         raise GitError(f"git {name} took more than {_TIMEOUT_SECONDS} s") from error
     if done.returncode:
-        # A remote's address can hold a password.
-        stderr = re.sub(r"://[^/@\s]+@", "://", done.stderr.decode(errors="replace"))
+        stderr = without_credentials(done.stderr.decode(errors="replace"))
         lines = [line for line in stderr.splitlines() if line.strip()]
         causes = [line for line in lines if line.startswith(("fatal:", "error:"))] or lines
         raise GitError(f"git {name} failed: {causes[0] if causes else 'no message'}", stderr)
     return done.stdout
-
-
-def token_environment() -> dict[str, str]:
-    """Lets one git command use `GITHUB_TOKEN`, for GitHub alone, without writing it to disk."""
-    token = os.environ.get("GITHUB_TOKEN")
-    if not token:
-        return {}
-    server = os.environ.get("GITHUB_SERVER_URL", "https://github.com").rstrip("/")
-    credentials = base64.b64encode(f"x-access-token:{token}".encode()).decode()
-    first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
-    # The empty value drops a header that actions/checkout left; GitHub refuses two.
-    values = ["", f"AUTHORIZATION: basic {credentials}"]
-    environment = {"GIT_CONFIG_COUNT": str(first + len(values))}
-    for index, value in enumerate(values, first):
-        environment[f"GIT_CONFIG_KEY_{index}"] = f"http.{server}/.extraheader"
-        environment[f"GIT_CONFIG_VALUE_{index}"] = value
-    return environment

@@ -4,7 +4,8 @@ import contextlib
 import shutil
 from pathlib import Path
 
-from ci_bench.git.command import GitError, git, token_environment
+from ci_bench.git.command import GitError, git
+from ci_bench.git.origin import environment_with_token, fetch
 
 _SUBMODULE_MODE = "160000"
 
@@ -26,7 +27,7 @@ def export(source: Path, commit: str, target: Path) -> None:
         source,
         *("--work-tree", str(target), "-c", "core.splitIndex=false", "-c", "core.fsmonitor=false"),
         *("read-tree", "--reset", "-u", "--no-sparse-checkout", "--no-recurse-submodules", commit),
-        env={"GIT_INDEX_FILE": str(own / "index")} | token_environment(),
+        env={"GIT_INDEX_FILE": str(own / "index")} | environment_with_token(),
     )
     for path, pinned in submodules(source, commit).items():
         if (source / path / ".git").exists():  # Otherwise head goes without it too.
@@ -48,4 +49,4 @@ def _require_commit(source: Path, commit: str) -> None:
     try:
         git(source, "cat-file", "-e", commit)
     except GitError:
-        git(source, "fetch", "--no-tags", "origin", commit, env=token_environment())
+        fetch(source, [commit])

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from ci_bench.errors import InfrastructureError, UsageError
-from ci_bench.git.command import GitError, git, git_bytes, token_environment
+from ci_bench.git.command import GitError, git, git_bytes
+from ci_bench.git.origin import commit_on_origin, deepen, fetch
 from ci_bench.git.repository import Repository
 
 _DEEPENING_STEPS = (100, 1000, 10_000, 100_000)
@@ -70,25 +71,17 @@ class Lineage:
     def _fetch_named(self, name: str) -> str | None:
         if "origin" not in self._git("remote").split():
             return None
-        shallow = self.repository.is_shallow()
+        root, shallow = self.repository.root, self.repository.is_shallow()
         try:
-            commit = name if _FULL_ID.fullmatch(name) else self._on_origin(name)
+            commit = name if _FULL_ID.fullmatch(name) else commit_on_origin(root, name)
             if commit and not self.repository.resolve(commit):
                 # With no depth, an old commit would come with all of its past.
-                self._fetch([commit], *(["--depth=1"] if shallow else []))
+                fetch(root, [commit], *(["--depth=1"] if shallow else []))
         except GitError as error:
             if not shallow or "not our ref" in error.stderr:
                 return None
             raise InfrastructureError(f"this shallow clone lacks {name}, and {error}") from error
         return commit and self.repository.resolve(commit)
-
-    def _on_origin(self, name: str) -> str | None:
-        branch = f"refs/heads/{name.removeprefix('origin/')}"
-        refs = [name] if name.startswith("refs/") else [f"refs/tags/{name}", branch]
-        wanted = [one for ref in refs for one in (f"{ref}^{{}}", ref)]  # A tag's commit first.
-        listed = git(self.repository.root, "ls-remote", "origin", *wanted, env=token_environment())
-        ids = {ref: found for found, _, ref in (one.partition("\t") for one in listed.split("\n"))}
-        return next((ids[ref] for ref in wanted if ref in ids), None)
 
     def _ever_deeper(self, tips: list[str]) -> Iterator[None]:
         """Yields at once, and again after each deepening of a shallow clone."""
@@ -97,22 +90,13 @@ class Lineage:
             if not self.repository.is_shallow():
                 return
             try:
-                self._fetch(tips, f"--deepen={depth}")
+                deepen(self.repository.root, tips, depth)
             except GitError as error:
                 raise InfrastructureError(
                     f"this clone is shallow and cannot be deepened ({error}): "
                     "fetch its history, or check out with fetch-depth: 0"
                 ) from error
             yield
-
-    def _fetch(self, commits: list[str], *options: str) -> None:
-        # No ref holds what comes, so a collection of garbage would cut it off again.
-        traceless = ("--no-tags", "--no-prune", "--no-write-fetch-head", "--no-auto-gc")
-        git(
-            self.repository.root,
-            *("fetch", *traceless, "--no-recurse-submodules", *options, "origin", *commits),
-            env=token_environment(),
-        )
 
     def _git(self, *args: str) -> str:
         return git(self.repository.root, *args)

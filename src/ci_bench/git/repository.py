@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ci_bench.errors import InfrastructureError, UsageError
-from ci_bench.git.command import GitError, git, git_bytes, token_environment
+from ci_bench.git.command import GitError, git, git_bytes
+from ci_bench.git.origin import deepen
 
-_DEEPENING_STEPS = (50, 500, 5000)
+_DEEPENING_STEPS = (2, 50, 500, 5000)
 
 
 @dataclass(frozen=True)
@@ -62,13 +63,13 @@ class Repository:
         start = re.split(r"[~^]", ref)[0]
         named = self.resolve(start) or (start if re.fullmatch(r"[0-9a-f]{40,64}", start) else None)
         cause = ""
-        for depth in (2, *_DEEPENING_STEPS):
+        for depth in _DEEPENING_STEPS:
             if found := self._merge_base(ref):
                 return found
             if named is None:
                 break
             try:
-                self._deepen(depth, {head, named})
+                deepen(self.root, {head, named}, depth)
             except GitError as error:
                 cause = f" ({error})"
                 break
@@ -87,7 +88,7 @@ class Repository:
 
         if len(listed()) < limit and self.is_shallow():
             try:
-                self._deepen(limit, {commit})
+                deepen(self.root, [commit], limit)
             except GitError:
                 return listed()  # The nearest ones may be enough; the baseline says if not.
         return listed()
@@ -118,12 +119,3 @@ class Repository:
             return git(self.root, "merge-base", "HEAD", commit) if commit else None
         except GitError:
             return None
-
-    def _deepen(self, depth: int, commits: Iterable[str]) -> None:
-        # --deepen, unlike --depth, never shortens the history that the user already has.
-        git(
-            self.root,
-            *("fetch", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"),
-            *(f"--deepen={depth}", "origin", *commits),
-            env=token_environment(),
-        )

@@ -27,3 +27,8 @@ def web_address(remote: str) -> str | None:
     if parts.scheme in ("ssh", "git", "git+ssh") and "." in host:
         return f"https://{host}{path}"
     return None
+
+
+def without_credentials(text: str) -> str:
+    """An address in a message can hold a password."""
+    return re.sub(r"://[^/@\s]+@", "://", text)

@@ -3,7 +3,8 @@
 import contextlib
 
 from ci_bench.errors import UsageError
-from ci_bench.git.command import GitError, git, token_environment
+from ci_bench.git.command import GitError
+from ci_bench.git.origin import fetch
 from ci_bench.git.repository import Repository
 from ci_bench.github.job import Job, PullRequest
 
@@ -21,13 +22,16 @@ def base_commit(repository: Repository, job: Job, pull_request: PullRequest) -> 
         return parents[0] if len(parents) == 2 else pull_request.base.sha
     first_parent = f"{job.commit}^1"
     if repository.resolve(first_parent) is None:
-        _fetch_with_parents(repository, job.commit)
+        # GitHub replaces the merge commit when base moves; the event's base remains.
+        with contextlib.suppress(GitError):
+            _fetch_with_parents(repository, job.commit)
     return repository.resolve(first_parent) or pull_request.base.sha
 
 
 def fetched(repository: Repository, ref: str) -> str:
     """The commit of a ref that someone typed, which a job's checkout seldom has.
 
+    Unlike for `Lineage.find`, origin's beats the checkout's, which on a reused runner may be old.
     It can also be one that only this checkout can tell, such as HEAD~3.
     """
     if ref.startswith("-") or ":" in ref:
@@ -35,7 +39,7 @@ def fetched(repository: Repository, ref: str) -> str:
     if ref.startswith("HEAD"):
         return ref
     try:
-        _fetch(repository, ref)
+        _fetch_with_parents(repository, ref, "--write-fetch-head")
     except GitError as error:
         if known := repository.resolve(ref):
             return known
@@ -45,13 +49,6 @@ def fetched(repository: Repository, ref: str) -> str:
     return repository.resolve("FETCH_HEAD") or ref
 
 
-def _fetch_with_parents(repository: Repository, commit: str) -> None:
-    # GitHub replaces the merge commit when base moves; the event's base remains.
-    with contextlib.suppress(GitError):
-        _fetch(repository, commit)
-
-
-def _fetch(repository: Repository, ref: str) -> None:
+def _fetch_with_parents(repository: Repository, ref: str, *options: str) -> None:
     depth = ["--depth=2"] if repository.is_shallow() else []
-    options = ["--no-tags", "--no-recurse-submodules", *depth]
-    git(repository.root, "fetch", *options, "origin", ref, env=token_environment())
+    fetch(repository.root, [ref], *depth, *options)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ci_bench.errors import InfrastructureError, UsageError
 from ci_bench.git.command import GitError, git
+from ci_bench.git.origin import FETCH
 from ci_bench.history.scratch import Scratch
 
 _MARKER = ".ci-bench-store"
@@ -24,7 +25,7 @@ _MAX_PUSHES = 100
 # While another writer holds the ref's lock, a push fails and yet the branch has not moved.
 _MAX_UNEXPLAINED_REFUSALS = 4
 _LONGEST_PAUSE_SECONDS = 3.0
-_FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
+_FETCH = (*FETCH, "--quiet")
 
 
 class Branch:

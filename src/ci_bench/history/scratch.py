@@ -5,10 +5,9 @@ import re
 from pathlib import Path
 
 from ci_bench.errors import UsageError
-from ci_bench.git.command import git, git_bytes, token_environment
+from ci_bench.git.command import git, git_bytes
+from ci_bench.git.origin import Setting, environment_with_token
 from ci_bench.git.repository import Repository
-
-Setting = tuple[str, str]
 
 _CONNECTING = re.compile(
     r"(credential|http|url|ssh|protocol)\..*"
@@ -36,7 +35,7 @@ class Scratch:
         object_format = git(self._root, "rev-parse", "--show-object-format")
         git(folder, "init", "--bare", "--template=", f"--object-format={object_format}")
         settings = _connection_settings(self._root, folder) + _UNDISTURBED
-        self._environment = _as_environment(settings) | {"GIT_DIR": str(folder.resolve())}
+        self._environment = environment_with_token(settings) | {"GIT_DIR": str(folder.resolve())}
 
     def git(self, *args: str, stdin: bytes = b"") -> str:
         return git(self._root, *args, stdin=stdin, env=self._environment)
@@ -77,18 +76,3 @@ def _scoped_settings(repository: Path) -> list[tuple[str, str, str]]:
         key, has_value, value = setting.partition("\n")
         settings.append((scope, key, value if has_value else "true"))
     return settings
-
-
-def _as_environment(settings: list[Setting]) -> dict[str, str]:
-    """Keeps credentials off the disk and the command line. The token goes last, so it wins."""
-    first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
-    token = token_environment()
-    settings = settings + [
-        (token[f"GIT_CONFIG_KEY_{index}"], token[f"GIT_CONFIG_VALUE_{index}"])
-        for index in range(first, int(token.get("GIT_CONFIG_COUNT", first)))
-    ]
-    environment = {"GIT_CONFIG_COUNT": str(first + len(settings))}
-    for index, (key, value) in enumerate(settings, first):
-        environment[f"GIT_CONFIG_KEY_{index}"] = key
-        environment[f"GIT_CONFIG_VALUE_{index}"] = value
-    return environment

@@ -6,6 +6,8 @@ import os
 import re
 from pathlib import Path
 
+from ci_bench.git.web_address import without_credentials
+
 _SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSW|CREDENTIAL|KEY", re.IGNORECASE)
 _SHORTEST_SECRET = 8
 
@@ -14,7 +16,7 @@ def without_private_details(text: str) -> str:
     for name, value in os.environ.items():
         if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET:
             text = text.replace(value, "<secret>")
-    text = re.sub(r"://[^/@\s]+@", "://", text)
+    text = without_credentials(text)
     with contextlib.suppress(RuntimeError):  # A container's user may have no home.
         for home in {Path.home(), Path.home().resolve()} - {Path("/")}:
             text = re.sub(rf"{re.escape(str(home))}(?![\w-])", "~", text)

@@ -1,0 +1,57 @@
+"""Reaching the remote `origin`, with `GITHUB_TOKEN` where there is one."""
+
+import base64
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from ci_bench.git.command import git
+
+Setting = tuple[str, str]
+
+FETCH = (
+    *("fetch", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head"),
+    "--no-auto-gc",  # No ref holds what comes, so a collection of garbage would cut it off again.
+)
+
+
+def fetch(root: Path, wanted: Iterable[str], *options: str) -> None:
+    git(root, *FETCH, *options, "origin", *wanted, env=environment_with_token())
+
+
+def deepen(root: Path, commits: Iterable[str], depth: int) -> None:
+    # --deepen, unlike --depth, never shortens the history that the user already has.
+    fetch(root, commits, f"--deepen={depth}")
+
+
+def commit_on_origin(root: Path, name: str) -> str | None:
+    """Of a tag or a branch."""
+    branch = f"refs/heads/{name.removeprefix('origin/')}"
+    refs = [name] if name.startswith("refs/") else [f"refs/tags/{name}", branch]
+    wanted = [one for ref in refs for one in (f"{ref}^{{}}", ref)]  # A tag's commit first.
+    listed = git(root, "ls-remote", "origin", *wanted, env=environment_with_token())
+    ids = {ref: found for found, _, ref in (one.partition("\t") for one in listed.split("\n"))}
+    return next((ids[ref] for ref in wanted if ref in ids), None)
+
+
+def environment_with_token(settings: Sequence[Setting] = ()) -> dict[str, str]:
+    """Keeps credentials off the disk and the command line. The token goes last, so it wins."""
+    first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+    environment = {}
+    for index, (key, value) in enumerate([*settings, *_token_settings()], first):
+        environment[f"GIT_CONFIG_KEY_{index}"] = key
+        environment[f"GIT_CONFIG_VALUE_{index}"] = value
+        environment["GIT_CONFIG_COUNT"] = str(index + 1)
+    return environment
+
+
+def _token_settings() -> list[Setting]:
+    """For GitHub alone."""
+    token = os.environ.get("GITHUB_TOKEN")
+    if not token:
+        return []
+    server = os.environ.get("GITHUB_SERVER_URL", "https://github.com").rstrip("/")
+    key = f"http.{server}/.extraheader"
+    credentials = base64.b64encode(f"x-access-token:{token}".encode()).decode()
+    # The empty value drops a header that actions/checkout left; GitHub refuses two.
+    return [(key, ""), (key, f"AUTHORIZATION: basic {credentials}")]
