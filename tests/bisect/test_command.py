@@ -12,6 +12,7 @@ from ci_bench.measure import revisions
 from tests.in_process import run_in_process
 from tests.measure.test_failures import eventually, is_gone
 from tests.scratch_project import COSTED, HEADER
+from tests.submodule import add_submodule, commit_cost
 
 TIMED = """
 import mylib
@@ -134,19 +135,10 @@ def test_setup_gives_each_commit_of_a_subfolder_an_interpreter_and_builds_are_ke
 
 
 def test_a_submodule(project):
-    upstream = project.outside / "upstream"
-    project.git("init", "-q", upstream)
-
-    def commit_cost(folder, cost):
-        (folder / "__init__.py").write_text(f"COST = {cost}")
-        project.git("add", "-A", cwd=folder)
-        project.git("commit", "-qm", "Cost", cwd=folder)
-
-    commit_cost(upstream, 1)
-    project.git("submodule", "-q", "add", upstream, "mylib")
+    submodule = add_submodule(project)
     project.benchmarks(COSTED)
     good = project.commit()
-    commit_cost(project.root / "mylib", 3)
+    commit_cost(project, submodule, 3)
     culprit = project.commit()
     outcome = bisect(project, good, "main")
     assert outcome.status == 1

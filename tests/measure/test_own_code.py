@@ -10,6 +10,7 @@ import pytest
 
 from tests.optional_tools import require_tool
 from tests.scratch_project import COSTED
+from tests.submodule import add_submodule, commit_cost
 
 
 @pytest.fixture
@@ -89,20 +90,10 @@ mylib.COST *= int((pathlib.Path(__file__).parents[1] / "size.txt").read_text())
 
 
 def test_a_submodule(project):
-    upstream = project.outside / "upstream"
-    upstream.mkdir()
-    project.git("init", "-q", cwd=upstream)
-
-    def commit_cost(folder, cost):
-        (folder / "__init__.py").write_text(f"COST = {cost}")
-        project.git("add", "-A", cwd=folder)
-        project.git("commit", "-qm", "Cost", cwd=folder)
-
-    commit_cost(upstream, 1)
-    project.git("submodule", "-q", "add", upstream, "mylib")
+    submodule = add_submodule(project)
     project.benchmarks(COSTED)
     project.branch()
-    commit_cost(project.root / "mylib", 3)
+    commit_cost(project, submodule, 3)
     project.commit()
     assert project.check().cost_ratio == 3
     assert project.git("status", "--porcelain") == ""

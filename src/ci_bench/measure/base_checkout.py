@@ -1,17 +1,18 @@
 """Base's checkout: temporary, or built once and kept in the user's cache."""
 
 import contextlib
-import fcntl
 import hashlib
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TextIO
 
 from ci_bench.config.project import Project
 from ci_bench.errors import InfrastructureError
 from ci_bench.git.export import export
 from ci_bench.measure.build import run_setup
+from ci_bench.measure.file_lock import try_to_lock, wait_for_lock
 from ci_bench.measure.interpreter import default_python
 from ci_bench.measure.progress import Progress
 
@@ -38,8 +39,8 @@ def base_checkout(
     entry = cache.resolve() / hashlib.sha256(repr(recipe).encode()).hexdigest()[:20]
     tree, built = entry / "tree" / project.root.name, entry / "built"
     cache.mkdir(parents=True, exist_ok=True)
-    waiting = "waiting for another check, which is using base's cached build"
-    with _locked(entry, before_waiting=lambda: progress.announce(waiting)):
+    with _lock_file(entry) as lock:
+        wait_for_lock(lock.fileno(), progress, "another check, which is using base's cached build")
         if not built.exists():
             shutil.rmtree(entry, ignore_errors=True)
             try:
@@ -67,23 +68,14 @@ def _build(
         raise BaseUnusable(str(error)) from error
 
 
-@contextlib.contextmanager
-def _locked(entry: Path, before_waiting: Callable[[], None] | None = None) -> Iterator[None]:
-    """Without `before_waiting`, it does not wait but raises BlockingIOError."""
-    with entry.with_suffix(".lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            if before_waiting is None:
-                raise
-            before_waiting()
-            fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
+def _lock_file(entry: Path) -> TextIO:
+    return entry.with_suffix(".lock").open("w")
 
 
 def _drop_old_builds(cache: Path) -> None:
     newest_first = sorted(cache.glob("*/built"), key=lambda one: -one.stat().st_mtime)
     for built in newest_first[KEPT_BUILDS:]:
-        with contextlib.suppress(BlockingIOError), _locked(built.parent):
-            built.unlink(missing_ok=True)
-            shutil.rmtree(built.parent, ignore_errors=True)
+        with _lock_file(built.parent) as lock:
+            if try_to_lock(lock.fileno()):
+                built.unlink(missing_ok=True)
+                shutil.rmtree(built.parent, ignore_errors=True)

@@ -1,12 +1,10 @@
 """One ci-bench at a time on each device, across the users of a machine.
 
-A lock is `flock` on a file, so the kernel frees it when its holder dies. The files lie in a folder
-that anyone can write to, so nothing in it is trusted.
+The lock files lie in a folder that anyone can write to, so nothing in it is trusted.
 """
 
 import contextlib
 import errno
-import fcntl
 import getpass
 import os
 import re
@@ -16,6 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ci_bench.backends.protocol import CPU, METAL
+from ci_bench.measure.file_lock import try_to_lock
 from ci_bench.measure.progress import Progress
 
 _DEFAULT_FOLDER = "/tmp"
@@ -38,7 +37,7 @@ def device_lock(identity: str, progress: Progress) -> Iterator[None]:
         # Opened anew each time, in case a cleaner of temporary files has removed it.
         descriptor = _open_lock_file(lock_folder(), name)
         try:
-            if _try_to_lock(descriptor):
+            if try_to_lock(descriptor):
                 _sign(descriptor, _this_process())
                 try:
                     yield
@@ -53,14 +52,6 @@ def device_lock(identity: str, progress: Progress) -> Iterator[None]:
             progress.announce(f"waiting for {holder or 'another job'}, which is timing on {device}")
         progress.still_waiting()
         time.sleep(_POLL_SECONDS)
-
-
-def _try_to_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def _open_lock_file(folder: Path, name: str) -> int:

@@ -1,8 +1,6 @@
 """Checkouts of many commits, which all run one version of the benchmarks: the working tree's."""
 
 import contextlib
-import fcntl
-import filecmp
 import functools
 import os
 import re
@@ -15,11 +13,11 @@ from pathlib import Path
 from ci_bench.config.project import Project
 from ci_bench.config.settings import Settings
 from ci_bench.errors import UsageError
-from ci_bench.git.command import git
 from ci_bench.measure.base_checkout import BaseUnusable, base_checkout
+from ci_bench.measure.file_lock import wait_for_lock
+from ci_bench.measure.frozen_benchmarks import FrozenBenchmarks
 from ci_bench.measure.interpreter import START_TIMEOUT, Interpreter, locate_python, made_by_setup
 from ci_bench.measure.inventory import frameworks_to_preload, take_inventory
-from ci_bench.measure.overlay import Overlay, benchmark_code
 from ci_bench.measure.progress import Progress
 from ci_bench.measure.provenance import Provenance
 from ci_bench.measure.side import Side
@@ -57,8 +55,7 @@ class Revisions(contextlib.ExitStack):
         self._checkouts: dict[str, _Checkout] = {}
         self._broken: dict[str, BaseUnusable] = {}
         self._has_cache = False
-        self._frozen = self._scratch / "benchmarks"
-        self.benchmark_code = self._freeze_benchmarks()
+        self.benchmarks = FrozenBenchmarks.copy_of(project, files, self._scratch / "benchmarks")
         self.callback(self.keep, ())
 
     def build(self, commit: str) -> None:
@@ -113,19 +110,6 @@ class Revisions(contextlib.ExitStack):
             folders = worker.ask("installs", START_TIMEOUT)["installs"]
         return any(source_within(folder, one.root) for folder in folders for one in checkouts)
 
-    def _freeze_benchmarks(self) -> list[str]:
-        """Copied once, so that the user can go on editing."""
-        project, root = self._project, self._project.root
-        known = git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-        beside = benchmark_code(known.split("\0"), self._files, project.relative(project.home))
-        # A link may lead to the code that is to be judged, so each commit keeps its own.
-        plain = (one for one in beside if (root / one).is_file() and not (root / one).is_symlink())
-        paths = sorted({*self._files, *plain})
-        for path in paths:
-            (self._frozen / path).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(root / path, self._frozen / path)
-        return paths
-
     def _check_out(self, commit: str) -> _Checkout:
         project, settings = self._project, self._settings_at(commit)
         if settings.setup:
@@ -136,24 +120,12 @@ class Revisions(contextlib.ExitStack):
             progress = _Renaming(self._progress, commit)
             checkout = base_checkout(project, commit, settings.setup, scratch, progress)
             root = cleanup.enter_context(checkout)
-            cleanup.callback(self._lay_benchmarks_over(root).use, "own")
+            cleanup.enter_context(self.benchmarks.laid_over(root))
             home, interpreter = root / project.relative(project.home), None
             if settings.setup and made_by_setup(settings.python, home):
                 interpreter = Interpreter(locate_python(settings.python, home), scratch)
                 cleanup.callback(interpreter.close)
             return _Checkout(root, scratch, interpreter, cleanup.pop_all())
-
-    def _lay_benchmarks_over(self, root: Path) -> Overlay:
-        Overlay(self._frozen, root, [])  # Takes off what a killed run left on a cached build.
-        differing = [
-            path
-            for path in self.benchmark_code
-            if not (root / path).is_file()
-            or not filecmp.cmp(self._frozen / path, root / path, shallow=False)
-        ]
-        overlay = Overlay(self._frozen, root, differing)
-        overlay.use("head")
-        return overlay
 
     def _wait_for_cache(self) -> None:
         """A search locks several cached builds at once, so two could wait for each other."""
@@ -161,13 +133,8 @@ class Revisions(contextlib.ExitStack):
             return
         folder = os.open(self._project.home, os.O_RDONLY)
         self.callback(os.close, folder)
-        try:
-            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            self._progress.announce("waiting for another bisect of this project")
-            fcntl.flock(folder, fcntl.LOCK_EX)
-        except OSError:
-            pass  # NFS locks no folder.
+        with contextlib.suppress(OSError):  # NFS locks no folder.
+            wait_for_lock(folder, self._progress, "another bisect of this project")
         self._has_cache = True
 
     @functools.cached_property
@@ -178,7 +145,7 @@ class Revisions(contextlib.ExitStack):
         )
         self.callback(interpreter.close)
         if not any(one.own_interpreter for one in checkouts):
-            modules = frameworks_to_preload(self._frozen, self._files)
+            modules = frameworks_to_preload(self.benchmarks.folder, self._files)
             roots = [project.root, *(one.root for one in checkouts)]
             interpreter.become_fork_server(modules, project, roots)
         return interpreter

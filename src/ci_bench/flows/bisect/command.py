@@ -166,7 +166,7 @@ class _Bisect:
             yield Measure(case, backend), Finding(verdict="error", reason=reason)
 
     def _tell_what_was_not_compared(self, changed: Sequence[str], pins: Sequence[str]) -> None:
-        if edited := sorted(set(changed).intersection(self._revisions.benchmark_code)):
+        if edited := sorted(set(changed).intersection(self._revisions.benchmarks.paths)):
             self._caveats.append(
                 f"Good and bad differ in {some_of(edited)}, but both ran the working tree's "
                 "benchmark code."
