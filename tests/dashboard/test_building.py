@@ -99,6 +99,6 @@ def test_the_page_names_no_local_path(tmp_path):
     empty = build(tmp_path, store=str(store))["index.html"].decode()
     filled = build(tmp_path, run_at(0), store=str(store))["index.html"].decode()
     assert "runs holds no usable run" in empty
-    assert "cannot read runs/summaries/ab/abcd-0-0.json" in filled
+    assert "Left out of private/runs: cannot read summaries/ab/abcd-0-0.json" in filled
     assert f"{tmp_path.name}/.git" in filled
     assert str(tmp_path) not in empty + filled

@@ -1,6 +1,7 @@
 import pytest
 
 from ci_bench.history.baseline import WINDOW, find_baseline
+from ci_bench.history.store import open_store
 from tests.history.runs import ancestors_of, commit_id, failed, measured, run_at
 
 ADD = measured("add").key
@@ -105,3 +106,19 @@ def test_a_case_that_is_seldom_run_is_found_behind_a_full_window(store):
     store.add([run_at(0, nightly), *(run_at(number + 1) for number in range(WINDOW + 5))])
     baseline = look_up(store, WINDOW + 5, run_at(99, measured(), nightly))
     assert (len(times(baseline)), len(times(baseline, nightly.key))) == (WINDOW, 1)
+
+
+@pytest.mark.parametrize(("folder", "name"), [("private/runs", "runs"), ("project/a/b", "a/b")])
+def test_no_caveat_holds_the_absolute_path_of_a_store(tmp_path, folder, name):
+    with open_store(str(tmp_path / folder), tmp_path / "project") as store:
+        empty = said(look_up(store, 0))
+        store.add([run_at(0)])
+        elsewhere = said(look_up(store, 0, run_at(1, runner="other")))
+        [summary] = (tmp_path / folder).glob("summaries/*/*")
+        summary.unlink()
+        summary.mkdir()
+        unreadable = said(look_up(store, 0))
+    assert f": {name} holds no runs yet" in empty
+    assert f": {name} has no run of runner other" in elsewhere
+    assert f"Left out of {name}: cannot read summaries/" in unreadable
+    assert str(tmp_path) not in empty + elsewhere + unreadable

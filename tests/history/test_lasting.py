@@ -14,6 +14,8 @@ from ci_bench.git.command import git
 from ci_bench.history import branch
 from ci_bench.history.baseline import WINDOW, find_baseline
 from ci_bench.history.layout import IMPORTED, RUNS, SUMMARIES, Entry
+from ci_bench.history.pruning import plan_pruning
+from ci_bench.history.readings import Readings
 from ci_bench.history.store import open_store
 from ci_bench.results.files import read_run, serialise
 from ci_bench.results.run import Caveat
@@ -27,6 +29,8 @@ BOTH_KINDS = pytest.mark.parametrize("spec", [".ci-bench", "branch:data"])
 KILLED_AT_EVERY_STEP = """
 import itertools, os, resource, signal, sys
 from pathlib import Path
+from ci_bench.history.pruning import plan_pruning
+from ci_bench.history.readings import Readings
 from ci_bench.history.store import open_store
 from ci_bench.results.files import read_run
 
@@ -130,6 +134,19 @@ def test_a_scan_names_each_unreadable_file_and_gives_the_rest(repository, spec, 
     assert times == {run.id: run.measurements[0].median() for run in runs}
     said = [one.message for one in found if isinstance(one, Caveat)]
     assert [sum(path in message for message in said) for path in damaged] == [1, 1, 1]
+
+
+def test_of_many_unreadable_files_a_few_are_named_and_the_rest_counted(store, tmp_path):
+    count = WINDOW + 10  # More than a baseline reads at once.
+    runs = [run_at(number) for number in range(count)]
+    store.add(runs)
+    for path in tmp_path.glob("store/summaries/*/*"):
+        path.write_text("{")
+    _, *of_baseline = find_baseline(store, ancestors_of(count), run_at(count)).caveats
+    of_history = Readings(store.scan(), lambda *_: True).caveats
+    for *named, rest in of_baseline, of_history, plan_pruning(store, runs[0].time).caveats:
+        assert [".json is not valid" in one.message for one in named] == [True] * 3
+        assert rest.message == f"{count - 3} more unreadable summaries are left out."
 
 
 def test_a_store_of_the_first_layout_opens_whole(tmp_path):

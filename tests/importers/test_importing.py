@@ -122,3 +122,14 @@ def test_every_value_of_the_public_histories_is_read():
         count = sum(len(row.values) for rows in history.suites.values() for row in rows)
         expected = len(cells) if is_csv else text.count('"value":')
         assert (count, history.warnings) == (expected, []), path
+
+
+def test_unreadable_earlier_imports_get_a_few_warnings_with_the_remedy(bring, tmp_path):
+    bring(HEADER, *(f"abc{day},2024-01-0{day}T09:30:00Z,1\n" for day in range(1, 9)))
+    for path in tmp_path.glob(".ci-bench/imported/*/*"):
+        path.write_text("{")
+    project, file = Project(tmp_path, tmp_path, Settings()), ForeignFile(tmp_path / "history.csv")
+    _, warnings = import_history(project, file, None, False)
+    *named, rest = (one for one in warnings if "--replace" in one)
+    assert len(named) == 3
+    assert rest == "5 more unreadable summaries are left out. --replace writes them again"

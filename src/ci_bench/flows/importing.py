@@ -8,7 +8,7 @@ from pathlib import Path
 from ci_bench.config.project import Project
 from ci_bench.errors import UsageError
 from ci_bench.history.layout import IMPORTED, Entry, digest_runner
-from ci_bench.history.store import Store, open_store
+from ci_bench.history.store import Store, first_few, open_store
 from ci_bench.importers.files import ForeignFile
 from ci_bench.importers.rows import Row, identify, quoted
 from ci_bench.results.summary import Summary
@@ -70,10 +70,10 @@ class _Plan:
 
     def check_known(self, store: Store, file: Path) -> list[str]:
         """Another unit or machine would otherwise pass for "nothing new", or show as a step."""
-        warnings = []
+        unreadable = []
         for entry, stored in zip(self.known, store.stream(self.known, IMPORTED), strict=True):
             if not isinstance(stored, Summary):
-                warnings.append(f"{stored.message} --replace writes it again")
+                unreadable.append(stored)
                 continue
             before = _numbers(stored)
             row = self.rows[entry.run_id].summary(self.runner, entry.run_id)
@@ -86,7 +86,8 @@ class _Plan:
                         f"{row.commit!s:.7}, where runner {quoted(self.runner)} has {had}; give "
                         "--replace to drop the earlier import, or --runner NAME to keep both"
                     )
-        return warnings
+        remedy = f"--replace writes {'it' if len(unreadable) == 1 else 'them'} again"
+        return [f"{one.message} {remedy}" for one in first_few(unreadable)]
 
 
 def _numbers(summary: Summary) -> dict[tuple[str, str], float]:

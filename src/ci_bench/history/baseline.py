@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ci_bench.history.layout import IMPORTED, Entry, digest_runner
-from ci_bench.history.store import Store
+from ci_bench.history.store import Store, first_few
 from ci_bench.results.baseline import Baseline, Observation, describe_commit, fingerprint_change
 from ci_bench.results.run import Caveat, Run, Series, SeriesKey
 from ci_bench.results.summary import Summary
@@ -27,17 +27,18 @@ def find_baseline(store: Store, ancestors: list[str], head: Run) -> Baseline:
             recorded[entry.commit].append(entry)
     commits = sorted(recorded, key=distances.__getitem__)[:_MAX_RECORDED_COMMITS]
 
-    search, caveats = _Search(head), []
+    search, unreadable = _Search(head), []
     for start in range(0, len(commits), WINDOW):
         batch = commits[start : start + WINDOW]
-        summaries, unreadable = store.summaries([one for at in batch for one in recorded[at]])
-        caveats += unreadable
+        summaries, left_out = store.summaries([one for at in batch for one in recorded[at]])
+        unreadable += left_out
         for commit in batch:
             runs = [summaries[entry] for entry in recorded[commit] if entry in summaries]
             search.visit(commit, distances[commit], runs)
         if search.is_complete():
             break
 
+    caveats = first_few(unreadable)
     if search.commit is None:
         absence = (
             _why_unusable(search) if recorded else _why_unrecorded(store, entries, head.runner)

@@ -29,7 +29,7 @@ class Folder:
     def read(self, paths: Sequence[str]) -> Iterator[bytes | UsageError]:
         for path in paths:
             try:
-                yield read_limited(self._path / path)
+                yield read_limited(self._path / path, name=path)
             except UsageError as error:
                 yield error
 

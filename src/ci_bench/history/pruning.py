@@ -6,7 +6,7 @@ from datetime import datetime, timezone
 from typing import NamedTuple
 
 from ci_bench.history.layout import RUNS, Entry
-from ci_bench.history.store import Store
+from ci_bench.history.store import Store, first_few
 from ci_bench.results.run import Caveat
 
 
@@ -41,4 +41,4 @@ def plan_pruning(store: Store, cutoff: datetime) -> Pruning:
     for runs in months.values():
         first_commit = min(runs).entry.commit
         paths += [run.entry.path(RUNS) for run in runs if run.entry.commit != first_commit]
-    return Pruning(sorted(paths), len(raw) - len(paths), caveats)
+    return Pruning(sorted(paths), len(raw) - len(paths), first_few(caveats))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ci_bench.history.order import Recorded
+from ci_bench.history.store import first_few
 from ci_bench.results.run import Case, Caveat, Failure, MetricSpec, Series, finite_median
 from ci_bench.results.summary import SeriesSummary, Summary
 from ci_bench.results.wording import caveats_naming
@@ -53,21 +54,20 @@ class Readings:
         """One of each for every run."""
         self.recorded: dict[str, Recorded] = {}
         self.setups: dict[Setup, int] = {}
-        self.caveats: list[Caveat] = []
         self.seen: dict[tuple[str, str, str], Table | None] = {}
         """By case id, backend and runner. None where it is not wanted."""
         self._wanted = wanted
         self._failures: dict[Failure, Failure] = {}
-        dirty = []
+        dirty, unreadable = [], []
         for one in found:
             if isinstance(one, Caveat):
-                self.caveats.append(one)
+                unreadable.append(one)
             elif one.commit and one.dirty:
                 dirty.append(one.commit[:7])
             elif one.commit:
                 self._add_run(one, one.commit.lower())
         sentence = "Runs with uncommitted changes are left out, at {}."
-        self.caveats += caveats_naming("order", sentence, sorted(dirty))
+        self.caveats = first_few(unreadable) + caveats_naming("order", sentence, sorted(dirty))
 
     @property
     def tables(self) -> list[Table]:

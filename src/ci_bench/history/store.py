@@ -17,6 +17,7 @@ from ci_bench.results.summary import Summary, summarise
 
 _BRANCH_PREFIX = "branch:"
 _BYTES_WRITTEN_AT_ONCE = 64 * 2**20
+_UNREADABLE_NAMED = 3
 
 
 class Files(Protocol):
@@ -39,6 +40,7 @@ class Files(Protocol):
 @dataclass(frozen=True)
 class Store:
     name: str
+    """For caveats, which get published, so never an absolute path."""
     files: Files
 
     def add(self, runs: Sequence[Run]) -> None:
@@ -113,8 +115,24 @@ def open_store(spec: str, root: Path) -> Iterator[Store]:
         with tempfile.TemporaryDirectory(prefix="ci-bench-store-") as scratch:
             yield Store(spec, Branch(spec.removeprefix(_BRANCH_PREFIX), root, Path(scratch)))
     else:
-        yield Store(spec, Folder(root / spec))
+        yield Store(_public_name(spec, root), Folder(root / spec))
 
 
 def is_branch(spec: str) -> bool:
     return spec.startswith(_BRANCH_PREFIX)
+
+
+def first_few(unreadable: Sequence[Caveat]) -> list[Caveat]:
+    """After another runner's upgrade, every summary may be unreadable."""
+    rest = len(unreadable) - _UNREADABLE_NAMED
+    if rest <= 1:
+        return list(unreadable)
+    more = Caveat(kind="store", message=f"{rest:,} more unreadable summaries are left out.")
+    return [*unreadable[:_UNREADABLE_NAMED], more]
+
+
+def _public_name(spec: str, root: Path) -> str:
+    """A flag's path has been made absolute."""
+    if not (folder := Path(spec)).is_absolute():
+        return spec
+    return str(folder.relative_to(root)) if folder.is_relative_to(root) else folder.name or spec

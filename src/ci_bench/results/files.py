@@ -28,15 +28,16 @@ def read_run(path: Path) -> Run:
     return head_of(read_result(path))
 
 
-def read_limited(path: Path, limit: int | None = None) -> bytes:
-    limit = limit or MAX_FILE_BYTES
+def read_limited(path: Path, limit: int | None = None, *, name: str = "") -> bytes:
+    """`name` stands for the path in errors."""
+    limit, name = limit or MAX_FILE_BYTES, name or str(path)
     try:
         with path.open("rb") as file:
             content = file.read(limit + 1)
     except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}") from error
+        raise UsageError(f"cannot read {name}: {error.strerror}") from error
     if len(content) > limit:
-        raise UsageError(f"{path} is larger than the limit of {limit >> 20} MiB")
+        raise UsageError(f"{name} is larger than the limit of {limit >> 20} MiB")
     return content
 
 
