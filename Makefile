@@ -19,7 +19,7 @@ lint: venv
 	$(BIN)/lint-imports
 
 test-hardware: venv
-	$(WITH_TOOLS) $(BIN)/python -m pytest -m hardware $(ARGS)
+	$(WITH_TOOLS) $(BIN)/python -m pytest -m hardware -p tests.hardware.no_empty_pass $(ARGS)
 
 examples: venv
 	@scripts/install_venv.sh examples
