@@ -17,8 +17,9 @@ from ci_bench.flows.doctor import examination, sensitivity
 from ci_bench.flows.doctor.privacy import without_private_details
 from ci_bench.flows.doctor.remedies import remedy
 from ci_bench.flows.doctor.sensitivity import smallest_slowdown
-from ci_bench.report.doctor import BackendDiagnosis, Diagnosis, Fault, Timing, render_diagnosis
+from ci_bench.report.doctor import render_diagnosis
 from ci_bench.results.comparison import Finding
+from ci_bench.results.diagnosis import BackendDiagnosis, Diagnosis, Fault, Timing
 from ci_bench.results.run import Case, Failure, Measurement, ProcessSamples
 from tests.backends.simulation import simulate_gpu
 from tests.in_process import run_in_process

@@ -31,8 +31,8 @@ from ci_bench.measure.nvidia_health import describe_nvml
 from ci_bench.measure.selection import Selection
 from ci_bench.measure.session import Session
 from ci_bench.measure.trial import Trial
-from ci_bench.report.doctor import BackendDiagnosis, Diagnosis, Fault, Timing, state_of_doubling
 from ci_bench.results.comparison import Finding
+from ci_bench.results.diagnosis import BackendDiagnosis, Diagnosis, Fault, Timing, state_of_doubling
 from ci_bench.results.run import Failure
 
 _ENOUGH_PAIRS = 8
