@@ -101,7 +101,7 @@ def test_as_the_action_runs_it_in_a_shallow_clone_and_into_a_merge(project):
     clone = project.outside / "clone"
     project.git("clone", "-q", "--depth=1", "--no-tags", project.root.as_uri(), clone)
     flags = ["--good=v1", "--bad=HEAD", "--format=markdown", "--device-id=0"]
-    outcome = project.cli("bisect", *flags, cwd=clone)
+    outcome = run_in_process(project, "bisect", *flags, cwd=clone)
     assert outcome.status == 1
     assert outcome.stdout.startswith(f"### The slowdown came with `{culprit[:7]}` Ask @&#8203;team")
     assert f"with the merge `{project.git('rev-parse', 'main')[:7]}` Merge it" in outcome.stdout
