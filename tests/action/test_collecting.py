@@ -10,7 +10,7 @@ import pytest
 
 from ci_bench.compare.acceptance import Slowdowns
 from ci_bench.errors import UsageError
-from ci_bench.github import artifacts
+from ci_bench.github import artifacts, downloads
 from ci_bench.github.marker import Marker
 from ci_bench.report.view import build_report
 from ci_bench.results.comparison import Comparison, StoredBaseline
@@ -176,7 +176,7 @@ def test_a_bad_artifact_costs_only_its_runner(api, fleet, monkeypatch, packed, c
 
 @pytest.mark.parametrize("stated", [0, 2**40])
 def test_a_large_download_is_refused_whatever_size_is_stated(api, fleet, monkeypatch, stated):
-    monkeypatch.setattr(artifacts, "MOST_PACKED_BYTES", 2**20)
+    monkeypatch.setattr(downloads, "MOST_PACKED_BYTES", 2**20)
     fleet.finish("box")
     fleet.upload("mac", bytes(2**20 + 1))["size_in_bytes"] = stated
     fleet.stage("publish")

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from ci_bench.errors import UsageError
-from ci_bench.flows.history import Filters, recent_regressions
+from ci_bench.flows.history import Filters
+from ci_bench.history.news import recent_regressions
 from ci_bench.results.run import MetricSpec
 from tests.changes.series import daily_runs, history_of, noisy, record, run_on_day
 from tests.history.runs import commit_id, failed, failed_import, measured
@@ -55,8 +56,8 @@ def test_each_measure_has_its_own_direction(tmp_path):
     ]
     history = history_of(tmp_path, runs)
     time, rate = history.timelines
-    [change] = history.changes_of(rate)
-    assert (time.unit, rate.unit, history.changes_of(time)) == ("s", "tok/s", [])
+    [change] = history.changes
+    assert (time.unit, rate.unit, change.timeline) == ("s", "tok/s", rate)
     assert (change.is_regression, change.commit) == (True, commit_id(20))
     assert change.ratio == pytest.approx(1 / 1.3, abs=0.01)
 

@@ -4,7 +4,6 @@ import pytest
 
 from ci_bench.errors import InfrastructureError, UsageError
 from ci_bench.github import retry
-from ci_bench.github.api import Api
 from ci_bench.github.client import connect
 from ci_bench.github.comment import Thread
 from ci_bench.github.marker import Marker
@@ -16,7 +15,7 @@ MARKED = Marker(key="default").heading
 
 
 def post(text, key="default", number=PULL_REQUEST, head=None, **fields):
-    marker, thread = Marker(key=key, **fields), Thread(Api(connect(), REPOSITORY), number)
+    marker, thread = Marker(key=key, **fields), Thread(connect(REPOSITORY), number)
     return thread.post(marker, lambda previous: marker.heading + text, head).outcome
 
 
@@ -216,5 +215,5 @@ def test_a_url_that_is_not_the_api_is_named(api):
 def test_a_bad_variable_is_named_but_not_printed(monkeypatch, name, value):
     monkeypatch.setenv(name, value)
     with pytest.raises(UsageError, match=name) as raised:
-        connect()
+        connect(REPOSITORY)
     assert "secret" not in str(raised.value)

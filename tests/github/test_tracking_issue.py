@@ -1,7 +1,6 @@
 import pytest
 
 from ci_bench.errors import InfrastructureError
-from ci_bench.github.api import Api
 from ci_bench.github.client import connect
 from ci_bench.github.tracking_issue import track
 from tests.github.api_repository import REPOSITORY, account
@@ -9,7 +8,7 @@ from tests.github.api_server import Fault
 
 
 def tell(*regressions, key="default"):
-    return track(Api(connect(), REPOSITORY), key, regressions, f"listing {regressions}")
+    return track(connect(REPOSITORY), key, regressions, f"listing {regressions}")
 
 
 @pytest.mark.parametrize("token", ["actions-token", "app-token", "personal-token"])

@@ -1,9 +1,7 @@
 """`history`: what a store says about when each case changed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-
-import numpy as np
+from dataclasses import dataclass
 
 from ci_bench.config.project import Project
 from ci_bench.errors import UsageError
@@ -16,12 +14,8 @@ from ci_bench.history.readings import Readings
 from ci_bench.history.store import open_store
 from ci_bench.measure.selection import Selection
 from ci_bench.results.run import Caveat, Series
-from ci_bench.results.timeline import Change, ChangeGroup, History
+from ci_bench.results.timeline import History
 from ci_bench.results.wording import name_some
-
-_CONFIRMING_POINTS = 5
-_RECENT_POINTS = 50
-_RECENT_SECONDS = 14 * 86400
 
 
 @dataclass(frozen=True)
@@ -64,25 +58,3 @@ def load_history(project: Project, filters: Filters | None = None) -> History:
         commits=order.commits,
         caveats=[*readings.caveats, *order.caveats],
     )
-
-
-def recent_regressions(history: History) -> list[ChangeGroup]:
-    """What a maintainer can still act on, newest first. Each group holds only those changes."""
-    newest = max((timeline.times.max() for timeline in history.timelines), default=0.0)
-    since = newest - _RECENT_SECONDS
-    groups = (
-        replace(group, changes=[one for one in group.regressions if _is_news(one, since)])
-        for group in history.groups
-        if group.cause == "commit"
-    )
-    return [group for group in groups if group.changes]
-
-
-def _is_news(change: Change, since: float) -> bool:
-    timeline = change.timeline
-    measured = np.flatnonzero(np.isfinite(timeline.values))
-    points = np.count_nonzero(measured >= change.index)
-    still_measured = timeline.times[measured].max() >= since
-    confirmed = change.kind == "drift" or points >= _CONFIRMING_POINTS
-    recent = points <= _RECENT_POINTS or timeline.times[change.index] >= since
-    return bool(still_measured and confirmed and recent and not change.undone)

@@ -13,12 +13,13 @@ from ci_bench.flows.annotations import annotate
 from ci_bench.flows.destination import Destination
 from ci_bench.flows.verdict import USUAL_FAILURES, commit_state
 from ci_bench.github import runner
+from ci_bench.github.accept_label import Labelling, acceptance_by, last_labelling
 from ci_bench.github.api import Api
 from ci_bench.github.client import connect
 from ci_bench.github.comment import COMMENT_LIMIT_BYTES, Composer, Previous, Thread
 from ci_bench.github.job import Job, PullRequest
-from ci_bench.github.marker import Acceptance, Marker
-from ci_bench.github.pull_request import Labelling, fetch_pull_request, last_labelling
+from ci_bench.github.marker import Marker
+from ci_bench.github.pull_request import fetch_pull_request
 from ci_bench.github.retry import RefusedError
 from ci_bench.github.status import State, set_status
 from ci_bench.report.absence import Absence, absent_from
@@ -119,7 +120,7 @@ class Publisher:
 
     @functools.cached_property
     def _api(self) -> Api:
-        return Api(connect(), self._destination.repository)
+        return connect(self._destination.repository)
 
     def _adopt(self, results: Results, absences: Sequence[Absence]) -> Report:
         report = self.report = build_report(results, absences, self._settings.dashboard_url)
@@ -165,7 +166,7 @@ class Publisher:
         def compose(previous: Previous | None) -> str | None:
             if previous is None and not to.may_post:
                 return None
-            acceptance = _acceptance(labelling, previous)
+            acceptance = acceptance_by(labelling, previous)
             report = plain
             if acceptance:
                 report = self._adopt([acceptance.covers.accept(one) for one in results], absences)
@@ -229,15 +230,3 @@ class Publisher:
                 "A fork's token cannot comment, so the report is in the job summary. "
                 "The workflow for forks posts it, where the repository has one.",
             )
-
-
-def _acceptance(labelling: Labelling | None, previous: Previous | None) -> Acceptance | None:
-    """A label is bound, by the first publish that meets it, to what the comment showed before."""
-    if labelling is None:
-        return None
-    bound = previous and previous.marker.acceptance
-    if bound and bound.labelling == labelling.id:
-        return bound
-    in_sight = previous and previous.written <= labelling.created_at
-    shown = previous.marker.shown if previous and in_sight else Slowdowns()
-    return Acceptance(labelling=labelling.id, covers=shown)

@@ -7,12 +7,13 @@ from github import Auth, Github
 
 from ci_bench import __version__
 from ci_bench.errors import UsageError
+from ci_bench.github.api import Api
 
 TIMEOUT_SECONDS = 30
 _API_URL = re.compile(r"https?://([\w.-]+|\[[0-9a-f:]+\])(:\d{1,5})?(/[\w./-]*)?")
 
 
-def connect() -> Github:
+def connect(repository: str) -> Api:
     token = os.environ.get("GITHUB_TOKEN", "").strip()
     if not token:
         raise UsageError("GITHUB_TOKEN is not set, and commenting needs it")
@@ -22,7 +23,7 @@ def connect() -> Github:
     url = (os.environ.get("GITHUB_API_URL") or "https://api.github.com").rstrip("/")
     if not _API_URL.fullmatch(url):
         raise UsageError("GITHUB_API_URL must look like https://HOST or https://HOST/api/v3")
-    return Github(
+    client = Github(
         auth=Auth.Token(token),
         base_url=url,
         user_agent=f"ci-bench/{__version__}",
@@ -34,3 +35,4 @@ def connect() -> Github:
         seconds_between_requests=None,
         seconds_between_writes=None,
     )
+    return Api(client, repository)

@@ -1,26 +1,12 @@
 """What the API says of a pull request now. An event tells only how it was."""
 
-from pydantic import AwareDatetime
-
 from ci_bench.github.api import Api, Purpose
-from ci_bench.github.job import Label, PullRequest, WorkflowRun
+from ci_bench.github.job import PullRequest, WorkflowRun
 from ci_bench.results.record import Record
 
-_READING = Purpose("read the pull request", "pull-requests: read")
+READING_PULLS = Purpose("read the pull request", "pull-requests: read")
 # The API lists no more.
 _MOST_FILES = 3000
-
-
-class Account(Record):
-    login: str
-
-
-class Labelling(Record):
-    id: int
-    event: str
-    created_at: AwareDatetime
-    label: Label | None = None
-    actor: Account | None = None
 
 
 class _ChangedFile(Record):
@@ -29,7 +15,7 @@ class _ChangedFile(Record):
 
 
 def fetch_pull_request(api: Api, number: int) -> PullRequest:
-    return api.get(f"pulls/{number}", PullRequest, _READING)
+    return api.get(f"pulls/{number}", PullRequest, READING_PULLS)
 
 
 def pull_request_of(api: Api, run: WorkflowRun, default_branch: str | None) -> PullRequest | None:
@@ -38,7 +24,7 @@ def pull_request_of(api: Api, run: WorkflowRun, default_branch: str | None) -> P
     head = f"{source.partition('/')[0]}:{branch}"
     matching = [
         one
-        for one in api.listed("pulls", PullRequest, _READING, head=head, state="open")
+        for one in api.listed("pulls", PullRequest, READING_PULLS, head=head, state="open")
         if one.head.sha == run.head_sha and one.head.repo and one.head.repo.full_name == source
     ]
     # One branch can be proposed to several.
@@ -47,16 +33,7 @@ def pull_request_of(api: Api, run: WorkflowRun, default_branch: str | None) -> P
 
 def changed_paths(api: Api, number: int) -> list[str] | None:
     """With the old names of renamed files. None where there are too many to list."""
-    files = list(api.listed(f"pulls/{number}/files", _ChangedFile, _READING))
+    files = list(api.listed(f"pulls/{number}/files", _ChangedFile, READING_PULLS))
     if len(files) >= _MOST_FILES:
         return None
     return [name for one in files for name in (one.filename, one.previous_filename) if name]
-
-
-def last_labelling(api: Api, number: int, label: str) -> Labelling | None:
-    added = (
-        one
-        for one in api.listed(f"issues/{number}/events", Labelling, _READING)
-        if one.event == "labeled" and one.label and one.label.name.casefold() == label.casefold()
-    )
-    return max(added, key=lambda one: one.id, default=None)

@@ -1,27 +1,28 @@
 """The commit status, which a branch's rules can require."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from ci_bench.github.api import Api, Purpose
 from ci_bench.report.printable import one_line
+
+if TYPE_CHECKING:
+    from ci_bench.github.api import Api
 
 State = Literal["success", "pending", "failure", "error"]
 
 _LONGEST_DESCRIPTION = 140
-_SETTING = Purpose("set the commit status", "statuses: write")
-
-
-def context_for(key: str) -> str:
-    return "ci-bench" if key == "default" else f"ci-bench/{key}"
 
 
 def set_status(
-    api: Api, commit: str, key: str, state: State, description: str, url: str | None
+    api: "Api", commit: str, key: str, state: State, description: str, url: str | None
 ) -> None:
+    from ci_bench.github.api import Purpose  # Late: a job that only measures needs `State` alone.
+
     # GitHub refuses a description that holds a character of four bytes.
     text = "".join(char if ord(char) <= 0xFFFF else "?" for char in one_line(description))
     if len(text) > _LONGEST_DESCRIPTION:
         text = text[: _LONGEST_DESCRIPTION - 1] + "…"
-    body = {"state": state, "context": context_for(key), "description": text, "target_url": url}
+    context = "ci-bench" if key == "default" else f"ci-bench/{key}"
+    body = {"state": state, "context": context, "description": text, "target_url": url}
+    setting = Purpose("set the commit status", "statuses: write")
     # The newest status of a context counts, so a repeat does no harm.
-    _SETTING.attempt(lambda: api.request("POST", f"statuses/{commit}", body=body))
+    setting.attempt(lambda: api.request("POST", f"statuses/{commit}", body=body))

@@ -1,9 +1,7 @@
 """A history: how each measure moved from commit to commit, and where it changed."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -161,14 +159,3 @@ class History:
     @property
     def changes(self) -> list[Change]:
         return [change for group in self.groups for change in group.changes]
-
-    def changes_of(self, timeline: Timeline) -> list[Change]:
-        """Oldest first."""
-        return sorted(self._by_timeline.get(timeline, []), key=lambda change: change.index)
-
-    @cached_property
-    def _by_timeline(self) -> dict[Timeline, list[Change]]:
-        found = defaultdict(list)
-        for change in self.changes:
-            found[change.timeline].append(change)
-        return found

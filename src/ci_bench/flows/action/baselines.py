@@ -7,7 +7,6 @@ from ci_bench.config.project import Project
 from ci_bench.errors import CiBenchError, InfrastructureError, UsageError
 from ci_bench.flows.action.inputs import Inputs
 from ci_bench.github import runner
-from ci_bench.github.api import Api
 from ci_bench.github.client import connect
 from ci_bench.github.job import Job
 from ci_bench.github.tracking_issue import BODY_LIMIT_BYTES, track
@@ -47,7 +46,8 @@ def record_baselines(
 
 def report_lasting_regressions(inputs: Inputs, job: Job, project: Project) -> None:
     # Late, so that the other stages do not wait a second for scipy.
-    from ci_bench.flows.history import load_history, recent_regressions
+    from ci_bench.flows.history import load_history
+    from ci_bench.history.news import recent_regressions
     from ci_bench.report.history_markdown import render_history_markdown
 
     stored = replace(project, settings=project.settings.with_flags({"store": inputs.store}))
@@ -68,6 +68,6 @@ def report_lasting_regressions(inputs: Inputs, job: Job, project: Project) -> No
     if groups:
         runner.write_summary(render(_SUMMARY_SHARE_BYTES) + "\n")
     if project.settings.github.tracking_issue:
-        api = Api(connect(), job.repository)
+        api = connect(job.repository)
         if url := track(api, inputs.key, [group.key for group in groups], render(BODY_LIMIT_BYTES)):
             print(f"Updated the tracking issue: {url}")

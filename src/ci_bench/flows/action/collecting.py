@@ -5,9 +5,9 @@ from itertools import islice
 
 from ci_bench.config.project import Project
 from ci_bench.errors import ExitStatus, InfrastructureError
+from ci_bench.flows.action.concluding import conclude
 from ci_bench.flows.action.inputs import Inputs
 from ci_bench.flows.action.planning import DRAFT, why_excluded
-from ci_bench.flows.action.publishing import conclude
 from ci_bench.flows.action.roll_call import MeasuringJobs, has_planned, measuring_jobs
 from ci_bench.flows.action.subject import Subject
 from ci_bench.flows.publish import Publisher

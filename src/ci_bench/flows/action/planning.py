@@ -52,7 +52,7 @@ def _why_not_now(job: Job, settings: GitHubSettings) -> str | None:
     if settings.drafts and not settings.only_label and not settings.only_paths:
         return None
     # As it is now, which is how stage publish will see it. A re-run repeats the old event.
-    api = Api(connect(), job.repository)
+    api = connect(job.repository)
     return why_excluded(api, fetch_pull_request(api, event.pull_request.number), settings)
 
 

@@ -1,65 +1,58 @@
-"""How every publishing stage ends: the report, the baseline, the outputs and the job's status."""
+"""The stages that can write: where their results come from, and where they go."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from ci_bench.config.project import Project
 from ci_bench.errors import ExitStatus, UsageError
-from ci_bench.flows.action.baselines import record_baselines, report_lasting_regressions
-from ci_bench.flows.action.command import new_folder
+from ci_bench.flows.action.collecting import collect
+from ci_bench.flows.action.concluding import conclude
 from ci_bench.flows.action.inputs import Inputs
 from ci_bench.flows.action.roll_call import Attendance
+from ci_bench.flows.action.subject import Subject
+from ci_bench.flows.action.trust import trusted_project
+from ci_bench.flows.action.watching import watch
+from ci_bench.flows.destination import Destination
 from ci_bench.flows.publish import Publisher
-from ci_bench.flows.verdict import job_status, problems_in
 from ci_bench.github import runner
-from ci_bench.github.job import Job, PullRequest
+from ci_bench.github.job import Job
 from ci_bench.report.absence import Absence, absent_from
-from ci_bench.report.csv_rows import render_csv
-from ci_bench.report.html_page import render_html
-from ci_bench.report.json_rows import render_json
-from ci_bench.report.view import Report
-from ci_bench.results.files import read_result, write_whole
+from ci_bench.results.comparison import Comparison
+from ci_bench.results.files import read_result
+from ci_bench.results.run import Run
 
 
-def conclude(
-    publisher: Publisher,
-    seen: Attendance,
-    inputs: Inputs,
-    job: Job,
-    project: Project,
-    pull: PullRequest | None = None,
-) -> ExitStatus:
-    try:
-        report = publisher.publish(seen.results, seen.absences, pull)
-    finally:
-        # A refused comment must not cost a baseline, which cannot be measured later.
-        if publisher.report:
-            announce_outputs(publisher.report)
-            write_sweep_files(publisher.report, job)
-        recorded = record_baselines(seen.results, inputs, job, project)
-    if recorded:
-        report_lasting_regressions(inputs, job, project)
-    status = job_status(report, inputs.fail_on)
-    if problems_in(report):
-        runner.announce("error" if status else "warning", report.headline)
-    return status
+def publish_or_watch(inputs: Inputs, job: Job) -> ExitStatus:
+    project = trusted_project(job)
+    if inputs.results:
+        runner.set_output("results", inputs.results.absolute())
+        return _publish(_downloaded(inputs.results, project), inputs, job, project)
+    subject = Subject.find(inputs, job)
+    if subject is None:
+        print("No open pull request has that run's commit as its head.")
+        return ExitStatus.FINE
+    if inputs.stage == "watch":
+        watch(subject, inputs, project)
+        return ExitStatus.FINE
+    return collect(subject, inputs, project)
 
 
-def announce_outputs(report: Report) -> None:
-    runner.set_output("verdict", next(iter(problems_in(report)), "fine"))
-    if report.rows:
-        runner.set_output("regressions", report.counts.regressions)
-        runner.set_output("new-errors", report.counts.new_errors)
+def publish_own(result: Run | Comparison | None, inputs: Inputs, job: Job) -> ExitStatus:
+    """The end of stage both. None where measuring failed."""
+    absence = Absence(inputs.runner or "the runner", "missing", "left no results; the log says why")
+    seen = Attendance([result], []) if result else Attendance([], [absence])
+    return _publish(seen, inputs, job, Project.find(Path.cwd()))
 
 
-def write_sweep_files(report: Report, job: Job) -> None:
-    if job.event_name == "workflow_dispatch" and report.rows:
-        folder = new_folder("reports")
-        for suffix, render in ("csv", render_csv), ("json", render_json), ("html", render_html):
-            write_whole(folder / f"report.{suffix}", render(report).encode(errors="replace"))
-        runner.set_output("reports", folder)
+def _publish(seen: Attendance, inputs: Inputs, job: Job, project: Project) -> ExitStatus:
+    destination = Destination.choose(job, inputs.key)
+    if inputs.pull_request:
+        destination = replace(destination, number=inputs.pull_request, is_verdict=False)
+    with Publisher(destination, project, inputs.fail_on) as publisher:
+        return conclude(publisher, seen, inputs, job, project)
 
 
-def downloaded(folder: Path, project: Project) -> Attendance:
+def _downloaded(folder: Path, project: Project) -> Attendance:
     """At any depth: an artifact gets a subfolder only when several are downloaded."""
     results, absences = [], []
     for file in sorted(path for path in folder.rglob("*.json") if path.is_file()):

@@ -8,7 +8,7 @@ from ci_bench.config.github_settings import Fleet
 from ci_bench.errors import CiBenchError, UsageError
 from ci_bench.flows.action.fleet import Slot, expected_slots
 from ci_bench.github.api import Api
-from ci_bench.github.artifacts import Artifact, artifacts_of, read_artifact
+from ci_bench.github.downloads import Artifact, artifacts_of, read_artifact
 from ci_bench.github.workflow_run import RunJob
 from ci_bench.report.absence import Absence
 from ci_bench.results.comparison import Comparison, head_of

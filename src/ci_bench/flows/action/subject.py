@@ -33,7 +33,7 @@ class Subject:
         run_id = run.id if run else job.run_id
         if run_id is None or not job.repository:
             raise UsageError(f"stage {inputs.stage} needs GITHUB_REPOSITORY and GITHUB_RUN_ID")
-        api = Api(connect(), job.repository)
+        api = connect(job.repository)
         pull, looked_up = job.event.pull_request, None
         if run:
             if run.event == "pull_request":

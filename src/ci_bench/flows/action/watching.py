@@ -6,7 +6,7 @@ from ci_bench.config.project import Project
 from ci_bench.errors import InfrastructureError
 from ci_bench.flows.action.baselines import record_baselines
 from ci_bench.flows.action.inputs import Inputs
-from ci_bench.flows.action.publishing import announce_outputs, write_sweep_files
+from ci_bench.flows.action.outputs import announce_outputs, write_sweep_files
 from ci_bench.flows.action.roll_call import MeasuringJobs, measuring_jobs
 from ci_bench.flows.action.subject import Subject
 from ci_bench.flows.publish import Publisher
