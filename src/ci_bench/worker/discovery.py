@@ -11,7 +11,7 @@ from ci_bench import api
 from ci_bench.backends.catalogue import BACKENDS, require_known
 from ci_bench.worker.built_in import is_built_in, suite_hashes, suite_module
 from ci_bench.worker.channel import Message
-from ci_bench.worker.folders import benchmark_folder as benchmark_folder
+from ci_bench.worker.folders import benchmark_folder
 from ci_bench.worker.imports import UncachedLoader
 from ci_bench.worker.parameters import axes_of, case_id, expand, overridden
 from ci_bench.worker.source_hash import SourceHasher
