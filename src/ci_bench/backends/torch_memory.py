@@ -12,7 +12,6 @@ class TorchAllocations(PythonAllocations):
     source = "CPU allocations"
 
     def peak_during(self, work: Callable[[], object]) -> int:
-        level = self.level()
         # torch's allocator keeps no count, but reports to the profiler.
         with profiler.profile(profile_memory=True, use_kineto=True) as profile:
             python_peak = python_peak_during(work)
@@ -21,4 +20,7 @@ class TorchAllocations(PythonAllocations):
             for event in profile.kineto_results.events()
             if event.name() == "[memory]" and event.device_type().name == "CPU"
         )
-        return level + python_peak + int(max(accumulate((size for _, size in reports), initial=0)))
+        in_use = list(accumulate((size for _, size in reports), initial=0))
+        del profile, reports
+        # Counted back from the end, since the profiler keeps a little that is not the case's.
+        return self.level() + python_peak + int(max(in_use) - in_use[-1])

@@ -14,6 +14,8 @@ def bisect(
     paths: options.Paths = None,
     patterns: options.Patterns = None,
     tag: options.Tags = None,
+    exclude: options.Exclude = None,
+    pytest_args: options.PytestArgs = None,
     params: options.Params = None,
     backend: options.Backends = None,
     device_id: options.DeviceId = None,

@@ -9,7 +9,7 @@ from ci_bench.results.run import Caveat
 
 _SHARES = ("threshold", "memory_threshold", "first_call_threshold", "assumed_noise")
 _LOOSER_WHEN_LARGER = (*_SHARES, "runners")
-_NARROWING = ("paths", "backend", "tag", "mode", "budget", "import_paths")
+_NARROWING = ("paths", "backend", "tag", "mode", "budget", "import_paths", "exclude", "pytest_args")
 
 
 def base_settings(request: Request, commit: str) -> tuple[Settings, list[Caveat]]:

@@ -144,6 +144,8 @@ class _Check:
             if name in flags
             for word in (f"--{name}", flags[name])
         ]
+        for name in ("exclude", "pytest_args"):
+            kept += [f"--{name.replace('_', '-')}={one}" for one in flags.get(name, ())]
         if self._base.setup and "python" in flags and str(self._base.python).startswith("./"):
             kept += ["--python", flags["python"]]  # Each side's own, which `setup` makes.
         if selection.suite:

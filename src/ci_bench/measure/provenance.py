@@ -13,7 +13,7 @@ from ci_bench.git.repository import Repository
 from ci_bench.measure.base_checkout import BaseUnusable
 from ci_bench.measure.interpreter import START_TIMEOUT
 from ci_bench.measure.side import Side
-from ci_bench.worker.imports import source_within
+from ci_bench.worker.imports import PACKAGE_FOLDERS, source_within
 
 _VERSION_FILES = {"_version.py", "version.py", "__version__.py"}
 
@@ -21,6 +21,8 @@ _VERSION_FILES = {"_version.py", "version.py", "__version__.py"}
 class Provenance:
     def __init__(self, head: Side, base: Side, changed: Sequence[str]) -> None:
         self._head, self._base = head, base
+        # An environment that git does not ignore is no part of the change.
+        changed = [one for one in changed if not PACKAGE_FOLDERS.intersection(one.split("/"))]
         self._changed = set(changed)
         self._changed_names = {PurePosixPath(path).name for path in changed}
         self.imported_by_head: set[str] = set()

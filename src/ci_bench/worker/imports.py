@@ -10,7 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-_PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
+PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
 
 
 def enter_checkout(root: Path, import_paths: Sequence[str], working_tree: Path) -> None:
@@ -39,7 +39,7 @@ def source_within(path: str, root: Path) -> Path | None:
 
 
 def is_installed(path: str) -> bool:
-    return not _PACKAGE_FOLDERS.isdisjoint(Path(path).parts)
+    return not PACKAGE_FOLDERS.isdisjoint(Path(path).parts)
 
 
 def module_files(besides: Collection[str] = ()) -> dict[str, str]:
