@@ -1,5 +1,7 @@
 """`run --suite` and `check --suite`, with no benchmark written."""
 
+import dataclasses
+import itertools
 import shutil
 import sys
 import sysconfig
@@ -9,6 +11,7 @@ import pytest
 from ci_bench.errors import UsageError
 from ci_bench.flows.request import make_request
 from tests.backends.simulation import simulate_gpu
+from tests.in_process import run_in_process
 from tests.scratch_project import HEALTHY
 
 ONE_CASE = ("--suite", "ops", "-k", "Sigmoid[dtype=float32,shape=24x8x64]")
@@ -19,6 +22,20 @@ import mlx.core as mx
 mx.__version__, sigmoid = {version!r}, mx.sigmoid
 mx.sigmoid = lambda x: {body}
 """
+
+
+@pytest.fixture(autouse=True)
+def _commands_in_this_process(project, monkeypatch):
+    """All that these tests alter is in the workers."""
+    files = (project.outside / f"result-{number}.json" for number in itertools.count())
+
+    def cli(command, *args, cwd=None):
+        file = next(files)
+        saving = [] if command == "record" else ["--output", file]
+        outcome = run_in_process(project, command, *args, *saving, cwd=cwd)
+        return dataclasses.replace(outcome, file=file)
+
+    monkeypatch.setattr(project, "cli", cli)
 
 
 @pytest.fixture
@@ -42,7 +59,9 @@ def install_mlx(project):
 
 
 def upgrade_to_a_slower_mlx(project):
-    project.write("release.py", RELEASE.format(version="2.0", body="time.sleep(0.1) or sigmoid(x)"))
+    project.write(
+        "release.py", RELEASE.format(version="2.0", body="time.sleep(0.02) or sigmoid(x)")
+    )
 
 
 def test_a_sweep_needs_no_benchmark_or_git_and_lines_up_across_backends(project):
