@@ -10,6 +10,8 @@ from ci_bench.results.profile import Entry, Profile
 
 _LEAST_GROWTH_OF_THE_SAME_WORK = 0.15
 """Two processes differ by a few percent in whatever they do."""
+_LEAST_GROWTH_OF_THE_SAME_PYTHON = 0.5
+"""A function gets only a few samples in each round."""
 _AGREEING_ROUNDS = 0.7
 _SHARE_FROM_A_CHANGED_LINE = 0.3
 
@@ -40,13 +42,16 @@ class Difference:
     def is_real(self) -> bool:
         """It does other work, or the same work takes much longer round after round."""
         rounds = self._added_in_rounds
-        if sum(one * self.added > 0 for one in rounds) < _AGREEING_ROUNDS * len(rounds):
+        agreeing = sum(one * self.added > 0 for one in rounds) >= _AGREEING_ROUNDS * len(rounds)
+        if not agreeing or (typical(self.head) - typical(self.base)) * self.added <= 0:
             return False
         if self.head.kind == "python":
+            least = _LEAST_GROWTH_OF_THE_SAME_PYTHON
             does_other_work = bool(self.location and self.location.changed)
         else:
+            least = _LEAST_GROWTH_OF_THE_SAME_WORK
             does_other_work = self.base.inputs != self.head.inputs
-        grew = abs(self.added) > _LEAST_GROWTH_OF_THE_SAME_WORK * typical(self.base)
+        grew = abs(self.added) > least * typical(self.base)
         return grew or does_other_work or self.other_mode or bool(self.more_calls)
 
     @property

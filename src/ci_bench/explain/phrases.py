@@ -37,7 +37,8 @@ def calls_phrase(one: Difference) -> str:
 
 
 def call_counts(old: float, new: float) -> str:
-    return f"{count(old)} → {count(new)} call{'' if new == 1 else 's'}"
+    before = "" if old == new else f"{count(old)} → "
+    return f"{before}{count(new)} call{'' if new == 1 else 's'}"
 
 
 def place_phrase(location: Location) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from ci_bench.backends.protocol import CPU
 from ci_bench.config.dependencies import changed_pins
 from ci_bench.config.project import Project
 from ci_bench.errors import UsageError
@@ -78,8 +79,8 @@ class Session(contextlib.ExitStack):
         self._head = self._side("head", project.root, interpreter)
         self._found = survey(self._head, self._selection, self._files, self._progress)
         self._selection, self._files = self._found.selection, list(self._found.inventory.listings)
-        if "torch" in self._found.inventory.modules and interpreter.forks:
-            self._preload(interpreter, ["torch"])  # A test may get it through another package.
+        if interpreter.forks:
+            self._preload(interpreter, _also_worth_preloading(self._found))
         return self._found
 
     def as_run(self, trials: Sequence[Trial] = (), unsettled: Sequence[Trial] = ()) -> Run:
@@ -172,6 +173,14 @@ class Session(contextlib.ExitStack):
     def _preload(self, interpreter: Interpreter, modules: Sequence[str]) -> None:
         roots = filter(None, (self._project.root, self._base_root))
         interpreter.become_fork_server(modules, self._project, roots)
+
+
+def _also_worth_preloading(found: Survey) -> list[str]:
+    """What the files got through other packages, and each worker would spend a second on."""
+    # Importing the compiler may ask for a GPU, after which no fork could use it.
+    on_cpu = set(found.devices.identities.values()) <= {CPU}
+    slow = ["torch", *["torch._dynamo"] * on_cpu]
+    return [name for name in slow if name in found.inventory.modules]
 
 
 def _timed_targets(trials: Sequence[Trial]) -> set[str]:
