@@ -59,7 +59,7 @@ function changeAmount(change) {
 
 function beforeAndAfter({ before, after, timeline }) {
   // Only times can differ in their unit.
-  const old = quantity(before, timeline.unit === "s" ? "s" : "");
+  const old = quantity(before, ["s", "B"].includes(timeline.unit) ? timeline.unit : "");
   return `${old} → ${quantity(after, timeline.unit)}`;
 }
 

@@ -5,12 +5,12 @@ import json
 from tests.report.rendered import Page, comment
 
 BENCHMARKS = """
-import os, signal
+import os, sys
 import mylib
 
 def fragile(action):
     def call():
-        if callable(signal.getsignal(signal.SIGALRM)):  # Only while it is being profiled.
+        if sys.gettrace():  # Only while it is being profiled.
             action()
         mylib.work()
     return call

@@ -1,12 +1,14 @@
 """Real profiles of real frameworks. Calls and lines are asserted, and no time is."""
 
 import copy
+import gc
 import json
 import time
 from pathlib import Path
 from types import SimpleNamespace
 
 import mlx.core as mx
+import numpy as np
 import pytest
 import torch
 
@@ -19,12 +21,13 @@ from ci_bench.worker.served_call import ServedCall
 SOURCE = Path(__file__).read_text().splitlines()
 
 
-def profiled(call, backend="cpu", framework="torch", trace=None):
+def profiled(call, backend="cpu", framework="torch", trace=None, traced=False):
     served = ServedCall(open_backend(backend, framework, 0), call, Path(__file__).parent)
     served.start_profile()
     served.first_call()
+    served.follow_lines()
     for _ in range(2):
-        served.profile_round(calls=3, call_seconds=0.001)
+        served.profile_round(calls=3, call_seconds=0.001, traced=traced)
     if trace:
         served.save_trace(str(trace))
     return Profile.model_validate(served.profile() | {"seconds": [1]})
@@ -99,7 +102,8 @@ def waiting():
     time.sleep(0.01)
 
 
-def test_python_time_goes_to_the_projects_function_or_to_the_library_that_it_called(tmp_path):
+@pytest.mark.parametrize("traced", [False, True])
+def test_python_time_goes_to_the_projects_function_or_the_library_that_it_called(tmp_path, traced):
     nested = [[number] for number in range(3000)]
 
     def call():
@@ -107,10 +111,33 @@ def test_python_time_goes_to_the_projects_function_or_to_the_library_that_it_cal
             waiting()
         return copy.deepcopy(nested)
 
-    entries = named(profiled(Call(call), framework="python", trace=tmp_path / "trace.json"))
+    entries = named(profiled(Call(call), "cpu", "python", tmp_path / "trace.json", traced))
     assert (entries["waiting"].calls, line_of(entries["waiting"])) == (2, "time.sleep(0.01)")
     assert line_of(entries["copy.deepcopy"]) == "return copy.deepcopy(nested)"
     assert {"waiting", "copy.deepcopy"} <= slices(tmp_path / "trace.json")
+
+
+def product(a):
+    return a @ a
+
+
+def test_tracing_puts_a_long_operator_on_its_own_line_and_a_collection_apart():
+    a = np.ones((300, 300))
+    entries = named(
+        profiled(Call(lambda: (product(a), gc.collect(0))), "cpu", "python", traced=True)
+    )
+    assert line_of(entries["product"]) == "return a @ a"
+    assert min(entries["garbage collection"].seconds) > 0
+
+
+def test_all_that_the_compiler_does_is_one_entry():
+    def call():
+        torch.compiler.reset()
+        return torch.compile(lambda x: x.sin() + 1, backend="eager")(torch.ones(3))
+
+    profile = profiled(Call(call))
+    assert (profile.entries[0].name, profile.compilations > 1) == ("torch.compile", True)
+    assert not [name for name in named(profile) if "dynamo_timed" in name]
 
 
 def event(name, start, duration, *, device="CPU", correlation=0, linked=0, annotation=False):

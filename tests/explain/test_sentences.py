@@ -79,6 +79,16 @@ def test_the_usual_causes_are_named(base, head, words):
     assert words in sentence(head, base)
 
 
+def test_more_products_are_no_part_of_a_softmax_that_is_gone():
+    base = profile(PRODUCT, entry("aten::_softmax", 1))
+    assert sentence(profile(entry("aten::mm", 16, 2)), base).startswith("`aten::mm` 1 → 2 calls")
+
+
+def test_without_kernels_a_longer_wait_for_the_gpu_is_no_cause():
+    base, head = (profile(entry("aten::_local_scalar_dense", time)) for time in (10, 15))
+    assert sentence(head, base, on_gpu=True).startswith("The profile does not account")
+
+
 def test_reading_a_value_is_a_synchronisation_only_on_a_gpu():
     head = profile(PRODUCT, entry("aten::_local_scalar_dense", 5, 12, **NEW))
     assert sentence(head, on_gpu=True).startswith("A host-device synchronisation: `aten::_local")

@@ -10,6 +10,7 @@ from ci_bench.compare.stored import compare_runs
 from ci_bench.results.footprint import FootprintThresholds
 from ci_bench.results.run import Measurement, ProcessSamples
 from tests.changes.series import history_of, noisy, run_on_day
+from tests.report.rendered import comment
 from tests.report.results import case, run
 
 MIB = 2**20
@@ -55,6 +56,16 @@ def test_memory_changes_by_a_share_and_an_amount_in_five_pairs(old, new, verdict
     row = paired(measured(old), measured(new))
     assert (verdicts(row)["memory"], row.regressed) == (verdict, verdict == "slower")
     assert (row.verdict, row.metrics[0].name) == ("same", "peak memory (CUDA allocator)")
+
+
+@pytest.mark.parametrize(("total", "verdict"), [(200, "same"), (290, "slower")])
+def test_memory_that_moves_from_a_global_into_the_case_is_no_growth(total, verdict):
+    def with_total(side, size):
+        processes = [one.model_copy(update={"worker_bytes": size * MIB}) for one in side.processes]
+        return side.model_copy(update={"processes": processes})
+
+    row = paired(with_total(measured([10] * 5), 200), with_total(measured([100] * 5), total))
+    assert verdicts(row)["memory"] == verdict
 
 
 def test_the_resident_set_must_change_by_more():
@@ -119,6 +130,15 @@ def hoarding(device):
     kept = b"x" * mylib.SIZE
     return lambda: sum(range(2000)) + kept[0]
 
+@shared
+def load():
+    return b"x" * mylib.SIZE
+
+@benchmark(framework="python")
+def sharing(device):
+    model = load()
+    return lambda: sum(range(2000)) + model[0]
+
 @benchmark(framework="python")
 def compiling(device):
     todo = [mylib.SECONDS]
@@ -142,6 +162,8 @@ def test_a_check_fails_on_more_memory_and_on_a_longer_first_call(project):
         for one in row["metrics"]
         if one["verdict"] == "slower"
     }
-    assert worse.keys() == {("hoarding", "peak memory"), ("compiling", "first call")}
+    memory = {("hoarding", "peak memory"), ("sharing", "peak memory")}
+    assert worse.keys() == {*memory, ("compiling", "first call")}
     assert worse["hoarding", "peak memory"] == pytest.approx(60 * MIB, rel=0.1)
-    assert (outcome.status, "2 regressions" in outcome.stdout) == (1, True)
+    assert (outcome.status, "3 regressions" in outcome.stdout) == (1, True)
+    assert "raise `memory-threshold` and `first-call-threshold`" in comment(outcome.result)

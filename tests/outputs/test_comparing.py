@@ -1,20 +1,25 @@
 """What two calls returned, written down as a worker does it and compared."""
 
+import array
 import collections
 import dataclasses
+import enum
 import math
 import tracemalloc
 
 import mlx.core as mx
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
-from ci_bench.measure.output_values import Tolerance
-from ci_bench.measure.outputs import Output, compare_outputs
+from ci_bench.measure.outputs.comparing import compare_outputs
+from ci_bench.measure.outputs.parts import Output
+from ci_bench.measure.outputs.tolerance import Tolerance
 from ci_bench.worker import outputs
 from ci_bench.worker.outputs import describe_output
 
+Colour = enum.Enum("Colour", "RED")
 Pair = collections.namedtuple("Pair", "loss logits")
 
 
@@ -39,10 +44,10 @@ def random(*shape, dtype=torch.float32):
     return torch.randn(*shape, generator=torch.Generator().manual_seed(0)).to(dtype)
 
 
-def changed(array, index, value):
-    array = array.clone()
-    array[index] = value
-    return array
+def changed(tensor, index, value):
+    tensor = tensor.clone()
+    tensor[index] = value
+    return tensor
 
 
 def messages(check):
@@ -50,6 +55,8 @@ def messages(check):
 
 
 X = random(64, 512)
+CENTRED = random(10**6) - random(10**6).mean()
+LOGITS = random(50_000)
 cycle = [1.0, "a"]
 cycle.append(cycle)
 
@@ -65,10 +72,8 @@ cycle.append(cycle)
             (low @ low.T, sum(part @ part.T for part in low.split(256, dim=1)))
             for low in (X.half(), X.bfloat16())
         ),
-        (
-            (X.bfloat16() @ X.bfloat16().T).float(),
-            sum(part @ part.T for part in X.bfloat16().split(256, dim=1)).float(),
-        ),
+        (CENTRED.sum(), CENTRED.view(1000, 1000).sum(0).sum()),
+        ([math.inf, 3, 0.3] * 6, [math.inf, 3, 0.1 + 0.2] * 6),
         (X, X.double()),
         (X.T, X.T.contiguous()),
         (X, X.numpy()),
@@ -102,7 +107,21 @@ def test_the_same_answer_in_another_form_is_no_difference(compare, old, new):
         (X, X[:32], "shape", "result has shape (32, 512), not (64, 512)"),
         ([X, X], [X], "shape", "result has shape (1,), not (2,)"),
         ({"a": X, "b": X}, {"a": X}, "shape", "result['b'] is no longer returned"),
-        (X, None, "shape", "result is no longer returned"),
+        (X, None, "shape", "result is now None"),
+        (Result(1, X), None, "shape", "result is now None"),
+        (Result(1, X), Result(1, None), "values", "result.logits is now None"),
+        ([[1.0, 2.0], [3.0, 4.0]], np.zeros((2, 7)), "shape", "(2, 7), not (2,)"),
+        ([[1.0, 2.0], [3.0, 4.0]], np.array([[1, 2], [3, 5.0]]), "values", "result[1, 1]: 4 → 5"),
+        ({Colour.RED: 1.0}, {Colour.RED: math.inf}, "non-finite", "Colour.RED"),
+        ([0.5, 7] * 9, [math.inf, 7] * 9, "non-finite", "9 of 18"),
+        (pd.DataFrame({"a": [1.0, 2]}), pd.DataFrame({"a": [1.0]}), "shape", "result['a'] has"),
+        (array.array("f", [1, 2]), array.array("f", [1, math.nan]), "non-finite", "result[1]"),
+        (torch.tensor([1 + 1j]), torch.tensor([1.0]), "values", "float32, not complex64"),
+        ({(1, 2)}, {(1, 3)}, "values", "result differs"),
+        (LOGITS.softmax(0).half(), torch.zeros(50_000).half(), "values", "→ 0"),
+        (LOGITS.softmax(0).bfloat16(), (-LOGITS).softmax(0).bfloat16(), "values", "largest"),
+        (X * 3e-7, X * 0, "values", "32,768 of 32,768"),
+        (torch.tensor(0.04).bfloat16(), torch.tensor(0.08).bfloat16(), "values", "0.04"),
         (X, changed(X, (3, 7), math.nan), "non-finite", "1 of 32,768 values, as result[3, 7]"),
         (Result(1, X), Result(1, X / 0), "non-finite", "result.logits has a new NaN or infinity"),
         (1.0, math.inf, "non-finite", "1 → inf"),
@@ -125,6 +144,25 @@ def test_another_answer_is_named(compare, old, new, kind, words):
     found = messages(compare(old, new))
     assert list(found) == [kind]
     assert words in found[kind]
+
+
+@pytest.mark.parametrize(
+    "finish",
+    [lambda y: y, lambda y: y.pow(2).mean(), lambda y: y.softmax(-1), lambda y: y.sum().item()],
+)
+def test_a_float32_result_is_only_as_precise_as_the_dtype_that_it_was_computed_in(compare, finish):
+    a, b = X.bfloat16(), random(512, 16).bfloat16() / 8
+    whole, halves = a @ b, a[:, :256] @ b[:256] + a[:, 256:] @ b[256:]
+    old, new = finish(whole.float()), finish(halves.float())
+    assert not compare(old, new, working_dtypes=("bfloat16",)).differences
+    assert compare(old, old * 1.5, working_dtypes=("bfloat16",)).differences
+
+
+def test_objects_that_refer_to_each_other_end_at_the_limit(compare):
+    nodes = [Result(1, None) for _ in range(12)]
+    for node in nodes:
+        vars(node).update({f"other{number}": one for number, one in enumerate(nodes)})
+    assert not compare(nodes[0], nodes[0]).whole
 
 
 def test_a_mask_does_not_widen_the_tolerance_of_the_rest(compare):

@@ -71,6 +71,7 @@ declare("scaled", lambda: mylib.SCALE * 2)
 declare("strict", lambda: mylib.SCALE * 2, output="match")
 declare("tolerant", lambda: mylib.SCALE * 2, output="match", tolerance=0.5)
 declare("ignored", lambda: mylib.LOSS, output="ignore")
+declare("waived", lambda: mylib.LOSS)
 declare("unseeded", lambda: mylib.SCALE + os.urandom(8).hex().count("a") + os.getpid())
 
 @benchmark(framework="python", output="match")
@@ -92,7 +93,9 @@ def test_a_check_compares_what_both_sides_return(project):
     project.write("mylib.py", "LOSS, LENGTH, SCALE = 0.25, 3, 1.0")
     project.branch()
     project.write("mylib.py", "LOSS, LENGTH, SCALE = float('nan'), 2, 1.25")
+    project.settings('ignore-output = "waived"')
     outcome = project.check()
+    assert "alters the ignore-output setting from none to waived" in outcome.caveats
     errors = {row["benchmark"]: row["error"] for row in outcome.rows if row["error"]}
     assert {name: error["message"] for name, error in errors.items()} == {
         "broken": "result[1]['loss'] has a new NaN or infinity: 0.25 → nan",

@@ -27,11 +27,11 @@ class ResidentSet:
         _libc().malloc_trim(0)  # Or a call would reuse freed pages, and seem to need none.
         return _status_bytes("VmRSS")
 
-    def peak_during(self, work: Callable[[], object]) -> int:
-        self.level()
+    def extra_during(self, work: Callable[[], object]) -> int:
+        before = self.level()
         _CLEAR_REFS.write_text("5")
         work()
-        return _status_bytes("VmHWM")
+        return max(_status_bytes("VmHWM") - before, 0)
 
 
 class PythonAllocations:
@@ -42,22 +42,17 @@ class PythonAllocations:
     def level(self) -> int:
         return _malloc_bytes_in_use()
 
-    def peak_during(self, work: Callable[[], object]) -> int:
-        level = self.level()
-        return level + python_peak_during(work)
-
-
-def python_peak_during(work: Callable[[], object]) -> int:
-    was_tracing = tracemalloc.is_tracing()
-    tracemalloc.start()
-    try:
-        tracemalloc.reset_peak()
-        before = tracemalloc.get_traced_memory()[0]
-        work()
-        return tracemalloc.get_traced_memory()[1] - before
-    finally:
-        if not was_tracing:
-            tracemalloc.stop()
+    def extra_during(self, work: Callable[[], object]) -> int:
+        was_tracing = tracemalloc.is_tracing()
+        tracemalloc.start()
+        try:
+            tracemalloc.reset_peak()
+            before = tracemalloc.get_traced_memory()[0]
+            work()
+            return tracemalloc.get_traced_memory()[1] - before
+        finally:
+            if not was_tracing:
+                tracemalloc.stop()
 
 
 class _GlibcStatistics(ctypes.Structure):

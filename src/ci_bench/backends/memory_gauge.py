@@ -17,8 +17,8 @@ class MemoryGauge(Protocol):
     def level(self) -> int:
         """Bytes in use now."""
 
-    def peak_during(self, work: Callable[[], object]) -> int:
-        """On the scale of `level`."""
+    def extra_during(self, work: Callable[[], object]) -> int:
+        """The most by which `work` raises the level."""
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ class DeviceCounter:
     def level(self) -> int:
         return self.in_use()
 
-    def peak_during(self, work: Callable[[], object]) -> int:
+    def extra_during(self, work: Callable[[], object]) -> int:
         before = self.in_use()
         self.reset_peak()  # MLX's goes to 0, and stays there if nothing is allocated.
         work()
-        return max(self.peak(), before)
+        return max(self.peak() - before, 0)

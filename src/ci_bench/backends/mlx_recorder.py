@@ -11,11 +11,7 @@ from typing import Any
 import mlx.core as mx
 
 from ci_bench.backends.mlx_arrays import arrays_in
-from ci_bench.backends.recorder import Operation, Recorder, Recording, Work
-
-WAIT = "waiting for a result"
-WHOLE_GRAPH = "evaluating the graph"
-"""What was built out of sight: a backward pass, or a compiled function."""
+from ci_bench.backends.recorder import WAIT, WHOLE_GRAPH, Operation, Recorder, Recording, Work
 
 _WAITING = ("eval", "item", "tolist", "__bool__", "__int__", "__float__", "__array__")
 _LEFT_ALONE = (
@@ -119,7 +115,8 @@ class MlxRecorder(Recorder):
         shapes = str([(one.shape, one.dtype) for one in (*inputs, *arrays)])
         dtypes = tuple(str(one.dtype).rpartition(".")[2] for one in (*inputs, *arrays))
         if function == WHOLE_GRAPH:
-            shapes = str(sorted(primitives))
+            inside = str(sorted(primitives))
+            return [Operation(name, "primitive", start, end, seconds, inside, dtypes, calls=0)]
         return [Operation(name, "primitive", start, end, seconds, shapes, dtypes, via)]
 
     def _time_smallest_graph(self) -> float:

@@ -9,11 +9,17 @@ Work = Callable[[], object]
 Span = tuple[float, float]
 """A start and an end, on the clock of `time.perf_counter`."""
 
+COMPILING, COLLECTING = "torch.compile", "garbage collection"
+COMPILED_REGION = "compiled region"
+WAIT, WHOLE_GRAPH = "waiting for a result", "evaluating the graph"
+"""Entries of a profile that are no one function. The last is what MLX built out of sight: a
+backward pass, or a compiled function."""
+
 
 @dataclass(slots=True)
 class Operation:
     name: str
-    kind: Literal["operator", "kernel", "primitive"]
+    kind: Literal["operator", "kernel", "primitive", "python"]
     start: float
     end: float
     """On the host. Those of a kernel are its launch's."""
@@ -47,6 +53,9 @@ class Recorder:
     def itemise(self, work: Work) -> Recording:
         """Each operation runs when Python asks for it, even if the framework is lazy."""
         return self.observe(work)
+
+    def dtypes_in(self, work: Work) -> set[str]:
+        return {dtype for one in self.itemise(work).operations for dtype in one.dtypes}
 
     def facts(self, call_once: Work) -> dict[str, Any]:
         """Further fields of the profile."""

@@ -7,19 +7,21 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ci_bench.backends.recorder import Operation, Recording
+from ci_bench.backends.recorder import COMPILED_REGION, COMPILING, Operation, Recording
 
 _DTYPES = {
     "float": "float32",
     "double": "float64",
     "c10::Half": "float16",
     "c10::BFloat16": "bfloat16",
+    **dict.fromkeys(("c10::Float8_e4m3fn", "c10::Float8_e5m2"), "float8"),
 }
 # Numbered anew by each compilation.
 _GENERATED = re.compile(
     r"(Torch-Compiled Region|## Call CompiledFxGraph|CompiledFunction(Backward)?|TorchDynamo Cache)"
 )
-COMPILED_REGION = "compiled region"
+_RUNTIME_CALL = re.compile(r"(cuda|cu|hip)[A-Z]")
+_COMPILER_PHASE = "(dynamo_timed)"
 _BACKWARD = "autograd::engine::evaluate_function: "
 _KERNEL_NAME_LENGTH = 120
 
@@ -31,12 +33,14 @@ def recording_of(events: Iterable[Any], clock: Callable[[int], float]) -> Record
     threads: dict[int, list[Operation]] = {}
     kernels = []
     for event in events:
-        if event.is_user_annotation() and not _GENERATED.match(event.name()):
+        if event.is_user_annotation() and not _is_torchs_own(event.name()):
             continue
         if event.device_type().name != "CPU":
             kernels.append(event)
         elif not event.linked_correlation_id():  # Or it is a call of the CUDA runtime, by an op.
-            operation = launchers[event.correlation_id()] = _operation(event, clock)
+            operation = _operation(event, clock)
+            if not _RUNTIME_CALL.match(operation.name):  # Those are numbered apart.
+                launchers[event.correlation_id()] = operation
             threads.setdefault(event.start_thread_id(), []).append(operation)
     for operations in threads.values():
         recording.busy += _nest(operations)
@@ -48,6 +52,10 @@ def recording_of(events: Iterable[Any], clock: Callable[[int], float]) -> Record
         if not one.is_user_annotation()
     )
     return recording
+
+
+def _is_torchs_own(annotation: str) -> bool:
+    return bool(_GENERATED.match(annotation)) or annotation.endswith(_COMPILER_PHASE)
 
 
 def _operation(event: Any, clock: Callable[[int], float]) -> Operation:
@@ -74,12 +82,15 @@ def _nest(operations: list[Operation]) -> list[tuple[float, float]]:
     for operation in sorted(operations, key=lambda one: (one.start, -one.end)):
         while parents and parents[-1].end <= operation.start:
             parents.pop()
+        if operation.name.endswith(_COMPILER_PHASE) or (parents and parents[-1].name == COMPILING):
+            operation.name, operation.kind, operation.calls = COMPILING, "python", 0
+            operation.inputs, operation.dtypes = "", ()
         if parents:
             parents[-1].seconds -= operation.end - operation.start
             if parents[-1].name == operation.name and operation.name.startswith("aten::"):
                 operation.calls = 0  # One overload hands over to another.
             callers = (one.name for one in parents if one.name != COMPILED_REGION)
-            operation.via = next(callers, "")
+            operation.via = "" if operation.name == COMPILING else next(callers, "")
         else:
             outermost.append((operation.start, operation.end))
         parents.append(operation)

@@ -5,22 +5,19 @@ from itertools import accumulate
 
 from torch.autograd import profiler
 
-from ci_bench.backends.host_gauges import PythonAllocations, python_peak_during
+from ci_bench.backends.host_gauges import PythonAllocations
 
 
 class TorchAllocations(PythonAllocations):
     source = "CPU allocations"
 
-    def peak_during(self, work: Callable[[], object]) -> int:
+    def extra_during(self, work: Callable[[], object]) -> int:
         # torch's allocator keeps no count, but reports to the profiler.
         with profiler.profile(profile_memory=True, use_kineto=True) as profile:
-            python_peak = python_peak_during(work)
+            python_peak = super().extra_during(work)
         reports = sorted(
             (event.start_ns(), event.nbytes())
             for event in profile.kineto_results.events()
             if event.name() == "[memory]" and event.device_type().name == "CPU"
         )
-        in_use = list(accumulate((size for _, size in reports), initial=0))
-        del profile, reports
-        # Counted back from the end, since the profiler keeps a little that is not the case's.
-        return self.level() + python_peak + int(max(in_use) - in_use[-1])
+        return python_peak + int(max(accumulate((size for _, size in reports), initial=0)))

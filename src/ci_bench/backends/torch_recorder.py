@@ -43,6 +43,10 @@ class TorchRecorder(Recorder):
         events = self._last.kineto_results.events()
         return recording_of(events, _clock(events, marks))
 
+    def dtypes_in(self, work: Work) -> set[str]:
+        self._device = None  # Timing goes on afterwards, and CUDA's profiler slows later launches.
+        return super().dtypes_in(work)
+
     def facts(self, call_once: Work) -> dict[str, Any]:
         node_number = getattr(torch._C._autograd, "_get_sequence_nr", lambda: 0)
         before = node_number()

@@ -50,6 +50,8 @@ def paired_footprint(
     agreeing = sum(_beyond_steady(bar, *pair, steady) == verdict for pair in pairs)
     if verdict != "same" and agreeing < max(PAIRS_TO_CONFIRM, _AGREEING_SHARE * len(pairs)):
         verdict, reason = "unclear", _INCONSISTENT
+    elif verdict != "same" and spec.footprint == "memory" and _only_moved(base, head, new - old):
+        verdict, reason = "same", "it moved to or from a global, and the worker's total did not"
     elif verdict != "same" and base.own_version and not _same_numbers(base, head):
         verdict, reason = "unclear", "base ran its own benchmark, whose numbers are not head's"
     finding = Finding(verdict=verdict, base_value=old, ratio=_ratio(old, new), reason=reason)
@@ -93,6 +95,17 @@ def _beyond_steady(bar: _Bar, old: float, new: float, steady: float) -> Verdict:
     """What every call gained or lost, the first did too. That is told once, as the time."""
     verdict = bar.verdict(old, new)
     return verdict if bar.verdict(old + steady, new) == verdict else "same"
+
+
+def _only_moved(base: Measurement, head: Measurement, change: float) -> bool:
+    """Both workers of a pair have served the same cases, so their totals can be compared."""
+    on_base = {one.pair: one.worker_bytes for one in base.processes}
+    totals = [
+        one.worker_bytes - old
+        for one in head.processes
+        if one.worker_bytes is not None and (old := on_base.get(one.pair)) is not None
+    ]
+    return bool(totals) and statistics.median(totals) / change < 0.5
 
 
 def _same_numbers(base: Measurement, head: Measurement) -> bool:

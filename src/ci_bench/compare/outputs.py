@@ -12,7 +12,7 @@ from ci_bench.worker.outputs import MOST_BYTES, MOST_NESTING, MOST_PARTS
 _GRAVEST_FIRST: tuple[DifferenceKind, ...] = ("shape", "non-finite", "values")
 _ADVICE = (
     "Base and head made one call each, from the same seed.\n"
-    'If this is intended, set output="ignore" on the benchmark for this change.'
+    "If this is intended, list the case in the setting ignore-output for this change."
 )
 
 

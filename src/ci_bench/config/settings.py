@@ -43,6 +43,7 @@ class Settings(Table):
     memory_threshold: Share = 0.10
     first_call_threshold: Share = 0.25
     assumed_noise: Share = 0.10
+    ignore_output: Texts = []
     explain: Annotated[int, Field(ge=0)] = 3
     traces: Text | None = None
     template: Text | None = None

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from ci_bench.backends.recorder import COMPILING, WAIT
 from ci_bench.explain.differences import Difference, net_gain, typical
 from ci_bench.explain.phrases import calls_phrase, count, quoted
 from ci_bench.results.explanation import Location
@@ -15,9 +16,12 @@ _FUSED = re.compile(
     r"|native_(layer|group|batch)_norm|gelu|silu|_foreach_\w+|(mkldnn_rnn_layer|_cudnn_rnn))"
     r"|mx\.fast\.\w+|ScaledDotProductAttention|RMSNorm|LayerNorm|RoPE|Compiled|compiled region"
 )
+_PRODUCT = re.compile(r"mm$|matmul|conv|linear|sort", re.IGNORECASE)
+_HOLDS_PRODUCTS = re.compile(r"attention|transformer|rnn|compiled", re.IGNORECASE)
 _COPIES = {"aten::copy_", "aten::clone", "aten::cat", "Contiguous", "Copy", "Concatenate", "AsType"}
 _CASTS = {"aten::to", "aten::_to_copy", "aten::type_as", "AsType"}
-_WAITS = {"aten::_local_scalar_dense", "aten::nonzero", "waiting for a result"}
+_WAITS = {"aten::_local_scalar_dense", "aten::nonzero", WAIT}
+_WAITS |= {f"cuda{what}Synchronize" for what in ("Device", "Stream", "Event")}
 _WIDTHS = {"float16": 16, "bfloat16": 16, "float32": 32, "float64": 64}
 _LARGE_SHARE = 0.4
 _MANY_TIMES = 3
@@ -57,7 +61,7 @@ def _recompile(evidence: Evidence) -> Diagnosis | None:
     base, head = evidence.base, evidence.head
     if head.recompile_limit_hit and not base.recompile_limit_hit:
         return Diagnosis("recompile", "torch.compile reached its limit, and gave up")
-    if any(one.name == "torch.compile" for one in evidence.causes[:1]):
+    if any(one.name == COMPILING for one in evidence.causes[:1]):
         return Diagnosis("recompile", f"{base.compilations} → {head.compilations} graphs")
     return None
 
@@ -111,7 +115,10 @@ def _synchronisation(evidence: Evidence) -> Diagnosis | None:
 
 def _lost_fusion(evidence: Evidence) -> Diagnosis | None:
     lost = [one for one in evidence.operations if one.more_calls < 0 and _FUSED.fullmatch(one.name)]
-    if not lost or not any(one.more_calls > 0 for one in evidence.causes[:1]):
+    top = evidence.causes[0] if evidence.causes else None
+    if top and _PRODUCT.search(top.name):  # No part of a norm or an activation.
+        lost = [one for one in lost if _HOLDS_PRODUCTS.search(one.name)]
+    if not (lost and top and top.more_calls > 0):
         return None
     dearest = max(lost, key=lambda one: typical(one.base))
     return Diagnosis("lost fused kernel", calls_phrase(dearest))

@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Sequence
 
+from ci_bench.backends.recorder import WHOLE_GRAPH
 from ci_bench.explain.diagnoses import Diagnosis, Evidence, diagnose
 from ci_bench.explain.differences import Difference, differences, net_gain, typical
 from ci_bench.explain.phrases import OPENINGS, calls_phrase, count, place_phrase, quoted
@@ -10,6 +11,7 @@ from ci_bench.results.explanation import Cause, Explanation
 from ci_bench.results.profile import Profile
 
 _SHARE_TO_ACCOUNT_FOR = 0.5
+_LEAST_REPRODUCED = 0.4
 _SMALLEST_SHARE = 0.03
 _MOST_CAUSES = 8
 _UNEXPLAINED = "The profile does not account for the slowdown"
@@ -19,8 +21,12 @@ def explain(base: Profile, head: Profile, ratio: float, *, on_gpu: bool) -> Expl
     """`ratio` is what the pairs measured."""
     # At the machine's speed now, which may not be that of the pairs.
     expected = (ratio - 1) * min(base.seconds)
+    # Much of a large slowdown can be page faults, of which each process has its own amount.
+    now = statistics.median(head.seconds) - statistics.median(base.seconds)
+    expected = min(expected, max(now, expected * _LEAST_REPRODUCED)) if now > 0 else expected
     everything = differences(base, head)
-    real = _accounting_for(expected, [one for one in everything if one.is_real])
+    real = [one for one in everything if one.is_real and not (on_gpu and _only_waits(one))]
+    real = _accounting_for(expected, real)
     gains = [one for one in real if one.added > 0]
     evidence = Evidence(base, head, everything, gains, on_gpu)
     diagnosis = diagnose(evidence)
@@ -37,6 +43,12 @@ def explain(base: Profile, head: Profile, ratio: float, *, on_gpu: bool) -> Expl
     )
 
 
+def _only_waits(one: Difference) -> bool:
+    """On the host, an operator that does what it did takes longer only by waiting for the GPU."""
+    is_unchanged = not one.more_calls and one.base.inputs == one.head.inputs
+    return one.head.kind == "operator" and is_unchanged and not one.other_mode
+
+
 def _accounting_for(expected: float, real: Sequence[Difference]) -> list[Difference]:
     """A GPU works while the host does, so it is either its kernels or the host that add time."""
     on_device = [one for one in real if one.head.kind == "kernel"]
@@ -46,11 +58,12 @@ def _accounting_for(expected: float, real: Sequence[Difference]) -> list[Differe
 
 
 def _cause(one: Difference, share: float, base: Profile, head: Profile) -> Cause:
+    is_counted = bool(one.base.calls or one.head.calls)
     return Cause(
         name=one.name,
         kind=one.head.kind,
-        base_calls=one.base.calls,
-        head_calls=one.head.calls,
+        base_calls=one.base.calls if is_counted else None,
+        head_calls=one.head.calls if is_counted else None,
         base_seconds=typical(one.base),
         head_seconds=typical(one.head),
         share=share,
@@ -60,7 +73,7 @@ def _cause(one: Difference, share: float, base: Profile, head: Profile) -> Cause
 
 
 def _detail(one: Difference, base: Profile, head: Profile) -> str:
-    if one.name == "evaluating the graph":
+    if one.name == WHOLE_GRAPH:
         return _added_primitives(base, head)
     parts = []
     if one.head.via and one.more_calls > 0:

@@ -1,9 +1,10 @@
 """The pieces of an explanation's sentence."""
 
+from ci_bench.backends.recorder import COLLECTING, COMPILED_REGION, COMPILING, WAIT, WHOLE_GRAPH
 from ci_bench.explain.differences import Difference
 from ci_bench.results.explanation import Location
 
-_DESCRIPTIONS = {"waiting for a result", "evaluating the graph", "compiled region"}
+_DESCRIPTIONS = {COLLECTING, COMPILED_REGION, WAIT, WHOLE_GRAPH}
 _LONGEST_NAME = 80
 
 OPENINGS = {
@@ -25,12 +26,17 @@ def quoted(name: str) -> str:
     return f"`{name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 3] + '...'}`"
 
 
+def title(name: str, kind: str) -> str:
+    is_function = kind == "python" and name not in (COLLECTING, COMPILING)
+    return f"Python in {quoted(name)}" if is_function else quoted(name)
+
+
 def count(number: float) -> str:
     return f"{number:,.0f}" if number >= 10 else f"{number:.2g}"
 
 
 def calls_phrase(one: Difference) -> str:
-    name = f"Python in {quoted(one.name)}" if one.head.kind == "python" else quoted(one.name)
+    name = title(one.name, one.head.kind)
     if one.more_calls and one.base.calls is not None and one.head.calls is not None:
         return f"{name} {call_counts(one.base.calls, one.head.calls)}"
     return name

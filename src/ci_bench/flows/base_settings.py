@@ -9,7 +9,17 @@ from ci_bench.results.run import Caveat
 
 _SHARES = ("threshold", "memory_threshold", "first_call_threshold", "assumed_noise")
 _LOOSER_WHEN_LARGER = (*_SHARES, "runners")
-_NARROWING = ("paths", "backend", "tag", "mode", "budget", "import_paths", "exclude", "pytest_args")
+_NARROWING = (
+    "paths",
+    "backend",
+    "tag",
+    "mode",
+    "budget",
+    "import_paths",
+    "exclude",
+    "pytest_args",
+    "ignore_output",
+)
 
 
 def base_settings(request: Request, commit: str) -> tuple[Settings, list[Caveat]]:
@@ -33,7 +43,7 @@ def base_settings(request: Request, commit: str) -> tuple[Settings, list[Caveat]
     changes = [
         _change(name, base, head)
         for name in _NARROWING
-        if on_file and getattr(head, name) != getattr(base, name)
+        if (on_file or name == "ignore_output") and getattr(head, name) != getattr(base, name)
     ]
     if on_file and head.github.fleet != base.github.fleet:
         changes.append("the fleet, which chooses the runners and their backends")

@@ -5,11 +5,14 @@ head have differed in every pair.
 """
 
 import uuid
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ci_bench.measure.output_values import Tolerance
-from ci_bench.measure.outputs import Output, compare_outputs
+from ci_bench.measure.outputs.comparing import compare_outputs
+from ci_bench.measure.outputs.parts import Output
+from ci_bench.measure.outputs.tolerance import Tolerance
+from ci_bench.measure.selection import matches_pattern
 from ci_bench.measure.trial import Trial
 from ci_bench.results.footprint import PAIRS_TO_CONFIRM, SMALLEST_MEMORY_CHANGE
 from ci_bench.results.output import OutputCheck
@@ -26,34 +29,40 @@ class Inspection:
 
     memory: bool = False
     output_folder: Path | None = None
+    dtypes: bool = False
+    """Those that the call computes in. They matter only where values have differed."""
 
     def new_output_file(self) -> Path | None:
         return self.output_folder and self.output_folder / uuid.uuid4().hex
 
 
 class Inspector:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, ignored_outputs: Sequence[str]) -> None:
+        self._folder, self._ignored = folder, ignored_outputs
         self._first_outputs: dict[Trial, Output] = {}
 
     def next_for(self, trial: Trial) -> Inspection:
         memory = "memory" not in trial.unreadable and _wants_memory(trial)
         output = "output" not in trial.unreadable and _wants_output(trial)
+        output &= not any(matches_pattern(one, trial.head.case.id) for one in self._ignored)
         if not output and (first := self._first_outputs.pop(trial, None)):
             first.discard()
-        return Inspection(memory, self._folder if output else None)
+        return Inspection(
+            memory, self._folder if output else None, output and _values_differ(trial)
+        )
 
     def compare(self, trial: Trial, base: Output, head: Output) -> tuple[OutputCheck, OutputCheck]:
         """For base and for head. Comes before the pair is added to the trial."""
         assert trial.base
         own, tf32 = trial.base.case.tolerance, trial.head.backend.startswith(("cuda", "mlx_gpu"))
-        on_head = compare_outputs(base, head, Tolerance(own, tf32))
+        tolerance = Tolerance(own, tf32, base.working_dtypes)
+        on_head = compare_outputs(base, head, tolerance)
         head.discard()
         first = self._first_outputs.get(trial) if trial.head.processes else None
         if first is None and on_head.differences:
             self._first_outputs[trial] = base
             return OutputCheck(), on_head
-        strict = Tolerance(own, tf32, _SHARE_OF_TOLERANCE_FOR_BASE)
+        strict = replace(tolerance, scale=_SHARE_OF_TOLERANCE_FOR_BASE)
         on_base = compare_outputs(first, base, strict) if first else OutputCheck()
         base.discard()
         return on_base, on_head
@@ -64,6 +73,10 @@ def _wants_output(trial: Trial) -> bool:
         return False
     checks = [one.output for one in trial.head.processes]
     return len(checks) < PAIRS_TO_CONFIRM and all(one and one.differences for one in checks)
+
+
+def _values_differ(trial: Trial) -> bool:
+    return any(one.output and one.output.of_kind("values") for one in trial.head.processes)
 
 
 def _wants_memory(trial: Trial) -> bool:

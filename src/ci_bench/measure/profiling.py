@@ -22,6 +22,8 @@ _ROUNDS_OF_A_SLOW_CALL = 3
 _SLOW_CALL_SECONDS = 0.05
 _ROUND_SECONDS = 0.01
 _MOST_CALLS = 200
+_STEP_SECONDS = 1e-6
+_SHARE_FOR_TRACING = 0.05
 _SHORTEST_PATIENCE = 30
 _PATIENCE_IN_CALLS = 50
 """A profiler that hangs must not hold the verdict up for the whole of `timeout`."""
@@ -84,6 +86,9 @@ def _rounds(crew: Crew, trial: Trial, files: dict[Side, Path]) -> list[Message]:
     ask_all(workers, "prepare", timeout, file=case.file, case_id=case.id, framework=case.framework)
     ask_all(workers, "start_profile", patience)
     ask_all(workers, "first_call", timeout)
+    steps = max(one["steps"] for one in ask_all(workers, "follow_lines", patience))
+    # Tracing is exact, but for many steps it takes longer than they do. Both sides do the same.
+    traced = steps * _STEP_SECONDS < _SHARE_FOR_TRACING * seconds
     calls = min(math.ceil(_ROUND_SECONDS / seconds), _MOST_CALLS)
     plain: dict[Worker, list[float]] = {worker: [] for worker in workers}
     is_slow = seconds > _SLOW_CALL_SECONDS
@@ -91,7 +96,7 @@ def _rounds(crew: Crew, trial: Trial, files: dict[Side, Path]) -> list[Message]:
         for worker in workers[:: 1 if number % 2 else -1]:
             if not (is_slow and number):
                 plain[worker].append(worker.ask("sample", timeout, calls=calls)["seconds"])
-            worker.ask("profile_round", patience, calls=calls, call_seconds=seconds)
+            worker.ask("profile_round", patience, calls=calls, call_seconds=seconds, traced=traced)
     for side, worker in zip(crew.sides, workers, strict=True):
         if side in files:
             worker.ask("save_trace", patience, file=str(files[side]))

@@ -55,7 +55,7 @@ class Scheduler:
     def run(self, trials: Sequence[Trial], plan: Plan) -> list[Trial]:
         """Returns the trials that the budget left unsettled."""
         with tempfile.TemporaryDirectory(prefix="ci-bench-", ignore_cleanup_errors=True) as folder:
-            self._inspector = Inspector(Path(folder))
+            self._inspector = Inspector(Path(folder), self._head.project.settings.ignore_output)
             return self._run_passes(trials, plan)
 
     def _run_passes(self, trials: Sequence[Trial], plan: Plan) -> list[Trial]:

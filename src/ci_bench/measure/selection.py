@@ -53,9 +53,9 @@ class Selection:
                 or f"{case.file}::".endswith(pattern.partition("::")[0] + "::")
                 for pattern in self.patterns
             )
-        return (not self.patterns or any(_matches(one, case.id) for one in self.patterns)) and (
-            not self.tags or bool(set(self.tags) & set(case.tags))
-        )
+        return (
+            not self.patterns or any(matches_pattern(one, case.id) for one in self.patterns)
+        ) and (not self.tags or bool(set(self.tags) & set(case.tags)))
 
     def in_shard(self, ids: Iterable[str]) -> set[str]:
         """Dealt in turn, so that shards are even and each gets its part of a heavy benchmark."""
@@ -103,7 +103,7 @@ def parse_shard(text: str) -> tuple[int, int]:
     return int(written[1]), int(written[2])
 
 
-def _matches(pattern: str, case_id: str) -> bool:
+def matches_pattern(pattern: str, case_id: str) -> bool:
     if ".py::" in pattern and case_id.startswith(pattern):
         # A whole id does not also match the longer names that start with it.
         following = case_id[len(pattern) :][:1]

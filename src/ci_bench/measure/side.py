@@ -9,6 +9,7 @@ from ci_bench.errors import InfrastructureError
 from ci_bench.measure.environment import only_device
 from ci_bench.measure.interpreter import START_TIMEOUT, Interpreter
 from ci_bench.measure.worker import Stopped, Worker, ask_all
+from ci_bench.worker import bytecode
 from ci_bench.worker.sweep import Sweep
 
 
@@ -26,6 +27,7 @@ class Side:
         """The caller collects the answer to `enter`, so that two workers can start together."""
         project = self.project
         env = {"TORCHINDUCTOR_CACHE_DIR": str(self.compile_cache)}
+        env[bytecode.FOLDER_VARIABLE] = str(self.compile_cache / "bytecode")
         if self.root != project.root:
             # torch builds extensions by name, so the two sides would load each other's.
             env["TORCH_EXTENSIONS_DIR"] = str(self.root.with_name(f"{self.root.name}.extensions"))

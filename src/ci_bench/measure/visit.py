@@ -13,7 +13,7 @@ from ci_bench.measure.inspection import Inspection
 from ci_bench.measure.interpreter import START_TIMEOUT
 from ci_bench.measure.inventory import SHORTEST_IMPORT_TIMEOUT
 from ci_bench.measure.memory import fits_twice
-from ci_bench.measure.outputs import Output
+from ci_bench.measure.outputs.parts import Output
 from ci_bench.measure.side import Side
 from ci_bench.measure.trial import Trial
 from ci_bench.measure.worker import Stopped, Worker, ask_all
@@ -71,6 +71,12 @@ class Visit:
             self._start_one_by_one()
         else:
             self._start(self._workers)
+        # In the second call, whatever the clock says: some cases grow with every call.
+        measured = self._workers if self._inspection.memory else []
+        peaks = [self._inspect(worker, "memory", "peak_memory") for worker in measured]
+        for worker in self._workers if self._inspection.dtypes else ():
+            dtypes = tuple(self._inspect(worker, "output", "working_dtypes")["dtypes"])
+            self._outputs[worker] = replace(self._outputs[worker], working_dtypes=dtypes)
         order = random.sample(self._workers, len(self._workers))
         calls = self._warm_up(order, effort.sample)
         answers: dict[Worker, list[Message]] = {worker: [] for worker in order}
@@ -82,8 +88,6 @@ class Visit:
             # After the samples, which it must not disturb. It may have to import its reference.
             checked = ask_all(self._workers, "check", max(self._timeout, SHORTEST_IMPORT_TIMEOUT))
             trial.unchecked = checked[0].get("unchecked", trial.unchecked)
-        measured = self._workers if self._inspection.memory else []
-        peaks = [self._inspect(worker, "memory", "peak_memory") for worker in measured]
         finished = ask_all(self._workers, "finish", self._timeout)
         for index, (worker, peak) in enumerate(zip(measured, peaks, strict=True)):
             level = self._inspect(worker, "memory", "memory_level")
@@ -169,8 +173,9 @@ class Visit:
 
 
 def _with_peak(visited: Visited, peak: Message, level: Message) -> Visited:
-    """Imports, workspaces and shared set-ups outlive the case, so its neighbours do not matter."""
-    own = {"peak_bytes": max(peak["bytes"] - level["bytes"], 0)}
+    """Without imports, workspaces and other cases' data, so that its neighbours do not matter."""
+    held = max(peak["level"] - level["bytes"], peak["arrays"])
+    own = {"peak_bytes": held + peak["extra"], "worker_bytes": peak["level"] + peak["extra"]}
     return replace(
         visited, samples=visited.samples.model_copy(update=own), memory_source=peak["source"]
     )

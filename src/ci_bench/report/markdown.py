@@ -67,6 +67,7 @@ def render_markdown(
         "status": _for_template(report.status),
         "counts": _for_template(report.counts),
         "compared": report.compared,
+        "thresholds": Text(report.thresholds),
         "only_waiting": report.only_waiting,
         "commit": short_commit(commit or report.commit),
         "base_commit": short_commit(report.base_commit),

@@ -62,6 +62,8 @@ class Report:
     """Changed ones, which fail nothing."""
     caveats: list[str]
     commands: list[str]
+    thresholds: str
+    """Names those that the regressions went past."""
     improvements: list[Entry]
     """Best first."""
     known_errors: list[ErrorEntry]
@@ -119,6 +121,7 @@ def build_report(
         outputs=output_entries(rows, labels),
         caveats=merged.caveats,
         commands=reproduce_commands(reproduced),
+        thresholds=" and ".join(sorted({_threshold_of(one) for _, one in slower}, reverse=True)),
         improvements=entries(faster),
         known_errors=[error_entry(error, group, labels) for error, group in known],
         others=entries(others),
@@ -144,6 +147,11 @@ def _sorted_measures(
     faster.sort(key=lambda measure: measure[1].cost)
     others.sort(key=lambda measure: _BY_INTEREST.get(measure[1].verdict, _ORDINARY))
     return slower, faster, others
+
+
+def _threshold_of(finding: Finding) -> str:
+    footprint = finding.footprint if isinstance(finding, MetricFinding) else None
+    return f"`{footprint}-threshold`" if footprint else "the benchmark's `threshold`"
 
 
 def _goes_with_the_time(row: Row, finding: Finding) -> bool:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ci_bench.explain.phrases import call_counts, place_phrase
+from ci_bench.explain.phrases import call_counts, place_phrase, title
 from ci_bench.report import wording
 from ci_bench.results.explanation import Cause, Explanation
 
@@ -10,7 +10,7 @@ from ci_bench.results.explanation import Cause, Explanation
 @dataclass(frozen=True)
 class CauseEntry:
     name: str
-    kind: str
+    title: str
     share: str
     time: str
     calls: str
@@ -20,7 +20,7 @@ class CauseEntry:
 
 @dataclass(frozen=True)
 class Why:
-    """In `summary` and in a cause's `detail`, names stand between backticks."""
+    """In `summary` and in a cause's `title` and `detail`, names stand between backticks."""
 
     summary: str
     causes: list[CauseEntry]
@@ -35,7 +35,7 @@ def _cause(cause: Cause) -> CauseEntry:
     place, old, new = cause.location, cause.base_calls, cause.head_calls
     return CauseEntry(
         name=cause.name,
-        kind=cause.kind,
+        title=title(cause.name, cause.kind),
         share=f"{cause.share:.0%}",
         time=" → ".join(map(wording.duration, (cause.base_seconds, cause.head_seconds))),
         calls="" if old is None or new is None else call_counts(old, new),

@@ -87,7 +87,9 @@ class ProcessSamples(Record):
     first_call_seconds: float | None = None
     """Includes compiling."""
     peak_bytes: int | None = None
-    """The most in use during a call, less what is still in use once the case is torn down."""
+    """What the case holds, and the most that a call needs on top."""
+    worker_bytes: int | None = None
+    """At that peak, with all else that the worker holds."""
     output: OutputCheck | None = None
     pair: int | None = None
     """Base's process with the same number took turns with this one, sample for sample."""

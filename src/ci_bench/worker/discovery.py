@@ -10,9 +10,9 @@ from typing import Any
 from ci_bench import api
 from ci_bench.backends.catalogue import BACKENDS, require_known
 from ci_bench.worker.built_in import is_built_in, suite_hashes, suite_module
+from ci_bench.worker.bytecode import ScratchCachedLoader
 from ci_bench.worker.channel import Message
 from ci_bench.worker.folders import benchmark_folder
-from ci_bench.worker.imports import UncachedLoader
 from ci_bench.worker.parameters import axes_of, case_id, expand, overridden
 from ci_bench.worker.source_hash import SourceHasher
 from ci_bench.worker.sweep import Sweep
@@ -108,7 +108,7 @@ def _import(root: Path, file: str) -> str:
     path = root / file
     name = _module_name(root, path)
     if name not in sys.modules:  # Or another benchmark file has imported it already.
-        spec = importlib.util.spec_from_loader(name, UncachedLoader(name, str(path)))
+        spec = importlib.util.spec_from_loader(name, ScratchCachedLoader(name, str(path)))
         assert spec and spec.loader
         sys.modules[name] = module = importlib.util.module_from_spec(spec)
         try:

@@ -8,7 +8,8 @@ from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import spec_from_file_location
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+
+from ci_bench.worker.bytecode import ScratchCachedLoader
 
 PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
 
@@ -69,13 +70,6 @@ def native_libraries() -> dict[str, str]:
     return {Path(file).name: file for file in files if not file.startswith(installed)}
 
 
-class UncachedLoader(SourceFileLoader):
-    """Leaves no __pycache__ in a checkout."""
-
-    def set_data(self, *args: Any, **kwargs: Any) -> None:
-        return
-
-
 class _CheckoutFinder:
     def __init__(self, root: Path, working_tree: Path) -> None:
         self._root = root
@@ -108,5 +102,5 @@ class _CheckoutFinder:
             if spec is None:
                 raise ModuleNotFoundError(f"No module named {name!r}", name=name)
         if type(spec.loader) is SourceFileLoader and source_within(own, self._root):
-            spec.loader = UncachedLoader(name, own)
+            spec.loader = ScratchCachedLoader(name, own)
         return spec

@@ -3,6 +3,7 @@
 import enum
 import hashlib
 import numbers
+import os
 import sys
 from array import array
 from collections import deque
@@ -35,26 +36,30 @@ class _Writer:
         self._values, self._root = values, str(root)
         self._parents: list[int] = []
         self.parts: list[Message] = []
+        self._visits = 0
         self.whole = True
 
     def add(self, value: Any, path: str, *, optional: bool) -> None:
         """What lies under an attribute is `optional`: a refactor may rename or drop it."""
-        if value is None or id(value) in self._parents:
+        if id(value) in self._parents:
             return
-        if len(self.parts) >= MOST_PARTS or len(self._parents) > MOST_NESTING:
+        self._visits += 1  # Objects that refer to each other add no parts, but many paths.
+        if self._visits > MOST_PARTS or len(self._parents) > MOST_NESTING:
             self.whole = False
             return
         part: Message = {"path": path, "optional": optional, "shape": []}
-        if reader := reader_of(value):
+        if value is None:
+            self.parts.append(part | {"dtype": "None"})
+        elif reader := reader_of(value):
             self.parts.append(part | self._array(reader))
         elif type(value) in (bool, int, float):
             self.parts.append(part | self._scalars([value]))
         elif isinstance(value, str | bytes | bytearray | Decimal | numbers.Number | enum.Enum):
             self.parts.append(part | self._text([value]))
         elif isinstance(value, set | frozenset):
-            if all(type(item) in (str, int, bytes) for item in value):
-                self.parts.append(part | self._text(sorted(value, key=repr)))
-        elif isinstance(value, list | tuple | deque) and not hasattr(value, "_fields"):
+            if all(map(_is_exact, value)):
+                self.parts.append(part | self._text(sorted(map(repr, value))))
+        elif isinstance(value, list | tuple | deque | array) and not hasattr(value, "_fields"):
             self._sequence(value, part)
         else:
             self._children(value, part, _named_children(value))
@@ -64,7 +69,9 @@ class _Writer:
         part["shape"] = [len(items)]
         # A few numbers, such as a count and a loss, have nothing to do with each other.
         if len(items) >= _SHORTEST_ARRAY and kinds <= {bool, int, float}:
-            self.parts.append(part | self._scalars(list(items) if type(items) is deque else items))
+            self.parts.append(
+                part | self._scalars(list(items) if isinstance(items, deque | array) else items)
+            )
         elif kinds and kinds <= {str, bytes}:
             self.parts.append(part | self._text(items))
         else:
@@ -77,7 +84,7 @@ class _Writer:
         self._parents.append(id(parent))
         for step, child, optional in children:
             self.add(child, part["path"] + step, optional=optional or part["optional"])
-            if not self.whole and len(self.parts) >= MOST_PARTS:
+            if self._visits > MOST_PARTS:
                 break
         self._parents.pop()
 
@@ -92,7 +99,7 @@ class _Writer:
         return found | self._written(reader.dtype, reader.storage, start)
 
     def _scalars(self, items: Sequence[float]) -> Message:
-        if not -(2**63) <= min(items) <= max(items) < 2**63 and int in set(map(type, items)):
+        if any(type(one) is int and abs(one) >= 2**63 for one in items):
             return self._text(items)
         dtype, storage = ("float", "d") if float in set(map(type, items)) else ("int", "q")
         start = self._values.tell()
@@ -105,7 +112,7 @@ class _Writer:
         digest = hashlib.sha256()
         for item in items:
             if isinstance(item, bytes | bytearray):
-                digest.update(item)
+                digest.update(item.replace(os.fsencode(self._root), b""))
             else:
                 # str refuses a very long integer, and each side has a checkout of its own.
                 text = hex(item) if type(item) is int else str(item).replace(self._root, "")
@@ -127,17 +134,31 @@ def _named_children(value: Any) -> Iterable[tuple[str, Any, bool]]:
     if isinstance(value, tuple):
         return ((f".{n}", one, True) for n, one in zip(value._fields, value, strict=False))  # type: ignore[attr-defined]
     if isinstance(value, Mapping):
-        # The text of another key may hold an address.
-        keys = (key for key in value if type(key) in (str, int, bool, float, tuple))
+        keys = (key for key in value if _is_exact(key))
         return ((f"[{_key_text(key)}]", value[key], False) for key in keys)
     torch = sys.modules.get("torch")
     if torch and isinstance(value, torch.Tensor) and value.is_nested:
         return ((f"[{n}]", one, False) for n, one in enumerate(value.unbind()))
+    if torch and isinstance(value, torch.Tensor) and value.is_sparse:
+        entries = value.coalesce()
+        return (".indices", entries.indices(), True), (".values", entries.values(), True)
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(value, pandas.DataFrame):
+        return ((f"[{_key_text(name)}]", column, False) for name, column in value.items())
+    if pandas and isinstance(value, pandas.Series):
+        return (("", value.to_numpy(), False),)
     if isinstance(value, _NO_DATA):
         return ()
     slots = (name for kind in type(value).__mro__ for name in getattr(kind, "__slots__", ()))
     found = {name: getattr(value, name, None) for name in slots} | getattr(value, "__dict__", {})
     return ((f".{name}", one, True) for name, one in found.items() if not name.startswith("_"))
+
+
+def _is_exact(key: object) -> bool:
+    """Whether its text is the same in every process. That of an object may hold an address."""
+    if isinstance(key, tuple):
+        return all(map(_is_exact, key))
+    return key is None or isinstance(key, str | bytes | int | float | enum.Enum)
 
 
 def _key_text(key: object) -> str:

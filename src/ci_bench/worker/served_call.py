@@ -1,5 +1,6 @@
 """Here is a callable: serve requests on it."""
 
+import gc
 from pathlib import Path
 from time import perf_counter
 
@@ -7,6 +8,7 @@ from ci_bench import api
 from ci_bench.backends.protocol import Backend
 from ci_bench.worker.channel import Message
 from ci_bench.worker.failures import describe_failure
+from ci_bench.worker.held_arrays import held_bytes
 from ci_bench.worker.outputs import describe_output
 from ci_bench.worker.timer import Timer
 
@@ -41,7 +43,13 @@ class ServedCall:
 
     def peak_memory(self) -> Message:
         gauge = self._backend.memory_gauge()
-        return {"bytes": gauge.peak_during(self._timer.result), "source": gauge.source}
+        gc.collect()
+        level, arrays = gauge.level(), held_bytes(self._call, self._backend.device)
+        extra = gauge.extra_during(self._timer.result)
+        return {"source": gauge.source, "level": level, "arrays": arrays, "extra": extra}
+
+    def working_dtypes(self) -> Message:
+        return {"dtypes": sorted(self._backend.recorder().dtypes_in(self._timer.result))}
 
     def sample(self, calls: int) -> Message:
         started = perf_counter()
@@ -75,8 +83,11 @@ class ServedCall:
         self._profiler = Profiler(self._backend, self._timer, self._root)
         return {}
 
-    def profile_round(self, calls: int, call_seconds: float) -> Message:
-        self._profiler.round(calls, call_seconds)
+    def follow_lines(self) -> Message:
+        return {"steps": self._profiler.follow_lines()}
+
+    def profile_round(self, calls: int, call_seconds: float, traced: bool) -> Message:
+        self._profiler.round(calls, call_seconds, traced=traced)
         return {}
 
     def save_trace(self, file: str) -> Message:

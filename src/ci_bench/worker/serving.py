@@ -134,8 +134,7 @@ class Requests:
 
     def memory_level(self) -> Message:
         """Asked after `finish`: what a case has given back by then was its own."""
-        gauge = self.backend.memory_gauge()
-        return {"bytes": gauge and gauge.level()}
+        return {"bytes": self.backend.memory_gauge().level()}
 
     def memory(self) -> Message:
         unit = 1 if sys.platform == "darwin" else 1024

@@ -3,14 +3,24 @@
 import functools
 from pathlib import Path
 from types import CodeType, FrameType
+from typing import NamedTuple
 
+from ci_bench.backends.recorder import COMPILING
 from ci_bench.worker.imports import source_within
 
 Stack = tuple[tuple[str, int], ...]
 """Files of the project and lines in them, innermost first."""
 
-COMPILING = "torch.compile"
-"""Stands for all the compiler's own Python."""
+
+class Sample(NamedTuple):
+    """Where Python was between two moments."""
+
+    start: float
+    end: float
+    function: str | None
+    stack: Stack
+
+
 _COMPILER = ("torch._dynamo.convert_frame", "torch._inductor.compile_fx")
 _DEEPEST = 12
 
@@ -24,7 +34,7 @@ class Frames:
         places: list[tuple[str, int]] = []
         while frame and len(places) < _DEEPEST:
             if file := self.file_of(frame.f_code.co_filename):
-                places.append((file, frame.f_lineno or frame.f_code.co_firstlineno))
+                places.append((file, frame.f_lineno or _line_before(frame)))
             frame = frame.f_back
         return tuple(places)
 
@@ -34,7 +44,7 @@ class Frames:
         while frame:
             code, module = frame.f_code, str(frame.f_globals.get("__name__", ""))
             package = module.partition(".")[0]
-            if module.startswith(_COMPILER):
+            if self.is_compiler(frame):
                 return COMPILING
             if package == "ci_bench" and code.co_name == "_time_batch":
                 break
@@ -47,9 +57,18 @@ class Frames:
             frame = frame.f_back
         return called
 
+    def is_compiler(self, frame: FrameType) -> bool:
+        return frame.f_globals.get("__name__") in _COMPILER
+
     def _file_of(self, path: str) -> str | None:
         relative = source_within(path, self._root) if path.startswith("/") else None
         return relative.as_posix() if relative else None
+
+
+def _line_before(frame: FrameType) -> int:
+    """The jump back at the end of a loop belongs to no line."""
+    earlier = [n for start, _, n in frame.f_code.co_lines() if n and start <= frame.f_lasti]
+    return earlier[-1] if earlier else frame.f_code.co_firstlineno
 
 
 def function_name(code: CodeType) -> str:

@@ -46,8 +46,7 @@ class Ledger:
         account.sites[stack] += seconds
 
     def add_site(self, operation: Operation, stack: Stack) -> None:
-        if account := self._accounts.get((operation.kind, operation.name)):
-            account.sites[stack] += max(operation.seconds, 1e-9)
+        self._accounts[operation.kind, operation.name].sites[stack] += max(operation.seconds, 1e-9)
 
     def count_functions(self, calls: Counter[str]) -> None:
         for name, count in calls.items():

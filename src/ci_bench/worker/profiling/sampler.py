@@ -1,4 +1,7 @@
-"""Sampling Python's stack. Tracing every call would blow up the share of small functions."""
+"""Sampling Python's stack, for code of so many steps that tracing would blow up its share.
+
+A signal is handled at the next call or jump, so a long operator may be charged to a later line.
+"""
 
 import dis
 import signal
@@ -6,22 +9,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from time import perf_counter
 from types import FrameType
-from typing import NamedTuple
 
-from ci_bench.worker.profiling.frames import Frames, Stack
+from ci_bench.worker.profiling.frames import Frames, Sample
 
 _SHORTEST_INTERVAL = 0.00023
 _SAMPLES = 2000
 _RESUME = dis.opmap.get("RESUME")
-
-
-class Sample(NamedTuple):
-    """Stands for the time since the sample before it."""
-
-    start: float
-    end: float
-    function: str | None
-    stack: Stack
 
 
 @contextmanager

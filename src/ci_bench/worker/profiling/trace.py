@@ -7,9 +7,9 @@ from pathlib import Path
 
 from ci_bench.backends.recorder import Operation
 from ci_bench.worker.channel import Message
-from ci_bench.worker.profiling.sampler import Sample
+from ci_bench.worker.profiling.frames import Sample
 
-_TRACKS = {1: "Python, sampled", 2: "Primitives, evaluated one by one"}
+_TRACKS = {1: "Python", 2: "Primitives, evaluated one by one"}
 
 
 def write_trace(file: Path, samples: Sequence[Sample], operations: Iterable[Operation]) -> None:

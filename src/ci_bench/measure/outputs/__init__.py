@@ -1,0 +1,1 @@
+"""How what one worker returned differs from what another did."""
