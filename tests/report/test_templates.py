@@ -35,7 +35,9 @@ def test_a_file_of_the_same_name_overrides_one_block(render):
 
 def test_a_block_can_add_to_ours(render):
     text = render(EXTENDS + "{% block regressions %}{{ super() }}\nMore.\n{% endblock %}")
-    assert text == comment(*SCENES["regressed"]).replace("#### Changed outputs", "More.\n\n#### Changed outputs")
+    assert text == comment(*SCENES["regressed"]).replace(
+        "#### Changed outputs", "More.\n\n#### Changed outputs"
+    )
 
 
 def test_the_documented_blocks_are_the_whole_comment_in_order(render):
