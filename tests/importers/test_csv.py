@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from ci_bench.errors import UsageError
 from ci_bench.importers import csv_table, text
-from ci_bench.importers.rows import Refusal
+from ci_bench.importers.refusal import Refusal
 from ci_bench.importers.times import read_times
 
 CLEAN = """\

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from ci_bench.errors import UsageError
-from ci_bench.results import files
+from ci_bench.results import disk, files
 from ci_bench.results.comparison import Comparison
 from ci_bench.results.run import Run
 from ci_bench.results.summary import Summary
@@ -34,7 +34,7 @@ def test_a_released_file_opens_whole(name):
 
 def test_a_number_that_is_not_finite_survives_as_strict_json(tmp_path):
     run = Run(runner="box", measurements=[measurement([[math.nan, 2.0]])])
-    files.write_whole(tmp_path / "run.json", files.serialise(run))
+    disk.write_whole(tmp_path / "run.json", files.serialise(run))
     json.loads((tmp_path / "run.json").read_text(), parse_constant=pytest.fail)
     [read] = files.read_run(tmp_path / "run.json").measurements
     assert math.isnan(read.processes[0].seconds[0])
@@ -56,7 +56,7 @@ def test_a_number_that_is_not_finite_survives_as_strict_json(tmp_path):
     ids=range(8),
 )
 def test_refusals(tmp_path, monkeypatch, content, words):
-    monkeypatch.setattr(files, "MAX_FILE_BYTES", 2**20)
+    monkeypatch.setattr(disk, "MAX_FILE_BYTES", 2**20)
     (tmp_path / "file.json").write_bytes(content)
     with pytest.raises(UsageError, match=words):
         files.read_result(tmp_path / "file.json")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 
@@ -29,7 +30,7 @@ class TorchCuda(TorchCpu):
             "device": torch.cuda.get_device_name(self.device),
             "driver": driver_version(),
             "cuda": str(torch.version.cuda),
-            "tf32": "on" if _matmul_uses_tf32() else "off",
+            "tf32": "on" if allows_tf32(torch.backends.cuda.matmul) else "off",
         }
 
     def identity(self) -> str:
@@ -67,9 +68,9 @@ class TorchCuda(TorchCpu):
         torch.cuda.reset_peak_memory_stats(self.device)
 
 
-def _matmul_uses_tf32() -> bool:
+def allows_tf32(library: Any) -> bool:
+    """Of `torch.backends.cudnn` or `torch.backends.cuda.matmul`."""
     try:
-        return bool(torch.backends.cuda.matmul.allow_tf32)
-    except RuntimeError:
-        # The old switch cannot be read once the new one has been set.
-        return bool(torch.backends.cuda.matmul.fp32_precision == "tf32")
+        return bool(library.allow_tf32)
+    except RuntimeError:  # The old switch cannot be read once the new one has been set.
+        return bool(getattr(library, "conv", library).fp32_precision == "tf32")

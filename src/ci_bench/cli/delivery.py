@@ -8,7 +8,8 @@ import typer
 from ci_bench.report.terminal import print_terminal
 from ci_bench.report.view import build_report
 from ci_bench.results.comparison import Comparison
-from ci_bench.results.files import serialise, write_whole
+from ci_bench.results.disk import write_whole
+from ci_bench.results.files import serialise
 from ci_bench.results.run import Run
 
 

@@ -69,7 +69,7 @@ def import_file(
     from ci_bench.flows.imported_run import Choices, import_run
     from ci_bench.flows.request import find_project
     from ci_bench.importers.files import ForeignFile
-    from ci_bench.results.files import require_writable
+    from ci_bench.results.disk import require_writable
 
     if runner is not None and not runner.strip():
         raise UsageError("--runner is empty")
@@ -103,7 +103,7 @@ def import_file(
 def _store_history(
     project: "Project", file: "ForeignFile", runner: str | None, replace: bool
 ) -> None:
-    from ci_bench.flows.importing import import_history
+    from ci_bench.flows.imported_history import import_history
 
     tallies, warnings = import_history(project, file, runner, replace)
     _warn(warnings)
@@ -116,15 +116,17 @@ def _store_history(
 
 def _keep(project: "Project", run: "Run", output: Path | None, *, storing: bool) -> None:
     from ci_bench.flows.saved import record_runs
-    from ci_bench.report.wording import counted, some_of
-    from ci_bench.results.files import serialise, write_whole
+    from ci_bench.report.wording import counted
+    from ci_bench.results.disk import write_whole
+    from ci_bench.results.files import serialise
+    from ci_bench.results.wording import name_some
 
     if storing:
         record_runs(project, [("the file", run)])
     if output:
         write_whole(output, serialise(run))
     cases = counted(len(run.measurements), "case")
-    tools = some_of(one.backend for one in run.measurements)
+    tools = name_some(one.backend for one in run.measurements)
     failed = sum(one.error is not None for one in run.measurements)
     at = f" at {run.commit:.7}" if run.commit else ""
     places = [str(output)] * bool(output) + [project.settings.store] * storing
@@ -165,7 +167,7 @@ def prune(
     project = find_project({"store": store})
     pruning, where = prune(project, keep_days, dry_run), project.settings.store
     for caveat in pruning.caveats:
-        _say(f"Warning: {caveat.message} Its raw samples stay.")
+        _say(f"Warning: {caveat.message} The raw samples stay.")
     if dry_run:
         sys.stdout.writelines(f"{path}\n" for path in pruning.paths)
     verb, count = "Would remove" if dry_run else "Removed", len(pruning.paths)

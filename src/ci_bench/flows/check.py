@@ -14,10 +14,10 @@ from ci_bench.flows.explaining import explain_worst
 from ci_bench.flows.planning import PairPlan, plan_alone
 from ci_bench.flows.policy import policy_of
 from ci_bench.flows.request import Request
-from ci_bench.flows.upgrade import baseline_before_upgrade
 from ci_bench.git.repository import Repository
 from ci_bench.history.baseline import find_baseline
 from ci_bench.history.store import open_store
+from ci_bench.history.upgrade import baseline_before_upgrade
 from ci_bench.measure.base_checkout import BaseUnusable
 from ci_bench.measure.selection import Selection
 from ci_bench.measure.session import Session

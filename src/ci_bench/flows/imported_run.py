@@ -13,7 +13,8 @@ from ci_bench.importers.directions import Directions
 from ci_bench.importers.files import ForeignFile
 from ci_bench.importers.foreign_run import ForeignRun
 from ci_bench.importers.measurements import measurements_of
-from ci_bench.importers.rows import NO_PLACE, quoted
+from ci_bench.importers.refusal import quoted
+from ci_bench.importers.rows import NO_PLACE
 from ci_bench.results.files import serialise
 from ci_bench.results.run import Caveat, Fingerprint, Run
 from ci_bench.results.wording import name_some

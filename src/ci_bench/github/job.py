@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import AwareDatetime, ValidationError
 
 from ci_bench.errors import UsageError
-from ci_bench.results.files import read_limited
+from ci_bench.results.disk import read_limited
 from ci_bench.results.record import CommitId, Record
 
 

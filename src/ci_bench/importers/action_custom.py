@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from ci_bench.importers.foreign_run import Benchmark, ForeignRun, Hints, Measure
-from ci_bench.importers.rows import quoted
+from ci_bench.importers.refusal import quoted
 from ci_bench.importers.text import Items, Name, checked
 from ci_bench.importers.units import Unit, own_unit
 from ci_bench.results.wording import name_some

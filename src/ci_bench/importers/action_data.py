@@ -8,19 +8,17 @@ from pydantic import AwareDatetime, BaseModel
 
 from ci_bench.importers.action_custom import TOOL, Bench, benchmarks_of
 from ci_bench.importers.foreign_run import ForeignRun, Hints
-from ci_bench.importers.rows import (
+from ci_bench.importers.refusal import (
     MAX_CASES,
     MAX_ROWS,
     MAX_VALUES,
     TOO_LARGE,
     TOO_MANY_CASES,
-    ForeignHistory,
     Refusal,
-    Row,
-    Value,
     quoted,
     unusable_warnings,
 )
+from ci_bench.importers.rows import ForeignHistory, Row, Value
 from ci_bench.importers.text import Items, Name, checked
 from ci_bench.importers.units import Unit, known_unit, own_unit
 from ci_bench.results.record import CommitPrefix

@@ -19,7 +19,7 @@ from ci_bench.importers.foreign_run import (
     Time,
     fingerprint_of,
 )
-from ci_bench.importers.rows import MAX_CASES, TOO_MANY_CASES, Refusal, quoted
+from ci_bench.importers.refusal import MAX_CASES, TOO_MANY_CASES, Refusal, quoted
 from ci_bench.importers.text import Items, Name, checked, parse_json, read_text
 from ci_bench.results.run import Failure
 

@@ -11,19 +11,16 @@ from itertools import islice
 
 from ci_bench.importers.foreign_run import Benchmark, ForeignRun, Hints, Measure
 from ci_bench.importers.numbers import decimal_mark, is_number, is_placeholder, read_number
-from ci_bench.importers.rows import (
+from ci_bench.importers.refusal import (
     MAX_ROWS,
     MAX_VALUES,
     TOO_LARGE,
-    ForeignHistory,
     Refusal,
-    Row,
-    Value,
-    identify,
-    plain_name,
     quoted,
     unusable_warnings,
 )
+from ci_bench.importers.rows import ForeignHistory, Row, Value, identify
+from ci_bench.importers.text import plain_name
 from ci_bench.importers.times import read_times
 from ci_bench.importers.units import Unit, known_unit
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from ci_bench.importers.rows import Refusal, quoted
+from ci_bench.importers.refusal import Refusal, quoted
 from ci_bench.importers.units import Unit, known_unit, normalised, own_unit
 from ci_bench.results.wording import name_some
 

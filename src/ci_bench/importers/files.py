@@ -19,7 +19,8 @@ from ci_bench.importers import (
 )
 from ci_bench.importers.directions import Directions
 from ci_bench.importers.foreign_run import ForeignRun, Hints
-from ci_bench.importers.rows import MAX_CASES, TOO_MANY_CASES, ForeignHistory, Refusal, quoted
+from ci_bench.importers.refusal import MAX_CASES, TOO_MANY_CASES, Refusal, quoted
+from ci_bench.importers.rows import ForeignHistory
 from ci_bench.importers.text import is_json, parse_json, read_text
 from ci_bench.importers.units import known_unit
 

@@ -16,7 +16,7 @@ from ci_bench.importers.foreign_run import (
     Time,
     fingerprint_of,
 )
-from ci_bench.importers.rows import quoted
+from ci_bench.importers.refusal import quoted
 from ci_bench.importers.text import Items, Name, checked, has_benchmarks
 from ci_bench.importers.units import Unit, known_unit
 from ci_bench.results.run import Failure, MetricSpec

@@ -9,7 +9,8 @@ from itertools import zip_longest
 from pydantic import JsonValue
 
 from ci_bench.importers.foreign_run import Benchmark, ForeignRun
-from ci_bench.importers.rows import NO_PLACE, quoted, unusable_warnings
+from ci_bench.importers.refusal import quoted, unusable_warnings
+from ci_bench.importers.rows import NO_PLACE
 from ci_bench.importers.units import Unit
 from ci_bench.results.run import Case, Measurement, ProcessSamples
 from ci_bench.results.wording import name_some

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from ci_bench.importers.rows import Refusal, quoted
+from ci_bench.importers.refusal import Refusal, quoted
 
 _NO_MEASUREMENT = re.compile(
     r"[+-]?(nan|inf|infinity)|n/?a|null|none|[-\N{EN DASH}\N{EM DASH}]+|#[\w/]+[!?]?", re.IGNORECASE

@@ -12,7 +12,7 @@ from ci_bench.importers.foreign_run import (
     Time,
     fingerprint_of,
 )
-from ci_bench.importers.rows import Refusal
+from ci_bench.importers.refusal import Refusal
 from ci_bench.importers.text import Items, Name, checked, has_benchmarks
 
 

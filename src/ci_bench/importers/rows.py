@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -13,17 +12,8 @@ from ci_bench.importers.units import Unit
 from ci_bench.results.run import Case
 from ci_bench.results.summary import SeriesSummary, Summary
 
-MAX_VALUES = 2_000_000
-MAX_ROWS = 100_000
-TOO_LARGE = f"it is over the limit of {MAX_ROWS:,} runs or {MAX_VALUES:,} values"
-MAX_CASES = 100_000
-TOO_MANY_CASES = f"it is over the limit of {MAX_CASES:,} cases in a run"
 NO_PLACE = "imported"
 """In place of a file, a backend or a framework that the other tool does not name."""
-
-
-class Refusal(Exception):
-    """Why a file cannot be imported, without the file's name."""
 
 
 class Value(NamedTuple):
@@ -59,21 +49,6 @@ class ForeignHistory:
     suites: dict[str | None, list[Row]]
     """In the file's order. A format that has no suites puts its rows under None."""
     warnings: list[str] = field(default_factory=list)
-
-
-def plain_name(text: str) -> str:
-    """The same name, whichever system saved it."""
-    return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ").strip()
-
-
-def quoted(text: str) -> str:
-    return repr(text if len(text) <= 70 else f"{text[:70]}...")
-
-
-def unusable_warnings(places: Sequence[str]) -> list[str]:
-    if not places:
-        return []
-    return [f"{len(places)} value(s) are no measurement and are left out, such as {places[0]}"]
 
 
 def identify(rows: Sequence[Row], runner: str) -> Iterator[tuple[str, Row]]:

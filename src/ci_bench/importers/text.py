@@ -3,6 +3,7 @@
 import gzip
 import io
 import re
+import unicodedata
 import zlib
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -10,8 +11,8 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AfterValidator, Field, StringConstraints, TypeAdapter, ValidationError
 from pydantic_core import from_json
 
-from ci_bench.importers.rows import Refusal, plain_name
-from ci_bench.results.files import decode, read_limited
+from ci_bench.importers.refusal import Refusal
+from ci_bench.results.disk import decode, read_limited
 
 MAX_FILE_BYTES = 100 * 2**20
 """The most that GitHub keeps in one file."""
@@ -22,6 +23,12 @@ _JSON_OPENING = re.compile(r"\s*(window\.BENCHMARK_DATA\s*=|(?=\{|\[\s*([\[\]{\"
 _LATER_JSON = re.compile(r'\n(?=\{\s{0,99}"\w{1,99}":|\[\s{0,99}\{\s{0,99}"\w{1,99}":)')
 # As older Google Benchmark prints them, each member on a line of its own.
 _C_NOT_FINITE = re.compile(r'": -?(nan(\(ind\))?|inf)(?=,?\r?$)', re.MULTILINE)
+
+
+def plain_name(text: str) -> str:
+    """The same name, whichever system saved it."""
+    return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ").strip()
+
 
 _T = TypeVar("_T")
 Items = Annotated[list[_T], Field(fail_fast=True)]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from datetime import datetime, timedelta, timezone
 
-from ci_bench.importers.rows import Refusal, quoted
+from ci_bench.importers.refusal import Refusal, quoted
 
 _DATE_AND_CLOCK = re.compile(
     r"(?P<date>.+?)(?:(?:T|,? )(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d([.,]\d+)?))?"

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from ci_bench.report.wording import some_of
 from ci_bench.results.comparison import Comparison, head_of
 from ci_bench.results.run import Run
+from ci_bench.results.wording import name_some
 
 
 @dataclass(frozen=True)
@@ -48,4 +48,4 @@ def describe_absences(absences: Iterable[Absence]) -> list[str]:
     names: dict[str, list[str]] = {"missing": [], "pending": []}
     for absence in absences:
         names[absence.state].append(absence.runner)
-    return [f"{some_of(runners)} {state}" for state, runners in names.items() if runners]
+    return [f"{name_some(runners)} {state}" for state, runners in names.items() if runners]

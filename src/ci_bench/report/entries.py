@@ -11,6 +11,7 @@ from ci_bench.report.trend import trend
 from ci_bench.report.why import Why, why
 from ci_bench.results.comparison import Finding, MetricFinding, Row
 from ci_bench.results.run import Failure
+from ci_bench.results.wording import name_some
 
 METRIC_VERDICTS = {"slower": "worse", "faster": "better"}
 
@@ -146,7 +147,7 @@ def error_entry(error: Failure, rows: Sequence[SourcedRow], labels: Labels) -> E
         kind=error.kind,
         message=error.message,
         details=error.details.strip("\n"),
-        place=wording.some_of(map(labels.place, rows), shown=6),
+        place=name_some(map(labels.place, rows), shown=6),
         names=names,
         cases=len(names),
     )

@@ -3,14 +3,13 @@
 import json
 import math
 
+from ci_bench.report.strict_json import spelled_out
 from ci_bench.results.timeline import Change, ChangeGroup, History
 
 
 def render_history_json(history: History) -> str:
     changes = [_change(one, group) for group in history.groups for one in group.changes]
-    # A norm's `p=inf` is a real parameter. It becomes a string, as in result files.
-    spelled_out = json.loads(json.dumps(changes), parse_constant=str)
-    return json.dumps({"changes": spelled_out}, indent=2) + "\n"
+    return json.dumps({"changes": spelled_out(changes)}, indent=2) + "\n"
 
 
 def _change(change: Change, group: ChangeGroup) -> dict[str, object]:

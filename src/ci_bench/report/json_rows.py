@@ -4,9 +4,8 @@ import json
 import math
 from typing import Any
 
-from pydantic import JsonValue
-
 from ci_bench.report.merge import SourcedRow
+from ci_bench.report.strict_json import spelled_out
 from ci_bench.report.sweep.throughput import metrics_with_throughput
 from ci_bench.report.view import Report
 from ci_bench.results.comparison import Finding, MetricFinding
@@ -31,7 +30,7 @@ def _row(one: SourcedRow, metrics: list[MetricFinding]) -> dict[str, object]:
         "id": row.case.id,
         "file": row.case.file,
         "benchmark": row.case.benchmark,
-        "params": _parameter(row.case.params),
+        "params": spelled_out(row.case.params),
         "backend": row.backend,
         "runner": one.runner,
         "verdict": row.verdict,
@@ -66,12 +65,3 @@ def _finite(number: float | None) -> float | None:
 def _interval(finding: Finding) -> tuple[float, float] | None:
     ends = finding.interval
     return ends if ends and all(map(math.isfinite, ends)) else None
-
-
-def _parameter(value: JsonValue) -> JsonValue:
-    """A norm's `p=inf` is a real parameter, so it is spelled out, as result files spell it."""
-    if isinstance(value, dict):
-        return {name: _parameter(item) for name, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_parameter, value))
-    return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from ci_bench.compare.rows import unjudged
 from ci_bench.report.absence import partly_covered
-from ci_bench.report.wording import short_commit, some_of
+from ci_bench.report.wording import short_commit
 from ci_bench.results.comparison import Comparison, Row
 from ci_bench.results.run import Run, finite_median
+from ci_bench.results.wording import name_some
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ def _mixed_commits(sources: list[Comparison]) -> list[str]:
     runners = {source.head.commit: source.head.runner for source in sources if source.head.commit}
     if len(runners) < 2:
         return []
-    listed = some_of(f"{short_commit(commit)} ({runner})" for commit, runner in runners.items())
+    listed = name_some(f"{short_commit(commit)} ({runner})" for commit, runner in runners.items())
     return [f"These results come from different commits: {listed}."]
 
 
@@ -105,6 +106,6 @@ def _own_caveats(sources: list[Comparison]) -> list[str]:
         runners[caveat.message].add(runner)
     everyone = {source.head.runner for source in sources}
     return [
-        message if names == everyone else f"{some_of(sorted(names))}: {message}"
+        message if names == everyone else f"{name_some(sorted(names))}: {message}"
         for message, names in runners.items()
     ]

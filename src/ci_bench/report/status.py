@@ -11,8 +11,9 @@ from ci_bench.report.counts import Counts, count
 from ci_bench.report.entries import Labels
 from ci_bench.report.merge import Merged
 from ci_bench.report.printable import one_line, shortened
-from ci_bench.report.wording import counted, some_of
+from ci_bench.report.wording import counted
 from ci_bench.results.comparison import Row
+from ci_bench.results.wording import name_some
 
 _NAME_LENGTH = 40
 
@@ -37,7 +38,7 @@ def headline(
 ) -> str:
     """One line of bounded length, with the worst news first."""
     failures = counts.failures(compared=compared)
-    unavailable = some_of(_brief(labels.place(one)) for one in merged.rows if one.row.unavailable)
+    unavailable = name_some(_brief(labels.place(one)) for one in merged.rows if one.row.unavailable)
     problems = failures + ([f"{unavailable} unavailable"] if unavailable else [])
     problems += describe_absences(absences)
     outputs = sum(one.row.output_change is not None for one in merged.rows)
@@ -97,8 +98,8 @@ def doubt(merged: Merged) -> str:
     ]
     if not doubts:
         return ""
-    where = "" if len(doubts) == len(groups) else f" on {some_of(name for name, _ in doubts)}"
-    return f"{where}: {some_of(reason for _, reason in doubts)}"
+    where = "" if len(doubts) == len(groups) else f" on {name_some(name for name, _ in doubts)}"
+    return f"{where}: {name_some(reason for _, reason in doubts)}"
 
 
 def _summary(rows: list[Row], compared: bool) -> str:

@@ -1,7 +1,6 @@
 """Numbers and lists as a reader wants to see them."""
 
 import math
-from collections.abc import Iterable
 
 _TIME_UNITS = (("ns", 1e-9), ("µs", 1e-6), ("ms", 1e-3))
 _PREFIXES = ("", "k", "M", "G", "T", "P")
@@ -61,12 +60,6 @@ def change_range(interval: tuple[float, float] | None) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def some_of(names: Iterable[str], shown: int = 3) -> str:
-    distinct = list(dict.fromkeys(names))
-    rest = len(distinct) - shown
-    return ", ".join(distinct[:shown]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def short_commit(commit: str | None) -> str:

@@ -1,9 +1,6 @@
 """Reading and writing results: JSON with a format name and a version."""
 
-import codecs
 import contextlib
-import os
-import uuid
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +9,9 @@ from pydantic_core import from_json
 
 from ci_bench.errors import UsageError
 from ci_bench.results.comparison import Comparison, head_of
+from ci_bench.results.disk import decode, read_limited
 from ci_bench.results.record import Record
 from ci_bench.results.run import Run
-
-MAX_FILE_BYTES = 256 * 2**20
 
 
 def read_result(path: Path) -> Run | Comparison:
@@ -26,25 +22,6 @@ def read_result(path: Path) -> Run | Comparison:
 def read_run(path: Path) -> Run:
     """A run, or the head of a comparison."""
     return head_of(read_result(path))
-
-
-def read_limited(path: Path, limit: int | None = None, *, name: str = "") -> bytes:
-    """`name` stands for the path in errors."""
-    limit, name = limit or MAX_FILE_BYTES, name or str(path)
-    try:
-        with path.open("rb") as file:
-            content = file.read(limit + 1)
-    except OSError as error:
-        raise UsageError(f"cannot read {name}: {error.strerror}") from error
-    if len(content) > limit:
-        raise UsageError(f"{name} is larger than the limit of {limit >> 20} MiB")
-    return content
-
-
-def decode(content: bytes) -> str:
-    """PowerShell's `>` saves UTF-16, and many Windows programs add a byte order mark."""
-    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return content.decode("utf-16" if is_utf16 else "utf-8-sig")
 
 
 def parse(content: bytes, name: str, *models: type[Record]) -> Any:
@@ -83,34 +60,3 @@ def parse(content: bytes, name: str, *models: type[Record]) -> Any:
 
 def serialise(record: Record) -> bytes:
     return record.model_dump_json().encode() + b"\n"
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """A reader, or a crash, sees the old file or the new one, never a part."""
-    try:
-        if path.exists() and not path.is_file():
-            path.write_bytes(content)  # Such as /dev/stdout, which must not be replaced.
-            return
-        target = path.resolve()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
-        try:
-            draft.write_bytes(content)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}") from error
-
-
-def require_writable(path: Path | None) -> None:
-    """Fail before a long measurement rather than after it."""
-    if path is None:
-        return
-    if path.is_dir():
-        raise UsageError(f"cannot write {path}: it is a folder")
-    if path.exists() and not path.is_file():
-        return
-    folder = next(parent for parent in path.resolve().parents if parent.exists())
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise UsageError(f"cannot write {path}: {folder} is not a writable folder")

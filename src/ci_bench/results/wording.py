@@ -4,13 +4,11 @@ from collections.abc import Iterable
 
 from ci_bench.results.run import Caveat
 
-_NAMES_SHOWN = 3
 
-
-def name_some(names: Iterable[str]) -> str:
+def name_some(names: Iterable[str], shown: int = 3) -> str:
     distinct = list(dict.fromkeys(names))
-    rest = len(distinct) - _NAMES_SHOWN
-    return ", ".join(distinct[:_NAMES_SHOWN]) + (f" and {rest} more" if rest > 0 else "")
+    rest = len(distinct) - shown
+    return ", ".join(distinct[:shown]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def caveats_naming(kind: str, sentence: str, names: Iterable[str]) -> list[Caveat]:

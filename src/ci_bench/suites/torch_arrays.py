@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from ci_bench.backends.torch_cuda import allows_tf32
 from ci_bench.suites.arrays import Product
 from ci_bench.suites.inputs import Integers, Uniform, pool
 
@@ -36,10 +37,7 @@ def uses_tf32(device: torch.device, product: Product) -> bool:
     if device.type != "cuda":
         return False
     library: Any = torch.backends.cudnn if product == "convolution" else torch.backends.cuda.matmul
-    try:
-        return bool(library.allow_tf32)
-    except RuntimeError:  # The old switch cannot be read once the new one has been set.
-        return bool(getattr(library, "conv", library).fp32_precision == "tf32")
+    return allows_tf32(library)
 
 
 def uses_host_memory(device: torch.device) -> bool:

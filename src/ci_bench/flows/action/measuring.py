@@ -16,7 +16,8 @@ from ci_bench.git.repository import Repository
 from ci_bench.github.base_commit import base_commit, fetched
 from ci_bench.github.job import Job
 from ci_bench.results.comparison import head_of
-from ci_bench.results.files import read_result, serialise, write_whole
+from ci_bench.results.disk import write_whole
+from ci_bench.results.files import read_result, serialise
 
 _DEFAULT_PYTHON = "CI_BENCH_DEFAULT_PYTHON"
 

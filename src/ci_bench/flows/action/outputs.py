@@ -8,7 +8,7 @@ from ci_bench.report.csv_rows import render_csv
 from ci_bench.report.html_page import render_html
 from ci_bench.report.json_rows import render_json
 from ci_bench.report.view import Report
-from ci_bench.results.files import write_whole
+from ci_bench.results.disk import write_whole
 
 
 def announce_outputs(report: Report) -> None:

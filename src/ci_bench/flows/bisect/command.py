@@ -19,10 +19,11 @@ from ci_bench.git.repository import Repository
 from ci_bench.measure.base_checkout import BaseUnusable
 from ci_bench.measure.revisions import Revisions
 from ci_bench.measure.survey import Survey, survey
-from ci_bench.report.wording import change, short_commit, some_of
+from ci_bench.report.wording import change, short_commit
 from ci_bench.results.bisection import Answer, Bisection, Measure
 from ci_bench.results.comparison import Finding
 from ci_bench.results.run import Measurement
+from ci_bench.results.wording import name_some
 
 MOST_SEARCHES = 10
 
@@ -150,7 +151,7 @@ class _Bisect:
             return found.series  # A file that bad cannot import holds cases that were asked for.
         cases = [one for one in found.series if not one.case.is_whole_file]
         if cases and (unread := [one.case.file for one in found.series if one.error]):
-            self._caveats.append(f"Left out, as bad cannot import them: {some_of(unread)}.")
+            self._caveats.append(f"Left out, as bad cannot import them: {name_some(unread)}.")
         return cases or found.series
 
     def _findings(self, series: Measurement, outcome: Evidence | Unusable) -> Iterator[_Judged]:
@@ -168,12 +169,12 @@ class _Bisect:
     def _tell_what_was_not_compared(self, changed: Sequence[str], pins: Sequence[str]) -> None:
         if edited := sorted(set(changed).intersection(self._revisions.benchmarks.paths)):
             self._caveats.append(
-                f"Good and bad differ in {some_of(edited)}, but both ran the working tree's "
+                f"Good and bad differ in {name_some(edited)}, but both ran the working tree's "
                 "benchmark code."
             )
         if pins:
             self._caveats.append(
-                f"Good and bad differ in {some_of(pins)}, but ran in one environment. To judge a "
+                f"Good and bad differ in {name_some(pins)}, but ran in one environment. To judge a "
                 "change of dependencies, use the setup and python settings."
             )
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ci_bench.errors import UsageError
-from ci_bench.results.files import read_limited, require_writable, write_whole
+from ci_bench.results.disk import read_limited, require_writable, write_whole
 
 _SIGNATURE = b'<meta name="generator" content="ci-bench dashboard">'
 _SCRIPTS = "data"

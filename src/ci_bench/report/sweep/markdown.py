@@ -6,7 +6,8 @@ from ci_bench.report.markdown_text import as_markdown, code
 from ci_bench.report.printable import shortened
 from ci_bench.report.sweep.tables import Cell, Line, Sweep, Table, sweep_of
 from ci_bench.report.view import Report
-from ci_bench.report.wording import counted, some_of
+from ci_bench.report.wording import counted
+from ci_bench.results.wording import name_some
 
 _LONGEST_NAME = 120
 _LONGEST_NOTE = 500
@@ -93,7 +94,7 @@ def _fitted(blocks: list[_Block], room: int) -> tuple[str, str]:
         tables += block.text(rows)
         if rest := len(block.rows) - rows:
             cut.append(f"{counted(rest, 'row')} of “{shortened(block.title, 40)}”")
-    left_out = as_markdown(some_of(cut))
+    left_out = as_markdown(name_some(cut))
     return tables, f"Left out for lack of room: {left_out}. `ci-bench report` prints them all.\n"
 
 

@@ -14,6 +14,7 @@ from ci_bench.report.sweep.lineup import COMPILED, LinedCase, Lineup, Place, lin
 from ci_bench.report.sweep.speed_ups import SpeedUp
 from ci_bench.report.sweep.throughput import THROUGHPUTS
 from ci_bench.report.view import Report
+from ci_bench.results.wording import name_some
 
 if TYPE_CHECKING:
     from ci_bench.report.sweep.figures import Figures, Times
@@ -264,7 +265,7 @@ def _unmeasured(rows: list[SourcedRow], labels: Labels) -> list[str]:
             outcome = "skipped" if one.row.verdict == "skipped" else "not run"
             groups[outcome, one.row.reason or "no reason was given"].append(one)
     return [
-        f"{wording.some_of(one.row.case.title for one in group)} "
-        f"on {wording.some_of(map(labels.place, group), shown=6)}: {outcome}, {reason}"
+        f"{name_some(one.row.case.title for one in group)} "
+        f"on {name_some(map(labels.place, group), shown=6)}: {outcome}, {reason}"
         for (outcome, reason), group in groups.items()
     ]

@@ -10,7 +10,8 @@ from ci_bench.errors import UsageError
 from ci_bench.history.layout import IMPORTED, Entry, digest_runner
 from ci_bench.history.store import Store, first_few, open_store
 from ci_bench.importers.files import ForeignFile
-from ci_bench.importers.rows import Row, identify, quoted
+from ci_bench.importers.refusal import quoted
+from ci_bench.importers.rows import Row, identify
 from ci_bench.results.summary import Summary
 
 _CSV_RUNNER = "csv"
