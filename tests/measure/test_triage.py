@@ -2,10 +2,10 @@
 
 import random
 
-from ci_bench.measure.inventory import Listing
-from ci_bench.measure.triage import Triage
-from ci_bench.measure.trial import Trial
-from ci_bench.measure.worker import Stop
+from ci_bench.measure.discovery.inventory import Listing
+from ci_bench.measure.processes.worker import Stop
+from ci_bench.measure.timing.triage import Triage
+from ci_bench.measure.timing.trial import Trial
 from ci_bench.results.run import Failure
 from tests.compare.simulated_pairs import measurement
 

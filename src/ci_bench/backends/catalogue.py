@@ -13,6 +13,9 @@ class BackendSpec:
     classes: dict[str, str]
     """For each framework that it runs, `module.Class` within this package."""
     compiled: bool = False
+    on_gpu: bool = False
+    tf32: bool = False
+    """It may round the inputs of a float32 product to ten bits."""
 
 
 _CPU = {"torch": "torch_cpu.TorchCpu"}
@@ -22,14 +25,14 @@ _MLX_GPU = {"mlx": "mlx_devices.MlxGpu"}
 
 BACKENDS = {
     "cpu": BackendSpec(_CPU | {"python": "plain_python.PlainPython"}),
-    "cuda": BackendSpec(_CUDA),
-    "mps": BackendSpec({"torch": "torch_mps.TorchMps"}),
+    "cuda": BackendSpec(_CUDA, on_gpu=True, tf32=True),
+    "mps": BackendSpec({"torch": "torch_mps.TorchMps"}, on_gpu=True),
     "mlx_cpu": BackendSpec(_MLX_CPU),
-    "mlx_gpu": BackendSpec(_MLX_GPU),
+    "mlx_gpu": BackendSpec(_MLX_GPU, on_gpu=True, tf32=True),
     "cpu_compile": BackendSpec(_CPU, compiled=True),
-    "cuda_compile": BackendSpec(_CUDA, compiled=True),
+    "cuda_compile": BackendSpec(_CUDA, compiled=True, on_gpu=True, tf32=True),
     "mlx_cpu_compile": BackendSpec(_MLX_CPU, compiled=True),
-    "mlx_gpu_compile": BackendSpec(_MLX_GPU, compiled=True),
+    "mlx_gpu_compile": BackendSpec(_MLX_GPU, compiled=True, on_gpu=True, tf32=True),
 }
 
 

@@ -15,11 +15,12 @@ from ci_bench.cli import (
     dashboard,
     doctor,
     history,
+    importing,
     init,
     measuring,
+    pruning,
     publishing,
     saved,
-    storing,
 )
 from ci_bench.errors import CiBenchError, ExitStatus
 
@@ -31,13 +32,13 @@ app.command()(measuring.run)
 app.command()(doctor.doctor)
 app.command()(saved.report)
 app.command()(saved.compare)
-app.command("import")(storing.import_file)
+app.command("import")(importing.import_file)
 app.command()(history.history)
 app.command()(dashboard.dashboard)
 app.command()(bisecting.bisect)
 app.command()(saved.record)
 app.command()(publishing.publish)
-app.command()(storing.prune)
+app.command()(pruning.prune)
 app.command(hidden=True)(publishing.action)
 
 

@@ -28,7 +28,7 @@ _MANY_TIMES = 3
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Clues:
     base: Profile
     head: Profile
     everything: Sequence[Difference]
@@ -46,28 +46,28 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Diagnosis:
+class UsualCause:
     name: str
     marks: str = ""
     """What was seen, where the largest cause does not say it."""
     location: Location | None = None
 
 
-def diagnose(evidence: Evidence) -> Diagnosis | None:
-    return next(filter(None, (look(evidence) for look in _MOST_TELLING_FIRST)), None)
+def diagnose(clues: Clues) -> UsualCause | None:
+    return next(filter(None, (look(clues) for look in _MOST_TELLING_FIRST)), None)
 
 
-def _recompile(evidence: Evidence) -> Diagnosis | None:
-    base, head = evidence.base, evidence.head
+def _recompile(clues: Clues) -> UsualCause | None:
+    base, head = clues.base, clues.head
     if head.recompile_limit_hit and not base.recompile_limit_hit:
-        return Diagnosis("recompile", "torch.compile reached its limit, and gave up")
-    if any(one.name == COMPILING for one in evidence.causes[:1]):
-        return Diagnosis("recompile", f"{base.compilations} → {head.compilations} graphs")
+        return UsualCause("recompile", "torch.compile reached its limit, and gave up")
+    if any(one.name == COMPILING for one in clues.causes[:1]):
+        return UsualCause("recompile", f"{base.compilations} → {head.compilations} graphs")
     return None
 
 
-def _graph_break(evidence: Evidence) -> Diagnosis | None:
-    before, after = evidence.base.graph_breaks, evidence.head.graph_breaks
+def _graph_break(clues: Clues) -> UsualCause | None:
+    before, after = clues.base.graph_breaks, clues.head.graph_breaks
     if len(after) <= len(before):
         return None
     known = [one.stack[:1] for one in before]
@@ -75,87 +75,86 @@ def _graph_break(evidence: Evidence) -> Diagnosis | None:
     place = next((one for one in new.stack if one.changed), new.stack[0] if new.stack else None)
     is_branch = new.reason.startswith("generic_jump")
     reason = "a branch on a tensor's value" if is_branch else quoted(new.reason.rstrip("."))
-    return Diagnosis("graph break", reason, place)
+    return UsualCause("graph break", reason, place)
 
 
-def _autograd(evidence: Evidence) -> Diagnosis | None:
-    nodes = evidence.head.autograd_nodes
-    if evidence.base.autograd_nodes or not nodes:
+def _autograd(clues: Clues) -> UsualCause | None:
+    nodes = clues.head.autograd_nodes
+    if clues.base.autograd_nodes or not nodes:
         return None
-    return Diagnosis("autograd", f"0 → {count(nodes)} graph nodes")
+    return UsualCause("autograd", f"0 → {count(nodes)} graph nodes")
 
 
-def _dtype_change(evidence: Evidence) -> Diagnosis | None:
-    retyped = [one for one in evidence.everything if one.base.dtypes and one.new_dtypes]
-    on_base = {dtype for one in evidence.everything for dtype in one.base.dtypes}
-    casts = [one for one in evidence.everything if _is_cast(one) and one.more_calls > 0]
+def _dtype_change(clues: Clues) -> UsualCause | None:
+    retyped = [one for one in clues.everything if one.base.dtypes and one.new_dtypes]
+    on_base = {dtype for one in clues.everything for dtype in one.base.dtypes}
+    casts = [one for one in clues.everything if _is_cast(one) and one.more_calls > 0]
     retyped += [one for one in casts if set(one.head.dtypes) - on_base and one not in retyped]
-    if not retyped or evidence.share(retyped) < _LARGE_SHARE:
+    if not retyped or clues.share(retyped) < _LARGE_SHARE:
         return None
     old = retyped[0].base.dtypes or sorted(on_base, key=lambda one: _WIDTHS.get(one, 8))
     new = [one for one in retyped[0].head.dtypes if one not in old]
-    return Diagnosis(
+    return UsualCause(
         "dtype change", f"{old[-1]} → {new[0]}" if old and new else "", _origin(casts + retyped)
     )
 
 
-def _synchronisation(evidence: Evidence) -> Diagnosis | None:
+def _synchronisation(clues: Clues) -> UsualCause | None:
     """On the CPU torch has nothing to wait for, but MLX still has a stream."""
     waits = [
         one
-        for one in evidence.operations
-        if one.more_calls > 0 and (one.name in _WAITS or _copies_to_host(one, evidence))
-        if evidence.on_gpu or one.head.kind == "primitive"
+        for one in clues.operations
+        if one.more_calls > 0 and (one.name in _WAITS or _copies_to_host(one, clues))
+        if clues.on_gpu or one.head.kind == "primitive"
     ]
-    if not waits or (evidence.causes and evidence.share(waits) < _LARGE_SHARE / 2):
+    if not waits or (clues.causes and clues.share(waits) < _LARGE_SHARE / 2):
         return None
-    said = evidence.causes and waits[0] is evidence.causes[0]
-    return Diagnosis("synchronisation", "" if said else calls_phrase(waits[0]), _origin(waits))
+    said = clues.causes and waits[0] is clues.causes[0]
+    return UsualCause("synchronisation", "" if said else calls_phrase(waits[0]), _origin(waits))
 
 
-def _lost_fusion(evidence: Evidence) -> Diagnosis | None:
-    lost = [one for one in evidence.operations if one.more_calls < 0 and _FUSED.fullmatch(one.name)]
-    top = evidence.causes[0] if evidence.causes else None
+def _lost_fusion(clues: Clues) -> UsualCause | None:
+    lost = [one for one in clues.operations if one.more_calls < 0 and _FUSED.fullmatch(one.name)]
+    top = clues.causes[0] if clues.causes else None
     if top and _PRODUCT.search(top.name):  # No part of a norm or an activation.
         lost = [one for one in lost if _HOLDS_PRODUCTS.search(one.name)]
     if not (lost and top and top.more_calls > 0):
         return None
     dearest = max(lost, key=lambda one: typical(one.base))
-    return Diagnosis("lost fused kernel", calls_phrase(dearest))
+    return UsualCause("lost fused kernel", calls_phrase(dearest))
 
 
-def _python_loop(evidence: Evidence) -> Diagnosis | None:
+def _python_loop(clues: Clues) -> UsualCause | None:
     """The same operators as before, many times over on smaller inputs."""
     split = [
         one
-        for one in evidence.operations
+        for one in clues.operations
         if one.base.calls and (one.head.calls or 0) >= _MANY_TIMES * one.base.calls
         if one.base.inputs != one.head.inputs
     ]
     old, new = (
-        sum(getattr(one, side).calls or 0 for one in evidence.operations)
-        for side in ("base", "head")
+        sum(getattr(one, side).calls or 0 for one in clues.operations) for side in ("base", "head")
     )
     if not split or new < _MANY_TIMES * old or new - old < 20:
         return None
-    return Diagnosis("python loop", f"{count(old)} → {count(new)} operations")
+    return UsualCause("python loop", f"{count(old)} → {count(new)} operations")
 
 
-def _added_copy(evidence: Evidence) -> Diagnosis | None:
-    top = evidence.causes[0] if evidence.causes else None
+def _added_copy(clues: Clues) -> UsualCause | None:
+    top = clues.causes[0] if clues.causes else None
     if top is None or top.name not in _COPIES or top.more_calls <= 0:
         return None
-    return Diagnosis("dtype change" if _is_cast(top) and len(top.head.dtypes) > 1 else "copy")
+    return UsualCause("dtype change" if _is_cast(top) and len(top.head.dtypes) > 1 else "copy")
 
 
 def _is_cast(one: Difference) -> bool:
     return bool(_CASTS & {one.name, *one.head.via[:1]})
 
 
-def _copies_to_host(one: Difference, evidence: Evidence) -> bool:
+def _copies_to_host(one: Difference, clues: Clues) -> bool:
     return any(
         other.name == one.name and any("DtoH" in kernel for kernel in other.head.kernels)
-        for other in evidence.everything
+        for other in clues.everything
     )
 
 
@@ -163,7 +162,7 @@ def _origin(marks: Sequence[Difference]) -> Location | None:
     return next((one.location for one in marks if one.location and one.location.changed), None)
 
 
-_MOST_TELLING_FIRST: tuple[Callable[[Evidence], Diagnosis | None], ...] = (
+_MOST_TELLING_FIRST: tuple[Callable[[Clues], UsualCause | None], ...] = (
     _recompile,
     _graph_break,
     _autograd,

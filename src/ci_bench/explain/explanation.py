@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Sequence
 
 from ci_bench.backends.recorder import WHOLE_GRAPH
-from ci_bench.explain.diagnoses import Diagnosis, Evidence, diagnose
+from ci_bench.explain.diagnoses import Clues, UsualCause, diagnose
 from ci_bench.explain.differences import Difference, differences, net_gain, typical
 from ci_bench.explain.phrases import OPENINGS, calls_phrase, count, place_phrase, quoted
 from ci_bench.results.explanation import Cause, Explanation
@@ -28,10 +28,10 @@ def explain(base: Profile, head: Profile, ratio: float, *, on_gpu: bool) -> Expl
     real = [one for one in everything if one.is_real and not (on_gpu and _only_waits(one))]
     real = _accounting_for(expected, real)
     gains = [one for one in real if one.added > 0]
-    evidence = Evidence(base, head, everything, gains, on_gpu)
-    diagnosis = diagnose(evidence)
+    clues = Clues(base, head, everything, gains, on_gpu)
+    diagnosis = diagnose(clues)
     if not gains:
-        return Explanation(summary=_unexplained(evidence, diagnosis))
+        return Explanation(summary=_unexplained(clues, diagnosis))
     # Where something else became faster, the gains add up to more than the slowdown.
     whole = net_gain(gains) / min(net_gain(real) / expected, 1)
     shown = [one for n, one in enumerate(gains) if not n or one.added >= _SMALLEST_SHARE * whole]
@@ -95,7 +95,7 @@ def _added_primitives(base: Profile, head: Profile) -> str:
     )
 
 
-def _summary(top: Difference, causes: Sequence[Cause], diagnosis: Diagnosis | None) -> str:
+def _summary(top: Difference, causes: Sequence[Cause], diagnosis: UsualCause | None) -> str:
     first = causes[0]
     what = calls_phrase(top)
     if not top.more_calls and first.detail and not (diagnosis and top.new_dtypes):
@@ -110,19 +110,19 @@ def _summary(top: Difference, causes: Sequence[Cause], diagnosis: Diagnosis | No
     return f"{_opening(diagnosis)}: {sentence}" if diagnosis else sentence[0].upper() + sentence[1:]
 
 
-def _opening(diagnosis: Diagnosis) -> str:
+def _opening(diagnosis: UsualCause) -> str:
     return OPENINGS[diagnosis.name] + (f" ({diagnosis.marks})" if diagnosis.marks else "")
 
 
-def _unexplained(evidence: Evidence, diagnosis: Diagnosis | None) -> str:
+def _unexplained(clues: Clues, diagnosis: UsualCause | None) -> str:
     """What changed is still told, as a fact rather than a cause."""
-    more = max(evidence.operations, key=lambda one: one.more_calls, default=None)
+    more = max(clues.operations, key=lambda one: one.more_calls, default=None)
     if diagnosis:
         seen, place = _opening(diagnosis), diagnosis.location
         seen = seen[0].lower() + seen[1:]
     elif more and more.more_calls > 0:
         seen, place = calls_phrase(more), more.location
     else:
-        old, new = (statistics.median(side.seconds) for side in (evidence.base, evidence.head))
+        old, new = (statistics.median(side.seconds) for side in (clues.base, clues.head))
         return f"{_UNEXPLAINED}." if new > old else f"{_UNEXPLAINED}, which did not show in it."
     return f"{_UNEXPLAINED}. It does show: {seen}{f', at {place_phrase(place)}' if place else ''}."

@@ -18,10 +18,10 @@ from ci_bench.git.repository import Repository
 from ci_bench.history.baseline import find_baseline
 from ci_bench.history.store import open_store
 from ci_bench.history.upgrade import baseline_before_upgrade
-from ci_bench.measure.base_checkout import BaseUnusable
-from ci_bench.measure.selection import Selection
+from ci_bench.measure.checkouts.base_checkout import BaseUnusable
+from ci_bench.measure.discovery.selection import Selection
+from ci_bench.measure.discovery.survey import Survey
 from ci_bench.measure.session import Session
-from ci_bench.measure.survey import Survey
 from ci_bench.results.baseline import Baseline
 from ci_bench.results.comparison import Comparison, Row
 from ci_bench.results.run import Caveat, Run

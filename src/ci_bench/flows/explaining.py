@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from ci_bench.backends.catalogue import BACKENDS
 from ci_bench.config.project import Project
 from ci_bench.errors import InfrastructureError, UsageError
 from ci_bench.explain.explanation import explain
-from ci_bench.measure.profiling import Profiles, profile_trials
-from ci_bench.measure.sides import Sides
-from ci_bench.measure.trial import Trial
+from ci_bench.measure.profiling import Profiles, Sides, profile_trials
+from ci_bench.measure.timing.trial import Trial
 from ci_bench.results.comparison import Row
 from ci_bench.results.run import Caveat
 from ci_bench.results.wording import caveats_naming
@@ -63,6 +63,6 @@ def _traces_folder(project: Project) -> tuple[Path | None, list[Caveat]]:
 
 
 def _explained(row: Row, profiles: Profiles) -> Row:
-    found = explain(profiles.base, profiles.head, row.cost, on_gpu="cpu" not in row.backend)
+    found = explain(profiles.base, profiles.head, row.cost, on_gpu=BACKENDS[row.backend].on_gpu)
     explanation = found.model_copy(update={"traces": profiles.traces})
     return row.model_copy(update={"explanation": explanation})

@@ -12,7 +12,7 @@ from ci_bench.history.order import order_commits
 from ci_bench.history.points import plain_timelines
 from ci_bench.history.readings import Readings
 from ci_bench.history.store import open_store
-from ci_bench.measure.selection import Selection
+from ci_bench.measure.discovery.selection import Selection
 from ci_bench.results.run import Caveat, Series
 from ci_bench.results.timeline import History
 from ci_bench.results.wording import name_some

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from ci_bench.compare.paired import weigh
 from ci_bench.compare.rule import Policy
-from ci_bench.measure.effort import ALONE, BRIEF, LONG, SCREENING, Effort
-from ci_bench.measure.trial import Trial
+from ci_bench.measure.timing.effort import ALONE, BRIEF, LONG, SCREENING, Effort
+from ci_bench.measure.timing.trial import Trial
 
 PROCESSES_ALONE = 5
 _BUDGET_SHARE_FOR_SCREENING = 0.25

@@ -10,7 +10,7 @@ from typing import Any
 from ci_bench.config.project import Project
 from ci_bench.config.sweep import parse_sweep
 from ci_bench.errors import UsageError
-from ci_bench.measure.selection import Selection, parse_shard
+from ci_bench.measure.discovery.selection import Selection, parse_shard
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ci_bench.measure.survey import Survey
-from ci_bench.measure.trial import Trial
+from ci_bench.measure.discovery.survey import Survey
+from ci_bench.measure.timing.trial import Trial
 from ci_bench.results.run import Caveat
 from ci_bench.results.wording import caveats_naming, name_some
 

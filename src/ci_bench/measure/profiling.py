@@ -9,11 +9,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ci_bench.measure.crew import Crew
-from ci_bench.measure.side import Side
-from ci_bench.measure.sides import Sides
-from ci_bench.measure.trial import Trial
-from ci_bench.measure.worker import Stopped, Worker, ask_all
+from ci_bench.measure.checkouts.overlay import Overlay
+from ci_bench.measure.devices.probing import Devices
+from ci_bench.measure.processes.side import Side
+from ci_bench.measure.processes.worker import Stopped, Worker, ask_all
+from ci_bench.measure.progress import Progress
+from ci_bench.measure.timing.crew import Crew
+from ci_bench.measure.timing.trial import Trial, companies
 from ci_bench.results.profile import Profile
 from ci_bench.worker.channel import Message
 
@@ -30,6 +32,17 @@ _PATIENCE_IN_CALLS = 50
 
 
 @dataclass(frozen=True)
+class Sides:
+    """Base and head, while both can still start workers."""
+
+    head: Side
+    base: Side
+    overlay: Overlay
+    devices: Devices
+    progress: Progress
+
+
+@dataclass(frozen=True)
 class Profiles:
     base: Profile
     head: Profile
@@ -42,11 +55,8 @@ def profile_trials(
 ) -> dict[Trial, Profiles | str]:
     """A text says how profiling failed."""
     found: dict[Trial, Profiles | str] = {}
-    companies: dict[object, list[Trial]] = {}
-    for trial in trials:
-        companies.setdefault(trial.company, []).append(trial)
     with sides.devices.in_use(sides.progress, {trial.head.target for trial in trials}):
-        for company in companies.values():
+        for company in companies(trials):
             with Crew([sides.base, sides.head]) as crew:
                 for trial in company:
                     sides.progress.announce(f"profiling {trial.head.case.title}")

@@ -13,22 +13,22 @@ from ci_bench.config.dependencies import changed_pins
 from ci_bench.config.project import Project
 from ci_bench.errors import UsageError
 from ci_bench.git.repository import Repository
-from ci_bench.measure.base_checkout import base_checkout
-from ci_bench.measure.build import run_setup
 from ci_bench.measure.caveats import interruption_caveat, measuring_caveats, pairing_caveats
-from ci_bench.measure.excuses import excuse
-from ci_bench.measure.interpreter import Interpreter, locate_python, made_by_setup
-from ci_bench.measure.inventory import Listing, frameworks_to_preload
-from ci_bench.measure.overlay import Overlay, benchmark_code
-from ci_bench.measure.pairing import pair_up
+from ci_bench.measure.checkouts.base_checkout import base_checkout
+from ci_bench.measure.checkouts.build import run_setup
+from ci_bench.measure.checkouts.excuses import excuse
+from ci_bench.measure.checkouts.overlay import Overlay, benchmark_code
+from ci_bench.measure.checkouts.provenance import Provenance
+from ci_bench.measure.discovery.inventory import Listing, frameworks_to_preload
+from ci_bench.measure.discovery.pairing import pair_up
+from ci_bench.measure.discovery.selection import Selection
+from ci_bench.measure.discovery.survey import Survey, survey
+from ci_bench.measure.processes.interpreter import Interpreter, locate_python, made_by_setup
+from ci_bench.measure.processes.side import Side
+from ci_bench.measure.profiling import Sides
 from ci_bench.measure.progress import Progress
-from ci_bench.measure.provenance import Provenance
-from ci_bench.measure.schedule import Plan, Scheduler
-from ci_bench.measure.selection import Selection
-from ci_bench.measure.side import Side
-from ci_bench.measure.sides import Sides
-from ci_bench.measure.survey import Survey, survey
-from ci_bench.measure.trial import Trial
+from ci_bench.measure.timing.schedule import Plan, Scheduler
+from ci_bench.measure.timing.trial import Trial
 from ci_bench.results.run import Run
 
 

@@ -47,6 +47,15 @@ def describe_failure(error: BaseException, root: Path) -> Message:
     }
 
 
+def as_wrong_result(failure: Message) -> Message:
+    message = failure["message"].removeprefix("AssertionError: ")
+    return failure | {"kind": "wrong-result", "message": message}
+
+
+def missing_module(error: BaseException) -> str | None:
+    return error.name if isinstance(error, ModuleNotFoundError) else None
+
+
 def shorten(details: str) -> str:
     if len(details) <= MAX_DETAILS:
         return details.strip()

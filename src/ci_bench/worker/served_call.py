@@ -7,7 +7,7 @@ from time import perf_counter
 from ci_bench import api
 from ci_bench.backends.protocol import Backend
 from ci_bench.worker.channel import Message
-from ci_bench.worker.failures import describe_failure
+from ci_bench.worker.failures import as_wrong_result, describe_failure
 from ci_bench.worker.held_arrays import held_bytes
 from ci_bench.worker.outputs import describe_output
 from ci_bench.worker.timer import Timer
@@ -71,9 +71,7 @@ class ServedCall:
         except api.Skipped as skipped:
             return {"unchecked": str(skipped)}
         except AssertionError as error:
-            failure = describe_failure(error, self._root)
-            message = failure["message"].removeprefix("AssertionError: ")
-            return {"failure": failure | {"kind": "wrong-result", "message": message}}
+            return {"failure": as_wrong_result(describe_failure(error, self._root))}
         return {}
 
     def start_profile(self) -> Message:

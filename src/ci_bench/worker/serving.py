@@ -20,7 +20,7 @@ from ci_bench.errors import UsageError
 from ci_bench.worker import discovery, out_of_memory, process_state
 from ci_bench.worker.channel import Message
 from ci_bench.worker.conversation import Conversation
-from ci_bench.worker.failures import PytestRefusal, describe_failure
+from ci_bench.worker.failures import PytestRefusal, describe_failure, missing_module
 from ci_bench.worker.heap import shift_heap
 from ci_bench.worker.imports import enter_checkout, module_files, native_libraries
 from ci_bench.worker.installs import local_installs
@@ -171,8 +171,8 @@ class Requests:
         except UsageError as error:
             return {"usage": str(error)}
         except BaseException as error:
-            missing = error.name if isinstance(error, ModuleNotFoundError) else None
-            return {"failure": describe_failure(error, self.root), "missing_module": missing}
+            failure = describe_failure(error, self.root)
+            return {"failure": failure, "missing_module": missing_module(error)}
 
     def carry_out(self, request: Message) -> Message:
         arguments = dict(request)

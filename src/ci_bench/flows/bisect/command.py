@@ -16,9 +16,9 @@ from ci_bench.flows.bisect.progress import SearchProgress
 from ci_bench.flows.request import Request
 from ci_bench.git.lineage import Lineage
 from ci_bench.git.repository import Repository
-from ci_bench.measure.base_checkout import BaseUnusable
-from ci_bench.measure.revisions import Revisions
-from ci_bench.measure.survey import Survey, survey
+from ci_bench.measure.checkouts.base_checkout import BaseUnusable
+from ci_bench.measure.checkouts.revisions import Revisions
+from ci_bench.measure.discovery.survey import Survey, survey
 from ci_bench.report.wording import change, short_commit
 from ci_bench.results.bisection import Answer, Bisection, Measure
 from ci_bench.results.comparison import Finding

@@ -10,14 +10,14 @@ from ci_bench.compare.readings import Reading, finding_with_value, gives_a_level
 from ci_bench.compare.rule import Policy
 from ci_bench.flows.bisect.progress import SearchProgress
 from ci_bench.flows.planning import PairPlan
-from ci_bench.measure.base_checkout import BaseUnusable
-from ci_bench.measure.effort import BRIEF, Effort
-from ci_bench.measure.revisions import Revisions
-from ci_bench.measure.schedule import Scheduler
-from ci_bench.measure.side import Side
-from ci_bench.measure.survey import Survey
-from ci_bench.measure.trial import Trial, Version
-from ci_bench.measure.visit import Audit
+from ci_bench.measure.checkouts.base_checkout import BaseUnusable
+from ci_bench.measure.checkouts.revisions import Revisions
+from ci_bench.measure.discovery.survey import Survey
+from ci_bench.measure.processes.side import Side
+from ci_bench.measure.timing.effort import BRIEF, Effort
+from ci_bench.measure.timing.schedule import Scheduler
+from ci_bench.measure.timing.trial import Trial, Version
+from ci_bench.measure.timing.visit import Audit
 from ci_bench.report.wording import change, counted, short_commit
 from ci_bench.results.bisection import Measure
 from ci_bench.results.run import Measurement

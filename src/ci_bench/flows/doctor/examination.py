@@ -24,13 +24,13 @@ from ci_bench.flows.doctor.trial_project import (
     write_trial_project,
 )
 from ci_bench.git.command import git
-from ci_bench.measure.devices import Devices
-from ci_bench.measure.effort import BRIEF, Effort
-from ci_bench.measure.interpreter import locate_python
-from ci_bench.measure.nvidia_health import describe_nvml
-from ci_bench.measure.selection import Selection
+from ci_bench.measure.devices.nvidia_health import describe_nvml
+from ci_bench.measure.devices.probing import Devices
+from ci_bench.measure.discovery.selection import Selection
+from ci_bench.measure.processes.interpreter import locate_python
 from ci_bench.measure.session import Session
-from ci_bench.measure.trial import Trial
+from ci_bench.measure.timing.effort import BRIEF, Effort
+from ci_bench.measure.timing.trial import Trial
 from ci_bench.results.comparison import Finding
 from ci_bench.results.diagnosis import BackendDiagnosis, Diagnosis, Fault, Timing, state_of_doubling
 from ci_bench.results.run import Failure

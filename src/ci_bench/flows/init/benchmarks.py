@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from ci_bench.flows.init.sources import Sources, frameworks_imported, syntax_nodes
-from ci_bench.measure.pytest_files import NATIVE_NAME, PytestFiles
+from ci_bench.measure.discovery.pytest_files import NATIVE_NAME, PytestFiles
 from ci_bench.worker.folders import benchmark_folder
 
 _API_IMPORT = re.compile(r"^[ \t]*(from|import)[ \t]+ci_bench\b", re.MULTILINE)

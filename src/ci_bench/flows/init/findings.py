@@ -12,7 +12,7 @@ from ci_bench.flows.init.default_branch import DefaultBranch, find_default_branc
 from ci_bench.flows.init.installation import Installation
 from ci_bench.flows.init.sources import Sources, text_of
 from ci_bench.git.repository import Repository
-from ci_bench.measure.inventory import FRAMEWORKS
+from ci_bench.measure.discovery.inventory import FRAMEWORKS
 
 _MARKS_OF_A_PROJECT = (OWN_FILE, SHARED_FILE, "setup.py")
 

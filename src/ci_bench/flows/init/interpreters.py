@@ -11,8 +11,8 @@ from pathlib import Path
 
 from ci_bench.errors import UsageError
 from ci_bench.flows.init.sources import environments_in
-from ci_bench.measure.environment import worker_environment
-from ci_bench.measure.interpreter import START_TIMEOUT, locate_python
+from ci_bench.measure.processes.environment import worker_environment
+from ci_bench.measure.processes.interpreter import START_TIMEOUT, locate_python
 
 _QUESTION = """
 import importlib.metadata, importlib.util, json, re, sys

@@ -15,7 +15,7 @@ from ci_bench.backends.own_devices import seed_generators
 from ci_bench.backends.protocol import SEED
 from ci_bench.worker import process_state
 from ci_bench.worker.channel import Message
-from ci_bench.worker.failures import describe_failure
+from ci_bench.worker.failures import as_wrong_result, describe_failure, missing_module
 from ci_bench.worker.pytest_suite import cases
 from ci_bench.worker.pytest_suite.fixture import Measure
 from ci_bench.worker.pytest_suite.running import Ending, Runner
@@ -129,10 +129,8 @@ class PytestRequests:
                 return {"sets_settings": self._sets_settings}
             failure["message"] = f"{_NEEDS_A_SETUP} ({failure['message']})"
         elif progress.finished and isinstance(error, AssertionError | pytest.fail.Exception):
-            message = failure["message"].removeprefix("AssertionError: ")
-            failure |= {"kind": "wrong-result", "message": message}
-        missing = error.name if isinstance(error, ModuleNotFoundError) else None
-        return {"failure": failure, "missing_module": missing}
+            failure = as_wrong_result(failure)
+        return {"failure": failure, "missing_module": missing_module(error)}
 
     def leave(self) -> Message:
         self._suite.close()

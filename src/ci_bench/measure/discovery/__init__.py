@@ -1,0 +1,1 @@
+"""What there is to measure, on head and on base."""

@@ -1,0 +1,124 @@
+"""Which files and cases a command covers."""
+
+import fnmatch
+import os
+import re
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePosixPath
+
+from ci_bench.errors import UsageError
+from ci_bench.measure.discovery.pytest_files import NATIVE_NAME, PytestFiles
+from ci_bench.results.run import Case
+from ci_bench.worker.built_in import is_built_in, suite_file
+from ci_bench.worker.sweep import Sweep
+
+_SIZES = ("small", "full")
+
+
+@dataclass(frozen=True)
+class Selection:
+    paths: Sequence[str]
+    """Relative to the root. A suite is run in their place."""
+    patterns: Sequence[str] = ()
+    tags: Sequence[str] = ()
+    shard: tuple[int, int] | None = None
+    sweep: Sweep = field(default_factory=dict)
+    suite: str | None = None
+    size: str | None = None
+    """Of the suite. None stands for both, until the backends are known."""
+    exclude: Sequence[str] = ()
+    """Globs for any file's or folder's name, or after a slash for its path from the root."""
+
+    def sized(self, *, has_gpu: bool) -> "Selection":
+        default = "full" if has_gpu else "small"
+        return replace(self, size=self.size or default) if self.suite else self
+
+    def files(self, root: Path) -> list[str]:
+        if self.suite:
+            return self._suite_files()
+        tests = PytestFiles(root)
+        found = (file for path in self.paths for file in _benchmark_files(root / path, tests))
+        files = {file.relative_to(root).as_posix() for file in found}
+        return sorted(file for file in files if not self._excludes(file))
+
+    def matches(self, case: Case) -> bool:
+        """A file that could not be read may hold a match, unless the patterns name other files."""
+        if not self._holds(case.file):
+            return False
+        if case.is_whole_file:
+            return not self.patterns or any(
+                ".py::" not in pattern
+                or f"{case.file}::".endswith(pattern.partition("::")[0] + "::")
+                for pattern in self.patterns
+            )
+        return (
+            not self.patterns or any(matches_pattern(one, case.id) for one in self.patterns)
+        ) and (not self.tags or bool(set(self.tags) & set(case.tags)))
+
+    def in_shard(self, ids: Iterable[str]) -> set[str]:
+        """Dealt in turn, so that shards are even and each gets its part of a heavy benchmark."""
+        number, count = self.shard or (1, 1)
+        return set(sorted(set(ids))[number - 1 :: count])
+
+    def reports_removal_of(self, case: Case) -> bool:
+        """Exactly one shard tells of each case that head no longer has."""
+        number, count = self.shard or (1, 1)
+        return self.matches(case) and zlib.crc32(case.id.encode()) % count == number - 1
+
+    def describe(self) -> str:
+        filters = [f"-k {one!r}" for one in self.patterns] + [f"--tag {one}" for one in self.tags]
+        filters += [f"--exclude {one!r}" for one in self.exclude]
+        place = f"the {self.suite} suite" if self.suite else ", ".join(self.paths)
+        return f"in {place}" + (f" with {' '.join(filters)}" if filters else "")
+
+    def _holds(self, file: str) -> bool:
+        if self.suite:
+            return file in self._suite_files()
+        if self._excludes(file):
+            return False
+        # A suite's file lies in no folder of the project, not even in ".".
+        return file in self.paths or (
+            not is_built_in(file) and any(map(PurePosixPath(file).is_relative_to, self.paths))
+        )
+
+    def _excludes(self, file: str) -> bool:
+        path = PurePosixPath(file)
+        return any(
+            fnmatch.fnmatchcase(f"/{part}" if "/" in glob else part.name, spelling)
+            for glob in self.exclude
+            for spelling in (glob, glob.replace("/**/", "/"))
+            for part in (path, *path.parents[:-1])
+        )
+
+    def _suite_files(self) -> list[str]:
+        return [suite_file(str(self.suite), one) for one in _SIZES if self.size in (None, one)]
+
+
+def parse_shard(text: str) -> tuple[int, int]:
+    written = re.fullmatch(r"(\d{1,6})/(\d{1,6})", text.strip())
+    if not written or not 1 <= int(written[1]) <= int(written[2]):
+        raise UsageError(f"--shard cannot be {text!r}: write I/N with I from 1 to N, such as 2/4")
+    return int(written[1]), int(written[2])
+
+
+def matches_pattern(pattern: str, case_id: str) -> bool:
+    if ".py::" in pattern and case_id.startswith(pattern):
+        # A whole id does not also match the longer names that start with it.
+        following = case_id[len(pattern) :][:1]
+        return pattern.endswith("::") or "[" in pattern or following in ("", "[", ":")
+    return pattern in case_id
+
+
+def _benchmark_files(path: Path, tests: PytestFiles) -> Iterable[Path]:
+    if path.is_file():
+        yield path
+    for folder, subfolders, names in os.walk(path):
+        subfolders[:] = [
+            name
+            for name in subfolders
+            if not name.startswith(".") and not Path(folder, name, "pyvenv.cfg").exists()
+        ]
+        files = (Path(folder, name) for name in names if name.endswith(".py"))
+        yield from (one for one in files if one.match(NATIVE_NAME) or tests.holds_benchmarks(one))

@@ -1,0 +1,1 @@
+"""Giving cases their turns in fresh workers, until each is settled."""

@@ -1,0 +1,91 @@
+"""What is looked at besides time: the output and the peak memory of a case.
+
+Each costs a call or a copy, so it is looked at in the first pair, and again only while base and
+head have differed in every pair.
+"""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ci_bench.backends.catalogue import BACKENDS
+from ci_bench.measure.discovery.selection import matches_pattern
+from ci_bench.measure.outputs.comparing import compare_outputs
+from ci_bench.measure.outputs.parts import Output
+from ci_bench.measure.outputs.tolerance import Tolerance
+from ci_bench.measure.timing.trial import Trial
+from ci_bench.results.footprint import PAIRS_TO_CONFIRM, SMALLEST_MEMORY_CHANGE
+from ci_bench.results.output import OutputCheck
+
+_READINGS_ALONE = 3
+_DEAR_CALL_SECONDS = 0.1
+_SHARE_OF_TOLERANCE_FOR_BASE = 0.25
+"""A base that strays this far from itself could bring head over the whole tolerance by chance."""
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """What one visit looks at."""
+
+    memory: bool = False
+    output_folder: Path | None = None
+    dtypes: bool = False
+    """Those that the call computes in. They matter only where values have differed."""
+
+    def new_output_file(self) -> Path | None:
+        return self.output_folder and self.output_folder / uuid.uuid4().hex
+
+
+class Inspector:
+    def __init__(self, folder: Path, ignored_outputs: Sequence[str]) -> None:
+        self._folder, self._ignored = folder, ignored_outputs
+        self._first_outputs: dict[Trial, Output] = {}
+
+    def next_for(self, trial: Trial) -> Inspection:
+        memory = "memory" not in trial.unreadable and _wants_memory(trial)
+        output = "output" not in trial.unreadable and _wants_output(trial)
+        output &= not any(matches_pattern(one, trial.head.case.id) for one in self._ignored)
+        if not output and (first := self._first_outputs.pop(trial, None)):
+            first.discard()
+        return Inspection(
+            memory, self._folder if output else None, output and _values_differ(trial)
+        )
+
+    def compare(self, trial: Trial, base: Output, head: Output) -> tuple[OutputCheck, OutputCheck]:
+        """For base and for head. Comes before the pair is added to the trial."""
+        assert trial.base
+        own, tf32 = trial.base.case.tolerance, BACKENDS[trial.head.backend].tf32
+        tolerance = Tolerance(own, tf32, base.working_dtypes)
+        on_head = compare_outputs(base, head, tolerance)
+        head.discard()
+        first = self._first_outputs.get(trial) if trial.head.processes else None
+        if first is None and on_head.differences:
+            self._first_outputs[trial] = base
+            return OutputCheck(), on_head
+        strict = replace(tolerance, scale=_SHARE_OF_TOLERANCE_FOR_BASE)
+        on_base = compare_outputs(first, base, strict) if first else OutputCheck()
+        base.discard()
+        return on_base, on_head
+
+
+def _wants_output(trial: Trial) -> bool:
+    if not trial.paired or trial.head.case.output == "ignore":
+        return False
+    checks = [one.output for one in trial.head.processes]
+    return len(checks) < PAIRS_TO_CONFIRM and all(one and one.differences for one in checks)
+
+
+def _values_differ(trial: Trial) -> bool:
+    return any(one.output and one.output.of_kind("values") for one in trial.head.processes)
+
+
+def _wants_memory(trial: Trial) -> bool:
+    peaks = [one.peak_bytes for one in trial.head.processes]
+    if not (trial.base and trial.paired):
+        return len(peaks) < (1 if trial.call_seconds > _DEAR_CALL_SECONDS else _READINGS_ALONE)
+    on_base = (one.peak_bytes for one in trial.base.processes)
+    return len(peaks) < PAIRS_TO_CONFIRM and all(
+        old is not None and new is not None and abs(new - old) >= SMALLEST_MEMORY_CHANGE
+        for old, new in zip(on_base, peaks, strict=False)
+    )

@@ -1,0 +1,181 @@
+"""Measuring one case in one crew: set-up, warm-up, rounds in turn, teardown."""
+
+import math
+import random
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from ci_bench.measure.devices.memory import fits_twice
+from ci_bench.measure.discovery.inventory import SHORTEST_IMPORT_TIMEOUT
+from ci_bench.measure.outputs.parts import Output
+from ci_bench.measure.processes.interpreter import START_TIMEOUT
+from ci_bench.measure.processes.side import Side
+from ci_bench.measure.processes.worker import Stopped, Worker, ask_all
+from ci_bench.measure.timing.crew import Crew
+from ci_bench.measure.timing.effort import Effort
+from ci_bench.measure.timing.inspection import Inspection
+from ci_bench.measure.timing.trial import Trial
+from ci_bench.results.run import MetricSpec, ProcessSamples
+from ci_bench.worker.channel import Message
+
+SLOW_CALL_SECONDS = 0.25
+"""The first call of anything slower is all its warm-up."""
+MAX_WARM_UP_ROUNDS = 30
+MAX_WARM_UP_SECONDS = 1.0
+NO_WORK_FACTOR = 1.5
+
+Audit = Callable[[Side, dict[str, str]], None]
+"""Is told the modules that a side has imported."""
+
+
+@dataclass(frozen=True)
+class Visited:
+    samples: ProcessSamples
+    metrics: list[MetricSpec]
+    flops: float | None
+    bytes_moved: float | None
+    did_no_work: bool | None
+    """Asked on the first visit only."""
+    memory_source: str = ""
+    output: Output | None = None
+
+
+class DoesNotFitTwice(Exception):
+    pass
+
+
+class InspectionFailed(Exception):
+    """Reading the output or the memory failed, which is no fault of the case's."""
+
+
+class Visit:
+    def __init__(self, crew: Crew, trial: Trial, audit: Audit, inspection: Inspection) -> None:
+        self._inspection = inspection
+        self._crew = crew
+        self._trial = trial
+        self._audit = audit
+        self._timeout = crew.sides[0].project.settings.timeout
+        self._workers = crew.ready_for(trial)
+        self._prepared: dict[Worker, Message] = {}
+        self._first_calls: dict[Worker, float] = {}
+        self._outputs: dict[Worker, Output] = {}
+
+    def run(self, effort: Effort) -> list[Visited]:
+        """In the order of the crew's sides. Raises Stopped, and this module's exceptions."""
+        trial, first = self._trial, not self._trial.head.processes
+        for worker in self._workers:
+            worker.forget_output()
+        if first:
+            self._start_one_by_one()
+        else:
+            self._start(self._workers)
+        # In the second call, whatever the clock says: some cases grow with every call.
+        measured = self._workers if self._inspection.memory else []
+        peaks = [self._inspect(worker, "memory", "peak_memory") for worker in measured]
+        for worker in self._workers if self._inspection.dtypes else ():
+            dtypes = tuple(self._inspect(worker, "output", "working_dtypes")["dtypes"])
+            self._outputs[worker] = replace(self._outputs[worker], working_dtypes=dtypes)
+        order = random.sample(self._workers, len(self._workers))
+        calls = self._warm_up(order, effort.sample)
+        answers: dict[Worker, list[Message]] = {worker: [] for worker in order}
+        for _ in range(effort.rounds(calls, trial.call_seconds)):
+            for worker in order:
+                answers[worker].append(worker.ask("sample", self._timeout, calls=calls))
+        visited = [self._summarise(one, answers[one], calls, first) for one in self._workers]
+        if first:
+            # After the samples, which it must not disturb. It may have to import its reference.
+            checked = ask_all(self._workers, "check", max(self._timeout, SHORTEST_IMPORT_TIMEOUT))
+            trial.unchecked = checked[0].get("unchecked", trial.unchecked)
+        finished = ask_all(self._workers, "finish", self._timeout)
+        for index, (worker, peak) in enumerate(zip(measured, peaks, strict=True)):
+            level = self._inspect(worker, "memory", "memory_level")
+            visited[index] = _with_peak(visited[index], peak, level)
+        if any(one["sets_settings"] for one in finished):
+            trial.alone = True
+            self._crew.dismiss()
+        return visited
+
+    def _inspect(
+        self, worker: Worker, subject: Literal["memory", "output"], request: str, **arguments: str
+    ) -> Message:
+        try:
+            return worker.ask(request, max(self._timeout, SHORTEST_IMPORT_TIMEOUT), **arguments)
+        except Stopped as stopped:
+            failure = stopped.stop.failure
+            self._trial.unreadable[subject] = failure.message if failure else "it was skipped"
+            raise InspectionFailed from stopped
+
+    def _start_one_by_one(self) -> None:
+        """Until the case is known to fit twice, and to import its own side's code."""
+        for index, (side, worker) in enumerate(zip(self._crew.sides, self._workers, strict=True)):
+            if index and not fits_twice(self._workers[0].ask("memory", START_TIMEOUT), worker.pid):
+                raise DoesNotFitTwice
+            self._start([worker])
+            self._audit(side, worker.ask("modules", START_TIMEOUT)["modules"])
+
+    def _start(self, workers: list[Worker]) -> None:
+        case = self._trial.head.case
+        names = {"file": case.file, "case_id": case.id, "framework": case.framework}
+        answers = ask_all(workers, "prepare", self._timeout, **names)
+        self._prepared.update(zip(workers, answers, strict=True))
+        for worker in random.sample(workers, len(workers)):
+            file = self._inspection.new_output_file()
+            answer = worker.ask("first_call", self._timeout, keep_result=file is not None)
+            self._first_calls[worker] = answer["seconds"]
+            if file:
+                description = self._inspect(worker, "output", "output", file=str(file))
+                self._outputs[worker] = Output(file, description)
+
+    def _warm_up(self, order: list[Worker], sample_seconds: float) -> int:
+        """Until times settle. The first time, this also finds the calls for a sample."""
+        trial = self._trial
+        if trial.calls and trial.call_seconds > SLOW_CALL_SECONDS:
+            return trial.calls
+        calls, best, steady = trial.calls or 1, math.inf, 0
+        started = time.monotonic()
+        for _ in range(MAX_WARM_UP_ROUNDS):
+            seconds = max(self._wall_seconds(worker, calls) for worker in order)
+            steady = steady + 1 if seconds > 0.9 * best else 0
+            best = min(best, seconds)
+            if trial.calls and seconds < 1.25 * trial.call_seconds:
+                break  # About as fast as the first workers became.
+            if trial.calls is None and calls * best < 0.8 * sample_seconds:
+                calls, steady = min(10 * calls, math.ceil(sample_seconds / best)), 0
+            elif steady >= 2 or time.monotonic() - started > MAX_WARM_UP_SECONDS:
+                break
+        if trial.calls is None:
+            trial.calls, trial.call_seconds = calls, best
+        return calls
+
+    def _wall_seconds(self, worker: Worker, calls: int) -> float:
+        """For one call, its reset included."""
+        return float(worker.ask("sample", self._timeout, calls=calls)["wall_seconds"] / calls)
+
+    def _summarise(
+        self, worker: Worker, answers: list[Message], calls: int, first: bool
+    ) -> Visited:
+        prepared = self._prepared[worker]
+        metrics = [MetricSpec.model_validate(one) for one in prepared["metrics"]]
+        samples = ProcessSamples(
+            calls=calls,
+            seconds=[answer["seconds"] for answer in answers],
+            metrics={m.name: [answer["metrics"][m.name] for answer in answers] for m in metrics},
+            first_call_seconds=self._first_calls[worker],
+        )
+        did_no_work = None
+        if first:
+            empty = worker.ask("empty_sample", self._timeout, calls=calls)["seconds"]
+            did_no_work = min(samples.seconds) <= NO_WORK_FACTOR * empty
+        work = prepared["flops"], prepared["bytes_moved"]
+        return Visited(samples, metrics, *work, did_no_work, output=self._outputs.get(worker))
+
+
+def _with_peak(visited: Visited, peak: Message, level: Message) -> Visited:
+    """Without imports, workspaces and other cases' data, so that its neighbours do not matter."""
+    held = max(peak["level"] - level["bytes"], peak["arrays"])
+    own = {"peak_bytes": held + peak["extra"], "worker_bytes": peak["level"] + peak["extra"]}
+    return replace(
+        visited, samples=visited.samples.model_copy(update=own), memory_source=peak["source"]
+    )
