@@ -244,3 +244,10 @@ def test_a_dependency_bump_in_pyproject_is_pointed_out(project):
 def test_a_setup_that_makes_no_interpreter_leaves_base_with_heads(project, environment):
     triple_cost(project, "mylib.py")
     assert project.check("--setup", "true", "--mode", "paired").cost_ratio == 3
+
+
+def test_an_environment_that_git_does_not_ignore_is_no_part_of_the_change(project, environment):
+    (environment / "dependency.py").write_text("VALUE = 1")
+    triple_cost(project, "mylib.py", "import dependency\n" + COSTED)
+    project.write(".gitignore", "")
+    assert project.check().cost_ratio == 3

@@ -196,7 +196,7 @@ def test_each_error_costs_only_its_row(ran):
 
 
 def test_a_test_that_counts_its_calls_is_named(ran):
-    assert "as often as pedantic says: test_stateful, test_counting." in ran[1].caveats
+    assert "pass only as written: test_stateful, test_counting." in ran[1].caveats
 
 
 def test_a_session_fixture_is_built_and_torn_down_once_in_each_worker(ran):

@@ -57,6 +57,34 @@ def test_base_runs_heads_tests_on_its_own_library(project):
     assert outcome.status == 1
 
 
+ONCE_AND_HELPED = """
+import mylib
+from tests.sizes import SECONDS
+
+def test_drain(benchmark):
+    benchmark.pedantic(mylib.drain, args=([1],), rounds=1)
+
+def test_helped(benchmark):
+    benchmark(mylib.time.sleep, SECONDS)
+"""
+
+
+def test_a_target_that_works_once_is_judged_and_an_edited_helper_is_not(project):
+    library = "import time\ndef drain(jobs):\n    while jobs: time.sleep(jobs.pop() * {})\n"
+    project.write("mylib.py", library.format(0.005))
+    project.write("tests/sizes.py", "SECONDS = 0.001")
+    project.write("benchmarks/test_b.py", ONCE_AND_HELPED)
+    project.branch()
+    project.write("mylib.py", library.format(0.04))
+    project.write("tests/sizes.py", "SECONDS = 0.01")
+    outcome = project.check("--explain", "0")
+    drain = outcome.row("test_drain")
+    assert (drain["verdict"], drain["seconds"] >= 0.04) == ("slower", True)
+    assert outcome.row("test_helped")["verdict"] in ("same", "unclear")
+    assert "only first calls can be judged" in outcome.caveats
+    assert "Both sides ran the new tests/sizes.py" in outcome.caveats
+
+
 def test_a_source_hash_follows_fixtures_and_values_but_not_the_rest_of_the_grid(project):
     def hashes(shapes, size):
         project.write("conftest.py", CONFTEST.format(size=size))

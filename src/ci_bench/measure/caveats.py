@@ -1,6 +1,7 @@
 """What the reader should know of how a run was measured."""
 
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 
 from ci_bench.measure.discovery.survey import Survey
 from ci_bench.measure.timing.trial import Trial
@@ -11,7 +12,6 @@ from ci_bench.results.wording import caveats_naming, name_some
 def measuring_caveats(
     trials: Sequence[Trial], unsettled: Sequence[Trial], found: Survey, budget: float
 ) -> list[Caveat]:
-    heads = [trial.head for trial in trials]
     return [
         *(Caveat(kind="device", message=note) for note in found.devices.notes),
         *caveats_naming(
@@ -22,7 +22,13 @@ def measuring_caveats(
         *caveats_naming(
             "benchmark",
             "No slower than an empty call, so doing no work: {}.",
-            (one.case.title for one in heads if one.did_no_work),
+            (one.head.case.title for one in trials if one.head.did_no_work and not one.single_use),
+        ),
+        *caveats_naming(
+            "benchmark",
+            "A repeated call does far less than the first, so only first calls can be judged, and "
+            "only in pairs: {}. With a setup, pedantic gives sharper results.",
+            (trial.head.case.title for trial in trials if trial.single_use),
         ),
         *_unchecked(trials),
         *_unreadable(trials),
@@ -83,10 +89,14 @@ def _unreadable(trials: Sequence[Trial]) -> list[Caveat]:
 
 
 def pairing_caveats(
-    trials: Sequence[Trial], helpers: Sequence[str], unjudged_pins: Sequence[str]
+    trials: Sequence[Trial],
+    helpers: Sequence[str],
+    unjudged_pins: Sequence[str],
+    changed: Sequence[str],
 ) -> list[Caveat]:
     """`helpers` are the changed files, other than benchmark files, that base got from head."""
     paired = [trial for trial in trials if trial.runs and trial.paired]
+    has_tests = any(trial.listing.pytest_files for trial in paired)
     edited = [
         trial
         for trial in paired
@@ -118,6 +128,11 @@ def pairing_caveats(
             "benchmark",
             "Both sides ran the new {}: it counts as benchmark code, so its change is not judged.",
             helpers,
+        ),
+        *caveats_naming(
+            "benchmark",
+            "This change edits {}. Each side ran with its own, so the work may differ.",
+            (path for path in changed if has_tests and PurePosixPath(path).name == "pytest.ini"),
         ),
         *caveats_naming(
             "benchmark",

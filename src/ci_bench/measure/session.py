@@ -30,6 +30,7 @@ from ci_bench.measure.progress import Progress
 from ci_bench.measure.timing.schedule import Plan, Scheduler
 from ci_bench.measure.timing.trial import Trial
 from ci_bench.results.run import Run
+from ci_bench.worker.imports import source_within
 
 
 class Session(contextlib.ExitStack):
@@ -122,7 +123,9 @@ class Session(contextlib.ExitStack):
         interpreter = self._start_interpreter(own_python) if own_python else head.interpreter
         base = self._side("base", root, interpreter)
         changed = Repository(head.root).changed_since(commit)
-        edited = benchmark_code(changed, self._files, self._project.relative(self._project.home))
+        sources = (source_within(one, head.root) for one in self._found.inventory.modules.values())
+        home = self._project.relative(self._project.home)
+        edited = benchmark_code(changed, self._files, home, map(str, filter(None, sources)))
         absent = {file for file in self._files if not (root / file).exists()}
         overlay = Overlay(head.root, root, absent.union(edited))
         provenance = Provenance(head, base, changed)
@@ -147,7 +150,7 @@ class Session(contextlib.ExitStack):
                 one if one.key in failing else excuse(one, base, head, changed, bool(pins))
                 for one in measurements
             ],
-            caveats=pairing_caveats(trials, helpers, pins),
+            caveats=pairing_caveats(trials, helpers, pins, changed),
         )
         return base_run, run
 

@@ -6,7 +6,10 @@ from pathlib import PurePosixPath
 
 def benchmark_folder(file: str, home: str) -> str | None:
     """The nearest folder above `file`, and below the project's, that is named like `benchmarks`."""
-    return _nearest(file, home, {"bench", "benches", "benchmark", "benchmarks", "benchmarking"})
+    found = _nearest(file, home, {"bench", "benches", "benchmark", "benchmarks", "benchmarking"})
+    perf = _nearest(file, home, {"perf", "performance"})
+    # Deeper down, that is as likely to be a part of the library.
+    return found or (perf if perf and PurePosixPath(perf).parent == PurePosixPath(home) else None)
 
 
 def folder_of_tests(file: str, home: str) -> str | None:

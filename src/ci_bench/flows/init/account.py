@@ -1,5 +1,6 @@
 """What `init` tells the user: what it found, wrote and kept, and what comes next."""
 
+import contextlib
 import os
 import shlex
 from collections.abc import Iterator, Sequence
@@ -88,6 +89,12 @@ def _notes(proposal: Proposal, written: Sequence[Path]) -> Iterator[str]:
         yield f"Git ignores {', '.join(ignored)}: commit with `git add --force`."
 
 
+def _kept_workflows(proposal: Proposal) -> Iterator[str]:
+    for file in (proposal.found.repository.root / ".github/workflows").glob("*.yml"):
+        with contextlib.suppress(OSError):
+            yield file.read_text("utf-8", "replace")
+
+
 def _for_github(proposal: Proposal, wrote_workflows: bool) -> Iterator[str]:
     found, uses, kept = proposal.found, proposal.uses, proposal.found.settings
     if wrote_workflows and uses.repository == UNKNOWN_REPOSITORY:
@@ -98,6 +105,8 @@ def _for_github(proposal: Proposal, wrote_workflows: bool) -> Iterator[str]:
     elif wrote_workflows:
         pinned = "" if uses.is_pinned else " That can move: a commit or a release would pin it."
         yield f"The workflows use {uses}, which must exist on GitHub.{pinned}"
+    elif any(UNKNOWN_REPOSITORY in text for text in _kept_workflows(proposal)):
+        yield f"A workflow still uses {UNKNOWN_REPOSITORY}: edit it, or delete it and run init."
     fleet = kept.github.fleet if kept else proposal.fleet
     if kept and fleet != proposal.fleet and (proposal.machines or not kept.github.names_its_fleet):
         table = "" if found.settings_file.name == OWN_FILE else "tool.ci-bench."

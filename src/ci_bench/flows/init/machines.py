@@ -36,6 +36,8 @@ def machines_beside(fleet: Fleet, frameworks: Collection[str]) -> Fleet:
 
 def _of_kind(kind: str, frameworks: Collection[str]) -> Fleet:
     name, labels, backends = _KINDS[kind]
+    if "mlx" in frameworks and "torch" not in frameworks and "mlx" not in backends:
+        return {}  # Its CPU would skip every test that uses MLX.
     used = {
         one: None
         for framework in backends

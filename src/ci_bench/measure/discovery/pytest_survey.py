@@ -14,7 +14,7 @@ from ci_bench.worker.failures import PytestRefusal
 
 _REFUSED = f"{PytestRefusal.__name__}: "
 _STATEFUL = (
-    "Timed over many calls, but passing only when called as often as pedantic says: {}. "
+    "ci-bench calls more often than pedantic says, and these pass only as written: {}. "
     "If a call changes the work of the next, give pedantic a setup."
 )
 

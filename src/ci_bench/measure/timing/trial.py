@@ -34,6 +34,8 @@ class Trial:
     """It failed, or changes its process for good, so it no longer shares workers."""
     one_at_a_time: bool = False
     """Two workers do not fit in memory."""
+    single_use: bool = False
+    """It was written to be called once, and does its work only then."""
     calls: int | None = None
     """In each sample, once calibrated."""
     call_seconds: float = 0.0

@@ -25,6 +25,8 @@ SLOW_CALL_SECONDS = 0.25
 MAX_WARM_UP_ROUNDS = 30
 MAX_WARM_UP_SECONDS = 1.0
 NO_WORK_FACTOR = 1.5
+_SINGLE_USE_FACTOR = 100
+_SLOWDOWN_TO_RECALIBRATE = 100
 
 Audit = Callable[[Side, dict[str, str]], None]
 """Is told the modules that a side has imported."""
@@ -79,11 +81,13 @@ class Visit:
             self._outputs[worker] = replace(self._outputs[worker], working_dtypes=dtypes)
         order = random.sample(self._workers, len(self._workers))
         calls = self._warm_up(order, effort.sample)
-        answers: dict[Worker, list[Message]] = {worker: [] for worker in order}
-        for _ in range(effort.rounds(calls, trial.call_seconds)):
-            for worker in order:
-                answers[worker].append(worker.ask("sample", self._timeout, calls=calls))
-        visited = [self._summarise(one, answers[one], calls, first) for one in self._workers]
+        trial.single_use |= first and all(map(self._works_only_once, order))
+        if trial.single_use and trial.paired:
+            answers = {one: [{"seconds": self._first_calls[one]}] for one in order}
+            visited = [self._summarise(one, answers[one], 1, False) for one in self._workers]
+        else:
+            answers = self._sample(order, calls, effort.rounds(calls, trial.call_seconds))
+            visited = [self._summarise(one, answers[one], calls, first) for one in self._workers]
         if first:
             # After the samples, which it must not disturb. It may have to import its reference.
             checked = ask_all(self._workers, "check", max(self._timeout, SHORTEST_IMPORT_TIMEOUT))
@@ -96,6 +100,18 @@ class Visit:
             trial.alone = True
             self._crew.dismiss()
         return visited
+
+    def _sample(self, order: list[Worker], calls: int, rounds: int) -> dict[Worker, list[Message]]:
+        answers: dict[Worker, list[Message]] = {worker: [] for worker in order}
+        for _ in range(rounds):
+            for worker in order:
+                answers[worker].append(worker.ask("sample", self._timeout, calls=calls))
+        return answers
+
+    def _works_only_once(self, worker: Worker) -> bool:
+        """As a test's target that empties its input, or remembers its answer."""
+        is_far_slower = self._first_calls[worker] > _SINGLE_USE_FACTOR * self._trial.call_seconds
+        return bool(self._prepared[worker].get("called_once")) and is_far_slower
 
     def _inspect(
         self, worker: Worker, subject: Literal["memory", "output"], request: str, **arguments: str
@@ -133,6 +149,8 @@ class Visit:
         trial = self._trial
         if trial.calls and trial.call_seconds > SLOW_CALL_SECONDS:
             return trial.calls
+        if trial.calls and self._became_far_slower(order):
+            trial.calls = None
         calls, best, steady = trial.calls or 1, math.inf, 0
         started = time.monotonic()
         for _ in range(MAX_WARM_UP_ROUNDS):
@@ -148,6 +166,13 @@ class Visit:
         if trial.calls is None:
             trial.calls, trial.call_seconds = calls, best
         return calls
+
+    def _became_far_slower(self, order: list[Worker]) -> bool:
+        """As when another case has filled what they share. A whole batch could take minutes."""
+        limit = max(_SLOWDOWN_TO_RECALIBRATE * self._trial.call_seconds, 2e-5)
+        suspects = [worker for worker in order if self._first_calls[worker] > limit]
+        later = [min(self._wall_seconds(one, 1) for _ in range(3)) for one in order if suspects]
+        return max(later, default=0) > limit
 
     def _wall_seconds(self, worker: Worker, calls: int) -> float:
         """For one call, its reset included."""
@@ -167,7 +192,7 @@ class Visit:
         did_no_work = None
         if first:
             empty = worker.ask("empty_sample", self._timeout, calls=calls)["seconds"]
-            did_no_work = min(samples.seconds) <= NO_WORK_FACTOR * empty
+            did_no_work = self._trial.single_use or min(samples.seconds) <= NO_WORK_FACTOR * empty
         work = prepared["flops"], prepared["bytes_moved"]
         return Visited(samples, metrics, *work, did_no_work, output=self._outputs.get(worker))
 

@@ -20,7 +20,7 @@ from ci_bench.worker.pytest_suite import cases
 from ci_bench.worker.pytest_suite.fixture import Measure
 from ci_bench.worker.pytest_suite.running import Ending, Runner
 from ci_bench.worker.pytest_suite.suite import Suite
-from ci_bench.worker.pytest_suite.target import Target
+from ci_bench.worker.pytest_suite.target import Rounds, Target
 from ci_bench.worker.served_call import ServedCall
 
 if TYPE_CHECKING:
@@ -162,7 +162,8 @@ class PytestRequests:
 
     def _serve_until_finish(self, target: Target) -> None:
         worker = self._worker
-        answer = worker.served.declaration()
+        is_once = target.rounds == Rounds(timed=1, warm_up=0, iterations=1) and not target.setup
+        answer = worker.served.declaration() | {"called_once": is_once}
         while (request := worker.conversation.next_request(answer))["do"] != "finish":
             # What the target raises goes to the test, for pytest to tell a skip or an xfail.
             calls_target = request["do"] in ("first_call", "sample")
