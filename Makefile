@@ -4,7 +4,7 @@
 BIN := .venv/bin
 WITH_TOOLS := PATH="$(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$$PATH"
 
-.PHONY: demo test lint test-hardware examples accuracy change-points startup venv tools
+.PHONY: demo test lint test-hardware examples accuracy causes change-points startup venv tools
 
 demo: venv
 	$(BIN)/python scripts/run_example.py project $(ARGS)
@@ -28,6 +28,9 @@ examples: venv
 accuracy: venv
 	@scripts/install_venv.sh accuracy
 	build/venvs/accuracy/bin/python -m benchmarks.accuracy $(ARGS)
+
+causes: venv
+	$(BIN)/python -m benchmarks.causes $(ARGS)
 
 change-points: venv
 	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target build/otava \

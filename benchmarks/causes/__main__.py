@@ -10,6 +10,7 @@ from pathlib import Path
 
 from benchmarks.causes.changes import BAD, HARMLESS, Change
 from benchmarks.causes.repository import changed_repository
+from ci_bench.errors import ExitStatus
 
 _CI_BENCH = [sys.executable, "-m", "ci_bench"]
 
@@ -36,9 +37,9 @@ def names_the_cause(change: Change, explanation: dict | None) -> bool:
 
 
 def flags_of(status: int, row: dict, caveats: list[dict]) -> list[str]:
-    """Anything that a reader would be asked to look at."""
+    """Anything that is held against the change. An `unclear` time is counted apart."""
     return [
-        *([f"exit status {status}"] if status else []),
+        *([f"exit status {status}"] if status not in (0, ExitStatus.INCONCLUSIVE) else []),
         *(["slower"] if row["verdict"] == "slower" else []),
         *(one["name"] for one in row["metrics"] if one["verdict"] in ("slower", "faster")),
         *(one["message"] for one in (row["error"], row["output_change"]) if one),
@@ -55,19 +56,21 @@ def main() -> None:
         chosen = [one for one in changes if re.search(options.k, one.name)]
         if options.only not in (None, kind):
             continue
-        passed = 0
+        passed = unclear = 0
         for change in chosen:
             with tempfile.TemporaryDirectory() as folder:
                 status, row, caveats = checked(change, Path(folder))
             explanation, flags = row["explanation"], flags_of(status, row, caveats)
             good = names_the_cause(change, explanation) if kind == "bad" else not flags
-            passed += good
+            passed, unclear = passed + good, unclear + (row["verdict"] == "unclear")
             ratio = f"{row['ratio']:.2f}x" if row["ratio"] else ""
             print(f"{'ok  ' if good else 'MISS'} {change.name}: {row['verdict']} {ratio} {flags}")
             if explanation:
                 print(f"     {explanation['summary']}", flush=True)
         outcome = "named the true cause first" if kind == "bad" else "raised no flag"
-        print(f"{passed} of {len(chosen)} {kind} changes {outcome}\n", flush=True)
+        print(
+            f"{passed} of {len(chosen)} {kind} changes {outcome}; {unclear} unclear\n", flush=True
+        )
 
 
 if __name__ == "__main__":
