@@ -104,10 +104,23 @@ def test_googles_counters_are_kept_where_their_direction_is_known(convert):
 
 @pytest.mark.parametrize("token", ["NaN", "-Infinity", "-nan", "inf", "null", "-1"])
 def test_what_is_no_time_leaves_a_row_without_one(convert, token):
-    content = json.dumps(google({"name": "a", "real_time": 7}), indent=2).replace("7", token)
+    rows = {"name": "a", "real_time": 7}, {"name": "b", "real_time": 8}
+    content = json.dumps(google(*rows), indent=2).replace("7", token)
     run, [warning] = convert(content)
     assert run.measurements[0].median() is None
     assert "no measurement" in warning
+
+
+@pytest.mark.parametrize(
+    ("text", "place"),
+    [
+        ("commit,time,a\nabc1234,2025-01-05,NaN\n", "'NaN' for 'a' on line 2"),
+        ("Operation,cpu\nSort,inf\n", "for 'Sort'"),
+    ],
+)
+def test_a_table_without_a_finite_value_is_refused(convert, text, place):
+    with pytest.raises(UsageError, match=f"holds no measurement; 1 value.*{place}"):
+        convert(text)
 
 
 def test_hyperfines_exit_codes_parameters_and_memory(convert):

@@ -1,6 +1,7 @@
 """What holds for every format."""
 
 import json
+import math
 
 import pytest
 from hypothesis import given
@@ -14,7 +15,7 @@ from ci_bench.report.view import build_report
 from ci_bench.results.files import parse, serialise
 from ci_bench.results.run import Run
 from tests.damage import damaged, seeded
-from tests.importers.documents import FORMATS
+from tests.importers.documents import FORMATS, asv
 
 pytestmark = pytest.mark.parametrize("written", FORMATS)
 
@@ -56,6 +57,17 @@ def test_damage_gives_a_message_or_a_run_that_works(convert, written, data):
     rows = json.loads(render_json(build_report([compare_runs(saved, saved, Policy())])))["rows"]
     assert len(rows) == len(run.measurements)
     assert not any(row["verdict"] in ("slower", "faster") for row in rows)
+
+
+@pytest.mark.parametrize("value", [math.nan, math.inf, -math.inf])
+def test_a_file_needs_one_finite_value(convert, written, value):
+    run, _ = convert(written({"time_a": [value], "time_b": [2]}))
+    assert [one.median() for one in run.measurements] == [None, pytest.approx(2)]
+    if written is asv and math.isnan(value):  # That is how asv writes a skip.
+        assert convert(written({"time_a": [value]}))[0].measurements[0].skipped
+        return
+    with pytest.raises(UsageError, match=f"holds no measurement; .* {value} for 'time_a'"):
+        convert(written({"time_a": [value]}))
 
 
 @pytest.mark.parametrize(("factor", "slower"), [(1.15, False), (2, True)])

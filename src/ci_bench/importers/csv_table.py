@@ -47,7 +47,7 @@ def read(text: str, hints: Hints) -> ForeignRun:
     history = read_csv(text, hints.unit)
     rows = [row for _, row in identify(history.suites[None], "")]
     if not rows:
-        return ForeignRun("csv", [])
+        return ForeignRun("csv", [], warnings=history.warnings)
     # They are in seconds, or in their metric's unit, already.
     benchmarks = [
         Benchmark(name, [Measure(Unit(unit.metric), [[value]])])

@@ -19,7 +19,8 @@ from ci_bench.importers import (
 )
 from ci_bench.importers.directions import Directions
 from ci_bench.importers.foreign_run import ForeignRun, Hints
-from ci_bench.importers.refusal import MAX_CASES, TOO_MANY_CASES, Refusal, quoted
+from ci_bench.importers.measurements import require_a_value
+from ci_bench.importers.refusal import MAX_CASES, TOO_MANY_CASES, Refusal, nothing_measured, quoted
 from ci_bench.importers.rows import ForeignHistory
 from ci_bench.importers.text import is_json, parse_json, read_text
 from ci_bench.importers.units import known_unit
@@ -78,7 +79,7 @@ class ForeignFile:
             else:
                 raise Refusal("it holds one run, and no history")
             if not any(history.suites.values()):
-                raise Refusal("; ".join(["it holds no measurement", *history.warnings[:1]]))
+                raise nothing_measured(history.warnings)
         return history
 
     def run(self, directions: Directions, suite: str | None = None) -> ForeignRun:
@@ -90,9 +91,10 @@ class ForeignFile:
                 raise Refusal(TOO_MANY_CASES)
             run = self._format.read(self._content, Hints(self.path, directions, suite, self._unit))
             if not run.benchmarks:
-                raise Refusal("it holds no measurement")
+                raise nothing_measured(run.warnings)
             if len(run.benchmarks) > MAX_CASES:
                 raise Refusal(TOO_MANY_CASES)
+            require_a_value(run)
         return run
 
     @contextmanager

@@ -4,12 +4,12 @@ import json
 import math
 from collections import Counter
 from collections.abc import Sequence
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 from pydantic import JsonValue
 
 from ci_bench.importers.foreign_run import Benchmark, ForeignRun
-from ci_bench.importers.refusal import quoted, unusable_warnings
+from ci_bench.importers.refusal import nothing_measured, quoted, unusable_warnings
 from ci_bench.importers.rows import NO_PLACE
 from ci_bench.importers.units import Unit
 from ci_bench.results.run import Case, Measurement, ProcessSamples
@@ -53,6 +53,19 @@ def measurements_of(runs: Sequence[ForeignRun]) -> tuple[list[Measurement], list
     if repeated:
         warnings.append(f"several benchmarks are named {name_some(repeated)}, and are numbered")
     return measurements, warnings
+
+
+def require_a_value(run: ForeignRun) -> None:
+    """Raises `Refusal` where every number would be left out. A failure is a result too."""
+    unusable: list[str] = []
+    for one in run.benchmarks:
+        if one.error:
+            return
+        for process in _processes(one, unusable) if one.skipped is None else ():
+            if any(map(math.isfinite, chain(process.seconds, *process.metrics.values()))):
+                return
+    if unusable:
+        raise nothing_measured(unusable_warnings(unusable))
 
 
 def _processes(benchmark: Benchmark, unusable: list[str]) -> list[ProcessSamples]:

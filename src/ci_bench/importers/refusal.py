@@ -17,6 +17,10 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= 70 else f"{text[:70]}...")
 
 
+def nothing_measured(causes: Sequence[str]) -> Refusal:
+    return Refusal("; ".join(["it holds no measurement", *causes[:1]]))
+
+
 def unusable_warnings(places: Sequence[str]) -> list[str]:
     if not places:
         return []
