@@ -64,7 +64,7 @@ def test_each_side_builds_its_own_extension(newcomer):
     newcomer.has({"setup.py": setup, "mylib.c": EXTENSION, "perf/bench_cost.py": HEADER + COSTED})
     newcomer.env["PATH"] = os.defpath
     printed = newcomer.init()
-    assert next_steps(printed)[0].startswith("PATH=")
+    assert next_steps(printed)[0].startswith("ci-bench check")
     newcomer.write("mylib.c", EXTENSION.replace('"COST", 1', '"COST", 50'))
     outcome = newcomer.follow(printed)
     assert (outcome.status, outcome.cost_ratio) == (1, 50)

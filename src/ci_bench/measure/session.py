@@ -15,7 +15,7 @@ from ci_bench.errors import UsageError
 from ci_bench.git.repository import Repository
 from ci_bench.measure.caveats import interruption_caveat, measuring_caveats, pairing_caveats
 from ci_bench.measure.checkouts.base_checkout import base_checkout
-from ci_bench.measure.checkouts.build import run_setup
+from ci_bench.measure.checkouts.build import set_up_head
 from ci_bench.measure.checkouts.excuses import excuse
 from ci_bench.measure.checkouts.overlay import Overlay, benchmark_code
 from ci_bench.measure.checkouts.provenance import Provenance
@@ -63,7 +63,7 @@ class Session(contextlib.ExitStack):
     def build_base(self, commit: str, setup: str | None, python: str | None) -> None:
         """Before `survey`, so that an environment which both sides share ends up as head's."""
         project = self._project
-        checkout = base_checkout(project, commit, setup, self._scratch, self._progress)
+        checkout = base_checkout(project, commit, setup, python, self._scratch, self._progress)
         root = self.enter_context(checkout)
         home = root / project.relative(project.home)
         self._base_python = made_by_setup(python, home) if setup else None
@@ -74,7 +74,7 @@ class Session(contextlib.ExitStack):
         if settings.setup:
             self._progress.announce("running the setup command")
             self._progress.clear()
-            run_setup(settings.setup, project.home, "head")
+            set_up_head(settings.setup, project)
         self._progress.announce("finding benchmarks and backends")
         interpreter = self._start_interpreter(locate_python(settings.python, project.home))
         self._head = self._side("head", project.root, interpreter)

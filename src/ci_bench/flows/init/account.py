@@ -9,7 +9,6 @@ from pathlib import Path, PurePath
 from ci_bench.config.files import OWN_FILE
 from ci_bench.flows.init.action_reference import UNKNOWN_REPOSITORY
 from ci_bench.flows.init.installation import for_pip
-from ci_bench.flows.init.interpreters import is_first_on_path
 from ci_bench.flows.init.proposal import Proposal
 from ci_bench.flows.init.rendering import render
 from ci_bench.report.printable import printable
@@ -140,11 +139,7 @@ def _next_commands(proposal: Proposal) -> Iterator[str]:
     words += ["--base", found.branch.ref]
     if kept and kept.python != python.setting and not proposal.setup_makes_python:
         words += ["--python", str(python.path)]
-    setup = proposal.wanted_settings.get("setup")
-    # The setup command builds with the python3 on PATH.
-    stray = setup and (kept is None or kept.setup == setup) and not is_first_on_path(python)
-    path = f'PATH={shlex.quote(str(python.path.parent))}:"$PATH" ' if stray else ""
-    yield path + shlex.join(words)
+    yield shlex.join(words)
 
 
 def _nothing_can_run(proposal: Proposal) -> bool:

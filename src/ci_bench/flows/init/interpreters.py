@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import tempfile
 from collections.abc import Collection, Iterator
@@ -71,11 +70,6 @@ def best_python(
             continue  # Too old, or left behind by an upgrade.
         best = min(best, other, key=lambda one: (len(one.missing), one.absent_packages))
     return best
-
-
-def is_first_on_path(python: Python) -> bool:
-    found = shutil.which("python3")
-    return found is not None and Path(found).absolute().parent == python.path.parent
 
 
 def _candidates(home: Path, root: Path) -> Iterator[str]:

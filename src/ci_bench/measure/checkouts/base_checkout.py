@@ -11,7 +11,7 @@ from typing import TextIO
 from ci_bench.config.project import Project
 from ci_bench.errors import InfrastructureError
 from ci_bench.git.export import export
-from ci_bench.measure.checkouts.build import run_setup
+from ci_bench.measure.checkouts.build import set_up_base
 from ci_bench.measure.file_lock import try_to_lock, wait_for_lock
 from ci_bench.measure.processes.interpreter import default_python
 from ci_bench.measure.progress import Progress
@@ -25,13 +25,18 @@ class BaseUnusable(InfrastructureError):
 
 @contextlib.contextmanager
 def base_checkout(
-    project: Project, commit: str, setup: str | None, scratch: Path, progress: Progress
+    project: Project,
+    commit: str,
+    setup: str | None,
+    python: str | None,
+    scratch: Path,
+    progress: Progress,
 ) -> Iterator[Path]:
     """Its parent folder is base's own too, for what must not lie among its files."""
     progress.announce(f"checking out base, {commit[:7]}")
     if setup is None:
         tree = scratch / "base" / project.root.name
-        _build(project, commit, None, tree, progress)
+        _build(project, commit, None, None, tree, progress)
         yield tree
         return
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ci-bench" / "bases"
@@ -44,7 +49,7 @@ def base_checkout(
         if not built.exists():
             shutil.rmtree(entry, ignore_errors=True)
             try:
-                _build(project, commit, setup, tree, progress)
+                _build(project, commit, setup, python, tree, progress)
             except BaseException:
                 shutil.rmtree(entry, ignore_errors=True)
                 raise
@@ -54,7 +59,12 @@ def base_checkout(
 
 
 def _build(
-    project: Project, commit: str, setup: str | None, tree: Path, progress: Progress
+    project: Project,
+    commit: str,
+    setup: str | None,
+    python: str | None,
+    tree: Path,
+    progress: Progress,
 ) -> None:
     home = tree / project.relative(project.home)
     try:
@@ -63,7 +73,7 @@ def _build(
         if setup:
             progress.announce("running the setup command on base")
             progress.clear()
-            run_setup(setup, home, "base")
+            set_up_base(setup, project, home, python)
     except InfrastructureError as error:
         raise BaseUnusable(str(error)) from error
 

@@ -123,7 +123,9 @@ class Revisions(contextlib.ExitStack):
             scratch = Path(tempfile.mkdtemp(dir=self._scratch))
             cleanup.callback(shutil.rmtree, scratch, ignore_errors=True)
             progress = _Renaming(self._progress, commit)
-            checkout = base_checkout(project, commit, settings.setup, scratch, progress)
+            checkout = base_checkout(
+                project, commit, settings.setup, settings.python, scratch, progress
+            )
             root = cleanup.enter_context(checkout)
             cleanup.enter_context(self.benchmarks.laid_over(root))
             home, interpreter = root / project.relative(project.home), None
