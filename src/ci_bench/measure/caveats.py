@@ -144,3 +144,24 @@ def pairing_caveats(
             ),
         ),
     ]
+
+
+def doubtful_helper_caveats(
+    trials: Sequence[Trial], paths: Sequence[str], threshold: float
+) -> list[Caveat]:
+    """Only where head seems worse, or every change to a flat project would get it."""
+    if not (paths and any(_seems_worse(trial, threshold) for trial in trials)):
+        return []
+    return caveats_naming(
+        "benchmark",
+        "This change edits {}, beside the benchmarks or a conftest, and that was judged as library "
+        "code. If it is a helper or data, move it into tests/ there: both sides then share it.",
+        paths,
+    )
+
+
+def _seems_worse(trial: Trial, threshold: float) -> bool:
+    if trial.base is None or not trial.paired:
+        return False
+    before, after = trial.base.median(), trial.head.median()
+    return bool(trial.head.error or (before and after and after > before * (1 + threshold)))

@@ -9,15 +9,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from ci_bench.backends.protocol import CPU
-from ci_bench.config.dependencies import changed_pins
 from ci_bench.config.project import Project
 from ci_bench.errors import UsageError
 from ci_bench.git.repository import Repository
-from ci_bench.measure.caveats import interruption_caveat, measuring_caveats, pairing_caveats
+from ci_bench.measure.base_run import Change, base_run
+from ci_bench.measure.caveats import interruption_caveat, measuring_caveats
 from ci_bench.measure.checkouts.base_checkout import base_checkout
+from ci_bench.measure.checkouts.benchmark_code import BenchmarkCode
 from ci_bench.measure.checkouts.build import set_up_head
-from ci_bench.measure.checkouts.excuses import excuse
-from ci_bench.measure.checkouts.overlay import Overlay, benchmark_code
+from ci_bench.measure.checkouts.overlay import Overlay
 from ci_bench.measure.checkouts.provenance import Provenance
 from ci_bench.measure.discovery.inventory import Listing, frameworks_to_preload
 from ci_bench.measure.discovery.pairing import pair_up
@@ -123,9 +123,8 @@ class Session(contextlib.ExitStack):
         interpreter = self._start_interpreter(own_python) if own_python else head.interpreter
         base = self._side("base", root, interpreter)
         changed = Repository(head.root).changed_since(commit)
-        sources = (source_within(one, head.root) for one in self._found.inventory.modules.values())
-        home = self._project.relative(self._project.home)
-        edited = benchmark_code(changed, self._files, home, map(str, filter(None, sources)))
+        code = self._benchmark_code()
+        edited = [path for path in changed if code.holds(path)]
         absent = {file for file in self._files if not (root / file).exists()}
         overlay = Overlay(head.root, root, absent.union(edited))
         provenance = Provenance(head, base, changed)
@@ -136,23 +135,9 @@ class Session(contextlib.ExitStack):
         with self._found.devices.in_use(self._progress, _timed_targets(trials)):
             unsettled = scheduler.run(trials, plan)
         run = self.as_run(trials, unsettled)
-        pins = [] if own_python else changed_pins(changed, root, head.root)
         helpers = sorted(provenance.imported_by_head.intersection(edited) - set(self._files))
-        # Where head fails too, base's error must keep its kind, to make head's known.
-        failing = {trial.head.key for trial in trials if trial.head.error}
-        measurements = [trial.base for trial in trials if trial.base] + on_base.unpaired
-        base_run = Run(
-            commit=commit,
-            runner=run.runner,
-            shard=run.shard,
-            fingerprints=on_base.devices.fingerprints,
-            measurements=[
-                one if one.key in failing else excuse(one, base, head, changed, bool(pins))
-                for one in measurements
-            ],
-            caveats=pairing_caveats(trials, helpers, pins, changed),
-        )
-        return base_run, run
+        change = Change(commit, changed, helpers, code.could_be_helpers(changed))
+        return base_run(trials, on_base, base, head, change, run), run
 
     def new_trials(self) -> list[Trial]:
         listings = self._found.inventory.listings
@@ -160,6 +145,11 @@ class Session(contextlib.ExitStack):
             Trial(one, listings.get(one.case.file) or Listing(one.case.file))
             for one in self._found.series
         ]
+
+    def _benchmark_code(self) -> BenchmarkCode:
+        root, home = self._project.root, self._project.relative(self._project.home)
+        sources = (source_within(one, root) for one in self._found.inventory.modules.values())
+        return BenchmarkCode(root, home, self._files, map(str, filter(None, sources)))
 
     def _side(self, name: str, root: Path, interpreter: Interpreter) -> Side:
         cache = self._scratch / f"compiled-{name}"

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from ci_bench.config.project import Project
 from ci_bench.git.command import git
-from ci_bench.measure.checkouts.overlay import Overlay, benchmark_code
+from ci_bench.measure.checkouts.benchmark_code import BenchmarkCode
+from ci_bench.measure.checkouts.overlay import Overlay
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,8 @@ class FrozenBenchmarks:
     def copy_of(cls, project: Project, files: Sequence[str], folder: Path) -> "FrozenBenchmarks":
         root = project.root
         known = git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-        beside = benchmark_code(known.split("\0"), files, project.relative(project.home))
+        code = BenchmarkCode(root, project.relative(project.home), files)
+        beside = filter(code.holds, known.split("\0"))
         # A link may lead to the code that is to be judged, so each commit keeps its own.
         plain = (one for one in beside if (root / one).is_file() and not (root / one).is_symlink())
         paths = sorted({*files, *plain})

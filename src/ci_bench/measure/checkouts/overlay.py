@@ -5,30 +5,10 @@ They are copied in, not imported from head, so that a path built from `__file__`
 
 import json
 import shutil
-from collections.abc import Iterable, Sequence
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterable
+from pathlib import Path
 
 from ci_bench.measure.timing.trial import Version
-from ci_bench.worker.folders import benchmark_folder, folder_of_tests
-
-
-def benchmark_code(
-    changed: Iterable[str], files: Sequence[str], home: str, imported: Iterable[str] = ()
-) -> list[str]:
-    """Those of the `changed` paths that are benchmark files, or their conftests or helpers.
-
-    What the benchmarks have `imported` from a folder of tests is a helper too.
-    """
-    kinds = (benchmark_folder, folder_of_tests)
-    folders = {folder for file in files for kind in kinds if (folder := kind(file, home))}
-    folders |= {folder for file in imported if (folder := folder_of_tests(file, home))}
-    conftests = {str(one / "conftest.py") for file in files for one in PurePosixPath(file).parents}
-    named = {*files, *conftests}
-    return [
-        path
-        for path in changed
-        if path in named or any(PurePosixPath(path).is_relative_to(one) for one in folders)
-    ]
 
 
 class Overlay:
