@@ -59,13 +59,14 @@ def test_base_runs_heads_tests_on_its_own_library(project):
 
 ONCE_AND_HELPED = """
 import mylib
+from test_plain import TIMES
 from tests.sizes import SECONDS
 
 def test_drain(benchmark):
     benchmark.pedantic(mylib.drain, args=([1],), rounds=1)
 
 def test_helped(benchmark):
-    benchmark(mylib.time.sleep, SECONDS)
+    benchmark(mylib.time.sleep, SECONDS * TIMES)
 """
 
 
@@ -73,16 +74,21 @@ def test_a_target_that_works_once_is_judged_and_an_edited_helper_is_not(project)
     library = "import time\ndef drain(jobs):\n    while jobs: time.sleep(jobs.pop() * {})\n"
     project.write("mylib.py", library.format(0.005))
     project.write("tests/sizes.py", "SECONDS = 0.001")
+    project.write("test_plain.py", "TIMES = 1\ndef test_plain(): ...")
+    project.write("conftest.py", "import mylib")
     project.write("benchmarks/test_b.py", ONCE_AND_HELPED)
     project.branch()
     project.write("mylib.py", library.format(0.04))
-    project.write("tests/sizes.py", "SECONDS = 0.01")
+    project.write("tests/sizes.py", "SECONDS = 0.003")
+    project.write("test_plain.py", "TIMES = 3\ndef test_plain(): ...")
     outcome = project.check("--explain", "0")
     drain = outcome.row("test_drain")
     assert (drain["verdict"], drain["seconds"] >= 0.04) == ("slower", True)
     assert outcome.row("test_helped")["verdict"] in ("same", "unclear")
     assert "only first calls can be judged" in outcome.caveats
-    assert "Both sides ran the new tests/sizes.py" in outcome.caveats
+    assert "Both sides ran the new test_plain.py, tests/sizes.py" in outcome.caveats
+    assert "edits the benchmark code of test_helped; both" in outcome.caveats
+    assert "edits mylib.py, beside the benchmarks or a conftest, and" in outcome.caveats
 
 
 def test_a_source_hash_follows_fixtures_and_values_but_not_the_rest_of_the_grid(project):

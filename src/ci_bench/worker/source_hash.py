@@ -1,15 +1,17 @@
 """A hash of what defines a benchmark, so that history from before an edit is not its baseline.
 
 It covers the function, what it uses of its file, the file's top-level effects and the helper
-modules beside it. Comments, layout, the grid and the file's other benchmarks do not count.
+modules that it imports. Comments, layout, the grid and the file's other benchmarks do not count.
 """
 
 import ast
+import functools
 import hashlib
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from ci_bench.worker.helper_modules import HelperModules
 from ci_bench.worker.imports import module_files
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
@@ -21,13 +23,15 @@ class SourceHasher:
         file: Path,
         benchmark_folder: Path | None,
         declarations: tuple[str, ...] = ("benchmark",),
+        elsewhere: HelperModules | None = None,
     ) -> None:
         """Decorators whose names end in one of `declarations` do not count."""
         helpers = _helpers(file, benchmark_folder) if benchmark_folder else set()
         body = _parse(file, declarations).body
         self._statements = [one for node in body for one in _split_imports(node)]
         self._bound = [_names_bound(statement) for statement in self._statements]
-        self._helpers = [_parse(helper) for helper in sorted(helpers)]
+        self._file, self._elsewhere, self._parse = file, elsewhere, functools.cache(_parse)
+        self._folder, self._helpers = benchmark_folder, helpers
 
     def hashes_at(self, line: int) -> dict[str, str]:
         """Of the benchmark whose code starts at `line`."""
@@ -42,12 +46,22 @@ class SourceHasher:
             if needed <= kept:
                 break
             kept |= needed
-        trees = [*(self._statements[index] for index in kept), *self._helpers]
+        own = [self._statements[index] for index in kept]
+        trees = [*own, *map(self._parse, self._helpers | self._helpers_elsewhere(own))]
         constants = (
             node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant)
         )
         numbers = (str(one.value) for one in constants if type(one.value) in (int, float))
         return {"source_hash": digest(map(ast.unparse, trees)), "numbers_hash": digest(numbers)}
+
+    def _helpers_elsewhere(self, statements: list[ast.stmt]) -> set[Path]:
+        if self._elsewhere is None:
+            return set()
+        code: list[tuple[Path, ast.AST]] = [(self._file, one) for one in statements]
+        code += [(helper, self._parse(helper)) for helper in self._helpers]
+        found = self._elsewhere.imported_by(code) - {self._file}
+        # An empty `__init__.py` above the benchmark is no helper.
+        return {one for one in found if self._folder not in one.parents and self._parse(one).body}
 
 
 def digest(texts: Iterable[str]) -> str:

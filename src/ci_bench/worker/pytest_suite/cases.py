@@ -10,6 +10,7 @@ import pytest
 
 from ci_bench.worker.channel import Message
 from ci_bench.worker.folders import benchmark_folder, folder_of_tests
+from ci_bench.worker.helper_modules import HelperModules
 from ci_bench.worker.imports import source_within
 from ci_bench.worker.parameters import MAX_CASES, MAX_ID_LENGTH, label_of
 from ci_bench.worker.pytest_suite.fixture import group_of
@@ -42,6 +43,7 @@ class Describer:
         self._root, self._file = root, file
         folder = benchmark_folder(file, home) or folder_of_tests(file, home)
         self._folder = root / folder if folder else None
+        self._elsewhere = HelperModules(root, home, file)
         self._hashers: dict[tuple[str, bool], SourceHasher] = {}
 
     def case(self, case_id: str, item: pytest.Function) -> Message:
@@ -84,7 +86,8 @@ class Describer:
     def _hasher(self, file: str, without_grid: bool) -> SourceHasher:
         if (file, without_grid) not in self._hashers:
             declarations = ("benchmark", "parametrize") if without_grid else ("benchmark",)
-            self._hashers[file, without_grid] = SourceHasher(Path(file), self._folder, declarations)
+            hasher = SourceHasher(Path(file), self._folder, declarations, self._elsewhere)
+            self._hashers[file, without_grid] = hasher
         return self._hashers[file, without_grid]
 
 
