@@ -28,7 +28,7 @@ choose_cache() {
 # By content: the folder has no .git, and a tag can move.
 source_digest() (
   cd "$source_folder"
-  find pyproject.toml src templates -type f ! -name '*.pyc' -exec cksum {} + |
+  find action pyproject.toml src templates -type f ! -name '*.pyc' -exec cksum {} + |
     LC_ALL=C sort | cksum | cut -d ' ' -f 1
 )
 
@@ -54,6 +54,22 @@ create_venv() {
   return 1
 }
 
+as_url() {
+  "$venv/bin/python" -I -c 'import pathlib, sys; print(pathlib.Path(sys.argv[1]).as_uri())' "$1"
+}
+
+install_into_venv() (
+  # The pins have no wheels for a Python that is newer than they are.
+  if "$venv/bin/python" -I -c 'import sys; sys.exit(sys.version_info >= (3, 15))'; then
+    # A URL, since pip splits these at spaces. Old versions apply the first to builds too.
+    PIP_CONSTRAINT=$(as_url "$source_folder/action/build_constraints.txt")
+    export PIP_CONSTRAINT PIP_BUILD_CONSTRAINT="$PIP_CONSTRAINT"
+    set -- --constraint "$source_folder/action/constraints.txt"
+  fi
+  PIP_USER=0 "$venv/bin/python" -I -m pip install \
+    --quiet --disable-pip-version-check --no-input --no-compile ${1:+"$@"} "$source_folder"
+)
+
 cache=$(choose_cache) || fail "there is no folder that ci-bench can be installed in"
 digest=$(source_digest)
 venv=$(find_install)
@@ -67,9 +83,7 @@ if [ -z "$venv" ]; then
     PIP_ROOT PIP_TARGET
   create_venv ||
     fail "ci-bench needs Python 3.10 or later on PATH, with its venv module (python3-venv on Debian)"
-  PIP_USER=0 "$venv/bin/python" -I -m pip install \
-    --quiet --disable-pip-version-check --no-input --no-compile "$source_folder" ||
-    fail "pip could not install ci-bench; its output above says why"
+  install_into_venv || fail "pip could not install ci-bench; its output above says why"
   : >"$venv/installed"
   echo "Installed ci-bench in $venv"
 fi

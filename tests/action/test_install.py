@@ -1,10 +1,14 @@
-"""How the install fails. test_under_act.py covers the real one."""
+"""What the install pins, and how it fails. test_under_act.py covers the real one."""
 
 import shutil
 import subprocess
 import sys
+from importlib import metadata
 
 import pytest
+import tomllib
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from tests.action.shipped import ROOT
 
@@ -46,3 +50,38 @@ def test_an_unusable_python3_is_passed_over_and_a_failure_of_pip_is_named(progra
     (programs / "python3").symlink_to(shutil.which("false"))
     (programs / "python3.10").symlink_to(sys.executable)
     assert "pip could not install ci-bench" in install(programs)
+
+
+def pins_in(pattern, python):
+    lines = (line for file in ROOT.glob(pattern) for line in file.read_text().splitlines())
+    pins = [Requirement(line) for line in lines if line[:1].isalpha()]
+    applying = (
+        one for one in pins if not one.marker or one.marker.evaluate({"python_version": python})
+    )
+    return {one.name: str(one.specifier).removeprefix("==") for one in applying}
+
+
+def declared():
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    needs = settings["project"]["dependencies"] + settings["build-system"]["requires"]
+    return list(map(Requirement, needs))
+
+
+@pytest.mark.parametrize("python", ["3.10", "3.11", "3.14"])
+def test_the_pins_meet_what_the_project_declares(python):
+    pins = pins_in("action/*constraints.txt", python)
+    for need in declared():
+        assert pins[canonicalize_name(need.name)] in need.specifier
+
+
+def test_everything_that_is_installed_is_pinned_as_it_is_tested():
+    pins = pins_in("action/*constraints.txt", "3.11")
+    tested = pins_in("requirements/development.txt", "3.11")
+    unseen = [need for need in declared() if not need.marker or need.marker.evaluate()]
+    while unseen:
+        need = unseen.pop()
+        name = canonicalize_name(need.name)
+        assert pins[name] == tested[name]
+        for one in map(Requirement, metadata.requires(name) or ()):
+            if not one.marker or any(one.marker.evaluate({"extra": e}) for e in ["", *need.extras]):
+                unseen.append(one)

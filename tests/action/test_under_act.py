@@ -3,10 +3,8 @@
 import hashlib
 import subprocess
 import sys
-from importlib import metadata
 
 import tomllib
-from packaging.requirements import Requirement
 
 from tests.action.shipped import ROOT
 from tests.optional_tools import require_tool, skip_unless_ci
@@ -21,14 +19,15 @@ def isolating_command():
 
 
 def wheel_folder(cache):
-    """What installing ci-bench needs, at this environment's versions. Downloaded once."""
+    """What installing ci-bench needs, at the versions that the Action pins. Downloaded once."""
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    needs = map(Requirement, project["dependencies"])
-    names = [need.name for need in needs if not need.marker or need.marker.evaluate()]
-    pins = [f"{name}=={metadata.version(name)}" for name in (*names, "hatchling")]
-    folder = cache.mkdir(f"wheels-{hashlib.sha256(repr([sys.version, pins]).encode()).hexdigest()}")
+    wanted = [*project["dependencies"], "hatchling"]
+    pins = [file.read_text() for file in sorted(ROOT.glob("action/*constraints.txt"))]
+    key = hashlib.sha256(repr([sys.version, wanted, pins]).encode()).hexdigest()
+    folder = cache.mkdir(f"wheels-{key}")
     if not (folder / "complete").exists():
-        command = [sys.executable, "-m", "pip", "download", "--quiet", "--dest", folder, *pins]
+        command = [sys.executable, "-m", "pip", "download", "--quiet", "--dest", folder, *wanted]
+        command += ["--constraint", ROOT / "action/constraints.txt"]
         done = subprocess.run(command, capture_output=True, text=True)
         if done.returncode:
             skip_unless_ci(f"pip could not download the Action's wheels: {done.stderr[-300:]}")
