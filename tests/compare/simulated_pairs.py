@@ -3,6 +3,7 @@
 import math
 
 from ci_bench.compare.evidence import Evidence
+from ci_bench.measure.timing.effort import brief_after
 from ci_bench.results.run import Case, Measurement, ProcessSamples
 
 CASE = Case(id="bench_a.py::a", file="bench_a.py", benchmark="a")
@@ -24,16 +25,22 @@ def measurement(processes, **fields):
     return Measurement(**{"case": CASE, "backend": "cpu", "processes": samples} | fields)
 
 
-def settle(chance, ratio, bias, *, cases=20, stall=(0, 0), interruptions=0.0):
-    """`bias` draws a process's own log error. `stall` is base's and head's, in calls."""
+def settle(chance, ratio, bias, *, cases=20, stall=(0, 0), interruptions=0.0, set_ups=False):
+    """`bias` draws a process's own log error. `stall` is base's and head's, in calls.
+
+    With `set_ups`, the error is drawn for each set-up that the real plan asks for.
+    """
     base, head = measurement([]), measurement([])
     while need := Evidence(base, head, 0.02, 0.02 / cases).need():
         rounds, pair = chance.randint(*ROUNDS[need]), len(head.processes)
         for side, level, stalled in zip((base, head), (1, ratio), stall, strict=True):
-            own = level * math.exp(bias(chance))
+            count = brief_after(pair).set_ups if set_ups and need == "brief" else 1
+            levels = [level * math.exp(bias(chance)) for _ in range(count)]
             seconds = [
                 own * (1 + stalled * (call % 50 == 45) + 4 * (chance.random() < interruptions))
+                for own in levels
                 for call in range(rounds)
             ]
-            side.processes.append(ProcessSamples(calls=1, seconds=seconds, pair=pair))
+            samples = ProcessSamples(calls=1, seconds=seconds, pair=pair, set_ups=count)
+            side.processes.append(samples)
     return Evidence(base, head, 0.02, 0.02 / cases)

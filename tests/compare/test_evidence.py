@@ -44,6 +44,13 @@ def test_slowdowns_are_caught_and_their_intervals_hold(ratio, caught):
         assert share(found, "same") <= 0.01
 
 
+def test_further_set_ups_settle_noisy_cases_and_their_intervals_hold():
+    unchanged, slowed = (findings(200, ratio, normal(0.03), set_ups=True) for ratio in (1, 1.03))
+    assert share(unchanged, "same") >= 0.99
+    assert share(slowed, "slower") >= 0.7
+    assert min(coverage(unchanged, 1), coverage(slowed, 1.03)) >= 0.93
+
+
 def test_a_speed_up_is_not_left_as_same():
     assert share(findings(100, 0.9, normal(0.02)), "faster") >= 0.95
 
@@ -121,3 +128,18 @@ def test_a_metric_has_its_own_direction(before, after, verdict, words):
 
 def test_cases_shards_and_runners_share_the_false_alarm_rate():
     assert Policy(runners=2).miss_rate([measurement([])] * 5, (1, 4)) == pytest.approx(0.02 / 40)
+
+
+def test_steps_between_the_set_ups_of_a_pair_are_no_stall():
+    def side(later, set_ups):
+        first = ProcessSamples(calls=1, seconds=[1.0] * 20, pair=0)
+        rest = [
+            ProcessSamples(calls=1, seconds=later, pair=n, set_ups=set_ups) for n in range(1, 12)
+        ]
+        return measurement([]).model_copy(update={"processes": [first, *rest]})
+
+    def verdict(set_ups):
+        base, head = side([1.0] * 24, set_ups), side([1.0] * 16 + [1.3] * 8, set_ups)
+        return Evidence(base, head, 0.02, 0.001).finding(None).verdict
+
+    assert (verdict(set_ups=1), verdict(set_ups=3)) == ("slower", "same")

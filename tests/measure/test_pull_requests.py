@@ -293,3 +293,40 @@ def test_dear_workers_are_visited_again_but_count_as_one_pair(project):
         *(run.measurements[0].processes for run in (result.base, result.head)), strict=True
     ):
         assert (base.pair, len(base.seconds)) == (head.pair, len(head.metrics["cost"]))
+
+
+STAYS_OPEN = """
+import itertools, os
+import mylib
+
+def declare(name, set_up):
+    @benchmark(framework="python", name=name)
+    def case(device):
+        set_up()
+        # Head's cost is far too high in one pair and far too low in the next, until the twelfth.
+        log = f"{os.environ['TMPDIR']}/../{name}-{mylib.IS_HEAD}"
+        print(os.getpid(), file=open(log, "a"), flush=True)
+        pair = len(set(open(log)))
+        cost = 9.0 ** (-1) ** pair if mylib.IS_HEAD and pair < 12 else 1.0
+        metric = Metric("cost", lambda result, seconds: cost, unit="steps", higher_is_better=False)
+        return Call(lambda: sum(range(2000)), metrics=[metric])
+
+calls = itertools.count()
+declare("repeatable", lambda: None)
+declare("registering", lambda: 1 / (next(calls) == 0))
+"""
+
+
+def test_an_open_case_is_set_up_again_in_each_pair_unless_that_fails(project):
+    project.write("mylib.py", "IS_HEAD = False")
+    project.benchmarks(STAYS_OPEN)
+    project.branch()
+    project.write("mylib.py", "IS_HEAD = True")
+    outcome = project.check()
+    set_ups = {
+        one.case.benchmark: [process.set_ups for process in one.processes]
+        for one in outcome.result.head.measurements
+    }
+    assert set_ups["repeatable"][10] >= 3
+    assert set(set_ups["registering"]) == {1}
+    assert ([row["error"] for row in outcome.rows], outcome.caveats) == ([None, None], "")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from ci_bench.compare.rule import SAME_MARGIN, decide
+from ci_bench.compare.sides import OTHER_NUMBERS, have_other_numbers, matched_processes
 from ci_bench.compare.stalls import Stall, find_stall, long_pairs
 from ci_bench.results.comparison import Finding, Verdict
 from ci_bench.results.run import Measurement, MetricSpec
@@ -75,8 +76,8 @@ class Evidence:
         verdict, reason = finding.verdict, finding.reason
         if self.head.did_no_work and metric is None:
             verdict, reason = "unclear", "it took no longer than an empty call"
-        elif self.base.own_version and self.base.case.numbers_hash != self.head.case.numbers_hash:
-            verdict, reason = "unclear", "base ran its own benchmark, whose numbers are not head's"
+        elif have_other_numbers(self.base, self.head):
+            verdict, reason = "unclear", OTHER_NUMBERS
         elif self.pairs < FEWEST_PAIRS and verdict == "same":
             verdict, reason = "unclear", "too few pairs to rule a slowdown out"
         elif metric is None and self._stall == "suspected" and verdict != "unclear":
@@ -134,7 +135,7 @@ class Evidence:
 
     def _estimate(self, metric: MetricSpec | None) -> Estimate | None:
         if metric is None and self._stall == "confirmed":
-            ratios = [total_log_ratio(rounds) for rounds in long_pairs(self._rounds(None))]
+            ratios = [total_log_ratio(rounds) for rounds in self._long_pairs]
         else:
             ratios = [
                 typical_log_ratio(one) for one in self._rounds(metric.name if metric else None)
@@ -146,14 +147,18 @@ class Evidence:
 
     @functools.cached_property
     def _stall(self) -> Stall:
-        return find_stall(long_pairs(self._rounds(None)), self.threshold)
+        return find_stall(self._long_pairs, self.threshold)
 
-    def _rounds(self, metric: str | None) -> list[Rounds]:
-        on_base = {one.pair: one for one in self.base.processes if one.pair is not None}
+    @functools.cached_property
+    def _long_pairs(self) -> list[Rounds]:
+        """Short visits never reach a stall, and the steps between their levels look like one."""
+        return long_pairs(self._rounds(None, unbroken=True))
+
+    def _rounds(self, metric: str | None, *, unbroken: bool = False) -> list[Rounds]:
         pairs = (
-            usable_rounds(on_base[one.pair].values(metric), one.values(metric))
-            for one in self.head.processes
-            if one.pair in on_base
+            usable_rounds(old.values(metric), new.values(metric))
+            for old, new in matched_processes(self.base, self.head)
+            if new.set_ups == 1 or not unbroken
         )
         return [rounds for rounds in pairs if rounds]
 

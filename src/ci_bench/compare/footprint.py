@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ci_bench.compare.rule import Policy
+from ci_bench.compare.sides import OTHER_NUMBERS, have_other_numbers, matched_processes
 from ci_bench.results.baseline import Observation
 from ci_bench.results.comparison import Finding, Verdict
 from ci_bench.results.footprint import PAIRS_TO_CONFIRM, reading, readings, smallest_change
@@ -38,8 +39,7 @@ class _Bar:
 def paired_footprint(
     base: Measurement, head: Measurement, spec: MetricSpec, policy: Policy
 ) -> Finding:
-    on_base = {one.pair: reading(one, spec) for one in base.processes}
-    found = ((on_base.get(one.pair), reading(one, spec)) for one in head.processes)
+    found = ((reading(old, spec), reading(new, spec)) for old, new in matched_processes(base, head))
     pairs = [(old, new) for old, new in found if old is not None and new is not None]
     if not pairs or (spec.footprint == "memory" and base.memory_source != head.memory_source):
         return Finding(verdict="new")
@@ -52,8 +52,8 @@ def paired_footprint(
         verdict, reason = "unclear", _INCONSISTENT
     elif verdict != "same" and spec.footprint == "memory" and _only_moved(base, head, new - old):
         verdict, reason = "same", "it moved to or from a global, and the worker's total did not"
-    elif verdict != "same" and base.own_version and not _same_numbers(base, head):
-        verdict, reason = "unclear", "base ran its own benchmark, whose numbers are not head's"
+    elif verdict != "same" and have_other_numbers(base, head):
+        verdict, reason = "unclear", OTHER_NUMBERS
     finding = Finding(verdict=verdict, base_value=old, ratio=_ratio(old, new), reason=reason)
     if len(pairs) < 2 or min(map(min, pairs)) <= 0:
         return finding
@@ -99,17 +99,12 @@ def _beyond_steady(bar: _Bar, old: float, new: float, steady: float) -> Verdict:
 
 def _only_moved(base: Measurement, head: Measurement, change: float) -> bool:
     """Both workers of a pair have served the same cases, so their totals can be compared."""
-    on_base = {one.pair: one.worker_bytes for one in base.processes}
     totals = [
-        one.worker_bytes - old
-        for one in head.processes
-        if one.worker_bytes is not None and (old := on_base.get(one.pair)) is not None
+        new.worker_bytes - old.worker_bytes
+        for old, new in matched_processes(base, head)
+        if new.worker_bytes is not None and old.worker_bytes is not None
     ]
     return bool(totals) and statistics.median(totals) / change < 0.5
-
-
-def _same_numbers(base: Measurement, head: Measurement) -> bool:
-    return base.case.numbers_hash == head.case.numbers_hash
 
 
 def _ratio(old: float, new: float) -> float | None:

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from ci_bench.compare.evidence import Evidence
 from ci_bench.compare.paired import weigh
 from ci_bench.compare.rule import Policy
-from ci_bench.measure.timing.effort import ALONE, BRIEF, LONG, SCREENING, Effort
+from ci_bench.measure.timing.effort import ALONE, LONG, SCREENING, Effort, brief_after
 from ci_bench.measure.timing.trial import Trial
 
 PROCESSES_ALONE = 5
@@ -29,9 +30,13 @@ class PairPlan:
         miss_rate = self.policy.miss_rate((trial.head for trial in self.trials), self.shard)
         affordable = _BUDGET_SHARE_FOR_SCREENING * self.budget / (2 * max(len(self.trials), 1))
         screening = replace(SCREENING, limit=min(SCREENING.limit, affordable))
-        efforts = {"screening": screening, "brief": BRIEF, "long": LONG, None: None}
+
+        def next_pair(evidence: Evidence) -> Effort | None:
+            efforts = {"screening": screening, "brief": brief_after(evidence.pairs), "long": LONG}
+            return efforts[need] if (need := evidence.need()) else None
+
         return [
-            efforts[weigh(trial.base, trial.head, self.policy, miss_rate).need()]
+            next_pair(weigh(trial.base, trial.head, self.policy, miss_rate))
             if trial.base and trial.paired
             else alone
             for trial, alone in zip(waiting, plan_alone(waiting), strict=True)

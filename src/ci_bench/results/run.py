@@ -93,13 +93,16 @@ class ProcessSamples(Record):
     output: OutputCheck | None = None
     pair: int | None = None
     """Base's process with the same number took turns with this one, sample for sample."""
+    set_ups: int = 1
+    """The samples of each follow those of the last."""
 
     def values(self, metric: str | None = None) -> list[float]:
         return self.seconds if metric is None else self.metrics.get(metric, [])
 
     def followed_by(self, later: "ProcessSamples") -> "ProcessSamples":
         metrics = {name: [*self.values(name), *later.values(name)] for name in later.metrics}
-        return self.model_copy(update={"seconds": self.seconds + later.seconds, "metrics": metrics})
+        joined = {"seconds": self.seconds + later.seconds, "set_ups": self.set_ups + later.set_ups}
+        return self.model_copy(update=joined | {"metrics": metrics})
 
 
 class Series(Record):

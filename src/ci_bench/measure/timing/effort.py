@@ -1,8 +1,11 @@
-"""How long each side is timed in one visit."""
+"""How long each side is timed in one visit, and how many visits make a pair."""
 
 import math
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+MOST_SET_UPS = 6
+_PAIRS_FOR_EACH_FURTHER_SET_UP = 5
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,8 @@ class Effort:
     """For an effort that is pointless with fewer calls."""
     sample: float = 0.001
     """Long enough to hide the synchronise, short enough that both sides meet the same noise."""
+    set_ups: int | None = None
+    """The visits that a quick case gets in one pair. None where one must be all."""
 
     def rounds(self, calls_in_sample: int, call_seconds: float) -> int:
         if self.otherwise and self.calls * call_seconds > self.limit:
@@ -26,11 +31,16 @@ class Effort:
         return math.ceil(max(self.seconds / sample, enough_calls) * random.uniform(1, self.stretch))
 
 
-BRIEF = Effort(seconds=0.008, calls=5, limit=0.75)
-"""Most noise lies between processes, so many short pairs beat a few long ones."""
+BRIEF = Effort(seconds=0.008, calls=5, limit=0.75, set_ups=1)
+"""Most noise lies between set-ups, so many short visits beat a few long ones."""
 SCREENING = Effort(seconds=0.02, calls=55, limit=6, otherwise=BRIEF)
 """Enough calls to meet a stall that comes on every 50th."""
 LONG = Effort(seconds=0.03, calls=60, limit=7, stretch=2)
 """Its length varies, or all pairs would hold as many stalls and agree on a wrong total."""
 ALONE = Effort(seconds=0.01, calls=3, limit=0.5, sample=0.004)
 """With no side to keep in step with, samples are longer, and hide the pause before each."""
+
+
+def brief_after(pairs: int) -> Effort:
+    """Early on, what an interval lacks is pairs. Later, a set-up says as much for far less time."""
+    return replace(BRIEF, set_ups=min(1 + pairs // _PAIRS_FOR_EACH_FURTHER_SET_UP, MOST_SET_UPS))

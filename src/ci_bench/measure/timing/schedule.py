@@ -12,7 +12,7 @@ from ci_bench.measure.processes.side import Side
 from ci_bench.measure.processes.worker import Stop, Stopped
 from ci_bench.measure.progress import Progress
 from ci_bench.measure.timing.crew import Crew
-from ci_bench.measure.timing.effort import BRIEF, Effort
+from ci_bench.measure.timing.effort import MOST_SET_UPS, Effort
 from ci_bench.measure.timing.inspection import Inspection, Inspector
 from ci_bench.measure.timing.triage import Triage
 from ci_bench.measure.timing.trial import Trial, Version, companies
@@ -21,7 +21,10 @@ from ci_bench.results.output import OutputCheck
 from ci_bench.results.run import Measurement
 
 _DEAR_START_SECONDS = 1.0
-_MOST_REVISITS = 5
+_CALLS_IN_A_VISIT = 4
+"""At the least: a first call and a sample, on each side."""
+_QUICK_REVISITS_SECONDS = 0.5
+"""For all of one case in one pair. A slower case gets as much from a new pair."""
 
 Plan = Callable[[Sequence[Trial]], Sequence[Effort | None]]
 """The next visit of each trial. None once it is settled."""
@@ -84,19 +87,25 @@ class Scheduler:
                 self._progress.start_case(trial.head.case.title, trial.head.backend)
                 self._visit(crew, trial, effort)
                 durations.append(time.monotonic() - started)
-        # The first visit paid for starting the workers, and for any shared set-up.
-        if durations and durations[0] > _DEAR_START_SECONDS and len(crew.sides) == 2:
-            brief = [trial for trial, effort in efforts.items() if effort is BRIEF]
-            self._revisit(crew, brief, min(deadline, time.monotonic() + durations[0] / 2))
+        if durations and len(crew.sides) == 2:
+            # The first visit paid for starting the workers, and for any shared set-up.
+            spare = durations[0] / 2 if durations[0] > _DEAR_START_SECONDS else 0
+            self._revisit(crew, efforts, spare, deadline)
 
-    def _revisit(self, crew: Crew, trials: list[Trial], until: float) -> None:
-        """Get more out of dear workers: each new set-up lays the case out anew in memory."""
-        for _ in range(_MOST_REVISITS):
-            for trial in random.sample(trials, len(trials)):
+    def _revisit(
+        self, crew: Crew, efforts: dict[Trial, Effort], spare_seconds: float, deadline: float
+    ) -> None:
+        """Each new set-up lays a case out anew in memory. Spare time buys more than are planned."""
+        spare_until = min(deadline, time.monotonic() + spare_seconds)
+        for number in range(1, MOST_SET_UPS):
+            for trial, effort in random.sample(list(efforts.items()), len(efforts)):
+                if not (effort.set_ups and trial.can_be_revisited and crew.is_original):
+                    continue
                 started = time.monotonic()
-                expected = trial.revisit_seconds or 4 * trial.call_seconds
-                if crew.is_original and started + expected < until:
-                    self._visit(crew, trial, BRIEF, same_pair=True)
+                expected = trial.revisit_seconds or _CALLS_IN_A_VISIT * trial.call_seconds
+                planned = number < effort.set_ups and number * expected < _QUICK_REVISITS_SECONDS
+                if started + expected < (deadline if planned else spare_until):
+                    self._visit(crew, trial, effort, same_pair=True)
                     trial.revisit_seconds = time.monotonic() - started
 
     def _visit(self, crew: Crew, trial: Trial, effort: Effort, *, same_pair: bool = False) -> None:
@@ -118,6 +127,9 @@ class Scheduler:
         on_head = outcomes.get(self._head)
         on_base = outcomes.get(self._base[0]) if self._base else None
         if isinstance(on_head, Stop) or isinstance(on_base, Stop):
+            if same_pair:  # It has just passed, and nobody promised that it can do so twice.
+                trial.once_in_a_process = True
+                return
             triage = Triage(
                 trial,
                 solo=lambda version: self._solo(trial, version, effort),

@@ -36,6 +36,8 @@ class Trial:
     """Two workers do not fit in memory."""
     single_use: bool = False
     """It was written to be called once, and does its work only then."""
+    once_in_a_process: bool = False
+    """A second set-up stopped, as one does that registers an operator."""
     calls: int | None = None
     """In each sample, once calibrated."""
     call_seconds: float = 0.0
@@ -53,6 +55,10 @@ class Trial:
     @property
     def paired(self) -> bool:
         return self.base is not None and _runs(self.base)
+
+    @property
+    def can_be_revisited(self) -> bool:
+        return self.runs and self.paired and not (self.single_use or self.once_in_a_process)
 
     @property
     def company(self) -> object:
