@@ -45,7 +45,8 @@ def test_slowdowns_are_caught_and_their_intervals_hold(ratio, caught):
 
 
 def test_further_set_ups_settle_noisy_cases_and_their_intervals_hold():
-    unchanged, slowed = (findings(200, ratio, normal(0.03), set_ups=True) for ratio in (1, 1.03))
+    unchanged = findings(100, 1, normal(0.03), set_ups=True)
+    slowed = findings(600, 1.03, normal(0.03), set_ups=True)  # Where coverage is at its lowest.
     assert share(unchanged, "same") >= 0.99
     assert share(slowed, "slower") >= 0.7
     assert min(coverage(unchanged, 1), coverage(slowed, 1.03)) >= 0.93
