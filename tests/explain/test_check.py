@@ -2,6 +2,8 @@
 
 import json
 
+from ci_bench.flows import explaining
+from tests.in_process import run_in_process
 from tests.report.rendered import Page, comment
 
 BENCHMARKS = """
@@ -35,7 +37,7 @@ def work():
 """
 
 
-def test_a_regression_is_explained_and_a_failed_profile_costs_only_that(project):
+def test_a_regression_is_explained_and_a_failed_profile_costs_only_that(project, monkeypatch):
     project.benchmarks(BENCHMARKS)
     project.write("mylib.py", LIBRARY)
     project.branch()
@@ -58,3 +60,8 @@ def test_a_regression_is_explained_and_a_failed_profile_costs_only_that(project)
 
     unexplained = project.check("--explain", "0", "-k", "raising")
     assert (unexplained.status, unexplained.caveats) == (1, "")
+
+    monkeypatch.setattr(explaining, "explain", lambda *profiles, on_gpu: [][0])
+    faulty = run_in_process(project, "check", "--base", "main", "-k", "working")
+    assert faulty.status == 1
+    assert "working on cpu (list index out of range)" in " ".join(faulty.stdout.split())

@@ -11,7 +11,6 @@ import mlx.core as mx
 from ci_bench.api import Call
 from ci_bench.backends.memory_gauge import DeviceCounter, MemoryGauge
 from ci_bench.backends.mlx_arrays import arrays_in, is_plain_tree
-from ci_bench.backends.mlx_recorder import MlxRecorder
 from ci_bench.backends.nvidia import driver_version
 from ci_bench.backends.plain_python import PlainPython
 from ci_bench.backends.protocol import METAL, DeviceMemory
@@ -67,6 +66,8 @@ class MlxCpu(PlainPython):
         return DeviceCounter("MLX allocator", *counters)
 
     def recorder(self) -> Recorder:
+        from ci_bench.backends.mlx_recorder import MlxRecorder  # Late: few workers need it.
+
         return MlxRecorder()
 
     def synchronise(self) -> None:

@@ -13,7 +13,6 @@ from ci_bench.backends.memory_gauge import MemoryGauge
 from ci_bench.backends.plain_python import PlainPython
 from ci_bench.backends.recorder import Recorder
 from ci_bench.backends.torch_memory import TorchAllocations
-from ci_bench.backends.torch_recorder import TorchRecorder
 
 
 class TorchCpu(PlainPython):
@@ -64,6 +63,8 @@ class TorchCpu(PlainPython):
         return TorchAllocations()
 
     def recorder(self) -> Recorder:
+        from ci_bench.backends.torch_recorder import TorchRecorder  # Late: few workers need it.
+
         return TorchRecorder("cuda" if self.device.type == "cuda" else None)
 
     def _empty_cache(self) -> None:

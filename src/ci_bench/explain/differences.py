@@ -1,5 +1,6 @@
 """What takes longer in head's profile than in base's, and from which line."""
 
+import functools
 import statistics
 from collections import defaultdict
 from collections.abc import Iterable
@@ -29,7 +30,7 @@ class Difference:
     def name(self) -> str:
         return self.head.name
 
-    @property
+    @functools.cached_property
     def added(self) -> float:
         """Rounds took turns, so each is compared with its neighbour."""
         return statistics.median(self._added_in_rounds)
@@ -58,7 +59,7 @@ class Difference:
     def new_dtypes(self) -> list[str]:
         return [one for one in self.head.dtypes if one not in self.base.dtypes]
 
-    @property
+    @functools.cached_property
     def location(self) -> Location | None:
         """A changed line that leads to it, or else the line from which it grew the most."""
         changed: dict[Location, float] = defaultdict(float)

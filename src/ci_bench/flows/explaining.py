@@ -5,7 +5,6 @@ from pathlib import Path
 
 from ci_bench.backends.catalogue import BACKENDS
 from ci_bench.config.project import Project
-from ci_bench.errors import InfrastructureError, UsageError
 from ci_bench.explain.explanation import explain
 from ci_bench.measure.profiling import Profiles, Sides, profile_trials
 from ci_bench.measure.timing.trial import Trial
@@ -27,18 +26,16 @@ def explain_worst(
     traces, caveats = _traces_folder(project)
     try:
         profiles = profile_trials(sides, list(worst), traces)
-    except (InfrastructureError, UsageError, OSError, ValueError) as error:
-        profiles = dict.fromkeys(worst, str(error))
-    explained = {
-        worst[trial].key: _explained(worst[trial], found)
-        for trial, found in profiles.items()
-        if isinstance(found, Profiles)
-    }
-    failures = (
-        f"{trial.head.case.title} on {trial.head.backend} ({found})"
-        for trial, found in profiles.items()
-        if isinstance(found, str)
-    )
+    except Exception as error:
+        profiles = dict.fromkeys(worst, _in_words(error))
+    explained, failures = {}, []
+    for trial, found in profiles.items():
+        row = worst[trial]
+        outcome = _explained(row, found) if isinstance(found, Profiles) else found
+        if isinstance(outcome, Row):
+            explained[row.key] = outcome
+        else:
+            failures.append(f"{row.case.title} on {row.backend} ({outcome})")
     caveats += caveats_naming("profile", _FAILED, failures)
     return [explained.get(row.key, row) for row in rows], caveats
 
@@ -62,7 +59,15 @@ def _traces_folder(project: Project) -> tuple[Path | None, list[Caveat]]:
     return folder, []
 
 
-def _explained(row: Row, profiles: Profiles) -> Row:
-    found = explain(profiles.base, profiles.head, row.cost, on_gpu=BACKENDS[row.backend].on_gpu)
+def _explained(row: Row, profiles: Profiles) -> Row | str:
+    """A text says how it failed."""
+    try:
+        found = explain(profiles.base, profiles.head, row.cost, on_gpu=BACKENDS[row.backend].on_gpu)
+    except Exception as error:
+        return _in_words(error)
     explanation = found.model_copy(update={"traces": profiles.traces})
     return row.model_copy(update={"explanation": explanation})
+
+
+def _in_words(error: Exception) -> str:
+    return str(error) or type(error).__name__

@@ -97,8 +97,9 @@ def _rounds(crew: Crew, trial: Trial, files: dict[Side, Path]) -> list[Message]:
     ask_all(workers, "start_profile", patience)
     ask_all(workers, "first_call", timeout)
     steps = max(one["steps"] for one in ask_all(workers, "follow_lines", patience))
-    # Tracing is exact, but for many steps it takes longer than they do. Both sides do the same.
-    traced = steps * _STEP_SECONDS < _SHARE_FOR_TRACING * seconds
+    # Tracing is exact, but for many steps it takes longer than they do. Both sides must do the
+    # same, and one that runs alone does not know the other's steps.
+    traced = len(workers) == 2 and steps * _STEP_SECONDS < _SHARE_FOR_TRACING * seconds
     calls = min(math.ceil(_ROUND_SECONDS / seconds), _MOST_CALLS)
     plain: dict[Worker, list[float]] = {worker: [] for worker in workers}
     is_slow = seconds > _SLOW_CALL_SECONDS

@@ -2,7 +2,6 @@
 
 import contextlib
 import gc
-import statistics
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from time import perf_counter
@@ -50,14 +49,15 @@ class Profiler:
                 timed.extend(self._timer.spans(calls))
 
         recording = self._recorder.observe(sampled)
-        windows, busy = Spans(timed), Spans(_within(sorted(recording.busy + collections), timed))
-        collecting = Spans(_within(collections, timed)).total
+        windows = Spans(timed)
+        busy = Spans([one for one in sorted(recording.busy + collections) if windows.holds(*one)])
+        collecting = Spans([one for one in collections if windows.holds(*one)]).total
         self._ledger.add_python(self._rounds, COLLECTING, (), collecting / calls)
         for one in samples:
             seconds = windows.covered(one.start, one.end) - busy.covered(one.start, one.end)
             if one.function and seconds > 0:
                 self._ledger.add_python(self._rounds, one.function, one.stack, seconds / calls)
-        operations, weight = _timed_only(recording, timed), 1 / calls
+        operations, weight = _timed_only(recording, windows), 1 / calls
         if self._is_lazy:
             # One by one, operations take longer. So they give the shares, and the graph the total.
             operations, calls = self._itemised(), 1
@@ -86,7 +86,8 @@ class Profiler:
             with lines.following() if lines else contextlib.nullcontext():
                 timed.extend(self._timer.spans(1))
 
-        return _timed_only(self._recorder.itemise(call), timed)
+        recording = self._recorder.itemise(call)
+        return _timed_only(recording, Spans(timed))
 
 
 @contextlib.contextmanager
@@ -104,12 +105,6 @@ def _timing_collections(spans: list[Span]) -> Iterator[None]:
         gc.callbacks.remove(note)
 
 
-def _within(spans: Sequence[Span], timed: Sequence[Span]) -> list[Span]:
-    windows = Spans(timed)
-    return [one for one in spans if windows.holds(statistics.fmean(one))]
-
-
-def _timed_only(recording: Recording, timed: Sequence[Span]) -> list[Operation]:
+def _timed_only(recording: Recording, windows: Spans) -> list[Operation]:
     """Without those of a reset."""
-    windows = Spans(timed)
-    return [one for one in recording.operations if windows.holds((one.start + one.end) / 2)]
+    return [one for one in recording.operations if windows.holds(one.start, one.end)]

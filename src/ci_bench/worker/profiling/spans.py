@@ -22,7 +22,9 @@ class Spans:
         self._before = list(accumulate(lengths, initial=0.0))
         self.total = self._before[-1]
 
-    def holds(self, time: float) -> bool:
+    def holds(self, start: float, end: float) -> bool:
+        """Judged by the middle."""
+        time = (start + end) / 2
         at = bisect.bisect(self._starts, time)
         return at > 0 and time <= self._ends[at - 1]
 
