@@ -45,6 +45,8 @@ STEADY = [None] * 5
         (side([*STEADY, "values"]), side(["values"] * 6), None, ""),
         (side([*STEADY, "shape"]), side(["shape"] * 6), None, ""),
         (side(STEADY), side(["values"] * 4 + [None]), None, ""),
+        (side(STEADY[:3]), side(["values"] * 3), None, "too few pairs"),
+        (side([None, "values"]), side(["values"] * 2), None, ""),
         (side(STEADY), side(["non-finite"] + [None] * 4), None, "too few workers"),
         (side(STEADY, own_version=True), side(["shape"] * 5), None, ""),
         (side(STEADY, own_version=True), side(["non-finite"] * 5), "error", ""),

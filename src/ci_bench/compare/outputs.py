@@ -39,6 +39,7 @@ def output_caveats(pairs: Sequence[tuple[Measurement, Measurement]]) -> list[Cav
         if not _lasting_difference(base, head)
         and any(_seen(head, kind) and _is_steady(base, kind) for kind in _kinds(base, head)[:2])
     ]
+    cut_short = [head for base, head in pairs if _values_differ_so_far(base, head)]
     limits = f"{MOST_BYTES >> 20} MiB, {MOST_PARTS:,} parts or {MOST_NESTING} levels"
     return [
         *caveats_naming(
@@ -48,6 +49,11 @@ def output_caveats(pairs: Sequence[tuple[Measurement, Measurement]]) -> list[Cav
             "flaky",
             "Another shape, or a new NaN or infinity, was seen in too few workers to count: {}.",
             names(unsettled),
+        ),
+        *caveats_naming(
+            "unchecked",
+            "The values differed from base's, but were compared in too few pairs to count: {}.",
+            names(cut_short),
         ),
     ]
 
@@ -59,6 +65,12 @@ def _lasting_difference(base: Measurement, head: Measurement) -> OutputDifferenc
         if len(seen) == len(_checks(head)) >= PAIRS_TO_CONFIRM and _is_steady(base, kind):
             return seen[0]
     return None
+
+
+def _values_differ_so_far(base: Measurement, head: Measurement) -> bool:
+    """As when the budget ends."""
+    in_every_pair = 0 < len(_seen(head, "values")) == len(_checks(head)) < PAIRS_TO_CONFIRM
+    return in_every_pair and "values" in _kinds(base, head) and _is_steady(base, "values")
 
 
 def _kinds(base: Measurement, head: Measurement) -> Sequence[DifferenceKind]:
