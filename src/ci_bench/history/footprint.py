@@ -15,12 +15,13 @@ def analyse_with_footprints(
     timelines: Iterable[tuple[Timeline, Setups]], threshold: float, footprint: FootprintThresholds
 ) -> Iterator[tuple[Timeline, list[Change]]]:
     """The time of each case comes before its metrics."""
-    of_time: list[Change] = []
+    of_times: dict[tuple[str, str, str], list[Change]] = {}
     for plain, setups in timelines:
-        spec = plain.metric
+        spec, series = plain.metric, (plain.case.id, plain.backend, plain.runner)
         if spec is None or spec.footprint is None:
             timeline, changes = analyse(plain, setups, plain.case.threshold or threshold)
-            of_time = changes if spec is None else of_time
+            if spec is None:
+                of_times[series] = changes
             yield timeline, changes
             continue
         low, middle, high = np.nanquantile(plain.values, [0, 0.5, 1]).tolist()
@@ -28,7 +29,7 @@ def analyse_with_footprints(
             yield replace(plain, levels=[Level(0, len(setups), middle, low, high)]), []
             continue
         timeline, changes = analyse(plain, setups, footprint.of(spec))
-        steady = of_time if spec.footprint == "first-call" else []
+        steady = of_times.get(series, []) if spec.footprint == "first-call" else []
         yield timeline, [one for one in changes if _own_part(one, steady) >= smallest_change(spec)]
 
 
@@ -38,8 +39,6 @@ def _own_part(change: Change, of_time: list[Change]) -> float:
     steady = sum(
         one.after - one.before
         for one in of_time
-        if one.timeline.times is change.timeline.times
-        and one.last_before < change.first_after
-        and change.last_before < one.first_after
+        if one.last_before < change.first_after and change.last_before < one.first_after
     )
     return 0.0 if steady / step > 0.5 else abs(step - steady)
