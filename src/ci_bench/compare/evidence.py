@@ -8,6 +8,7 @@ from typing import Literal
 from ci_bench.compare.rule import SAME_MARGIN, decide
 from ci_bench.compare.sides import OTHER_NUMBERS, have_other_numbers, matched_processes
 from ci_bench.compare.stalls import Stall, find_stall, long_pairs
+from ci_bench.compare.zero import judge_zero
 from ci_bench.results.comparison import Finding, Verdict
 from ci_bench.results.run import Measurement, MetricSpec
 from ci_bench.stats.estimate import Estimate
@@ -66,12 +67,8 @@ class Evidence:
         name = metric.name if metric else None
         if metric and metric not in self.base.metrics:
             return Finding(verdict="new")
-        estimate = self._estimate(metric)
-        if estimate:
-            finding = self._decide(estimate, metric)
-        elif metric and self._fell_to_zero(metric):
-            finding = Finding(verdict="slower", ratio=0, interval=(0, 0))
-        else:
+        finding = self._judge(metric)
+        if finding is None:
             finding = Finding(verdict="unclear", reason=self._why_no_ratio(name))
         verdict, reason = finding.verdict, finding.reason
         if self.head.did_no_work and metric is None:
@@ -126,8 +123,15 @@ class Evidence:
         )
 
     def _verdict(self, metric: MetricSpec | None) -> Verdict | None:
+        finding = self._judge(metric)
+        return finding.verdict if finding else None
+
+    def _judge(self, metric: MetricSpec | None) -> Finding | None:
+        """An estimate leaves out the rounds with a 0, which may be nearly all of them."""
+        if metric and (finding := self._at_zero(metric)):
+            return finding
         estimate = self._estimate(metric)
-        return self._decide(estimate, metric).verdict if estimate else None
+        return self._decide(estimate, metric) if estimate else None
 
     def _decide(self, estimate: Estimate, metric: MetricSpec | None) -> Finding:
         upward = bool(metric and metric.higher_is_better)
@@ -162,10 +166,19 @@ class Evidence:
         )
         return [rounds for rounds in pairs if rounds]
 
-    def _fell_to_zero(self, metric: MetricSpec) -> bool:
+    def _at_zero(self, metric: MetricSpec) -> Finding | None:
         before, after = (side.process_medians(metric.name) for side in (self.base, self.head))
-        in_every_pair = len(after) >= FEWEST_PAIRS and min(before, default=0) > 0 and not any(after)
-        return metric.higher_is_better and in_every_pair
+        if min(len(before), len(after)) < FEWEST_PAIRS:
+            return None
+        finding = judge_zero(metric, before, after)
+        if finding and finding.verdict == "same":
+            # A median of 0 can hide a few rounds that are not.
+            return (
+                None
+                if any(any(one.values(metric.name)) for one in self.head.processes)
+                else finding
+            )
+        return finding
 
     def _why_no_ratio(self, metric: str | None) -> str:
         for name, side in (("base", self.base), ("head", self.head)):

@@ -14,7 +14,7 @@ _MOST_PAIRS_TO_SHARPEN = 20
 _SHARP = 0.2
 """A change is known well enough to take shares of, when its margin is this part of it."""
 _SMALLEST_RATIO = 1e-9
-"""Stands in for a metric that fell to zero."""
+"""Stands in for a metric that fell to zero, and its inverse for one that left zero."""
 
 
 @dataclass(frozen=True)
@@ -27,10 +27,10 @@ class Reading:
 
     @classmethod
     def of(cls, finding: Finding, metric: MetricSpec | None = None) -> "Reading | None":
-        """None where there is no ratio."""
+        """None where there is no ratio, unless the metric stayed at zero."""
         if finding.ratio is None or finding.interval is None:
-            return None
-        ratios = (finding.ratio, *finding.interval)
+            return cls(finding, 0, 0) if finding.verdict == "same" else None
+        ratios = (min(one, 1 / _SMALLEST_RATIO) for one in (finding.ratio, *finding.interval))
         change, low, high = (math.log(max(ratio, _SMALLEST_RATIO)) for ratio in ratios)
         sign = -1 if metric and metric.higher_is_better else 1
         return cls(finding, sign * change, (high - low) / 2)

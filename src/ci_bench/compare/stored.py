@@ -18,6 +18,7 @@ from ci_bench.compare.stored_measure import (
     values_of,
     why_no_level,
 )
+from ci_bench.compare.zero import is_worse_without_ratio
 from ci_bench.results.baseline import Baseline, Observation, describe_commit, fingerprint_change
 from ci_bench.results.comparison import Comparison, Finding, Row, StoredBaseline
 from ci_bench.results.run import Caveat, Failure, Measurement, MetricSpec, Run, Series, SeriesKey
@@ -54,6 +55,7 @@ def judge_stored(
     covered = [one for one in baseline.series if one.backend not in dead and selected(one)]
     gone = removed_rows(covered, head)
     caveats = [*baseline.caveats, *_presumed_known(rows, baseline), *_shift_caveats(machines)]
+    caveats += _worse_without_verdict(rows)
     if baseline.distance == 0:
         rows += gone
     else:
@@ -186,6 +188,19 @@ def _shift_caveats(machines: dict[str, Machine]) -> list[Caveat]:
         for backend, machine in machines.items()
         if abs(machine.shift) > _SHIFT_WORTH_SAYING
     ]
+
+
+def _worse_without_verdict(rows: Sequence[Row]) -> list[Caveat]:
+    """Or the time's `same` would be all that shows."""
+    doubted = (
+        f"{one.name} of {row.case.title} ({one.reason})"
+        for row in rows
+        for one in row.metrics
+        if one.verdict == "unclear"
+        and not one.footprint
+        and is_worse_without_ratio(one, one.base_value, one.value)
+    )
+    return caveats_naming("metric", "No verdict on {}.", doubted)
 
 
 def _presumed_known(rows: Sequence[Row], baseline: Baseline) -> list[Caveat]:

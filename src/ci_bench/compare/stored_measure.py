@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ci_bench.compare.rule import decide
+from ci_bench.compare.zero import judge_stored_zero
 from ci_bench.results.baseline import Observation, describe_commit
 from ci_bench.results.comparison import Finding
-from ci_bench.results.run import Measurement, MetricSpec
+from ci_bench.results.run import Measurement, MetricSpec, finite_median
 from ci_bench.stats.estimate import Estimate
 from ci_bench.stats.history import (
     RUNS_FOR_OWN_NOISE,
@@ -48,8 +49,12 @@ def judge_measure(
     name = metric.name if metric else None
     if metric and not any(one.name == name for past in history for one in past.series.metrics):
         return Finding(verdict="new")
+    recorded = _recorded(history, metric) if metric else []
+    if metric and (at_zero := judge_stored_zero(metric, recorded, head.process_medians(name))):
+        return at_zero
     if reason := why_no_level(history, metric):
-        return Finding(verdict="unclear", reason=reason)
+        nearest = finite_median(recorded[0]) if recorded else None
+        return Finding(verdict="unclear", base_value=nearest, reason=reason)
     runs = usable_runs(history, metric)
     past = values_of(runs, metric)
     value = head.median(name)
@@ -87,6 +92,18 @@ def why_no_level(history: Sequence[Observation], metric: MetricSpec | None) -> s
         return None
     place = describe_commit(nearest[0].commit, nearest[0].distance)
     return f"{_why_unusable(nearest[0], metric)} at {place}, which gives no ratio"
+
+
+def _recorded(history: Sequence[Observation], metric: MetricSpec) -> list[list[float]]:
+    """Each run's workers, zeros included. Empty unless the nearest commit has a value."""
+    runs = [
+        (one.commit, values)
+        for one in history
+        if metric in one.series.metrics
+        and not one.series.error
+        and (values := list(filter(math.isfinite, one.series.process_medians(metric.name))))
+    ]
+    return [values for _, values in runs] if runs and runs[0][0] == history[0].commit else []
 
 
 def _why_unusable(past: Observation, metric: MetricSpec | None) -> str | None:

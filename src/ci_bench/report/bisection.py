@@ -171,7 +171,8 @@ class _Outline:
 
 
 def _change(finding: Finding) -> str:
-    return f"{change(finding.ratio)} (95%: {change_range(finding.interval)})"
+    interval = change_range(finding.interval)
+    return change(finding.ratio) + (f" (95%: {interval})" if interval else "")
 
 
 def _listed(depth: int, lines: Sequence[str]) -> list[_Item]:

@@ -2,6 +2,7 @@
 
 import json
 
+from ci_bench.report.strict_json import finite, finite_range
 from ci_bench.results.bisection import Answer, Bisection, Measure, Step
 from ci_bench.results.comparison import Finding
 
@@ -25,8 +26,8 @@ def _row(measure: Measure, finding: Finding, answer: Answer | None) -> dict[str,
         "backend": measure.backend,
         "metric": measure.metric and measure.metric.name,
         "verdict": finding.verdict,
-        "ratio": finding.ratio,
-        "interval": finding.interval,
+        "ratio": finite(finding.ratio),
+        "interval": finite_range(finding.interval),
         "reason": finding.reason,
         "outcome": answer and answer.outcome,
         "commit": steps[0].commit if steps else None,
@@ -40,7 +41,7 @@ def _step(step: Step) -> dict[str, object]:
         "before": step.before,
         "commits": [] if step.diverged else step.commits,
         "merge": step.merge,
-        "ratio": step.finding.ratio,
-        "interval": step.finding.interval,
+        "ratio": finite(step.finding.ratio),
+        "interval": finite_range(step.finding.interval),
         "share": step.share,
     }

@@ -1,14 +1,13 @@
 """`report --format json`. Outside scripts rely on these fields."""
 
 import json
-import math
 from typing import Any
 
 from ci_bench.report.merge import SourcedRow
-from ci_bench.report.strict_json import spelled_out
+from ci_bench.report.strict_json import finite, finite_range, spelled_out
 from ci_bench.report.sweep.throughput import metrics_with_throughput
 from ci_bench.report.view import Report
-from ci_bench.results.comparison import Finding, MetricFinding
+from ci_bench.results.comparison import MetricFinding
 
 
 def render_json(report: Report) -> str:
@@ -34,14 +33,14 @@ def _row(one: SourcedRow, metrics: list[MetricFinding]) -> dict[str, object]:
         "backend": row.backend,
         "runner": one.runner,
         "verdict": row.verdict,
-        "seconds": _finite(row.value),
-        "ratio": _finite(row.ratio),
-        "interval": _interval(row),
+        "seconds": finite(row.value),
+        "ratio": finite(row.ratio),
+        "interval": finite_range(row.interval),
         "method": row.method,
         "reason": row.reason,
         "metrics": list(map(_metric, metrics)),
         "error": error and {"kind": error.kind, "message": error.message, "known": row.known},
-        "output_change": change and {"message": change.message, "largest": _finite(change.largest)},
+        "output_change": change and {"message": change.message, "largest": finite(change.largest)},
         "explanation": row.explanation and json.loads(row.explanation.model_dump_json()),
     }
 
@@ -51,17 +50,8 @@ def _metric(metric: MetricFinding) -> dict[str, object]:
         "name": metric.name,
         "unit": metric.unit,
         "higher_is_better": metric.higher_is_better,
-        "value": _finite(metric.value),
-        "ratio": _finite(metric.ratio),
-        "interval": _interval(metric),
+        "value": finite(metric.value),
+        "ratio": finite(metric.ratio),
+        "interval": finite_range(metric.interval),
         "verdict": metric.verdict,
     }
-
-
-def _finite(number: float | None) -> float | None:
-    return number if number is not None and math.isfinite(number) else None
-
-
-def _interval(finding: Finding) -> tuple[float, float] | None:
-    ends = finding.interval
-    return ends if ends and all(map(math.isfinite, ends)) else None

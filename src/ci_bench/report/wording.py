@@ -43,6 +43,8 @@ def factor(ratio: float | None) -> str:
 def change(ratio: float | None) -> str:
     if ratio is None or math.isnan(ratio):
         return ""
+    if ratio == math.inf:
+        return "from 0"
     if ratio >= 1000:
         return "over 1,000x"
     if ratio >= 9.995:
@@ -54,7 +56,9 @@ def change(ratio: float | None) -> str:
 
 
 def change_range(interval: tuple[float, float] | None) -> str:
-    ends = [change(end) for end in interval or ()]
+    if interval in ((0, 0), (math.inf, math.inf)):
+        return ""  # A move to or from 0 is not estimated.
+    ends = [change(min(end, 1000)) for end in interval or ()]
     return " to ".join(ends) if all(ends) else ""
 
 

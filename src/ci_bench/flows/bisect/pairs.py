@@ -122,6 +122,6 @@ class PairedGauge:
             raise
         pairs.progress.conclude(
             f"{short_commit(after)} against {short_commit(before)}: "
-            f"{change(finding.ratio)} in {counted(evidence.pairs, 'pair')}"
+            f"{change(finding.ratio) or finding.verdict} in {counted(evidence.pairs, 'pair')}"
         )
         return reading
