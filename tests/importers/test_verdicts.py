@@ -5,7 +5,7 @@ import pytest
 from ci_bench.compare.rule import Policy
 from ci_bench.compare.stored import compare_runs
 from ci_bench.report.view import build_report
-from tests.importers.documents import google_benchmark
+from tests.importers.documents import entry, google_benchmark
 
 
 @pytest.mark.parametrize(
@@ -31,3 +31,35 @@ def test_scattered_repetitions_raise_no_alarm(convert):
     base, head = (convert(google_benchmark({"a": runs}))[0] for runs in ([1, 1, 2], [1, 2, 2]))
     [row] = compare_runs(base, head, Policy()).rows
     assert (row.ratio, row.verdict) == (pytest.approx(2), "unclear")
+
+
+@pytest.mark.parametrize("unit", ["GFLOPs", "gflops", "errors/s", "cache misses/s", "USD/hour"])
+@pytest.mark.parametrize("value", [25, 400])
+def test_a_unit_that_may_point_either_way_is_judged_only_with_a_flag(convert, unit, value):
+    def verdict(**flags):
+        runs = (convert([{"name": "a", "unit": unit, "value": v}], **flags) for v in (100, value))
+        (base, _), (head, _) = runs
+        assert any("left out" in one.message for one in head.caveats) == (not flags)
+        return compare_runs(base, head, Policy()).rows[0].verdict
+
+    assert verdict() == "skipped"
+    assert verdict(lower_is_better=[unit]) == ("slower" if value > 100 else "faster")
+    assert verdict(higher_is_better=["a"]) == ("faster" if value > 100 else "slower")
+
+
+def test_no_format_guesses_which_way_flops_point(convert):
+    benches = [{"name": "a", "unit": unit, "value": 4} for unit in ("GFLOPs", "GFLOPs/s")]
+    counters = google_benchmark({"a": [1]})
+    counters["benchmarks"][0] |= {"GFLOPs": 4, "GFLOPs/s": 4}
+    table = "commit,time,a (GFLOPs),b (GFLOPs/s)\nabcd,2025-01-05T09:30:00Z,4,4\n"
+    for document in benches, {"entries": {"A": [entry(benches, tool="go")]}}, counters, table:
+        run, warnings = convert(document)
+        [measured] = run.measurements
+        assert [one.name for one in measured.metrics] == ["GFLOPs/s"]
+        assert any("left out" in one for one in warnings)
+
+
+def test_pyperf_skips_a_benchmark_in_such_a_unit(convert):
+    benchmark = {"metadata": {"name": "a", "unit": "GFLOPs"}, "runs": [{"values": [4]}]}
+    run, _ = convert({"benchmarks": [benchmark]})
+    assert "which way is better" in run.measurements[0].skipped

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from ci_bench.importers.directions import NO_DIRECTION
 from ci_bench.importers.foreign_run import Benchmark, ForeignRun, Hints, Measure
 from ci_bench.importers.refusal import quoted
 from ci_bench.importers.text import Items, Name, checked
@@ -37,13 +38,18 @@ def read(document: Any, hints: Hints) -> ForeignRun:
 
 
 def benchmarks_of(
-    benches: Iterable[Bench], unit_of: Callable[[Bench], Unit], file: str = ""
+    benches: Iterable[Bench], unit_of: Callable[[Bench], Unit | None], file: str = ""
 ) -> tuple[list[Benchmark], list[str]]:
     """One for each name, and warnings."""
-    by_name = defaultdict(list)
+    by_name: dict[str, list[tuple[Unit, float | None]]] = {}
     for bench in benches:
-        by_name[bench.name].append((unit_of(bench), bench.value))
-    benchmarks = [Benchmark(name, _measures(found), file=file) for name, found in by_name.items()]
+        values = by_name.setdefault(bench.name, [])
+        if unit := unit_of(bench):
+            values.append((unit, bench.value))
+    benchmarks = [
+        Benchmark(name, _measures(found), file=file, skipped=None if found else NO_DIRECTION)
+        for name, found in by_name.items()
+    ]
     repeated = name_some(
         quoted(one.name) for one in benchmarks if len(one.measures) < len(by_name[one.name])
     )

@@ -20,7 +20,7 @@ from ci_bench.importers.refusal import (
 )
 from ci_bench.importers.rows import ForeignHistory, Row, Value
 from ci_bench.importers.text import Items, Name, checked
-from ci_bench.importers.units import Unit, known_unit, own_unit
+from ci_bench.importers.units import Unit, is_ambiguous, known_unit, own_unit
 from ci_bench.results.record import CommitPrefix
 from ci_bench.results.wording import name_some
 
@@ -97,9 +97,11 @@ def _newest(entries: list[_Entry]) -> _Entry:
 
 
 def _add_entry(run: ForeignRun, suite: str, entry: _Entry, hints: Hints) -> None:
-    def unit_of(bench: Bench) -> Unit:
+    def unit_of(bench: Bench) -> Unit | None:
+        text = _first_unit(bench.unit, entry.tool)
         stated = _unit(bench.unit, entry.tool).higher_is_better
-        return hints.directions.unit(_first_unit(bench.unit, entry.tool), bench.name, stated)
+        guessed = is_ambiguous(text) and entry.tool not in _CHOSEN_HIGHER
+        return hints.directions.unit(text, bench.name, None if guessed else stated)
 
     if len(run.benchmarks) + len(entry.benches) > MAX_CASES:
         raise Refusal(TOO_MANY_CASES)

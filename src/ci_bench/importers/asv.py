@@ -11,6 +11,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator
 
 from ci_bench.errors import UsageError
+from ci_bench.importers.directions import NO_DIRECTION
 from ci_bench.importers.foreign_run import (
     Benchmark,
     ForeignRun,
@@ -129,14 +130,17 @@ def _benchmarks(
         product(*grid), values, (found.samples or [])[:count]
     ):
         shown = [re.sub(r" at 0x[0-9a-fA-F]+", "", one) for one in choice]
+        skipped = "asv skipped it" if value is not None and math.isnan(value) else None
+        if value is not None and unit is None:
+            skipped = skipped or NO_DIRECTION
         yield Benchmark(
             name,
-            [Measure(unit, [samples or [value]])],
+            [Measure(unit, [samples or [value]])] if unit else [],
             params=dict(zip(names, map(_parameter, shown), strict=True)),
             title=f"{name}({', '.join(shown)})" if shown else "",
             version=found.version or "",
             error=_FAILED if value is None else None,
-            skipped="asv skipped it" if value is not None and math.isnan(value) else None,
+            skipped=skipped,
         )
 
 

@@ -22,7 +22,7 @@ from ci_bench.importers.refusal import (
 from ci_bench.importers.rows import ForeignHistory, Row, Value, identify
 from ci_bench.importers.text import plain_name
 from ci_bench.importers.times import read_times
-from ci_bench.importers.units import Unit, known_unit
+from ci_bench.importers.units import Unit, is_ambiguous, known_unit
 
 _DELIMITERS = ",;\t|"
 _ROWS_SEARCHED_FOR_HEADER = 50
@@ -73,7 +73,14 @@ def read_csv(text: str, unit: Unit | None) -> ForeignHistory:
     rows = {line: Row(commits[line], times[line], []) for line in table.lines}
     unusable, in_seconds = [], []
     for name, column in benchmarks.items():
-        stated = unit or _unit_in(name)
+        written = _unit_in(name)
+        if unit is None and is_ambiguous(written):
+            table.warnings.append(
+                f"{quoted(written)} does not say which way is better, so the column "
+                f"{quoted(name)} is left out"
+            )
+            continue
+        stated = unit or known_unit(written)
         in_seconds.append(bool(column) and stated is None)
         used = stated or Unit()
         for line, cell in column.items():
@@ -205,6 +212,6 @@ def _benchmark_columns(table: _Table) -> dict[str, _Column]:
     return benchmarks
 
 
-def _unit_in(heading: str) -> Unit | None:
+def _unit_in(heading: str) -> str:
     found = _UNIT_IN_HEADING.search(heading)
-    return known_unit(found[1]) if found else None
+    return found[1] if found else ""

@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import AliasChoices, BaseModel, Field
 
+from ci_bench.importers.directions import NO_DIRECTION
 from ci_bench.importers.foreign_run import (
     Benchmark,
     ForeignRun,
@@ -67,12 +68,13 @@ def read(document: Any, hints: Hints) -> ForeignRun:
         if about.name is None:
             raise Refusal(f"at 'benchmarks.{index}', the metadata has no name")
         unit = hints.directions.unit(about.unit, about.name)
+        skipped = None if unit else NO_DIRECTION
         benchmarks.append(
             Benchmark(
                 about.name,
-                [Measure(unit, [process.values for process in timed])],
+                [Measure(unit, [process.values for process in timed])] if unit else [],
                 calls=about.loops * about.inner_loops,
-                skipped=None if timed else "pyperf only calibrated it",
+                skipped=skipped if timed else "pyperf only calibrated it",
             )
         )
     # Without the revision, which is the commit under test where that is of Python itself.

@@ -27,7 +27,15 @@ _BYTES = {"b": 1, "byte": 1} | {
     for suffix, base in (("b", 1000), ("ib", 1024))
 }
 _CALLS = {"", "1", "it", "iter", "iteration", "op", "operation", "call", "run"}
-_NAMED_RATE = re.compile(r"[fqr]ps|[kmgtp]?flops")
+_NAMED_RATE = re.compile(r"(?i:[fqr]ps)|[kKMGTP]?FLOPS")
+# In any other spelling, it is as often a count of operations.
+_FLOPS = re.compile(r"[kmgtp]?flops?", re.IGNORECASE)
+# More of these in a second is worse, or else the sign of faster code.
+_UNWANTED = re.compile(
+    r"(\b|_)(alloc|allocation|collision|drop|error|failure|fault|miss|retry|retrie|stall|timeout"
+    r"|j|joule|dollar|usd|eur)(e?s)?_?$|[$€£]",
+    re.IGNORECASE,
+)
 _SIZE = MetricSpec(name="size", unit="bytes", higher_is_better=False)
 
 
@@ -54,11 +62,12 @@ class Unit:
 @functools.lru_cache
 def known_unit(text: str) -> Unit | None:
     """A time, a size or a rate. Any other unit does not say which way is better."""
-    plain = text.lower().strip()
+    if is_ambiguous(text):
+        return None
     above, below = map(_singular, _fraction(text))
     if above == "hz" and not below:
         return Unit(is_calls_per_time=True)
-    if _NAMED_RATE.fullmatch(plain):
+    if _NAMED_RATE.fullmatch(text.strip()):
         return own_unit(text, higher_is_better=True)
     if below in _SECONDS and above in _CALLS:
         return Unit(factor=_SECONDS[below], is_calls_per_time=True)
@@ -67,6 +76,15 @@ def known_unit(text: str) -> Unit | None:
     if above in _SECONDS and below not in _SECONDS:
         return Unit(factor=_SECONDS[above])
     return Unit(_SIZE, _BYTES[above]) if above in _BYTES else None
+
+
+@functools.lru_cache
+def is_ambiguous(text: str) -> bool:
+    """It looks like a rate, but lower may well be better, so neither direction is assumed."""
+    above, below = _fraction(text)
+    if _singular(below) in _SECONDS:
+        return bool(_UNWANTED.search(above))
+    return bool(_FLOPS.fullmatch(text.strip()) and not _NAMED_RATE.fullmatch(text.strip()))
 
 
 def own_unit(text: str, *, higher_is_better: bool) -> Unit:
