@@ -4,6 +4,7 @@ import os
 import venv
 
 import pytest
+from setuptools.discovery import FlatLayoutPackageFinder
 
 from ci_bench.flows.init.findings import look_around
 from tests.init.newcomer import PACKAGE, PYTEST_BENCHMARK, next_steps
@@ -76,7 +77,17 @@ def test_an_asv_suite_is_pointed_to_import_and_a_package_elsewhere_is_found(newc
     newcomer.has({"asv.conf.json": "{}", "benchmarks/a.py": "", "python/mylib/__init__.py": ""})
     assert "`ci-bench import FILE" in newcomer.init()
     assert newcomer.read_settings().import_paths == [".", "src", "python"]
-    assert newcomer.read_settings().paths == ["bench"], "asv would import a starter of its folder"
+
+
+@pytest.mark.parametrize(
+    ("taken", "folder"),
+    [(["benchmarks"], "benchmark"), (["benchmarks", "benchmark"], "_benchmarks")],
+)
+def test_a_starter_is_where_neither_asv_nor_setuptools_takes_it_up(newcomer, taken, folder):
+    newcomer.has({"asv.conf.json": "{}"} | {f"{one}/a.py": "" for one in taken})
+    newcomer.init()
+    assert newcomer.read_settings().paths == [folder]
+    assert FlatLayoutPackageFinder.find(newcomer.root) == []
 
 
 def test_an_environment_is_used_where_it_has_the_framework_and_ours_does_not(newcomer):

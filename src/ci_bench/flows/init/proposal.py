@@ -17,6 +17,9 @@ from ci_bench.flows.init.sources import environments_in
 from ci_bench.flows.init.workflows import Workflows, place_workflows
 from ci_bench.git.command import git
 
+# setuptools takes any other folder, such as `bench`, for a second package, and refuses to build.
+_NOT_PACKAGES = ("benchmarks", "benchmark", "_benchmarks")
+
 
 @dataclass(frozen=True)
 class Proposal:
@@ -57,9 +60,11 @@ class Proposal:
         # Settings that were kept may lead to benchmarks that only running them would show.
         if found.benchmarks.runnable or any(one.endswith(".py") for one in paths):
             return {}
-        # asv imports every file in its folder, in an environment that has no ci-bench.
-        taken = found.benchmarks.asv and not found.settings and (found.home / "benchmarks").exists()
-        folder = PurePosixPath("bench" if taken else next(iter(paths), "benchmarks"))
+        folder = PurePosixPath(next(iter(paths), "benchmarks"))
+        if found.benchmarks.asv and not found.settings:
+            # asv imports every file in its folder, in an environment that has no ci-bench.
+            free = (one for one in _NOT_PACKAGES if not (found.home / one).exists())
+            folder = PurePosixPath(next(free, _NOT_PACKAGES[-1]))
         if not (found.home / folder).resolve().is_relative_to(found.repository.root):
             raise UsageError(f"{folder}, the folder for benchmarks, lies outside the repository")
         package = next((one.name for one in found.sources.packages()), "your_package")
