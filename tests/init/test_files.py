@@ -116,6 +116,14 @@ def test_a_workflow_that_already_runs_ci_bench_gets_no_twin(newcomer):
     assert [path.name for path in newcomer.workflows.iterdir()] == ["ci.yml"]
 
 
+def test_the_measuring_jobs_check_out_submodules(newcomer):
+    newcomer.has({".gitmodules": "", "inner/pyproject.toml": PACKAGE})
+    assert "private submodule" in newcomer.init(cwd=newcomer.root / "inner")
+    for name in "benchmarks-inner.yml", "baselines-inner.yml":
+        assert newcomer.steps(name)[0]["with"]["submodules"] == "recursive"
+        assert "submodules" not in newcomer.steps(name, "publish")[0]["with"]
+
+
 def test_a_link_is_not_written_through_and_an_ignored_file_is_named(newcomer):
     newcomer.has({".gitignore": "*.toml"})
     (newcomer.root / "benchmarks").mkdir()

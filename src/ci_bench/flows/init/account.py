@@ -116,6 +116,8 @@ def _for_github(proposal: Proposal, wrote_workflows: bool) -> Iterator[str]:
         )
     if not wrote_workflows:
         return
+    if found.has_submodules:
+        yield "The job `measure` checks out submodules. For a private submodule, give it a `token`."
     if own := [name for name, machine in fleet.items() if "self-hosted" in machine.labels]:
         labelled = " and ".join(f"[{', '.join(fleet[name].labels)}]" for name in own)
         yield f"Register a runner with the labels {labelled}."

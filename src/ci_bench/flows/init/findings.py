@@ -40,6 +40,10 @@ class Findings:
         return self.benchmarks.frameworks or set(self.frameworks) or {"python"}
 
     @property
+    def has_submodules(self) -> bool:
+        return (self.repository.root / ".gitmodules").is_file()
+
+    @property
     def settings_file(self) -> Path:
         own = self.home / OWN_FILE
         return own if self.settings is None or own.exists() else self.home / SHARED_FILE

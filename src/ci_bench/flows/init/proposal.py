@@ -145,4 +145,5 @@ class Proposal:
             python_version=self.python.version,
             args="--python python3" if overrides else "",
             folder=found.home.relative_to(found.repository.root).as_posix(),
+            submodules=found.has_submodules,
         )

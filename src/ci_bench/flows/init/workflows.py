@@ -32,6 +32,7 @@ class Workflows:
     args: str = ""
     folder: str = "."
     """The project's, from the top of the repository."""
+    submodules: bool = False
     prefixed: bool = False
 
     @property
