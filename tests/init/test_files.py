@@ -110,10 +110,24 @@ def test_another_workflow_keeps_its_file_and_its_title(newcomer, file):
     assert "Wrote" not in newcomer.init()
 
 
-def test_a_workflow_that_already_runs_ci_bench_gets_no_twin(newcomer):
-    newcomer.has({newcomer.workflows / "ci.yml": f"on: pull_request\n      - uses: {USES}\n"})
+@pytest.mark.parametrize(
+    "events", ["on: pull_request", "on:\n  - push\n  - pull_request", '"on": [push, pull_request]']
+)
+def test_a_workflow_that_already_runs_ci_bench_gets_no_twin(newcomer, events):
+    newcomer.has({newcomer.workflows / "ci.yml": f"{events}\n      - uses: {USES}\n"})
     assert "Kept as they are:\n  .github/workflows/ci.yml\n" in newcomer.init()
     assert [path.name for path in newcomer.workflows.iterdir()] == ["ci.yml"]
+
+
+@pytest.mark.parametrize("events", ["push", "push # Not pull_request.", "\n  push:"])
+def test_a_workflow_that_runs_ci_bench_only_on_pushes_leaves_pull_requests_to_ours(
+    newcomer, events
+):
+    theirs = f"name: Nightly\non: {events}\njobs:\n      - uses: {USES}\n"
+    newcomer.has({newcomer.workflows / "benchmarks.yml": theirs})
+    newcomer.init()
+    assert "pull_request" in load(newcomer.workflows / "ci-bench-benchmarks.yml")[ON]
+    assert "Wrote" not in newcomer.init()
 
 
 def test_the_measuring_jobs_check_out_submodules(newcomer):

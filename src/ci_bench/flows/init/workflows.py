@@ -18,7 +18,10 @@ _TITLES = {
 _USES_CI_BENCH = re.compile(
     r"^[ -]*uses: *['\"]?[\w-]+/ci-bench[/@]|^ +stage: .*\b(plan|watch)\b", re.MULTILINE
 )
-_ON_PULL_REQUESTS = re.compile(r"^ +pull_request:|^on:.*\bpull_request\b", re.MULTILINE)
+_ON_PULL_REQUESTS = re.compile(
+    r"""^ +['"]?pull_request['"]? *:|^(['"]?on['"]?:[^#\n]*| *- *['"]?)\bpull_request\b""",
+    re.MULTILINE,
+)
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,9 @@ def place_workflows(workflows: Workflows, root: Path) -> dict[Path, str | None]:
     checks = {name: text for name, text in ours.items() if _ON_PULL_REQUESTS.search(text)}
     others = {name: text for name, text in present.items() if name not in ours}
     for choice in workflows, replace(workflows, prefixed=True):
-        if _continues(choice, checks) if checks else not _clashes(choice, others):
+        # One that runs ci-bench only on pushes must not pass for the pull requests' workflow.
+        is_free = choice.file_name("benchmarks") not in present and not _clashes(choice, others)
+        if _continues(choice, checks) if checks else is_free:
             return {folder / name: text for name, text in choice.texts().items()}
     if not checks:
         raise UsageError(f"other workflows in {folder} have the names that init would give its own")
