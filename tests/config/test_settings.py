@@ -58,3 +58,9 @@ def test_a_flag_beats_the_file_and_is_relative_to_the_current_folder(project, mo
 def test_settings_above_the_repository_do_not_apply(project):
     (project.root / OWN).rename(project.outside / OWN)
     assert Project.find(project.root).settings.threshold == 0.02
+
+
+@pytest.mark.parametrize("space", ["\N{NO-BREAK SPACE}", "\u202f", "\N{IDEOGRAPHIC SPACE}"])
+def test_any_kind_of_space_parts_pytests_arguments_unless_it_is_quoted(space):
+    files = {OWN: f"pytest-args = \"-m{space}fast -k 'a{space}b' c#d\"".encode()}
+    assert read_settings(files.get).pytest_args == ["-m", "fast", "-k", f"a{space}b", "c#d"]

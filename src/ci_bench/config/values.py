@@ -41,7 +41,12 @@ def comma_separated(given: Any) -> Any:
 
 
 def _words(given: Any) -> Any:
-    return shlex.split(given) if isinstance(given, str) else given
+    if not isinstance(given, str):
+        return given
+    words = shlex.shlex(given, posix=True)
+    words.whitespace_split, words.commenters = True, ""
+    words.whitespace = "".join(set(filter(str.isspace, given)))  # Pasted text has no-break spaces.
+    return list(words)
 
 
 def _inside_project(path: str) -> str:
