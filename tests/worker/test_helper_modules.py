@@ -5,6 +5,8 @@ from types import ModuleType
 
 import pytest
 
+from ci_bench import api
+from ci_bench.worker.discovery import describe, load_file
 from ci_bench.worker.helper_modules import HelperModules
 from ci_bench.worker.source_hash import SourceHasher
 
@@ -50,3 +52,22 @@ def test_a_helper_counts_for_the_cases_that_use_it(tmp_path, monkeypatch, edited
     helped, plain = hashes()
     assert (helped != before) == (not edited.endswith("other"))
     assert plain == SourceHasher(file, file.parent).hashes_at(2)
+
+
+def test_a_helper_counts_for_a_native_benchmark_too(tmp_path, monkeypatch):
+    helper, file = tmp_path / "store/tests/sizes.py", "bench_helped.py"
+    helper.parent.mkdir(parents=True)
+    (tmp_path / file).write_text(
+        "from ci_bench import benchmark\n"
+        "@benchmark(framework='python')\n"
+        "def helped(device): from store.tests import sizes\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(api, "declared", [])
+    cases = list(load_file(tmp_path, file, {}).values())
+
+    def hashed(text):
+        helper.write_text(text)
+        return describe(tmp_path, ".", file, cases)[0]["case"]["source_hash"]
+
+    assert hashed("SIZE = 1") != hashed("SIZE = 2")

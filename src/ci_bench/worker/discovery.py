@@ -13,6 +13,7 @@ from ci_bench.worker.built_in import is_built_in, suite_hashes, suite_module
 from ci_bench.worker.bytecode import ScratchCachedLoader
 from ci_bench.worker.channel import Message
 from ci_bench.worker.folders import benchmark_folder
+from ci_bench.worker.helper_modules import HelperModules
 from ci_bench.worker.parameters import axes_of, case_id, expand, overridden
 from ci_bench.worker.source_hash import SourceHasher
 from ci_bench.worker.sweep import Sweep
@@ -97,7 +98,8 @@ def _hashes(root: Path, home: str, file: str, lines: set[int]) -> dict[int, dict
     if is_built_in(file):
         return dict.fromkeys(lines, suite_hashes(file))
     folder = benchmark_folder(file, home)
-    hasher = SourceHasher(root / file, root / folder if folder else None)
+    elsewhere = HelperModules(root, home, file)
+    hasher = SourceHasher(root / file, root / folder if folder else None, elsewhere=elsewhere)
     return {line: hasher.hashes_at(line) for line in lines}
 
 
