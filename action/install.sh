@@ -79,8 +79,8 @@ if [ -z "$venv" ]; then
   venv=$(mktemp -d "$cache/$digest.XXXXXX")
   trap '[ -e "$venv/installed" ] || rm -rf "$venv"' EXIT
   # The job's index and proxy settings apply here too. These would divert or break the install.
-  unset PYTHONHOME PYTHONPATH PIP_CONSTRAINT PIP_NO_DEPS PIP_PREFIX PIP_PYTHON PIP_REQUIRE_HASHES \
-    PIP_ROOT PIP_TARGET
+  unset PYTHONHOME PYTHONPATH PIP_BUILD_CONSTRAINT PIP_CONSTRAINT PIP_NO_DEPS PIP_PREFIX \
+    PIP_PYTHON PIP_REQUIRE_HASHES PIP_ROOT PIP_TARGET
   create_venv ||
     fail "ci-bench needs Python 3.10 or later on PATH, with its venv module (python3-venv on Debian)"
   install_into_venv || fail "pip could not install ci-bench; its output above says why"
