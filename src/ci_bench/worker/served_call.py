@@ -7,6 +7,7 @@ from time import perf_counter
 from ci_bench import api
 from ci_bench.backends.protocol import Backend
 from ci_bench.worker.channel import Message
+from ci_bench.worker.cores import move_to
 from ci_bench.worker.failures import as_wrong_result, describe_failure
 from ci_bench.worker.held_arrays import held_bytes
 from ci_bench.worker.outputs import describe_output
@@ -32,7 +33,8 @@ class ServedCall:
         work = {"flops": call.flops, "bytes_moved": call.bytes_moved}
         return {"metrics": metrics, **{k: v if v is None else float(v) for k, v in work.items()}}
 
-    def first_call(self, keep_result: bool = False) -> Message:
+    def first_call(self, keep_result: bool = False, core: int | None = None) -> Message:
+        move_to(core)
         seconds, result = self._timer.first_call()
         self._kept = [result] if keep_result else []
         return {"seconds": seconds}
@@ -51,7 +53,8 @@ class ServedCall:
     def working_dtypes(self) -> Message:
         return {"dtypes": sorted(self._backend.recorder().dtypes_in(self._timer.result))}
 
-    def sample(self, calls: int) -> Message:
+    def sample(self, calls: int, core: int | None = None) -> Message:
+        move_to(core)
         started = perf_counter()
         seconds, metrics = self._timer.sample(calls)
         return {"seconds": seconds, "metrics": metrics, "wall_seconds": perf_counter() - started}

@@ -19,6 +19,7 @@ from ci_bench.measure.timing.inspection import Inspection
 from ci_bench.measure.timing.trial import Trial
 from ci_bench.results.run import MetricSpec, ProcessSamples
 from ci_bench.worker.channel import Message
+from ci_bench.worker.cores import current_core
 
 SLOW_CALL_SECONDS = 0.25
 """The first call of anything slower is all its warm-up."""
@@ -60,6 +61,8 @@ class Visit:
         self._audit = audit
         self._timeout = crew.sides[0].project.settings.timeout
         self._workers = crew.ready_for(trial)
+        # The controller is about to wait, so its own core is about to be free.
+        self._core = current_core() if len(self._workers) > 1 else None
         self._prepared: dict[Worker, Message] = {}
         self._first_calls: dict[Worker, float] = {}
         self._outputs: dict[Worker, Output] = {}
@@ -105,8 +108,11 @@ class Visit:
         answers: dict[Worker, list[Message]] = {worker: [] for worker in order}
         for _ in range(rounds):
             for worker in order:
-                answers[worker].append(worker.ask("sample", self._timeout, calls=calls))
+                answers[worker].append(self._one_sample(worker, calls))
         return answers
+
+    def _one_sample(self, worker: Worker, calls: int) -> Message:
+        return worker.ask("sample", self._timeout, calls=calls, core=self._core)
 
     def _works_only_once(self, worker: Worker) -> bool:
         """As a test's target that empties its input, or remembers its answer."""
@@ -138,7 +144,7 @@ class Visit:
         self._prepared.update(zip(workers, answers, strict=True))
         for worker in random.sample(workers, len(workers)):
             file = self._inspection.new_output_file()
-            answer = worker.ask("first_call", self._timeout, keep_result=file is not None)
+            answer = worker.ask("first_call", self._timeout, keep_result=bool(file), core=self._core)
             self._first_calls[worker] = answer["seconds"]
             if file:
                 description = self._inspect(worker, "output", "output", file=str(file))
@@ -176,7 +182,7 @@ class Visit:
 
     def _wall_seconds(self, worker: Worker, calls: int) -> float:
         """For one call, its reset included."""
-        return float(worker.ask("sample", self._timeout, calls=calls)["wall_seconds"] / calls)
+        return float(self._one_sample(worker, calls)["wall_seconds"] / calls)
 
     def _summarise(
         self, worker: Worker, answers: list[Message], calls: int, first: bool
