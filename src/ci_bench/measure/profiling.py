@@ -18,6 +18,7 @@ from ci_bench.measure.timing.crew import Crew
 from ci_bench.measure.timing.trial import Trial, companies
 from ci_bench.results.profile import Profile
 from ci_bench.worker.channel import Message
+from ci_bench.worker.cores import current_core
 
 _ROUNDS = 7
 _ROUNDS_OF_A_SLOW_CALL = 3
@@ -103,11 +104,12 @@ def _rounds(crew: Crew, trial: Trial, files: dict[Side, Path]) -> list[Message]:
     calls = min(math.ceil(_ROUND_SECONDS / seconds), _MOST_CALLS)
     plain: dict[Worker, list[float]] = {worker: [] for worker in workers}
     is_slow = seconds > _SLOW_CALL_SECONDS
+    batch = {"calls": calls, "core": current_core()}
     for number in range(_ROUNDS_OF_A_SLOW_CALL if is_slow else _ROUNDS):
         for worker in workers[:: 1 if number % 2 else -1]:
             if not (is_slow and number):
-                plain[worker].append(worker.ask("sample", timeout, calls=calls)["seconds"])
-            worker.ask("profile_round", patience, calls=calls, call_seconds=seconds, traced=traced)
+                plain[worker].append(worker.ask("sample", timeout, **batch)["seconds"])
+            worker.ask("profile_round", patience, call_seconds=seconds, traced=traced, **batch)
     for side, worker in zip(crew.sides, workers, strict=True):
         if side in files:
             worker.ask("save_trace", patience, file=str(files[side]))

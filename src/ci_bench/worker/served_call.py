@@ -87,7 +87,10 @@ class ServedCall:
     def follow_lines(self) -> Message:
         return {"steps": self._profiler.follow_lines()}
 
-    def profile_round(self, calls: int, call_seconds: float, traced: bool) -> Message:
+    def profile_round(
+        self, calls: int, call_seconds: float, traced: bool, core: int | None = None
+    ) -> Message:
+        move_to(core)
         self._profiler.round(calls, call_seconds, traced=traced)
         return {}
 
