@@ -55,6 +55,51 @@ def test_a_folder_gives_the_tests_that_use_the_fixture_however_they_get_it(proje
     assert all(map(kinds.is_for_pytest, used)) and not kinds.is_for_pytest(str(native))
 
 
+def test_tests_and_fixtures_may_come_from_any_depth_of_imports(project):
+    project.write("tests/conftest.py", "from tests.fixtures import *\n")
+    project.write("tests/fixtures/__init__.py", "from .timing import timed\n")
+    project.write("tests/fixtures/timing.py", WRAPPER.format("", "timed", "benchmark"))
+    project.write("tests/shared.py", f"{DIRECT}def plain(): ...\n")
+    project.write("tests/all_shared.py", "from .shared import *\n")
+    project.write("tests/makers.py", f"def make():\n    {DIRECT}    return test_it\n")
+    project.write("tests/named.py", "def time_it(benchmark): ...\ndef score(benchmark): ...\n")
+    project.write("pytest.ini", "[pytest]\npython_functions = time_* test\n")
+    used = {
+        "tests/test_deep.py": "def test_it(timed): ...\n",
+        "tests/test_imported.py": "from tests.shared import test_it as test_again\n",
+        "tests/test_assigned.py": "import shared\ntest_again = shared.test_it\n",
+        "tests/test_starred.py": "from tests.all_shared import *\n",
+        "tests/test_made.py": "from makers import make\ntest_made = make()\n",
+        "tests/test_named.py": "from named import time_it\n",
+        "tests/test_marked.py": "@pytest.mark.usefixtures('timed')\nclass TestIt: ...\n",
+    }
+    unused = {
+        "tests/test_helped.py": "from tests.shared import plain\nfrom named import score\n",
+        "tests/test_fixtures.py": "from tests.fixtures import *\ndef test_it(): ...\n",
+    }
+    for path, text in (used | unused).items():
+        project.write(path, text)
+    assert chosen(project) == sorted(used)
+
+
+@pytest.mark.parametrize(
+    ("conftest", "test", "is_benchmark"),
+    [
+        ("", "def load(benchmark): ...\ndef test_it(): load('mnist')\n", False),
+        ("", "class Job:\n    def __init__(self, benchmark): ...\n", False),
+        ("", f"@pytest.mark.parametrize('size, benchmark', CASES)\n{DIRECT}", False),
+        (WRAPPER.format("", "benchmark", "tmp_path"), DIRECT, False),
+        (WRAPPER.format("", "benchmark", "benchmark"), DIRECT, True),
+        ("if missing:\n    @pytest.fixture\n    def benchmark(): ...\n", DIRECT, True),
+        ("", "def speed_of_it(benchmark): ...\n", True),
+    ],
+)
+def test_not_every_argument_of_that_name_is_the_fixture(tmp_path, conftest, test, is_benchmark):
+    (tmp_path / "conftest.py").write_text(conftest)
+    (tmp_path / "test_it.py").write_text(test)
+    assert PytestFiles(tmp_path).holds_benchmarks(tmp_path / "test_it.py") == is_benchmark
+
+
 @pytest.mark.parametrize(
     ("cwd", "glob", "left"),
     [

@@ -1,7 +1,8 @@
 """Which of a project's files a test file draws on, judged from their text. None is run."""
 
+import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 _FROM = re.compile(r"^[ \t]*from +([\w.]+) +import *(\([^)]*|.*)", re.MULTILINE)
@@ -34,15 +35,21 @@ class LocalImports:
 
     def imported_by(self, file: Path) -> set[Path]:
         if file not in self._imported:
-            folders = [one for above in self.folders_above(file) for one in (above, above / "src")]
-            self._imported[file] = {
-                path
-                for module in self.modules_named(file)
-                for folder in folders
-                for ending in (".py", "/__init__.py")
-                if self.text(path := folder / f"{module.replace('.', '/')}{ending}")
-            }
+            self._imported[file] = self._files_of(self.modules_named(file), file)
         return self._imported[file]
+
+    def star_imported_by(self, file: Path) -> set[Path]:
+        """Directly, or through one another."""
+
+        def directly(one: Path) -> set[Path]:
+            imports = _FROM.findall(self.text(one))
+            return self._files_of({m.strip(".") for m, names in imports if names[:1] == "*"}, one)
+
+        return set(_closure([file], directly)) - {file}
+
+    def drawn_on_by(self, file: Path) -> list[Path]:
+        """What pytest is likely to import when it is given `file`, the nearest first."""
+        return _closure(self.with_conftests(file), self.imported_by)
 
     def modules_named(self, file: Path) -> set[str]:
         """With their packages, and without the dots of a relative import."""
@@ -51,13 +58,17 @@ class LocalImports:
 
     def reaches(self, file: Path, package: str) -> bool:
         """Whether pytest, given `file`, is likely to import `package`."""
-        files = self.with_conftests(file)
-        for index, one in enumerate(files):
-            if package in self.modules_named(one):
-                return True
-            if index < _MOST_FILES:
-                files.extend(self.imported_by(one).difference(files))
-        return False
+        return any(package in self.modules_named(one) for one in self.drawn_on_by(file))
+
+    def _files_of(self, modules: set[str], importer: Path) -> set[Path]:
+        folders = [one for above in self.folders_above(importer) for one in (above, above / "src")]
+        return {
+            path
+            for module in modules
+            for folder in folders
+            for ending in (".py", "/__init__.py")
+            if self.text(path := folder / f"{module.replace('.', '/')}{ending}")
+        }
 
     @staticmethod
     def _names(text: str) -> Iterator[str]:
@@ -66,3 +77,12 @@ class LocalImports:
             yield from (f"{module.rstrip('.')}.{one}" for one in re.findall(r"\w{1,100}", names))
         for groups in _PLAIN.findall(text):
             yield from re.findall(r"[\w.]{1,200}", "".join(groups).partition("#")[0])
+
+
+def _closure(files: list[Path], following: Callable[[Path], set[Path]]) -> list[Path]:
+    seen = set(files)
+    for file in itertools.islice(files, _MOST_FILES):
+        new = following(file) - seen
+        seen |= new
+        files.extend(sorted(new, key=str))
+    return files

@@ -10,19 +10,18 @@ import contextlib
 import fnmatch
 import re
 import warnings
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from ci_bench.config.files import parse_toml
 from ci_bench.errors import UsageError
+from ci_bench.measure.discovery import fixture_use
 from ci_bench.measure.discovery.local_imports import LocalImports
 from ci_bench.worker.built_in import is_built_in
 
 NATIVE_NAME = "bench_*.py"
 _TEST_NAMES = ("test_*.py", "*_test.py")
 _FIXTURES = ("benchmark", "benchmark_weave")
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _INI_SECTIONS = {"pytest.ini": "pytest", ".pytest.ini": "pytest", "tox.ini": "pytest"}
 
 
@@ -33,7 +32,9 @@ class PytestFiles:
         self._root = root
         self.imports = LocalImports(root)
         self._trees: dict[Path, ast.Module | None] = {}
-        self._own_names: dict[Path, list[str]] = {}
+        self._words: dict[Path, set[str]] = {}
+        self._provided: dict[tuple[Path, tuple[str, ...]], list[fixture_use.Provider]] = {}
+        self._settings: dict[tuple[Path, str], list[str]] = {}
 
     def is_for_pytest(self, file: str) -> bool:
         """Of a file that was selected. Any other is a native benchmark file."""
@@ -48,30 +49,57 @@ class PytestFiles:
         return self._is_test(path) and self._uses_fixture(path)
 
     def _is_test(self, path: Path) -> bool:
-        folders = self.imports.folders_above(path)
-        names = [*_TEST_NAMES, *(name for one in folders for name in self._python_files(one))]
+        names = [*_TEST_NAMES, *self._setting(path, "python_files")]
         if path.name in ("conftest.py", "__init__.py"):
             return False
         return any(
-            fnmatch.fnmatch(str(path), f"*/{n}") if "/" in n else path.match(n) for n in names
+            fnmatch.fnmatch(str(path), f"*/{one}")
+            if "/" in one
+            else fnmatch.fnmatch(path.name, one)
+            for one in names
         )
 
     def _uses_fixture(self, path: Path) -> bool:
-        """Directly, or through fixtures and base classes: its own, a conftest's or a helper's."""
+        """Directly, or through the fixtures, base classes and tests of whatever it draws on."""
         near = self.imports.with_conftests(path)
-        sources = {*near, *(one for file in near for one in self.imports.imported_by(file))}
-        names, known = set(_FIXTURES), 0
-        while len(names) > known:
-            known = len(names)
-            trees = filter(None, [self._tree(one) for one in sources if self._mentions(one, names)])
-            names |= {name for tree in trees for name, needs in _providers(tree) if needs & names}
-        if not self._mentions(path, names):
+        trees = (self._tree(one) for one in near if self._mentions(one, {"benchmark"}))
+        if any(tree and fixture_use.replaces_fixture(tree, "benchmark") for tree in trees):
             return False
-        tree = self._tree(path)
-        return tree is None or bool(_requested(tree) & names)  # pytest tells what is wrong with it.
+        names, importable = self._names_that_give_it(path)
+        starred = self.imports.star_imported_by(path)
+        if any(one.name in importable for file in starred for one in self._providers(file, path)):
+            return True
+        if not self._mentions(path, names | importable):
+            return False
+        if (tree := self._tree(path)) is None:
+            return True  # pytest tells what is wrong with it.
+        asks = fixture_use.requested(tree) & (names | importable)
+        return bool(asks or fixture_use.imported_names(tree) & importable)
+
+    def _names_that_give_it(self, path: Path) -> tuple[set[str], set[str]]:
+        """Of fixtures, and of what holds tests."""
+        fixtures, importable = set(_FIXTURES), set[str]()
+        sources, known = self.imports.drawn_on_by(path), set[str]()
+        while (names := fixtures | importable) != known:
+            for file in (one for one in sources if self._mentions(one, names - known)):
+                for provider in self._providers(file, path):
+                    if provider.needs & names:
+                        (fixtures if provider.is_fixture else importable).add(provider.name)
+            known = names
+        return fixtures, importable
+
+    def _providers(self, file: Path, test: Path) -> list[fixture_use.Provider]:
+        patterns = self._setting(test, "python_functions")
+        if (file, patterns) not in self._provided:
+            tree = self._tree(file)
+            found = fixture_use.providers(tree, patterns) if tree else ()
+            self._provided[file, patterns] = list(found)
+        return self._provided[file, patterns]
 
     def _mentions(self, path: Path, names: set[str]) -> bool:
-        return any(name in self.imports.text(path) for name in names)
+        if path not in self._words:
+            self._words[path] = set(re.findall(r"\w+", self.imports.text(path)))
+        return not self._words[path].isdisjoint(names)
 
     def _tree(self, path: Path) -> ast.Module | None:
         if path not in self._trees:
@@ -82,16 +110,22 @@ class PytestFiles:
                 self._trees[path] = ast.parse(self.imports.text(path))
         return self._trees[path]
 
-    def _python_files(self, folder: Path) -> list[str]:
-        """pytest's setting, from any of its files in `folder`. It reports those that are broken."""
-        if folder not in self._own_names:
+    def _setting(self, path: Path, key: str) -> tuple[str, ...]:
+        """pytest's patterns, from any of its files above `path`."""
+        folders = self.imports.folders_above(path)
+        return tuple(word for folder in folders for word in self._setting_in(folder, key))
+
+    def _setting_in(self, folder: Path, key: str) -> list[str]:
+        """pytest itself reports a file that is broken."""
+        if (folder, key) not in self._settings:
             settings: list[Any] = []
             for name in (*_INI_SECTIONS, "setup.cfg", "pyproject.toml", "pytest.toml"):
-                if "python_files" in (text := self.imports.text(folder / name)):
+                if key in (text := self.imports.text(folder / name)):
                     with contextlib.suppress(configparser.Error, UsageError, KeyError, TypeError):
-                        settings.append(_pytest_table(name, text)["python_files"])
-            self._own_names[folder] = re.findall(r"[^\s'\",]*[*\w]\.py|[\w*]*\*", str(settings))
-        return self._own_names[folder]
+                        value = _pytest_table(name, text)[key]
+                        settings += value if isinstance(value, list) else [value]
+            self._settings[folder, key] = re.findall(r"[^\s'\",]+", " ".join(map(str, settings)))
+        return self._settings[folder, key]
 
 
 def _pytest_table(name: str, text: str) -> Any:
@@ -102,33 +136,3 @@ def _pytest_table(name: str, text: str) -> Any:
     sections = configparser.ConfigParser(interpolation=None)
     sections.read_string(text)
     return sections[_INI_SECTIONS.get(name, "tool:pytest")]
-
-
-def _providers(tree: ast.Module) -> Iterator[tuple[str, set[str]]]:
-    """Fixtures and classes, each with the names that it asks for."""
-    for node in ast.walk(tree):
-        if isinstance(node, ast.ClassDef):
-            yield node.name, _requested(node)
-        elif isinstance(node, _FUNCTIONS):
-            for decorator in node.decorator_list:
-                if "fixture" in ast.unparse(getattr(decorator, "func", decorator)):
-                    keywords = getattr(decorator, "keywords", ())
-                    given = (_texts(one) for one in keywords if one.arg == "name")
-                    yield min(next(given, None) or [node.name]), _requested(node)
-
-
-def _requested(tree: ast.AST) -> set[str]:
-    names = set()
-    for node in ast.walk(tree):
-        if isinstance(node, ast.arg):
-            names.add(node.arg)
-        elif isinstance(node, ast.ClassDef):
-            names.update(ast.unparse(base).rpartition(".")[2] for base in node.bases)
-        elif isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "getfixturevalue":
-            names.update(_texts(node))
-    return names
-
-
-def _texts(tree: ast.AST) -> set[str]:
-    constants = (node.value for node in ast.walk(tree) if isinstance(node, ast.Constant))
-    return {value for value in constants if isinstance(value, str)}
