@@ -2,6 +2,8 @@
 
 import random
 
+import pytest
+
 from ci_bench.measure.discovery.inventory import Listing
 from ci_bench.measure.processes.worker import Stop
 from ci_bench.measure.timing.triage import Triage
@@ -12,7 +14,7 @@ from tests.compare.simulated_pairs import measurement
 FAILED = Stop(Failure(kind="exception", message="ValueError"))
 
 
-def verdict(chance, head_rate, base_rate):
+def verdict(chance, head_rate, base_rate, collides=lambda: (None, None)):
     def solo(version):
         return FAILED if chance.random() < (base_rate if version else head_rate) else None
 
@@ -20,6 +22,8 @@ def verdict(chance, head_rate, base_rate):
     pairs = 0
     while pairs < 8 and trial.runs and trial.paired:
         stops = solo(None), solo("head")
+        if not (any(stops) or trial.one_at_a_time):
+            stops = collides()
         if any(stops):
             Triage(trial, solo, files_differ=False).settle(*stops)
         else:
@@ -48,3 +52,14 @@ def test_a_failure_that_only_head_has_is_new_even_if_it_comes_and_goes():
 
 def test_lasting_failures_are_known_or_fixed():
     assert (set(verdicts(1, 1)), set(verdicts(0, 1))) == ({"known"}, {"fixed"})
+
+
+@pytest.mark.parametrize(
+    "outcomes",
+    [[(FAILED, None)], [(None, FAILED)], [(FAILED, None), (None, FAILED), (None, None)]],
+    ids=["head loses", "base loses", "a race"],
+)
+def test_workers_that_only_collide_are_measured_in_turn(outcomes):
+    chance = random.Random(0)
+    seen = {verdict(chance, 0, 0, lambda: chance.choice(outcomes)) for _ in range(200)}
+    assert seen == {"measured"}

@@ -116,7 +116,13 @@ def pairing_caveats(
         *caveats_naming(
             "device",
             "Two workers do not fit in memory for {}, so whole processes took turns.",
-            (trial.head.case.title for trial in paired if trial.one_at_a_time),
+            (one.head.case.title for one in paired if one.one_at_a_time and not one.collision),
+        ),
+        *caveats_naming(
+            "benchmark",
+            "Whole processes took turns, which is less exact, for what fails only beside another "
+            "worker, as with a fixed path, port or lock: {}.",
+            (f"{one.head.case.title} ({one.collision.message})" for one in paired if one.collision),
         ),
         *caveats_naming(
             "fingerprint",

@@ -11,7 +11,8 @@ Solo = Callable[[Version | None], Stop | None]
 """Runs the case alone in a fresh worker: head's for None, else base's with that version."""
 
 _BASE_PASSES = 2
-_BASE_PASSES_AGAINST_A_FLAKY_HEAD = 20
+_PASSES_TO_RULE_OUT_FLAKINESS = 20
+_FAILURES_TO_SUSPECT_COMPANY = 3
 _MOST_FAILURES = 8
 
 
@@ -35,6 +36,9 @@ class Triage:
             lasting = self._see_again(stop.failure, record, None)
             if not lasting and len(record.failures) < 2:
                 return
+            if not record.failed_alone and not self._head_ever_fails_alone():
+                trial.take_turns_after(stop.failure)
+                return
             stop = Stop(record.failures[-1])
         if not trial.paired or not trial.base_has_case:
             trial.stop_head(stop)
@@ -51,21 +55,30 @@ class Triage:
         if base_stop:
             trial.stop_base(base_stop)
 
+    def _head_ever_fails_alone(self) -> bool:
+        """Base will be tried alone, so head must not be blamed for what only company does."""
+        tries = range(_PASSES_TO_RULE_OUT_FLAKINESS)
+        self.trial.head_record.failed_alone = any(self.solo(None) for _ in tries)
+        return self.trial.head_record.failed_alone
+
     def _try_base(self, *, flaky_head: bool) -> Stop | None:
         """With its own benchmark, or a change could pass off what it broke there as known."""
         failures = self.trial.base_record.failures
         if failures and (self.trial.version == "own" or not self.files_differ):
             return Stop(failures[-1])
-        tries = _BASE_PASSES_AGAINST_A_FLAKY_HEAD if flaky_head else _BASE_PASSES
+        tries = _PASSES_TO_RULE_OUT_FLAKINESS if flaky_head else _BASE_PASSES
         stop = next(filter(None, (self.solo("own") for _ in range(tries))), None)
         if stop and stop.failure:
             failures.append(stop.failure)
+            self.trial.base_record.failed_alone = True
         return stop
 
     def _base_stopped(self, stop: Stop) -> None:
         trial, record = self.trial, self.trial.base_record
         if stop.failure and not self._see_again(stop.failure, record, trial.version):
-            if len(record.failures) >= _MOST_FAILURES:
+            if len(record.failures) >= _FAILURES_TO_SUSPECT_COMPANY and not record.failed_alone:
+                trial.take_turns_after(stop.failure)
+            elif len(record.failures) >= _MOST_FAILURES:
                 # It passes at times, so head has fixed nothing.
                 trial.stop_base(Stop(stop.failure.model_copy(update={"kind": "unavailable"})))
             return
@@ -77,7 +90,9 @@ class Triage:
     def _see_again(self, failure: Failure, record: TrackRecord, version: Version | None) -> bool:
         """Whether the side has failed every time."""
         trial = self.trial
-        crowded = trial.paired and not trial.one_at_a_time and _may_be_memory(failure)
+        in_company = trial.paired and not trial.one_at_a_time
+        crowded = in_company and _may_be_memory(failure)
+        record.failed_alone |= not in_company
         trial.alone = True
         record.failures.append(failure)
         for _ in range(1 if failure.kind == "timeout" else 2):
@@ -89,6 +104,7 @@ class Triage:
                     record.failures.remove(failure)
                 break
             record.failures.append(again.failure)
+            record.failed_alone = True
         return not record.passed
 
 

@@ -18,6 +18,8 @@ class TrackRecord:
 
     passed: bool = False
     failures: list[Failure] = field(default_factory=list)
+    failed_alone: bool = False
+    """With no worker of the other side alive."""
 
 
 @dataclass(eq=False)
@@ -33,7 +35,9 @@ class Trial:
     alone: bool = False
     """It failed, or changes its process for good, so it no longer shares workers."""
     one_at_a_time: bool = False
-    """Two workers do not fit in memory."""
+    """Two workers do not fit in memory, or collide."""
+    collision: Failure | None = None
+    """How it fails beside the other side's worker, and only there."""
     single_use: bool = False
     """It was written to be called once, and does its work only then."""
     once_in_a_process: bool = False
@@ -84,6 +88,13 @@ class Trial:
             self.update_base(error=stop.failure, skipped=stop.skipped, processes=[])
         else:
             self.base = None
+
+    def take_turns_after(self, collision: Failure) -> None:
+        """Its failures so far were no fault of either side's code."""
+        self.one_at_a_time, self.collision = True, collision
+        for record in (self.head_record, self.base_record):
+            if not record.failed_alone:
+                record.failures.clear()
 
     def use_own_version(self) -> None:
         self.version, self.calls, self.base_record = "own", None, TrackRecord()

@@ -144,7 +144,9 @@ class Visit:
         self._prepared.update(zip(workers, answers, strict=True))
         for worker in random.sample(workers, len(workers)):
             file = self._inspection.new_output_file()
-            answer = worker.ask("first_call", self._timeout, keep_result=bool(file), core=self._core)
+            answer = worker.ask(
+                "first_call", self._timeout, keep_result=bool(file), core=self._core
+            )
             self._first_calls[worker] = answer["seconds"]
             if file:
                 description = self._inspect(worker, "output", "output", file=str(file))
