@@ -31,11 +31,22 @@ def model():
 def timed(benchmark):
     return lambda n: benchmark(sum, range(n))
 
+def pytest_sessionstart():
+    note("started")
+
+def pytest_sessionfinish(session):
+    note("finished")
+    session.config._benchmarksession
+
+def pytest_unconfigure():
+    note("unconfigured")
+
 def pytest_benchmark_update_json(config, benchmarks, output_json):
     pass
 """
+HOOK_EVENTS = ("started", "finished", "unconfigured")
 PASSING = """
-import gc, random, weakref
+import functools, gc, random, warnings, weakref
 import pytest
 from conftest import note
 
@@ -56,12 +67,16 @@ def test_direct(benchmark, model, tmp_path):
     benchmark.extra_info["size"] = 3
     assert benchmark(sum, model, start=10) == 16
     assert (benchmark.name, benchmark.group) == ("test_direct", "sums")
+    assert (benchmark.stats.options["min_rounds"], benchmark.stats.options["warmup"]) == (2, False)
     assert 0 < benchmark.stats.stats.min <= benchmark.stats["mean"] <= benchmark.stats.get("max")
 
 def test_decorator(benchmark, model):
-    @benchmark
-    def result():
-        return sorted(model, reverse=True)
+    warn_once = functools.cache(warnings.warn)
+    with pytest.warns(UserWarning):
+        @benchmark
+        def result():
+            warn_once("deprecated")
+            return sorted(model, reverse=True)
     assert result == [3, 2, 1]
 
 @pytest.mark.parametrize("shape, thing", [((2, 3), Thing()), ((4, 5), Thing())])
@@ -101,6 +116,10 @@ def test_xfail(benchmark):
     assert benchmark(abs, -1) == -1
 
 def test_never_calls(benchmark): ...
+
+def test_raises(benchmark):
+    with pytest.raises(ValueError):
+        benchmark(int, "text")
 
 def test_ordinary():
     note("ordinary")
@@ -171,6 +190,7 @@ def test_marks_and_the_group_are_tags(ran):
         ("test_skips_in_the_call", "absent_package"),
         ("test_xfail", "expected to fail: a known bug"),
         ("test_never_calls", "does not call the benchmark fixture"),
+        ("test_raises", "its target is meant to raise ValueError"),
         ("test_optional", "could not import 'absent'"),
     ],
 )
@@ -204,13 +224,20 @@ def test_a_session_fixture_is_built_and_torn_down_once_in_each_worker(ran):
     assert len(built) > 1 and sorted(set(built)) == sorted(built) == sorted(freed)
 
 
+def test_a_conftest_gets_to_stop_what_it_has_started(ran):
+    started, finished, unconfigured = (
+        sorted(pid for pid, one in events(ran[0]) if one == at) for at in HOOK_EVENTS
+    )
+    assert len(started) > 1 and started == finished == unconfigured
+
+
 def test_a_module_fixture_is_built_once_in_each_worker(ran):
     loaded = [pid for pid, one in events(ran[0]) if one == "loaded"]
     assert len(set(loaded)) == len(loaded) > 1
 
 
 def test_every_worker_is_seeded_alike_and_runs_no_other_test(ran):
-    others = {one for _, one in events(ran[0])} - {"built", "freed", "loaded"}
+    others = {one for _, one in events(ran[0])} - {"built", "freed", "loaded", *HOOK_EVENTS}
     assert len(others) == 1 and others.pop().startswith("random-")
 
 

@@ -91,6 +91,35 @@ def test_a_target_that_works_once_is_judged_and_an_edited_helper_is_not(project)
     assert "edits mylib.py, beside the benchmarks or a conftest, and" in outcome.caveats
 
 
+LISTED_AND_LOCKED = """
+import fcntl, os, pytest, mylib
+
+@pytest.mark.parametrize("shape", mylib.SHAPES)
+def test_shape(benchmark, shape):
+    benchmark(mylib.time.sleep, shape[0] / 1000)
+
+def test_locked(benchmark):
+    with open(os.environ["LOCK"], "w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        benchmark(mylib.time.sleep, mylib.SECONDS)
+"""
+
+
+def test_an_id_with_other_values_is_not_judged_and_a_fixed_lock_is_taken_in_turn(project):
+    library = "import time\nSHAPES, SECONDS = [({},)], {}\n"
+    project.env["LOCK"] = str(project.outside / "lock")
+    project.write("src/mylib.py", library.format(1, 0.001))
+    project.write("tests/test_lib.py", LISTED_AND_LOCKED)
+    project.branch()
+    project.write("src/mylib.py", library.format(9, 0.02))
+    outcome = project.check("tests", "--explain", "0")
+    shape = outcome.row("test_shape")
+    assert shape["verdict"] == "unclear" and "its id stands for other values" in shape["reason"]
+    assert outcome.row("test_locked")["verdict"] == "slower"
+    assert "a fixed path, port or lock: test_locked (BlockingIOError" in outcome.caveats
+    assert "Fails in some workers" not in outcome.caveats
+
+
 def test_a_source_hash_follows_fixtures_and_values_but_not_the_rest_of_the_grid(project):
     def hashes(shapes, size):
         project.write("conftest.py", CONFTEST.format(size=size))

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -39,7 +40,8 @@ def has_module_fixture(item: pytest.Function) -> bool:
 
 
 class Describer:
-    def __init__(self, root: Path, home: str, file: str) -> None:
+    def __init__(self, root: Path, home: str, file: str, tests: Iterable[pytest.Function]) -> None:
+        self._counts = Counter((one.parent, one.originalname) for one in tests)
         self._root, self._file = root, file
         folder = benchmark_folder(file, home) or folder_of_tests(file, home)
         self._folder = root / folder if folder else None
@@ -65,7 +67,8 @@ class Describer:
     def _hashes(self, item: pytest.Function, labels: Message, faithful: bool) -> dict[str, str]:
         """Of the test and its fixtures. And of its values, since an id such as `shape0` has none.
 
-        Where the labels do not tell the values, the code that lists them counts as well.
+        Where the labels do not tell the values, the code that lists them counts as well, and
+        their number, since the library may be what lists them.
         """
         codes = map(_code_of, (item.function, *(one.func for one in _fixtures(item))))
         parts = [
@@ -74,6 +77,7 @@ class Describer:
             if code and self._is_projects(code.co_filename)
         ]
         values = json.dumps(labels, sort_keys=True)
+        values += "" if faithful else str(self._counts[item.parent, item.originalname])
         return {
             name: digest([values, *(part[name] for part in parts)])
             for name in ("source_hash", "numbers_hash")

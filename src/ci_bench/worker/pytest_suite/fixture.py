@@ -1,5 +1,6 @@
 """The `benchmark` fixture, as tests written for pytest-benchmark know it."""
 
+import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn
 
@@ -10,6 +11,12 @@ from ci_bench.worker.pytest_suite.target import Rounds, Target
 
 Measure = Callable[[Target], Any]
 """Calls the target, and returns what the test is to get."""
+
+_DEFAULT_OPTIONS = {
+    **{"min_rounds": 5, "min_time": 5e-6, "max_time": 1.0},
+    **{"disable_gc": False, "warmup": False, "timer": time.perf_counter},
+}
+"""pytest-benchmark's, for tests that read them back. None has any effect."""
 
 
 class FixtureAlreadyUsed(Exception):
@@ -27,6 +34,7 @@ class BenchmarkFixture:
         self.group = group_of(item)
         self.extra_info: dict[str, Any] = {}
         self.stats: Stats | None = None
+        self._options = _DEFAULT_OPTIONS | _mark_of(item)
         self._measure: Measure | None = measure
 
     def __repr__(self) -> str:
@@ -70,14 +78,19 @@ class BenchmarkFixture:
         self.stats = Stats(
             stats=summarise(target.seconds),
             iterations=target.rounds.iterations if target.rounds else 1,
+            options=self._options,
             **{name: getattr(self, name) for name in known},
         )
         return result
 
 
 def group_of(item: pytest.Item) -> Any:
+    return _mark_of(item).get("group")
+
+
+def _mark_of(item: pytest.Item) -> dict[str, Any]:
     mark = item.get_closest_marker("benchmark")
-    return mark.kwargs.get("group") if mark else None
+    return dict(mark.kwargs) if mark else {}
 
 
 def _require_count(name: str, count: object, least: int) -> None:

@@ -1,6 +1,8 @@
 """The requests that a worker answers in its own way once it runs pytest."""
 
+import contextlib
 import gc
+import inspect
 import sys
 import warnings
 from collections.abc import Sequence
@@ -47,7 +49,7 @@ class PytestRequests:
         self._worker = worker
         self._before = process_state.Snapshot()
         self._runner = Runner(lambda: worker.backend.seed(SEED), worker.begin_case)
-        self._suite = Suite(self._runner, Path(scratch), self._serve)
+        self._suite = Suite(self._runner, worker.root, Path(scratch), self._serve)
         self._files: dict[str, dict[str, pytest.Function]] = {}
         self._use = DeviceUse()
         self._sets_settings = False
@@ -77,7 +79,7 @@ class PytestRequests:
         deselected = [one for one in self._suite.collection.deselected if one.path == path]
         if deselected and not tests:
             return {"left_out": [file]}
-        describer = cases.Describer(root, self._worker.home, file)
+        describer = cases.Describer(root, self._worker.home, file, [*tests.values(), *deselected])
         return {
             "cases": [
                 {"case": describer.case(*test), "backends": None, "refusal": self._refusal(test[1])}
@@ -117,6 +119,8 @@ class PytestRequests:
         ending = self._run(item, lambda target: self._time(target, progress))
         if ending.skipped is not None:
             return {"skipped": ending.skipped}
+        if progress.error and not ending.error and _expects_an_error(item):
+            return {"skipped": f"its target is meant to raise {type(progress.error).__name__}"}
         error = ending.error or progress.error
         if error is None and not progress.finished:
             return {"skipped": _NEVER_CALLED}
@@ -144,10 +148,8 @@ class PytestRequests:
         progress.pedantic = target.rounds is not None
         worker.served = ServedCall(worker.backend, target.as_call(), worker.root)
         try:
-            # pytest would keep every warning of every call. The last call is left to its filters.
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                self._serve_until_finish(target)
+            with contextlib.ExitStack() as scope:
+                self._serve_until_finish(target, scope)
         except BaseException as error:
             progress.error = error
             raise
@@ -160,7 +162,7 @@ class PytestRequests:
         progress.finished = True
         return result
 
-    def _serve_until_finish(self, target: Target) -> None:
+    def _serve_until_finish(self, target: Target, scope: contextlib.ExitStack) -> None:
         worker = self._worker
         is_once = target.rounds == Rounds(timed=1, warm_up=0, iterations=1) and not target.setup
         answer = worker.served.declaration() | {"called_once": is_once}
@@ -168,7 +170,11 @@ class PytestRequests:
             # What the target raises goes to the test, for pytest to tell a skip or an xfail.
             calls_target = request["do"] in ("first_call", "sample")
             answer = worker.carry_out(request) if calls_target else worker.answer(request)
-            if request["do"] == "sample":
+            if request["do"] == "first_call":
+                # pytest would keep every warning of every call. Its filters get the first and last.
+                scope.enter_context(warnings.catch_warnings())
+                warnings.simplefilter("ignore")
+            elif request["do"] == "sample":
                 target.seconds.append(answer["seconds"])
 
     def _run(self, item: pytest.Function, measure: Measure) -> Ending:
@@ -196,3 +202,9 @@ class PytestRequests:
         if callspec and self._worker.sweep.keys() & callspec.params.keys():
             return f"--param cannot change {item.originalname}, which pytest parametrizes: use -k"
         return None
+
+
+def _expects_an_error(item: pytest.Function) -> bool:
+    """Any other way of catching it may be hiding a fault."""
+    code = getattr(inspect.unwrap(item.function), "__code__", None)
+    return bool(code and "raises" in code.co_names)

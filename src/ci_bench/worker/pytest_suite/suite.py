@@ -1,6 +1,7 @@
 """One pytest session, which stays open for the life of its worker."""
 
 import contextlib
+import inspect
 import os
 import shutil
 import sys
@@ -14,6 +15,7 @@ import pytest
 
 from ci_bench import api
 from ci_bench.worker.failures import PytestRefusal
+from ci_bench.worker.imports import source_within
 from ci_bench.worker.pytest_suite.collection import LazyCollection
 from ci_bench.worker.pytest_suite.overrides import Overrides, command_line
 from ci_bench.worker.pytest_suite.running import Runner
@@ -25,8 +27,10 @@ class Suite:
 
     collection: LazyCollection
 
-    def __init__(self, runner: Runner, scratch: Path, serve: Callable[[], NoReturn]) -> None:
-        self._runner, self._serve = runner, serve
+    def __init__(
+        self, runner: Runner, root: Path, scratch: Path, serve: Callable[[], NoReturn]
+    ) -> None:
+        self._runner, self._root, self._serve = runner, root, serve
         self._scratch = Path(tempfile.mkdtemp(dir=scratch))
         self._session: pytest.Session | None = None
         self._error: BaseException | None = None
@@ -49,11 +53,25 @@ class Suite:
         self._serve()
 
     def close(self) -> None:
-        """Tears down the fixtures that remain."""
+        """Tears down the fixtures that remain, and what the project's hooks have started."""
         with contextlib.ExitStack() as afterwards:
             afterwards.callback(shutil.rmtree, self._scratch, ignore_errors=True)
-            if self._session:
-                self._session._setupstate.teardown_exact(None)
+            if session := self._session:
+                config = session.config
+                afterwards.callback(self._call_projects_hooks, config, "unconfigure", config=config)
+                ending = {"session": session, "exitstatus": pytest.ExitCode.OK}
+                afterwards.callback(self._call_projects_hooks, config, "sessionfinish", **ending)
+                session._setupstate.teardown_exact(None)
+
+    def _call_projects_hooks(self, config: pytest.Config, name: str, /, **arguments: Any) -> None:
+        """Those of pytest and of installed plugins would write reports."""
+        hooks = getattr(config.hook, f"pytest_{name}").get_hookimpls()
+        others = [one.plugin for one in hooks if not self._is_projects(one.function)]
+        config.pluginmanager.subset_hook_caller(f"pytest_{name}", others)(**arguments)
+
+    def _is_projects(self, function: Any) -> bool:
+        code = getattr(inspect.unwrap(function), "__code__", None)
+        return bool(code and source_within(code.co_filename, self._root))
 
     def _start(self, files: Sequence[Path], arguments: Sequence[str]) -> BaseException:
         """Returns only if pytest stops before it is ready."""
