@@ -1,5 +1,6 @@
 """What `init` makes of a repository."""
 
+import contextlib
 import os
 import venv
 
@@ -7,10 +8,16 @@ import pytest
 from setuptools.discovery import FlatLayoutPackageFinder
 
 from ci_bench.flows.init.findings import look_around
+from ci_bench.flows.request import make_request
 from tests.init.newcomer import PACKAGE, PYTEST_BENCHMARK, next_steps
 from tests.scratch_project import HEADER, HEALTHY
 
 NATIVE = HEADER + HEALTHY
+
+
+def selected(newcomer):
+    with contextlib.chdir(newcomer.root):
+        return make_request([], [], None, {}).selection.files(newcomer.root)
 
 
 @pytest.mark.parametrize(
@@ -53,16 +60,6 @@ def test_frameworks(newcomer, files, frameworks):
             [],
         ),
         ({"benchmarks/ops/bench_a.py": PYTEST_BENCHMARK}, ["benchmarks"], []),
-        (
-            {
-                "tests/test_a.py": PYTEST_BENCHMARK,
-                "tests/test_b.py": "def test_b():\n    'no benchmark'",
-                "tests/test_c.py": "@mark.parametrize('benchmark', [1])\n" + PYTEST_BENCHMARK,
-                "tests/test_d.py": "@fixture\ndef benchmark(): ...\n" + PYTEST_BENCHMARK,
-            },
-            ["tests"],
-            ["tests/test_c.py", "tests/test_d.py"],
-        ),
     ],
 )
 def test_benchmarks_that_exist_are_named_and_get_no_starter(newcomer, files, paths, exclude):
@@ -71,6 +68,33 @@ def test_benchmarks_that_exist_are_named_and_get_no_starter(newcomer, files, pat
     settings = newcomer.read_settings()
     assert (settings.paths, settings.exclude) == (paths, exclude)
     assert newcomer.git("status", "--porcelain").splitlines() == ["?? .github/", "?? ci-bench.toml"]
+
+
+def test_a_suite_that_is_not_named_like_tests_is_found_and_selected(newcomer):
+    names = ["benchmarks/benchmark_matmul.py", "benchmarks/test_a.py", "ops_bench.py"]
+    newcomer.has(dict.fromkeys(names, PYTEST_BENCHMARK) | {"benchmarks/test_b.py": "def test(): 0"})
+    assert "pytest suite" in newcomer.init()
+    assert selected(newcomer) == names
+
+
+def test_a_parameter_or_a_fixture_of_that_name_is_no_suite(newcomer):
+    newcomer.has(
+        {
+            "tests/test_a.py": PYTEST_BENCHMARK,
+            "tests/test_b.py": "def test_b():\n    'no benchmark'",
+            "tests/test_c.py": "@mark.parametrize('benchmark', [1])\n" + PYTEST_BENCHMARK,
+            "tests/test_d.py": "@fixture\ndef benchmark(): ...\n" + PYTEST_BENCHMARK,
+        }
+    )
+    newcomer.init()
+    assert (newcomer.read_settings().paths, selected(newcomer)) == (["tests"], ["tests/test_a.py"])
+
+
+def test_a_helper_that_takes_a_benchmark_is_no_suite(newcomer):
+    names = ["benchmarks/bench_tools.py", "benchmarks/benchmark_tools.py"]
+    newcomer.has(dict.fromkeys(names, "def report(benchmark): ..."))
+    assert "pytest suite" not in newcomer.init()
+    assert selected(newcomer) == ["benchmarks/bench_python.py"]
 
 
 def test_an_asv_suite_is_pointed_to_import_and_a_package_elsewhere_is_found(newcomer):

@@ -12,6 +12,8 @@ from ci_bench.measure.discovery.pytest_files import NATIVE_NAME, PytestFiles
 from ci_bench.worker.folders import benchmark_folder
 
 _API_IMPORT = re.compile(r"^[ \t]*(from|import)[ \t]+ci_bench\b", re.MULTILINE)
+_TEST_NAMES = ("test_*.py", "*_test.py")
+_DEFINES_TESTS = re.compile(r"^((async +)?def +test|class +Test)", re.MULTILINE)
 _FRAMEWORK_ARGUMENT = re.compile(r"""\bframework\s*=\s*["'](torch|mlx|python)["']""")
 
 
@@ -19,6 +21,8 @@ _FRAMEWORK_ARGUMENT = re.compile(r"""\bframework\s*=\s*["'](torch|mlx|python)["'
 class Benchmarks:
     native: list[PurePosixPath] = field(default_factory=list)
     pytest: list[PurePosixPath] = field(default_factory=list)
+    overlooked: set[PurePosixPath] = field(default_factory=set)
+    """Those of the above that a search of their folder would miss."""
     lookalikes: list[PurePosixPath] = field(default_factory=list)
     """A search of their folder would take them for benchmarks. Importing one may run a script."""
     asv: list[PurePosixPath] = field(default_factory=list)
@@ -32,7 +36,7 @@ class Benchmarks:
 
     def selecting(self, files: Collection[PurePosixPath]) -> dict[str, list[str]]:
         """As settings. They name folders where they can, so that new files join in."""
-        searchable = [one for one in files if one in self.pytest or one.match(NATIVE_NAME)]
+        searchable = [one for one in files if one not in self.overlooked]
         folders = {benchmark_folder(str(one), ".") or str(one.parent) for one in searchable} - {"."}
 
         def inside(path: PurePosixPath) -> bool:
@@ -50,8 +54,10 @@ def find_benchmarks(sources: Sources) -> Benchmarks:
     for path in sources.python_files:
         source, named = sources.text(path), path.match(NATIVE_NAME)
         declared = set(_FRAMEWORK_ARGUMENT.findall(source))
-        searched = named or tests.holds_benchmarks(sources.home / path)
-        if searched and tests.is_for_pytest(str(path)) and not _means_something_else(source):
+        holds = tests.holds_benchmarks(sources.home / path)
+        searched = named or holds
+        is_suite = (holds or _may_be_run_by_name(path, source)) and tests.is_for_pytest(str(path))
+        if is_suite and not _means_something_else(source):
             found.pytest.append(path)
         elif _API_IMPORT.search(source) and (named or (declared and "\n@benchmark(" in source)):
             found.native.append(path)
@@ -59,7 +65,17 @@ def find_benchmarks(sources: Sources) -> Benchmarks:
             found.lookalikes += [path] if searched else []
             continue
         found.frameworks |= declared | frameworks_imported(source)
+        if not searched:
+            found.overlooked.add(path)
     return found
+
+
+def _may_be_run_by_name(path: PurePosixPath, source: str) -> bool:
+    """As in `pytest benchmarks/matmul.py`, which works whatever the file is called."""
+    if path.name in ("conftest.py", "__init__.py") or any(map(path.match, _TEST_NAMES)):
+        return False
+    meant = "bench" in path.stem or benchmark_folder(str(path), ".")
+    return bool(meant and _DEFINES_TESTS.search(source))
 
 
 def _means_something_else(source: str) -> bool:
