@@ -1,6 +1,8 @@
 """Which of a project's files a test file draws on, judged from their text. None is run."""
 
+import functools
 import itertools
+import os
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -15,6 +17,12 @@ class LocalImports:
         self._root = root
         self._texts: dict[Path, str] = {}
         self._imported: dict[Path, set[Path]] = {}
+        # A large project has a thousand test files, which all lead to the same modules.
+        self._paths: dict[Path, Path] = {}  # One object for each, which sets compare far faster.
+        self._import_roots = functools.cache(self._find_import_roots)
+        self._module_in = functools.cache(self._find_module)
+        self._top_level_names = functools.cache(_top_level_names)
+        self._folders = functools.cache(self._folders_up_from)
 
     def text(self, file: Path) -> str:
         """Empty for a file that cannot be read, which is for its import to report."""
@@ -27,16 +35,19 @@ class LocalImports:
 
     def folders_above(self, file: Path) -> list[Path]:
         """The nearest first."""
-        return [one for one in file.parents if one.is_relative_to(self._root)]
+        return self._folders(file.parent)
+
+    def _folders_up_from(self, folder: Path) -> list[Path]:
+        return [one for one in (folder, *folder.parents) if one.is_relative_to(self._root)]
 
     def with_conftests(self, file: Path) -> list[Path]:
         conftests = (folder / "conftest.py" for folder in self.folders_above(file))
         return [file, *(one for one in conftests if self.text(one))]
 
     def imported_by(self, file: Path) -> set[Path]:
-        if file not in self._imported:
-            self._imported[file] = self._files_of(self.modules_named(file), file)
-        return self._imported[file]
+        if (found := self._imported.get(file)) is None:
+            found = self._imported[file] = self._files_of(self.modules_named(file), file)
+        return found
 
     def star_imported_by(self, file: Path) -> set[Path]:
         """Directly, or through one another."""
@@ -61,14 +72,21 @@ class LocalImports:
         return any(package in self.modules_named(one) for one in self.drawn_on_by(file))
 
     def _files_of(self, modules: set[str], importer: Path) -> set[Path]:
-        folders = [one for above in self.folders_above(importer) for one in (above, above / "src")]
         return {
-            path
+            file
+            for above in self.folders_above(importer)
+            for folder in self._import_roots(above)
             for module in modules
-            for folder in folders
-            for ending in (".py", "/__init__.py")
-            if self.text(path := folder / f"{module.replace('.', '/')}{ending}")
+            if module.partition(".")[0] in self._top_level_names(folder)
+            for file in self._module_in(folder, module)
         }
+
+    def _find_import_roots(self, folder: Path) -> list[Path]:
+        return [folder, folder / "src"] if "src" in self._top_level_names(folder) else [folder]
+
+    def _find_module(self, folder: Path, module: str) -> list[Path]:
+        files = (folder / f"{module.replace('.', '/')}{end}" for end in (".py", "/__init__.py"))
+        return [self._paths.setdefault(file, file) for file in files if self.text(file)]
 
     @staticmethod
     def _names(text: str) -> Iterator[str]:
@@ -77,6 +95,13 @@ class LocalImports:
             yield from (f"{module.rstrip('.')}.{one}" for one in re.findall(r"\w{1,100}", names))
         for groups in _PLAIN.findall(text):
             yield from re.findall(r"[\w.]{1,200}", "".join(groups).partition("#")[0])
+
+
+def _top_level_names(folder: Path) -> set[str]:
+    try:
+        return {name.removesuffix(".py") for name in os.listdir(folder)}
+    except OSError:
+        return set()
 
 
 def _closure(files: list[Path], following: Callable[[Path], set[Path]]) -> list[Path]:

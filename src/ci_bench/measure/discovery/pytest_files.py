@@ -8,6 +8,7 @@ import ast
 import configparser
 import contextlib
 import fnmatch
+import functools
 import re
 import warnings
 from pathlib import Path
@@ -32,7 +33,7 @@ class PytestFiles:
         self._root = root
         self.imports = LocalImports(root)
         self._trees: dict[Path, ast.Module | None] = {}
-        self._words: dict[Path, set[str]] = {}
+        self._has_word = functools.cache(self._find_word)
         self._provided: dict[tuple[Path, tuple[str, ...]], list[fixture_use.Provider]] = {}
         self._settings: dict[tuple[Path, str], list[str]] = {}
 
@@ -60,13 +61,16 @@ class PytestFiles:
         )
 
     def _uses_fixture(self, path: Path) -> bool:
-        """Directly, or through the fixtures, base classes and tests of whatever it draws on."""
         near = self.imports.with_conftests(path)
         trees = (self._tree(one) for one in near if self._mentions(one, {"benchmark"}))
-        if any(tree and fixture_use.replaces_fixture(tree, "benchmark") for tree in trees):
-            return False
+        return self._asks_for_it(path) and not any(
+            tree and fixture_use.replaces_fixture(tree, "benchmark") for tree in trees
+        )
+
+    def _asks_for_it(self, path: Path) -> bool:
+        """Directly, or through the fixtures, base classes and tests of whatever it draws on."""
         names, importable = self._names_that_give_it(path)
-        starred = self.imports.star_imported_by(path)
+        starred = self.imports.star_imported_by(path) if importable else ()
         if any(one.name in importable for file in starred for one in self._providers(file, path)):
             return True
         if not self._mentions(path, names | importable):
@@ -81,7 +85,8 @@ class PytestFiles:
         fixtures, importable = set(_FIXTURES), set[str]()
         sources, known = self.imports.drawn_on_by(path), set[str]()
         while (names := fixtures | importable) != known:
-            for file in (one for one in sources if self._mentions(one, names - known)):
+            new = names - known
+            for file in (one for one in sources if self._mentions(one, new)):
                 for provider in self._providers(file, path):
                     if provider.needs & names:
                         (fixtures if provider.is_fixture else importable).add(provider.name)
@@ -97,9 +102,11 @@ class PytestFiles:
         return self._provided[file, patterns]
 
     def _mentions(self, path: Path, names: set[str]) -> bool:
-        if path not in self._words:
-            self._words[path] = set(re.findall(r"\w+", self.imports.text(path)))
-        return not self._words[path].isdisjoint(names)
+        return any(self._has_word(path, name) for name in names)
+
+    def _find_word(self, path: Path, word: str) -> bool:
+        text = self.imports.text(path)
+        return word in text and re.search(rf"\b{re.escape(word)}\b", text) is not None
 
     def _tree(self, path: Path) -> ast.Module | None:
         if path not in self._trees:
