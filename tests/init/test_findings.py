@@ -84,6 +84,9 @@ def test_a_parameter_or_a_fixture_of_that_name_is_no_suite(newcomer):
             "tests/test_b.py": "def test_b():\n    'no benchmark'",
             "tests/test_c.py": "@mark.parametrize('benchmark', [1])\n" + PYTEST_BENCHMARK,
             "tests/test_d.py": "@fixture\ndef benchmark(): ...\n" + PYTEST_BENCHMARK,
+            "models/conftest.py": "@fixture\ndef benchmark(): ...\n",
+            "models/test_e.py": PYTEST_BENCHMARK,
+            "models/bench_f.py": PYTEST_BENCHMARK,
         }
     )
     newcomer.init()

@@ -1,13 +1,12 @@
 """The benchmarks that a project already has, and the settings that run just those."""
 
-import ast
 import glob
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from ci_bench.flows.init.sources import Sources, frameworks_imported, syntax_nodes
+from ci_bench.flows.init.sources import Sources, frameworks_imported
 from ci_bench.measure.discovery.pytest_files import NATIVE_NAME, PytestFiles
 from ci_bench.worker.folders import benchmark_folder
 
@@ -56,8 +55,7 @@ def find_benchmarks(sources: Sources) -> Benchmarks:
         declared = set(_FRAMEWORK_ARGUMENT.findall(source))
         holds = tests.holds_benchmarks(sources.home / path)
         searched = named or holds
-        is_suite = (holds or _may_be_run_by_name(path, source)) and tests.is_for_pytest(str(path))
-        if is_suite and not _means_something_else(source):
+        if (holds or _may_be_run_by_name(path, source)) and tests.is_for_pytest(str(path)):
             found.pytest.append(path)
         elif _API_IMPORT.search(source) and (named or (declared and "\n@benchmark(" in source)):
             found.native.append(path)
@@ -76,15 +74,3 @@ def _may_be_run_by_name(path: PurePosixPath, source: str) -> bool:
         return False
     meant = "bench" in path.stem or benchmark_folder(str(path), ".")
     return bool(meant and _DEFINES_TESTS.search(source))
-
-
-def _means_something_else(source: str) -> bool:
-    """Whether the `benchmark` that its tests take is a parameter, or a fixture of its own."""
-    for node in syntax_nodes(source):
-        if isinstance(node, ast.FunctionDef) and node.name == "benchmark" and node.decorator_list:
-            return not any(argument.arg == "benchmark" for argument in node.args.args)
-        if isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "parametrize":
-            names = "".join(map(ast.unparse, node.args[:1]))
-            if re.search(r"\bbenchmark\b", names):
-                return True
-    return False
