@@ -33,7 +33,9 @@ def test_scattered_repetitions_raise_no_alarm(convert):
     assert (row.ratio, row.verdict) == (pytest.approx(2), "unclear")
 
 
-@pytest.mark.parametrize("unit", ["GFLOPs", "gflops", "errors/s", "cache misses/s", "USD/hour"])
+@pytest.mark.parametrize(
+    "unit", ["GFLOPs", "gflops", "errors/s", "cache misses/s", "USD/hour", "%", "Score", "points"]
+)
 @pytest.mark.parametrize("value", [25, 400])
 def test_a_unit_that_may_point_either_way_is_judged_only_with_a_flag(convert, unit, value):
     def verdict(**flags):

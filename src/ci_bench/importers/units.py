@@ -36,6 +36,8 @@ _UNWANTED = re.compile(
     r"|j|joule|dollar|usd|eur)(e?s)?_?$|[$€£]",
     re.IGNORECASE,
 )
+# As often a merit as a cost.
+_SCORE = re.compile(r"%|x|percent(age)?|score|point|accuracy|speed-?up|ratio")
 _SIZE = MetricSpec(name="size", unit="bytes", higher_is_better=False)
 
 
@@ -80,10 +82,12 @@ def known_unit(text: str) -> Unit | None:
 
 @functools.lru_cache
 def is_ambiguous(text: str) -> bool:
-    """It looks like a rate, but lower may well be better, so neither direction is assumed."""
+    """Either direction may well be the better one, so neither is assumed."""
     above, below = _fraction(text)
     if _singular(below) in _SECONDS:
         return bool(_UNWANTED.search(above))
+    if not below and _SCORE.fullmatch(_singular(above)):
+        return True
     return bool(_FLOPS.fullmatch(text.strip()) and not _NAMED_RATE.fullmatch(text.strip()))
 
 
