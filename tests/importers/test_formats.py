@@ -189,7 +189,7 @@ def test_units_are_normalised_and_each_keeps_its_direction(convert):
 
 
 def test_a_direction_is_never_assumed_silently(convert):
-    document = benches(("accuracy", 90, "marks"), ("load", 50, "marks"), ("drops", 1, "packets/s"))
+    document = benches(("accuracy", 90, "Q"), ("load", 50, "Q"), ("drops", 1, "packets/s"))
 
     def directions(run):
         return [one.metrics[0].higher_is_better for one in run.measurements]
@@ -198,13 +198,11 @@ def test_a_direction_is_never_assumed_silently(convert):
     assert directions(run) == [False, False, True]
     assert "for 'accuracy', 'load', so lower is assumed; --higher-is-better" in warning
     assert warning in run.caveats[0].message
-    run, [warning] = convert(
-        document, higher_is_better=["marks"], lower_is_better=["l*", "drops", "x"]
-    )
+    run, [warning] = convert(document, higher_is_better=["Q"], lower_is_better=["l*", "drops", "x"])
     assert (directions(run), run.caveats) == ([True, False, False], [])
     assert "'x' fits nothing" in warning
     with pytest.raises(UsageError, match="both fit 'accuracy'"):
-        convert(document, higher_is_better=["marks"], lower_is_better=["*"])
+        convert(document, higher_is_better=["Q"], lower_is_better=["*"])
 
 
 def test_a_data_js_gives_its_newest_commit_in_every_suite(convert):
