@@ -6,7 +6,9 @@ import math
 
 import pytest
 
+from ci_bench.compare.acceptance import Slowdowns
 from ci_bench.compare.evidence import Evidence
+from ci_bench.compare.paired import judge_pairs
 from ci_bench.compare.readings import Reading
 from ci_bench.compare.rule import Policy
 from ci_bench.compare.stored import judge_stored
@@ -19,7 +21,7 @@ from ci_bench.results.baseline import Baseline, Observation
 from ci_bench.results.bisection import Answer, Bisection, Measure, Step
 from ci_bench.results.comparison import Comparison
 from ci_bench.results.files import serialise
-from ci_bench.results.run import MetricSpec, ProcessSamples
+from ci_bench.results.run import MetricSpec, ProcessSamples, Run
 from tests.compare.simulated_pairs import CASE, measurement
 from tests.history.runs import commit_id, run_at
 from tests.report.rendered import Page, comment, terminal
@@ -131,3 +133,20 @@ def test_bisect_can_follow_a_metric_that_leaves_zero():
     printed = render_bisection_json(Bisection(good, bad, 1, None, found, [], {}, {}, []))
     [row] = json.loads(printed)["rows"]
     assert (row["commit"], row["ratio"], row["steps"][0]["interval"]) == (bad, None, None)
+
+
+@pytest.mark.parametrize(
+    ("spec", "before", "accepted", "later", "covered"),
+    [(HITS, 9, 0, 0, True), (BREAKS, 0, 3, 3, True), (BREAKS, 0, 3, 4, False)],
+)
+def test_an_accepted_move_survives_a_push_unless_it_grows(spec, before, accepted, later, covered):
+    def checked(value):
+        base, head = (
+            Run(runner="box", measurements=[side(spec, [one] * 5)]) for one in (before, value)
+        )
+        return Comparison(method="paired", head=head, rows=judge_pairs(base, head, Policy())[0])
+
+    again = checked(later)
+    assert again.rows[0].regressed
+    [row] = Slowdowns.of([checked(accepted)]).model_copy(update={"results": []}).accept(again).rows
+    assert row.regressed != covered

@@ -10,6 +10,7 @@ from ci_bench.results.run import Run
 
 # They are kept in the comment, which has a size limit.
 MOST_LIMITS = 200
+_OF_ZERO = (0, math.inf)
 
 
 class AcceptedRow(Row):
@@ -45,7 +46,7 @@ class Slowdowns(Record):
         uncovered = {
             row.key
             for name, row, finding in _slower(result)
-            if not seen_as_is and not (finding.ratio and finding.cost <= self.limits.get(name, 0))
+            if not seen_as_is and not _cost(finding) <= self.limits.get(name, 0)
         }
         rows = [
             AcceptedRow.model_construct(**dict(row))
@@ -61,12 +62,21 @@ def _slower(comparison: Comparison) -> Iterator[tuple[str, Row, Finding]]:
         for finding in row.findings:
             if finding.verdict == "slower":
                 metric = finding.name if isinstance(finding, MetricFinding) else None
-                yield _digest((comparison.head.runner, *row.key, metric)), row, finding
+                kind = [finding.ratio] if finding.ratio in _OF_ZERO else []
+                yield _digest((comparison.head.runner, *row.key, metric, *kind)), row, finding
+
+
+def _cost(finding: Finding) -> float:
+    """A move from 0 has only its value to go by, and one to 0 cannot get worse."""
+    if finding.ratio in _OF_ZERO:
+        return finding.value or 1.0
+    return finding.cost if finding.ratio else math.inf
 
 
 def _limit(row: Row, finding: Finding) -> float:
     """The far end of the interval and a threshold more: measuring again must not undo it."""
-    far_end = max([finding.cost, *map(finding.cost_of, finding.interval or ())])
+    ends = () if finding.ratio in _OF_ZERO else finding.interval or ()
+    far_end = max([_cost(finding), *map(finding.cost_of, ends)])
     return round(far_end * (1 + (row.threshold or 0)), 4)
 
 
