@@ -77,6 +77,13 @@ def test_a_suite_that_is_not_named_like_tests_is_found_and_selected(newcomer):
     assert selected(newcomer) == names
 
 
+def test_a_suite_with_its_own_names_for_tests_is_selected(newcomer):
+    settings = "[pytest]\npython_functions = bench_*\n"
+    newcomer.has({"pytest.ini": settings, "benchmarks/bench_a.py": "def bench_a(benchmark): ..."})
+    assert "pytest suite" in newcomer.init()
+    assert selected(newcomer) == ["benchmarks/bench_a.py"]
+
+
 def test_a_parameter_or_a_fixture_of_that_name_is_no_suite(newcomer):
     newcomer.has(
         {

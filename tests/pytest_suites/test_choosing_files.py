@@ -91,7 +91,16 @@ def test_tests_and_fixtures_may_come_from_any_depth_of_imports(project):
         (WRAPPER.format("", "benchmark", "tmp_path"), DIRECT, False),
         (WRAPPER.format("", "benchmark", "benchmark"), DIRECT, True),
         ("if missing:\n    @pytest.fixture\n    def benchmark(): ...\n", DIRECT, True),
+        ("", "def test_it(benchmark=False): ...\n", False),
         ("", "def speed_of_it(benchmark): ...\n", True),
+        ("", "test_it = lambda benchmark: 0\n", True),
+        ("", "def _run(benchmark, n): _run(benchmark, 0)\ntest_it = partial(_run, n=3)\n", True),
+        ("", "def timed(f):\n    def _wrapper(benchmark): ...\n    return _wrapper\n", True),
+        (
+            "class Base:\n    def _go(self, benchmark): ...\n    test_go = _go\n",
+            "class TestIt(Base): ...\n",
+            True,
+        ),
     ],
 )
 def test_not_every_argument_of_that_name_is_the_fixture(tmp_path, conftest, test, is_benchmark):

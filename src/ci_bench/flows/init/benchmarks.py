@@ -55,7 +55,8 @@ def find_benchmarks(sources: Sources) -> Benchmarks:
         declared = set(_FRAMEWORK_ARGUMENT.findall(source))
         holds = tests.holds_benchmarks(sources.home / path)
         searched = named or holds
-        if (holds or _may_be_run_by_name(path, source)) and tests.is_for_pytest(str(path)):
+        has_tests = holds or (named and tests.has_own_test_names(sources.home / path))
+        if (has_tests or _may_be_run_by_name(path, source)) and tests.is_for_pytest(str(path)):
             found.pytest.append(path)
         elif _API_IMPORT.search(source) and (named or (declared and "\n@benchmark(" in source)):
             found.native.append(path)

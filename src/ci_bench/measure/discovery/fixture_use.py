@@ -24,25 +24,31 @@ def providers(tree: ast.Module, test_names: Sequence[str]) -> Iterator[Provider]
         if isinstance(node, Function) and (name := _fixture_name(node)):
             yield Provider(name, _asked_by(*ast.walk(node)), is_fixture=True)
         elif isinstance(node, Function | ast.ClassDef):
+            inner = list(ast.walk(node))
+            handed_on = _handed_on(inner)
             parts = (
                 one
-                for one in ast.walk(node)
-                if not isinstance(one, Function) or _fixture_name(one) or _is_test(one, test_names)
+                for one in inner
+                if not isinstance(one, Function)
+                or one.name in handed_on
+                or _is_known_to_pytest(one, test_names)
             )
             yield Provider(node.name, _asked_by(*parts), is_fixture=False)
 
 
-def requested(tree: ast.Module) -> set[str]:
-    """In a test file. A function of any name may be a test, unless the file itself calls it."""
+def requested(tree: ast.Module, test_names: Sequence[str]) -> set[str]:
+    """In a test file. A function of any name may be a test, unless the file only calls it."""
     nodes = list(ast.walk(tree))
-    called = {_last_name(node.func) for node in nodes if isinstance(node, ast.Call)}
-
-    def is_helper(node: ast.AST) -> bool:
-        if not isinstance(node, Function) or _fixture_name(node) or _is_test(node, ()):
-            return False
-        return node.name.startswith("_") or node.name in called
-
-    return _asked_by(*(node for node in nodes if not is_helper(node)))
+    called = {_last_name(node) for node in nodes if isinstance(node, ast.Call)}
+    helpers = called - _handed_on(nodes) | {"__init__"}
+    return _asked_by(
+        *(
+            one
+            for one in nodes
+            if not (isinstance(one, Function) and one.name in helpers)
+            or _is_known_to_pytest(one, test_names)
+        )
+    )
 
 
 def imported_names(tree: ast.Module) -> set[str]:
@@ -61,10 +67,17 @@ def replaces_fixture(tree: ast.Module, name: str) -> bool:
     )
 
 
-def _is_test(function: Function, patterns: Sequence[str]) -> bool:
-    """As in pytest, a pattern is a prefix or a glob."""
+def _handed_on(nodes: Sequence[ast.AST]) -> set[str]:
+    """Names that are returned, assigned or passed, and so may become a test's or a fixture's."""
+    callees = {node.func for node in nodes if isinstance(node, ast.Call)}
+    return {node.id for node in nodes if isinstance(node, ast.Name) and node not in callees}
+
+
+def _is_known_to_pytest(function: Function, patterns: Sequence[str]) -> bool:
+    """As a fixture or a test. A pattern is a prefix or a glob."""
     name = function.name
-    return any(name.startswith(one) or fnmatch.fnmatch(name, one) for one in ("test", *patterns))
+    fits = (name.startswith(one) or fnmatch.fnmatch(name, one) for one in ("test", *patterns))
+    return any(fits) or _fixture_name(function) is not None
 
 
 def _fixture_name(function: Function) -> str | None:
@@ -80,13 +93,21 @@ def _asked_by(*nodes: ast.AST) -> set[str]:
     names = set()
     for node in nodes:
         if isinstance(node, Function):
-            arguments = {one.arg for one in ast.walk(node.args) if isinstance(one, ast.arg)}
-            names |= arguments - _parametrized(node)
+            names |= _required(node.args) - _parametrized(node)
+        elif isinstance(node, ast.Lambda):
+            names |= _required(node.args)
         elif isinstance(node, ast.ClassDef):
             names.update(map(_last_name, node.bases))
         elif isinstance(node, ast.Call) and _last_name(node) in ("usefixtures", "getfixturevalue"):
             names.update(_texts(node))
     return names
+
+
+def _required(arguments: ast.arguments) -> set[str]:
+    """pytest fills in no argument that has a default."""
+    positional = arguments.args[: max(len(arguments.args) - len(arguments.defaults), 0)]
+    keywords = zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
+    return {one.arg for one in positional} | {one.arg for one, default in keywords if not default}
 
 
 def _parametrized(function: Function) -> set[str]:

@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import os
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -99,7 +98,7 @@ class LocalImports:
 
 def _top_level_names(folder: Path) -> set[str]:
     try:
-        return {name.removesuffix(".py") for name in os.listdir(folder)}
+        return {one.name.removesuffix(".py") for one in folder.iterdir()}
     except OSError:
         return set()
 

@@ -49,6 +49,9 @@ class PytestFiles:
     def holds_benchmarks(self, path: Path) -> bool:
         return self._is_test(path) and self._uses_fixture(path)
 
+    def has_own_test_names(self, path: Path) -> bool:
+        return bool(self._setting(path, "python_functions"))
+
     def _is_test(self, path: Path) -> bool:
         names = [*_TEST_NAMES, *self._setting(path, "python_files")]
         if path.name in ("conftest.py", "__init__.py"):
@@ -61,7 +64,10 @@ class PytestFiles:
         )
 
     def _uses_fixture(self, path: Path) -> bool:
-        near = self.imports.with_conftests(path)
+        # pytest loads no conftest above its settings file.
+        folders = self.imports.folders_above(path)
+        top = next((one for one in folders if self.imports.text(one / "pytest.ini")), self._root)
+        near = (one for one in self.imports.with_conftests(path) if one.is_relative_to(top))
         trees = (self._tree(one) for one in near if self._mentions(one, {"benchmark"}))
         return self._asks_for_it(path) and not any(
             tree and fixture_use.replaces_fixture(tree, "benchmark") for tree in trees
@@ -77,8 +83,8 @@ class PytestFiles:
             return False
         if (tree := self._tree(path)) is None:
             return True  # pytest tells what is wrong with it.
-        asks = fixture_use.requested(tree) & (names | importable)
-        return bool(asks or fixture_use.imported_names(tree) & importable)
+        asks = fixture_use.requested(tree, self._setting(path, "python_functions"))
+        return bool(asks & (names | importable) or fixture_use.imported_names(tree) & importable)
 
     def _names_that_give_it(self, path: Path) -> tuple[set[str], set[str]]:
         """Of fixtures, and of what holds tests."""
