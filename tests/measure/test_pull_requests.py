@@ -1,5 +1,7 @@
 """`check` on the kinds of change that a pull request makes."""
 
+import sys
+
 import pytest
 
 from ci_bench.flows.check import check
@@ -313,7 +315,7 @@ def declare(name, set_up):
 
 calls = itertools.count()
 declare("repeatable", lambda: None)
-declare("registering", lambda: 1 / (next(calls) == 0))
+declare("registering", lambda: 1 / (next(calls) == 0 or not mylib.IS_HEAD))
 """
 
 
@@ -329,4 +331,31 @@ def test_an_open_case_is_set_up_again_in_each_pair_unless_that_fails(project):
     }
     assert set_ups["repeatable"][10] >= 3
     assert set(set_ups["registering"]) == {1}
-    assert ([row["error"] for row in outcome.rows], outcome.caveats) == ([None, None], "")
+    assert [row["error"] for row in outcome.rows] == [None, None]
+    [caveat] = outcome.result.caveats
+    assert "set up again in the same worker: registering on cpu (ZeroDivision" in caveat.message
+
+
+NOTES_ITS_MOVES = """
+import os
+
+@benchmark(framework="python")
+def moving(device):
+    def note(pid, cores):
+        if len(cores) == 1:
+            print(os.getpid(), *cores, file=open(f"{os.environ['TMPDIR']}/../moves", "a"))
+    os.sched_setaffinity = note
+    return lambda: sum(range(2000))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+def test_both_workers_of_a_pair_are_sent_to_one_core(project):
+    project.benchmarks(NOTES_ITS_MOVES)
+    project.branch()
+    project.write("notes.txt", "changed")
+    project.check("--threshold", "50%")
+    moves = [line.split() for line in (project.outside / "moves").read_text().splitlines()]
+    first_pair = list(dict.fromkeys(pid for pid, _ in moves))[:2]
+    cores = [[core for pid, core in moves if pid == worker] for worker in first_pair]
+    assert cores[0] == cores[1] and len(cores[0]) > 5

@@ -6,7 +6,7 @@ import pytest
 
 from ci_bench.measure.discovery.inventory import Listing
 from ci_bench.measure.processes.worker import Stop
-from ci_bench.measure.timing.triage import Triage
+from ci_bench.measure.timing.triage import Triage, share_collision
 from ci_bench.measure.timing.trial import Trial
 from ci_bench.results.run import Failure
 from tests.compare.simulated_pairs import measurement
@@ -63,3 +63,13 @@ def test_workers_that_only_collide_are_measured_in_turn(outcomes):
     chance = random.Random(0)
     seen = {verdict(chance, 0, 0, lambda: chance.choice(outcomes)) for _ in range(200)}
     assert seen == {"measured"}
+
+
+def test_a_collision_is_proven_once_for_all_that_fail_in_the_same_words():
+    proven, alike, other = (Trial(measurement([]), Listing("a.py"), measurement([])) for _ in "123")
+    alike.base_record.failures.append(FAILED.failure)
+    other.base_record.failures.append(Failure(kind="exception", message="KeyError"))
+    proven.take_turns_after(FAILED.failure)
+    share_collision(proven, [proven, alike, other])
+    assert (alike.one_at_a_time, alike.base_record.failures) == (True, [])
+    assert not other.one_at_a_time

@@ -47,6 +47,15 @@ def measuring_caveats(
                 if record.passed and record.failures
             ),
         ),
+        *caveats_naming(
+            "flaky",
+            "Passed, but then failed on head when set up again in the same worker: {}.",
+            (
+                f"{trial.head.case.title} on {trial.head.backend} ({trial.second_set_up.message})"
+                for trial in trials
+                if trial.second_set_up
+            ),
+        ),
     ]
 
 

@@ -14,7 +14,7 @@ from ci_bench.measure.progress import Progress
 from ci_bench.measure.timing.crew import Crew
 from ci_bench.measure.timing.effort import MOST_SET_UPS, Effort
 from ci_bench.measure.timing.inspection import Inspection, Inspector
-from ci_bench.measure.timing.triage import Triage
+from ci_bench.measure.timing.triage import Triage, share_collision
 from ci_bench.measure.timing.trial import Trial, Version, companies
 from ci_bench.measure.timing.visit import Audit, DoesNotFitTwice, InspectionFailed, Visit, Visited
 from ci_bench.results.output import OutputCheck
@@ -57,6 +57,7 @@ class Scheduler:
 
     def run(self, trials: Sequence[Trial], plan: Plan) -> list[Trial]:
         """Returns the trials that the budget left unsettled."""
+        self._trials = trials
         with tempfile.TemporaryDirectory(prefix="ci-bench-", ignore_cleanup_errors=True) as folder:
             self._inspector = Inspector(Path(folder), self._head.project.settings.ignore_output)
             return self._run_passes(trials, plan)
@@ -129,6 +130,8 @@ class Scheduler:
         if isinstance(on_head, Stop) or isinstance(on_base, Stop):
             if same_pair:  # It has just passed, and nobody promised that it can do so twice.
                 trial.once_in_a_process = True
+                if isinstance(on_head, Stop) and not isinstance(on_base, Stop):
+                    trial.second_set_up = on_head.failure
                 return
             triage = Triage(
                 trial,
@@ -139,6 +142,7 @@ class Scheduler:
                 on_head if isinstance(on_head, Stop) else None,
                 on_base if isinstance(on_base, Stop) else None,
             )
+            share_collision(trial, self._trials)
             return
         assert on_head
         trial.head_record.passed = True

@@ -1,6 +1,6 @@
 """Getting evidence for an error: see it again alone in a fresh worker, and see base pass."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from ci_bench.measure.processes.worker import Stop
@@ -106,6 +106,17 @@ class Triage:
             record.failures.append(again.failure)
             record.failed_alone = True
         return not record.passed
+
+
+def share_collision(trial: Trial, others: Iterable[Trial]) -> None:
+    """A conftest's lock fails every test, and proving that of each would use up the budget."""
+    if (collision := trial.collision) is None:
+        return
+    for other in others:
+        records = (other.head_record, other.base_record)
+        seen = (one for record in records if not record.failed_alone for one in record.failures)
+        if any(one.message == collision.message for one in seen):
+            other.take_turns_after(collision)
 
 
 def _may_be_memory(failure: Failure) -> bool:

@@ -42,6 +42,8 @@ class Trial:
     """It was written to be called once, and does its work only then."""
     once_in_a_process: bool = False
     """A second set-up stopped, as one does that registers an operator."""
+    second_set_up: Failure | None = None
+    """How it failed on head, where base's did not."""
     calls: int | None = None
     """In each sample, once calibrated."""
     call_seconds: float = 0.0
