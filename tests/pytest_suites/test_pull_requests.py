@@ -92,13 +92,14 @@ def test_a_target_that_works_once_is_judged_and_an_edited_helper_is_not(project)
 
 
 LISTED_AND_LOCKED = """
-import fcntl, os, pytest, mylib
+import fcntl, os, pathlib, pytest, mylib
 
 @pytest.mark.parametrize("shape", mylib.SHAPES)
 def test_shape(benchmark, shape):
-    benchmark(mylib.time.sleep, shape[0] / 1000)
+    benchmark(lambda: [mylib.time.sleep(shape[0] / 1000)] * shape[0])
 
-def test_locked(benchmark):
+@pytest.mark.parametrize("path", [pathlib.Path(__file__)])
+def test_locked(benchmark, path):
     with open(os.environ["LOCK"], "w") as file:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         benchmark(mylib.time.sleep, mylib.SECONDS)
@@ -115,8 +116,9 @@ def test_an_id_with_other_values_is_not_judged_and_a_fixed_lock_is_taken_in_turn
     outcome = project.check("tests", "--explain", "0")
     shape = outcome.row("test_shape")
     assert shape["verdict"] == "unclear" and "its id stands for other values" in shape["reason"]
-    assert outcome.row("test_locked")["verdict"] == "slower"
-    assert "a fixed path, port or lock: test_locked (BlockingIOError" in outcome.caveats
+    locked = outcome.row("test_locked")
+    assert (locked["verdict"], locked["params"]) == ("slower", {"path": "tests/test_lib.py"})
+    assert "a fixed path, port or lock: test_locked[path0] (BlockingIOError" in outcome.caveats
     assert "Fails in some workers" not in outcome.caveats
 
 

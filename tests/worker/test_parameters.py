@@ -1,5 +1,6 @@
 import enum
 import math
+from pathlib import Path
 
 import mlx.core as mx
 import numpy
@@ -7,7 +8,7 @@ import pytest
 import torch
 
 from ci_bench import Call, benchmark, shared
-from ci_bench.worker.parameters import axes_of, case_id, expand, overridden
+from ci_bench.worker.parameters import axes_of, case_id, expand, overridden, without_root
 
 
 def titles(grid):
@@ -153,3 +154,9 @@ def test_a_shared_set_up_takes_arrays_as_arguments():
     first, second = torch.ones(3), torch.zeros(3)
     assert doubled(first) is doubled(first)
     assert doubled(second).sum() == 0
+
+
+def test_a_path_in_the_checkout_is_named_from_its_root():
+    label = {"data": ["/app/data/a.txt", "Config(file='/app/b')"], "hub": "org/app/model"}
+    expected = {"data": ["data/a.txt", "Config(file='b')"], "hub": "org/app/model"}
+    assert without_root(label, Path("/app")) == expected

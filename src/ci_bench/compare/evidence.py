@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from ci_bench.compare.rule import SAME_MARGIN, decide
-from ci_bench.compare.sides import OTHER_NUMBERS, have_other_numbers, matched_processes
+from ci_bench.compare.sides import matched_processes, other_work
 from ci_bench.compare.stalls import Stall, find_stall, long_pairs
 from ci_bench.compare.zero import judge_zero
 from ci_bench.results.comparison import Finding, Verdict
@@ -73,8 +73,8 @@ class Evidence:
         verdict, reason = finding.verdict, finding.reason
         if self.head.did_no_work and metric is None:
             verdict, reason = "unclear", "it took no longer than an empty call"
-        elif have_other_numbers(self.base, self.head):
-            verdict, reason = "unclear", OTHER_NUMBERS
+        elif difference := other_work(self.base, self.head):
+            verdict, reason = "unclear", difference
         elif self.pairs < FEWEST_PAIRS and verdict == "same":
             verdict, reason = "unclear", "too few pairs to rule a slowdown out"
         elif metric is None and self._stall == "suspected" and verdict != "unclear":

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ci_bench.compare.rule import Policy
-from ci_bench.compare.sides import OTHER_NUMBERS, have_other_numbers, matched_processes
+from ci_bench.compare.sides import matched_processes, other_work
 from ci_bench.results.baseline import Observation
 from ci_bench.results.comparison import Finding, Verdict
 from ci_bench.results.footprint import PAIRS_TO_CONFIRM, reading, readings, smallest_change
@@ -52,8 +52,8 @@ def paired_footprint(
         verdict, reason = "unclear", _INCONSISTENT
     elif verdict != "same" and spec.footprint == "memory" and _only_moved(base, head, new - old):
         verdict, reason = "same", "it moved to or from a global, and the worker's total did not"
-    elif verdict != "same" and have_other_numbers(base, head):
-        verdict, reason = "unclear", OTHER_NUMBERS
+    elif verdict != "same" and (difference := other_work(base, head)):
+        verdict, reason = "unclear", difference
     finding = Finding(verdict=verdict, base_value=old, ratio=_ratio(old, new), reason=reason)
     if len(pairs) < 2 or min(map(min, pairs)) <= 0:
         return finding

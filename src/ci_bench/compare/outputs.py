@@ -74,8 +74,8 @@ def _values_differ_so_far(base: Measurement, head: Measurement) -> bool:
 
 
 def _kinds(base: Measurement, head: Measurement) -> Sequence[DifferenceKind]:
-    """Where base ran a benchmark of its own, the two may well return other things."""
-    return ("non-finite",) if base.own_version else _GRAVEST_FIRST
+    """Where base ran another benchmark or other values, the two may well return other things."""
+    return ("non-finite",) if base.own_version or base.other_values else _GRAVEST_FIRST
 
 
 def _is_steady(base: Measurement, kind: DifferenceKind) -> bool:

@@ -2,8 +2,6 @@
 
 from ci_bench.results.run import Measurement, ProcessSamples
 
-OTHER_NUMBERS = "base ran its own benchmark, whose numbers are not head's"
-
 
 def matched_processes(
     base: Measurement, head: Measurement
@@ -13,6 +11,10 @@ def matched_processes(
     return [(on_base[one.pair], one) for one in head.processes if one.pair in on_base]
 
 
-def have_other_numbers(base: Measurement, head: Measurement) -> bool:
-    """Such as a size or a count, so that their ratio says nothing of the code."""
-    return base.own_version and base.case.numbers_hash != head.case.numbers_hash
+def other_work(base: Measurement, head: Measurement) -> str | None:
+    """Why they differ in a size or a count, so that their ratio says nothing of the code."""
+    if base.other_values:
+        return "its id stands for other values on base, so give parametrize ids"
+    if base.own_version and base.case.numbers_hash != head.case.numbers_hash:
+        return "base ran its own benchmark, whose numbers are not head's"
+    return None

@@ -138,6 +138,8 @@ class Measurement(Series):
     """The work of one call, where the benchmark declares it."""
     own_version: bool = False
     """Of base in a pair: it ran its own benchmark, since head's does not run on it."""
+    other_values: bool = False
+    """Of base in a pair: the case's id stands for other parameters there."""
 
     def process_medians(self, metric: str | None = None) -> list[float]:
         medians = (finite_median(process.values(metric)) for process in self.processes)

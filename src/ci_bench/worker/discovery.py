@@ -14,7 +14,7 @@ from ci_bench.worker.bytecode import ScratchCachedLoader
 from ci_bench.worker.channel import Message
 from ci_bench.worker.folders import benchmark_folder
 from ci_bench.worker.helper_modules import HelperModules
-from ci_bench.worker.parameters import axes_of, case_id, expand, overridden
+from ci_bench.worker.parameters import axes_of, case_id, expand, overridden, without_root
 from ci_bench.worker.source_hash import SourceHasher
 from ci_bench.worker.sweep import Sweep
 
@@ -41,7 +41,7 @@ def load_file(root: Path, file: str, sweep: Sweep) -> dict[tuple[str, str], Load
         for backend in benchmark.backends or ():
             if benchmark.framework not in BACKENDS[require_known(backend)].classes:
                 raise ValueError(f"{benchmark.name}: {backend} does not run {benchmark.framework}")
-        for case in _cases_of(benchmark, file, sweep):
+        for case in _cases_of(benchmark, root, file, sweep):
             twin = cases.get((case.id, benchmark.framework))
             if sweep and twin and twin.benchmark.function is benchmark.function:
                 continue  # Two of its grids differed only in what is overridden.
@@ -78,8 +78,13 @@ def describe(root: Path, home: str, file: str, cases: list[LoadedCase]) -> list[
     ]
 
 
-def _cases_of(benchmark: api.Benchmark, file: str, sweep: Sweep) -> Iterator[LoadedCase]:
-    declared = axes_of(benchmark.params)
+def _cases_of(
+    benchmark: api.Benchmark, root: Path, file: str, sweep: Sweep
+) -> Iterator[LoadedCase]:
+    declared = {
+        name: [(without_root(label, root), value) for label, value in axis]
+        for name, axis in axes_of(benchmark.params).items()
+    }
     axes, refusal = dict(declared), None
     usual = {name: [label for label, _ in declared[name]] for name in sweep if name in declared}
     for name in usual:

@@ -6,6 +6,7 @@ import json
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from ci_bench.worker.sweep import Choice, choice_named, expectation, value_like
@@ -96,6 +97,12 @@ def label_of(name: str, value: Any, depth: int = 0) -> Any:
         shown = re.sub(r"0x[0-9a-fA-F]+", "0x...", text)
         raise ValueError(f"parameter {name!r} has a value with no stable name, {shown}: {_ADVICE}")
     return text
+
+
+def without_root(label: Any, root: Path) -> Any:
+    """A path in the checkout must be called the same on both sides, and on every machine."""
+    prefix = re.escape(json.dumps(f"{root}/")[1:-1])
+    return json.loads(re.sub(rf"(?<![\w./-]){prefix}", "", json.dumps(label)))
 
 
 def _spelling(label: Any) -> str:

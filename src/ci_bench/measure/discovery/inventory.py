@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ci_bench.backends.catalogue import BACKENDS
+from ci_bench.measure.discovery.positions import Likeness
 from ci_bench.measure.discovery.pytest_files import PytestFiles
 from ci_bench.measure.processes.interpreter import START_TIMEOUT
 from ci_bench.measure.processes.side import Side
@@ -53,6 +54,8 @@ class Listing:
     """All the files of its pytest session. Empty for a native file."""
     placements: dict[str, Placement] = field(default_factory=dict)
     """By case id, for a pytest file."""
+    likenesses: dict[str, Likeness] = field(default_factory=dict)
+    """For those of its ids that are only a place in a list."""
 
     @property
     def isolated(self) -> bool:
@@ -183,6 +186,7 @@ class _Lister:
         return replace(
             empty,
             cases=[(Case.model_validate(one["case"]), one["backends"]) for one in cases],
+            likenesses={k: Likeness(**one) for k, one in answer.get("likenesses", {}).items()},
             sets_variables=answer["sets_variables"],
             sets_settings=answer["sets_settings"] or answer.get("has_module_fixtures", False),
             refusals={one["case"]["id"]: one["refusal"] for one in cases if one["refusal"]},

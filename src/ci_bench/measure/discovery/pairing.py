@@ -7,14 +7,13 @@ from ci_bench.measure.checkouts.base_checkout import BaseUnusable
 from ci_bench.measure.checkouts.overlay import Overlay
 from ci_bench.measure.checkouts.provenance import Provenance
 from ci_bench.measure.devices.probing import Devices, probe
-from ci_bench.measure.discovery import positions
 from ci_bench.measure.discovery.inventory import Inventory, Placement, take_inventory
 from ci_bench.measure.discovery.placement import place, with_guesses, with_placements
+from ci_bench.measure.discovery.positions import Likeness, ids_with_other_values
 from ci_bench.measure.discovery.survey import Survey
 from ci_bench.measure.processes.side import Side
-from ci_bench.measure.processes.worker import Stop
 from ci_bench.measure.timing.trial import Trial
-from ci_bench.results.run import Case, Failure, Measurement
+from ci_bench.results.run import Measurement
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ def pair_up(
 
     unpaired = {key: one for key, one in series(own).items() if found.covers_on_base(one)}
     runnable = {key for key, one in series(with_heads_files).items() if one.skipped is None}
-    shifted = positions.ids_with_other_values(*map(_tests, (found.inventory, with_heads_files)))
+    shifted = ids_with_other_values(_likenesses(found.inventory), _likenesses(with_heads_files))
     for trial in trials:
         key = trial.head.key
         trial.base_has_case = key in unpaired
@@ -71,14 +70,13 @@ def pair_up(
             # Thresholds come from base, which has none for this case.
             trial.base = trial.head
             trial.update_base(case=trial.head.case.model_copy(update={"threshold": None}))
-        if trial.head.case.id in shifted and trial.paired and trial.runs:
-            trial.stop_base(Stop(Failure(kind="unavailable", message=positions.ADVICE)))
+        if trial.head.case.id in shifted and trial.base:
+            trial.update_base(other_values=True)
     return BaseSurvey(devices, list(unpaired.values()))
 
 
-def _tests(inventory: Inventory) -> list[Case]:
-    listings = (one for one in inventory.listings.values() if one.pytest_files)
-    return [case for listing in listings for case, _ in listing.cases]
+def _likenesses(inventory: Inventory) -> dict[str, Likeness]:
+    return dict(item for one in inventory.listings.values() for item in one.likenesses.items())
 
 
 def _take_inventory(base: Side, files: Sequence[str], found: Survey) -> Inventory:

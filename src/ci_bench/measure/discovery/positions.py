@@ -1,31 +1,38 @@
 """Tests whose id is only a place in a list, such as `shape0`, which the library may supply."""
 
-import re
-from collections import Counter
-from collections.abc import Iterable
-
-from ci_bench.results.run import Case
-
-ADVICE = "its id stands for other values there, so give parametrize ids"
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 
-def ids_with_other_values(on_head: Iterable[Case], on_base: Iterable[Case]) -> set[str]:
-    """Both were listed from head's test files."""
-    head, base = ({case.id: case for case in side} for side in (on_head, on_base))
-    counts = [Counter(map(_test_of, side.values())) for side in (head, base)]
+@dataclass(frozen=True)
+class Likeness:
+    """Of the values that such an id stands for."""
 
-    def differs(case: Case) -> bool:
-        before, test = base[case.id].params, _test_of(case)
-        return any(
-            before.get(name) != label
-            # A value without a label of its own can be told only by the length of its list.
-            or (case.id == f"{test}[{label}]" and counts[0][test] != counts[1][test])
-            for name, label in case.params.items()
-            if re.search(rf"[\[-]({re.escape(name)}|<lambda>)\d+[\]-]", case.title)
-        )
-
-    return {case_id for case_id in head.keys() & base.keys() if differs(head[case_id])}
+    digest: str
+    is_plain: bool
+    """Numbers and text alone, so that any difference is one of meaning."""
 
 
-def _test_of(case: Case) -> str:
-    return f"{case.file}::{case.title.partition('[')[0]}"
+def ids_with_other_values(head: Mapping[str, Likeness], base: Mapping[str, Likeness]) -> set[str]:
+    """By case id. Both sides were listed from head's test files."""
+    head_lists, base_lists = _by_test(head), _by_test(base)
+
+    def has_shifted(case_id: str) -> bool:
+        new, old = head[case_id], base[case_id]
+        news, olds = head_lists[_test_of(case_id)], base_lists[_test_of(case_id)]
+        has_moved = new in olds or old in news or len(news) != len(olds)
+        return new != old and (new.is_plain or has_moved)
+
+    return set(filter(has_shifted, head.keys() & base.keys()))
+
+
+def _by_test(side: Mapping[str, Likeness]) -> dict[str, set[Likeness]]:
+    lists: dict[str, set[Likeness]] = {}
+    for case_id, likeness in side.items():
+        lists.setdefault(_test_of(case_id), set()).add(likeness)
+    return lists
+
+
+def _test_of(case_id: str) -> str:
+    file, _, title = case_id.partition("::")
+    return f"{file}::{title.partition('[')[0]}"

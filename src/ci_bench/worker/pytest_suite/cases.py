@@ -2,7 +2,6 @@
 
 import inspect
 import json
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -13,8 +12,9 @@ from ci_bench.worker.channel import Message
 from ci_bench.worker.folders import benchmark_folder, folder_of_tests
 from ci_bench.worker.helper_modules import HelperModules
 from ci_bench.worker.imports import source_within
-from ci_bench.worker.parameters import MAX_CASES, MAX_ID_LENGTH, label_of
+from ci_bench.worker.parameters import MAX_CASES, MAX_ID_LENGTH, label_of, without_root
 from ci_bench.worker.pytest_suite.fixture import group_of
+from ci_bench.worker.pytest_suite.likeness import likeness
 from ci_bench.worker.source_hash import SourceHasher, digest
 
 _LONGEST_LABEL = 200
@@ -40,8 +40,7 @@ def has_module_fixture(item: pytest.Function) -> bool:
 
 
 class Describer:
-    def __init__(self, root: Path, home: str, file: str, tests: Iterable[pytest.Function]) -> None:
-        self._counts = Counter((one.parent, one.originalname) for one in tests)
+    def __init__(self, root: Path, home: str, file: str) -> None:
         self._root, self._file = root, file
         folder = benchmark_folder(file, home) or folder_of_tests(file, home)
         self._folder = root / folder if folder else None
@@ -50,6 +49,7 @@ class Describer:
 
     def case(self, case_id: str, item: pytest.Function) -> Message:
         labels, faithful = _labels(item)
+        labels = without_root(labels, self._root)
         code = _code_of(item.function)
         here = code and Path(code.co_filename) == item.path
         marks = {mark.name for mark in item.iter_markers()} - _NOT_TAGS
@@ -68,7 +68,7 @@ class Describer:
         """Of the test and its fixtures. And of its values, since an id such as `shape0` has none.
 
         Where the labels do not tell the values, the code that lists them counts as well, and
-        their number, since the library may be what lists them.
+        their outline, since the library may be what lists them.
         """
         codes = map(_code_of, (item.function, *(one.func for one in _fixtures(item))))
         parts = [
@@ -77,7 +77,7 @@ class Describer:
             if code and self._is_projects(code.co_filename)
         ]
         values = json.dumps(labels, sort_keys=True)
-        values += "" if faithful else str(self._counts[item.parent, item.originalname])
+        values += "" if faithful else json.dumps(likeness(item, self._root))
         return {
             name: digest([values, *(part[name] for part in parts)])
             for name in ("source_hash", "numbers_hash")

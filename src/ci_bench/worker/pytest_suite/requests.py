@@ -20,6 +20,7 @@ from ci_bench.worker.channel import Message
 from ci_bench.worker.failures import as_wrong_result, describe_failure, missing_module
 from ci_bench.worker.pytest_suite import cases
 from ci_bench.worker.pytest_suite.fixture import Measure
+from ci_bench.worker.pytest_suite.likeness import likeness
 from ci_bench.worker.pytest_suite.running import Ending, Runner
 from ci_bench.worker.pytest_suite.suite import Suite
 from ci_bench.worker.pytest_suite.target import Rounds, Target
@@ -79,12 +80,13 @@ class PytestRequests:
         deselected = [one for one in self._suite.collection.deselected if one.path == path]
         if deselected and not tests:
             return {"left_out": [file]}
-        describer = cases.Describer(root, self._worker.home, file, [*tests.values(), *deselected])
+        describer = cases.Describer(root, self._worker.home, file)
         return {
             "cases": [
                 {"case": describer.case(*test), "backends": None, "refusal": self._refusal(test[1])}
                 for test in tests.items()
             ],
+            "likenesses": {key: one for key in tests if (one := likeness(tests[key], root))},
             "left_out": list(cases.by_id(file, deselected)),
             "has_module_fixtures": any(map(cases.has_module_fixture, tests.values())),
             **self._before.changes(),
