@@ -195,8 +195,6 @@ def test_a_cancelled_job_leaves_no_worker(upstream, check_out, set_inputs, start
     start_job(events.push(commit))
     with subprocess.Popen(
         [sys.executable, "-I", "-m", "ci_bench", "action"],
-        # A shell's background job, which pytest may be, passes on SIGINT as ignored.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as step:
         while not started.exists():
             assert step.poll() is None

@@ -139,7 +139,7 @@ def test_an_interrupted_check_leaves_nothing_behind(project, ending):
     eventually(lambda: pids.exists() and pids.read_text())
     family = psutil.Process(process.pid).children(recursive=True)
     process.send_signal(ending)
-    _, stderr = process.communicate()
+    _, stderr = process.communicate(timeout=60)
     assert len(family) == 3, "a launcher and a pair"
     eventually(lambda: all(is_gone(one.pid) for one in family))
     assert "Traceback" not in stderr

@@ -143,10 +143,7 @@ def test_an_interrupted_run_keeps_what_it_measured(project, ending):
         """
     )
     project.commit()
-    # A shell's background job, which pytest may be, passes on SIGINT as ignored.
-    process = project.start(
-        "run", "--output", file, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    )
+    process = project.start("run", "--output", file)
     eventually(lambda: started.exists() and len(started.read_text()) == 3)
     process.send_signal(ending)
     stdout, stderr = process.communicate()
