@@ -50,7 +50,7 @@ class Describer:
     def case(self, case_id: str, item: pytest.Function) -> Message:
         labels, faithful = _labels(item)
         labels = without_root(labels, self._root)
-        code = _code_of(item.function)
+        code = code_of(item.function)
         here = code and Path(code.co_filename) == item.path
         marks = {mark.name for mark in item.iter_markers()} - _NOT_TAGS
         group = group_of(item)
@@ -70,7 +70,7 @@ class Describer:
         Where the labels do not tell the values, the code that lists them counts as well, and
         their outline, since the library may be what lists them.
         """
-        codes = map(_code_of, (item.function, *(one.func for one in _fixtures(item))))
+        codes = map(code_of, (item.function, *(one.func for one in _fixtures(item))))
         parts = [
             self._hasher(code.co_filename, faithful).hashes_at(code.co_firstlineno)
             for code in codes
@@ -99,7 +99,7 @@ def _fixtures(item: pytest.Function) -> list[Any]:
     return [one for named in item._fixtureinfo.name2fixturedefs.values() for one in named]
 
 
-def _code_of(function: Any) -> Any:
+def code_of(function: Any) -> Any:
     return getattr(inspect.unwrap(function), "__code__", None)
 
 

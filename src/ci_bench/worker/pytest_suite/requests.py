@@ -2,7 +2,6 @@
 
 import contextlib
 import gc
-import inspect
 import sys
 import warnings
 from collections.abc import Sequence
@@ -208,5 +207,5 @@ class PytestRequests:
 
 def _expects_an_error(item: pytest.Function) -> bool:
     """Any other way of catching it may be hiding a fault."""
-    code = getattr(inspect.unwrap(item.function), "__code__", None)
+    code = cases.code_of(item.function)
     return bool(code and "raises" in code.co_names)

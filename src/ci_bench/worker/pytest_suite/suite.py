@@ -1,7 +1,6 @@
 """One pytest session, which stays open for the life of its worker."""
 
 import contextlib
-import inspect
 import os
 import shutil
 import sys
@@ -16,6 +15,7 @@ import pytest
 from ci_bench import api
 from ci_bench.worker.failures import PytestRefusal
 from ci_bench.worker.imports import source_within
+from ci_bench.worker.pytest_suite.cases import code_of
 from ci_bench.worker.pytest_suite.collection import LazyCollection
 from ci_bench.worker.pytest_suite.overrides import Overrides, command_line
 from ci_bench.worker.pytest_suite.running import Runner
@@ -70,7 +70,7 @@ class Suite:
         config.pluginmanager.subset_hook_caller(f"pytest_{name}", others)(**arguments)
 
     def _is_projects(self, function: Any) -> bool:
-        code = getattr(inspect.unwrap(function), "__code__", None)
+        code = code_of(function)
         return bool(code and source_within(code.co_filename, self._root))
 
     def _start(self, files: Sequence[Path], arguments: Sequence[str]) -> BaseException:
