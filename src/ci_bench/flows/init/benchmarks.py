@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from ci_bench.flows.init.sources import Sources, frameworks_imported
-from ci_bench.measure.discovery.pytest_files import NATIVE_NAME, PytestFiles
+from ci_bench.measure.discovery.pytest_files import NATIVE_NAME, TEST_NAMES, PytestFiles
 from ci_bench.worker.folders import benchmark_folder
 
 _API_IMPORT = re.compile(r"^[ \t]*(from|import)[ \t]+ci_bench\b", re.MULTILINE)
-_TEST_NAMES = ("test_*.py", "*_test.py")
 _DEFINES_TESTS = re.compile(r"^((async +)?def +test|class +Test)", re.MULTILINE)
 _FRAMEWORK_ARGUMENT = re.compile(r"""\bframework\s*=\s*["'](torch|mlx|python)["']""")
 
@@ -71,7 +70,7 @@ def find_benchmarks(sources: Sources) -> Benchmarks:
 
 def _may_be_run_by_name(path: PurePosixPath, source: str) -> bool:
     """As in `pytest benchmarks/matmul.py`, which works whatever the file is called."""
-    if path.name in ("conftest.py", "__init__.py") or any(map(path.match, _TEST_NAMES)):
+    if path.name in ("conftest.py", "__init__.py") or any(map(path.match, TEST_NAMES)):
         return False
     meant = "bench" in path.stem or benchmark_folder(str(path), ".")
     return bool(meant and _DEFINES_TESTS.search(source))

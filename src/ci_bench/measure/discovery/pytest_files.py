@@ -21,7 +21,7 @@ from ci_bench.measure.discovery.local_imports import LocalImports
 from ci_bench.worker.built_in import is_built_in
 
 NATIVE_NAME = "bench_*.py"
-_TEST_NAMES = ("test_*.py", "*_test.py")
+TEST_NAMES = ("test_*.py", "*_test.py")
 _FIXTURES = ("benchmark", "benchmark_weave")
 _INI_SECTIONS = {"pytest.ini": "pytest", ".pytest.ini": "pytest", "tox.ini": "pytest"}
 
@@ -44,7 +44,7 @@ class PytestFiles:
             return False
         if "ci_bench" in self.imports.modules_named(path):
             return not path.match(NATIVE_NAME) and self._is_test(path) and self._uses_fixture(path)
-        return any(map(path.match, _TEST_NAMES)) or self._uses_fixture(path)
+        return any(map(path.match, TEST_NAMES)) or self._uses_fixture(path)
 
     def holds_benchmarks(self, path: Path) -> bool:
         return self._is_test(path) and self._uses_fixture(path)
@@ -53,7 +53,7 @@ class PytestFiles:
         return bool(self._setting(path, "python_functions"))
 
     def _is_test(self, path: Path) -> bool:
-        names = [*_TEST_NAMES, *self._setting(path, "python_files")]
+        names = [*TEST_NAMES, *self._setting(path, "python_files")]
         if path.name in ("conftest.py", "__init__.py"):
             return False
         return any(
