@@ -18,7 +18,6 @@ class LocalImports:
         self._imported: dict[Path, set[Path]] = {}
         # A large project has a thousand test files, which all lead to the same modules.
         self._paths: dict[Path, Path] = {}  # One object for each, which sets compare far faster.
-        self._import_roots = functools.cache(self._find_import_roots)
         self._module_in = functools.cache(self._find_module)
         self._top_level_names = functools.cache(_top_level_names)
         self._folders = functools.cache(self._folders_up_from)
@@ -74,14 +73,11 @@ class LocalImports:
         return {
             file
             for above in self.folders_above(importer)
-            for folder in self._import_roots(above)
+            for folder in (above, above / "src")
             for module in modules
             if module.partition(".")[0] in self._top_level_names(folder)
             for file in self._module_in(folder, module)
         }
-
-    def _find_import_roots(self, folder: Path) -> list[Path]:
-        return [folder, folder / "src"] if "src" in self._top_level_names(folder) else [folder]
 
     def _find_module(self, folder: Path, module: str) -> list[Path]:
         files = (folder / f"{module.replace('.', '/')}{end}" for end in (".py", "/__init__.py"))
