@@ -1,10 +1,10 @@
 """Where the built-in suites lie. Their files are named from the package, not from a project."""
 
-import hashlib
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
+
+from ci_bench.suites import VERSIONS
 
 _FOLDER = "ci_bench/suites"
-_INSTALLATION = Path(__file__).parents[2]
 
 
 def suite_file(suite: str, size: str) -> str:
@@ -20,8 +20,6 @@ def suite_module(file: str) -> str:
 
 
 def suite_hashes(file: str) -> dict[str, str]:
-    """Of the suite's code and what all suites share; of their bytes, so any Python agrees."""
-    folder = (_INSTALLATION / file).parent
-    sources = [*sorted(folder.glob("*.py")), *sorted(folder.parent.glob("*.py"))]
-    digest = hashlib.sha256(b"\0".join(one.read_bytes() for one in sources)).hexdigest()[:16]
-    return {"source_hash": digest, "numbers_hash": digest}
+    """Return the suite's version in place of hashes, so that a refactor resets no baseline."""
+    version = VERSIONS[PurePosixPath(file).parent.name]
+    return {"source_hash": version, "numbers_hash": version}
