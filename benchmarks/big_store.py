@@ -19,11 +19,11 @@ from pathlib import Path
 import numpy as np
 
 from ci_bench.git.command import git
-from ci_bench.history.layout import RUNS, SUMMARIES, Entry, digest_runner
-from ci_bench.history.store import open_store
-from ci_bench.results.files import serialise
-from ci_bench.results.run import Case, Measurement, Run
-from ci_bench.results.summary import SeriesSummary, summarise
+from ci_bench.model.files import serialise
+from ci_bench.model.run import Case, Measurement, Run
+from ci_bench.model.summary import SeriesSummary, summarise
+from ci_bench.store.layout import RUNS, SUMMARIES, Entry, digest_runner
+from ci_bench.store.store import open_store
 
 RUNNER = "gpu-box"
 BRANCH = "ci-bench-data"

@@ -33,7 +33,7 @@ from scipy.signal import lfilter
 from benchmarks.big_store import make_store
 from benchmarks.replay_histories import noise, read_history
 from ci_bench.config.settings import Settings
-from ci_bench.stats.shifts import Shift, find_shifts
+from ci_bench.history.change_points.shifts import Shift, find_shifts
 
 MARGIN = 5
 STEP = 1.15

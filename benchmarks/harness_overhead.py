@@ -9,7 +9,7 @@ from collections.abc import Callable
 import mlx.core as mx
 
 from ci_bench import Call
-from ci_bench.backends.catalogue import open_backend
+from ci_bench.worker.backends import open_backend
 from ci_bench.worker.timer import Timer
 
 TARGET_SECONDS = 1e-6

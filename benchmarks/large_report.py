@@ -5,14 +5,14 @@ import statistics
 import time
 
 from ci_bench.cli.main import collect_garbage_seldom
-from ci_bench.compare.acceptance import Slowdowns
 from ci_bench.github.comment import COMMENT_LIMIT_BYTES
 from ci_bench.github.runner import SUMMARY_LIMIT_BYTES
+from ci_bench.judge.acceptance import Slowdowns
+from ci_bench.model.comparison import Comparison, Row
+from ci_bench.model.files import parse, serialise
+from ci_bench.model.run import Case, Measurement, ProcessSamples, Run
 from ci_bench.report.markdown import render_markdown
 from ci_bench.report.view import build_report
-from ci_bench.results.comparison import Comparison, Row
-from ci_bench.results.files import parse, serialise
-from ci_bench.results.run import Case, Measurement, ProcessSamples, Run
 
 RUNNERS, ROWS_EACH, PAIRS, ROUNDS = 4, 2500, 6, 8
 TARGET_SECONDS = 3

@@ -30,12 +30,12 @@ from tempfile import TemporaryDirectory
 from rich.console import Console
 from rich.table import Table
 
-from ci_bench.compare.rule import Policy
-from ci_bench.compare.stored import judge_stored
-from ci_bench.history.baseline import find_baseline
-from ci_bench.history.store import open_store
-from ci_bench.results.baseline import Baseline
-from ci_bench.results.run import Case, Measurement, ProcessSamples, Run
+from ci_bench.judge.rule import Policy
+from ci_bench.judge.stored import judge_stored
+from ci_bench.model.baseline import Baseline
+from ci_bench.model.run import Case, Measurement, ProcessSamples, Run
+from ci_bench.store.baseline import find_baseline
+from ci_bench.store.store import open_store
 
 FIXED_RULE = 1.10
 STEP = 1.25

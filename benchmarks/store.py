@@ -20,13 +20,13 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from benchmarks.big_store import BigStore, make_store
-from ci_bench.flows.check import ANCESTORS
+from ci_bench.check.check import ANCESTORS
 from ci_bench.git.command import git
 from ci_bench.git.repository import Repository
-from ci_bench.history.baseline import WINDOW, find_baseline
-from ci_bench.history.store import open_store
-from ci_bench.results.run import Measurement, ProcessSamples, Run
-from ci_bench.results.summary import Summary
+from ci_bench.model.run import Measurement, ProcessSamples, Run
+from ci_bench.model.summary import Summary
+from ci_bench.store.baseline import WINDOW, find_baseline
+from ci_bench.store.store import open_store
 
 LOOKUP_SECONDS, LOOKUP_GROWTH = 2.0, 2.0
 CLONES = {"full clone": [], "shallow clone": ["--depth=1"]}

@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from ci_bench.results.files import read_run
+from ci_bench.model.files import read_run
 
 TARGET_SECONDS = 120
 TARGET_ROWS = 182

@@ -16,8 +16,8 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from ci_bench.flows.planning import PROCESSES_ALONE
-from ci_bench.results.files import read_run
+from ci_bench.measure.planning import PROCESSES_ALONE
+from ci_bench.model.files import read_run
 
 TARGET_DIFFERENCE = 0.05
 SHORTEST_SECONDS = 100e-6

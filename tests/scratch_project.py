@@ -8,9 +8,9 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
+from ci_bench.model.files import read_result
 from ci_bench.report.json_rows import render_json
 from ci_bench.report.view import build_report
-from ci_bench.results.files import read_result
 
 HEADER = "from ci_bench import Call, Metric, benchmark, shared, skip\n"
 HEALTHY = """

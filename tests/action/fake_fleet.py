@@ -3,7 +3,7 @@
 import itertools
 import re
 
-from ci_bench.results.files import serialise
+from ci_bench.model.files import serialise
 from tests.github import events
 from tests.github.api_repository import FORK, zipped
 from tests.report.results import BASE, HEAD, comparison, row

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ci_bench.compare.acceptance import MOST_LIMITS
+from ci_bench.judge.acceptance import MOST_LIMITS
 from tests.report.results import failed, metric, row
 
 LABEL = "accept-slowdown"

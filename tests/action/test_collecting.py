@@ -8,13 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from ci_bench.compare.acceptance import Slowdowns
 from ci_bench.errors import UsageError
 from ci_bench.github import artifacts, downloads
 from ci_bench.github.marker import Marker
+from ci_bench.judge.acceptance import Slowdowns
+from ci_bench.model.comparison import Comparison, StoredBaseline
+from ci_bench.model.files import parse, serialise
 from ci_bench.report.view import build_report
-from ci_bench.results.comparison import Comparison, StoredBaseline
-from ci_bench.results.files import parse, serialise
 from tests.github import events
 from tests.github.api_repository import zipped
 from tests.github.api_server import Fault

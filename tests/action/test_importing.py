@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from ci_bench.results.files import read_result
+from ci_bench.model.files import read_result
 from tests.github import events
 from tests.importers.documents import google_benchmark, hyperfine
 from tests.report.results import row

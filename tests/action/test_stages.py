@@ -12,11 +12,11 @@ from pathlib import Path
 import psutil
 import pytest
 
-from ci_bench.flows.action.inputs import Inputs
-from ci_bench.flows.action.measuring import command_line, find_base
+from ci_bench.github.action.inputs import Inputs
+from ci_bench.github.action.measuring import command_line, find_base
 from ci_bench.github.job import Job
-from ci_bench.history.store import open_store
-from ci_bench.results.files import read_result, serialise
+from ci_bench.model.files import read_result, serialise
+from ci_bench.store.store import open_store
 from tests.action import small_project
 from tests.action.shipped import ACTION, load
 from tests.github import events

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from ci_bench.flows.action import watching
+from ci_bench.github.action import watching
 from tests.github.api_server import Fault
 
 MINUTE = 60

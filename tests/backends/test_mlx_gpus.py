@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import mlx.core as mx
 import pytest
 
-from ci_bench.backends.catalogue import open_backend
 from ci_bench.errors import UsageError
+from ci_bench.worker.backends import open_backend
 
 
 @pytest.fixture

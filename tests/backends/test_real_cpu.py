@@ -9,7 +9,7 @@ import mlx.optimizers
 import pytest
 
 from ci_bench import Call
-from ci_bench.backends.catalogue import open_backend
+from ci_bench.worker.backends import open_backend
 from ci_bench.worker.timer import Timer
 from tests.optional_tools import require_tool
 from tests.scratch_project import HEALTHY

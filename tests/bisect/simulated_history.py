@@ -4,11 +4,11 @@ import functools
 import math
 import random
 
-from ci_bench.compare.bisection import Unusable, search
-from ci_bench.compare.evidence import Evidence
-from ci_bench.compare.readings import Reading, gives_a_level, gives_verdicts
-from ci_bench.results.run import ProcessSamples
-from tests.compare.simulated_pairs import measurement
+from ci_bench.bisect.readings import Reading, gives_a_level, gives_verdicts
+from ci_bench.bisect.search import Unusable, search
+from ci_bench.judge.sequential import Evidence
+from ci_bench.model.run import ProcessSamples
+from tests.judge.simulated_pairs import measurement
 
 THRESHOLD = 0.02
 

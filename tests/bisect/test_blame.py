@@ -2,12 +2,12 @@
 
 import math
 
-from ci_bench.compare.readings import Reading
-from ci_bench.compare.rule import decide
-from ci_bench.flows.bisect.blame import Blame
-from ci_bench.git.lineage import Lineage
+from ci_bench.bisect.blame import Blame
+from ci_bench.bisect.lineage import Lineage
+from ci_bench.bisect.readings import Reading
 from ci_bench.git.repository import Repository
-from ci_bench.stats.estimate import Estimate
+from ci_bench.judge.estimate import Estimate
+from ci_bench.judge.rule import decide
 
 
 class FileCounter:

@@ -8,7 +8,7 @@ import sys
 import psutil
 import pytest
 
-from ci_bench.measure.checkouts import revisions
+from ci_bench.bisect import revisions
 from tests.in_process import run_in_process
 from tests.measure.test_failures import eventually, is_gone
 from tests.scratch_project import COSTED, HEADER

@@ -2,8 +2,8 @@
 
 import pytest
 
+from ci_bench.bisect.lineage import Lineage
 from ci_bench.errors import InfrastructureError, UsageError
-from ci_bench.git.lineage import Lineage
 from ci_bench.git.repository import Repository
 
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import pytest
 
-from ci_bench.report.bisection import print_bisection, render_bisection_markdown
-from ci_bench.report.bisection_json import render_bisection_json
-from ci_bench.results.bisection import Answer, Bisection, Measure, Step
-from ci_bench.results.comparison import Finding
-from ci_bench.results.run import Case, MetricSpec
+from ci_bench.bisect.model import Answer, Bisection, Measure, Step
+from ci_bench.bisect.report import print_bisection, render_bisection_markdown
+from ci_bench.bisect.report_json import render_bisection_json
+from ci_bench.model.comparison import Finding
+from ci_bench.model.run import Case, MetricSpec
 from tests.report.rendered import Page
 
 A, B, C, D = (letter * 40 for letter in "abcd")

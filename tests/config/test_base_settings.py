@@ -1,7 +1,7 @@
 import pytest
 
-from ci_bench.flows.base_settings import base_settings
-from ci_bench.flows.request import make_request
+from ci_bench.check.base_settings import base_settings
+from ci_bench.check.request import make_request
 from tests.github.upstream import Upstream
 
 FLEET = '[github.fleet.box]\nlabels = "gpu"\nbackend = "{}"'

@@ -1,9 +1,9 @@
 import pytest
 
+from ci_bench.check.request import find_project
 from ci_bench.config.files import read_settings
 from ci_bench.config.project import Project
 from ci_bench.errors import UsageError
-from ci_bench.flows.request import find_project
 
 OWN, SHARED = "ci-bench.toml", "pyproject.toml"
 

@@ -3,8 +3,8 @@
 import random
 from datetime import datetime, timedelta, timezone
 
-from ci_bench.results.run import Case, Failure, Measurement, MetricSpec, ProcessSamples, Run
-from tests.history.runs import commit_id
+from ci_bench.model.run import Case, Failure, Measurement, MetricSpec, ProcessSamples, Run
+from tests.store.runs import commit_id
 
 COMMITS = 80
 SLOWED_AT, UPGRADED_AT, SPED_UP_AT, BROKEN_AT = 60, 40, 20, 77

@@ -6,9 +6,9 @@ from urllib.parse import parse_qs
 import pytest
 
 from ci_bench.errors import UsageError
-from ci_bench.flows.dashboard import repository_url
 from ci_bench.git.web_address import web_address
-from ci_bench.report.dashboard.links import chart_url
+from ci_bench.history.dashboard.command import repository_url
+from ci_bench.report.links import chart_url
 from tests.dashboard.story import MARKUP
 
 

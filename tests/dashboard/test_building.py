@@ -6,10 +6,10 @@ import pytest
 
 from ci_bench.config.project import Project
 from ci_bench.errors import UsageError
-from ci_bench.flows.dashboard import build_dashboard
-from ci_bench.history.store import open_store
-from ci_bench.report.dashboard import folder
-from tests.history.runs import measured, run_at
+from ci_bench.history.dashboard import folder
+from ci_bench.history.dashboard.command import build_dashboard
+from ci_bench.store.store import open_store
+from tests.store.runs import measured, run_at
 
 
 def build(root, *runs, store=".ci-bench"):

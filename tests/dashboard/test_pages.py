@@ -6,14 +6,14 @@ import pytest
 from playwright.sync_api import expect
 
 from ci_bench.config.project import Project
-from ci_bench.flows.dashboard import build_dashboard
-from ci_bench.history.store import open_store
+from ci_bench.history.dashboard.command import build_dashboard
 from ci_bench.report import wording
-from ci_bench.report.dashboard.links import chart_url
+from ci_bench.report.links import chart_url
+from ci_bench.store.store import open_store
 from tests.browser import open_page
 from tests.dashboard import story
 from tests.dashboard.story import ATTENTION, DECODE, MARKUP, ODD, REPOSITORY, SORT
-from tests.history.runs import commit_id
+from tests.store.runs import commit_id
 
 DESKTOP = {"width": 1100, "height": 900}
 PATIENCE_MS = 180_000

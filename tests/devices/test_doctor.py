@@ -11,16 +11,16 @@ import mlx.core as mx
 import pytest
 
 from ci_bench import __version__
-from ci_bench.backends.catalogue import BACKENDS
-from ci_bench.backends.known_work import known_work
-from ci_bench.flows.doctor import examination, sensitivity
-from ci_bench.flows.doctor.privacy import without_private_details
-from ci_bench.flows.doctor.remedies import remedy
-from ci_bench.flows.doctor.sensitivity import smallest_slowdown
-from ci_bench.report.doctor import render_diagnosis
-from ci_bench.results.comparison import Finding
-from ci_bench.results.diagnosis import BackendDiagnosis, Diagnosis, Fault, Timing
-from ci_bench.results.run import Case, Failure, Measurement, ProcessSamples
+from ci_bench.model.comparison import Finding
+from ci_bench.model.run import Case, Failure, Measurement, ProcessSamples
+from ci_bench.setup.doctor import examination, sensitivity
+from ci_bench.setup.doctor.diagnosis import BackendDiagnosis, Diagnosis, Fault, Timing
+from ci_bench.setup.doctor.privacy import without_private_details
+from ci_bench.setup.doctor.remedies import remedy
+from ci_bench.setup.doctor.report import render_diagnosis
+from ci_bench.setup.doctor.sensitivity import smallest_slowdown
+from ci_bench.worker.backends import BACKENDS
+from ci_bench.worker.frameworks.known_work import known_work
 from tests.backends.simulation import simulate_gpu
 from tests.in_process import run_in_process
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from ci_bench.results.files import read_result
+from ci_bench.model.files import read_result
 from tests.docs.manual import CONTRIBUTING, ROOT, examples
 
 COMMAND = 'ci-bench() { "$0" -m ci_bench "$@"; }\n'

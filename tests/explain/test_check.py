@@ -2,7 +2,7 @@
 
 import json
 
-from ci_bench.flows import explaining
+from ci_bench.explain import regressions as explaining
 from tests.in_process import run_in_process
 from tests.report.rendered import Page, comment
 

@@ -3,7 +3,7 @@
 import pytest
 
 from ci_bench.explain.explanation import explain
-from ci_bench.results.profile import GraphBreak
+from ci_bench.explain.profile import GraphBreak
 from tests.explain.profiles import EDITED, UNTOUCHED, entry, profile
 
 PRODUCT = entry("aten::mm", 10)

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from ci_bench import Call
-from ci_bench.backends.catalogue import open_backend
-from ci_bench.backends.host_gauges import PythonAllocations
+from ci_bench.worker.backends import open_backend
+from ci_bench.worker.devices.host_gauges import PythonAllocations
 from ci_bench.worker.held_arrays import held_bytes
 
 MIB = 2**20

@@ -4,12 +4,12 @@ import random
 
 import pytest
 
-from ci_bench.compare.paired import judge_pairs
-from ci_bench.compare.rule import Policy
-from ci_bench.compare.stored import compare_runs
-from ci_bench.results.footprint import FootprintThresholds
-from ci_bench.results.run import Measurement, ProcessSamples
-from tests.changes.series import history_of, noisy, run_on_day
+from ci_bench.judge.paired import judge_pairs
+from ci_bench.judge.rule import Policy
+from ci_bench.judge.stored import compare_runs
+from ci_bench.model.measures import FootprintThresholds
+from ci_bench.model.run import Measurement, ProcessSamples
+from tests.history.series import history_of, noisy, run_on_day
 from tests.report.rendered import comment
 from tests.report.results import case, run
 

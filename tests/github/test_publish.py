@@ -4,9 +4,9 @@ import sys
 import pytest
 
 from ci_bench.errors import InfrastructureError, UsageError
-from ci_bench.flows.publish import publish_files
-from ci_bench.results.comparison import StoredBaseline
-from ci_bench.results.files import serialise
+from ci_bench.github.publish import publish_files
+from ci_bench.model.comparison import StoredBaseline
+from ci_bench.model.files import serialise
 from tests.github import events
 from tests.github.api_repository import PULL_REQUEST, REPOSITORY
 from tests.github.api_server import Fault

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ci_bench.results.files import read_result
+from ci_bench.model.files import read_result
 from tests.importers.documents import COMMIT, action_data, asv, google_benchmark, hyperfine
 from tests.in_process import run_in_process
 

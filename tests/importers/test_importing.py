@@ -6,11 +6,11 @@ import pytest
 from ci_bench.config.project import Project
 from ci_bench.config.settings import Settings
 from ci_bench.errors import UsageError
-from ci_bench.flows.imported_history import import_history
-from ci_bench.history import store as store_module
-from ci_bench.history.store import open_store
 from ci_bench.importers.files import ForeignFile
-from tests.history.runs import new_repository
+from ci_bench.importers.imported_history import import_history
+from ci_bench.store import store as store_module
+from ci_bench.store.store import open_store
+from tests.store.runs import new_repository
 
 SAMPLES = Path(__file__).parents[3] / "shared/samples"
 HEADER = "commit,time,add\n"

@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ci_bench.compare.rule import Policy
-from ci_bench.compare.stored import compare_runs
 from ci_bench.errors import UsageError
+from ci_bench.judge.rule import Policy
+from ci_bench.judge.stored import compare_runs
+from ci_bench.model.files import parse, serialise
+from ci_bench.model.run import Run
 from ci_bench.report.json_rows import render_json
 from ci_bench.report.view import build_report
-from ci_bench.results.files import parse, serialise
-from ci_bench.results.run import Run
 from tests.damage import damaged, seeded
 from tests.importers.documents import FORMATS, asv
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from ci_bench.compare.rule import Policy
-from ci_bench.compare.stored import compare_runs
+from ci_bench.judge.rule import Policy
+from ci_bench.judge.stored import compare_runs
 from ci_bench.report.view import build_report
 from tests.importers.documents import entry, google_benchmark
 

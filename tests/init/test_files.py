@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from ci_bench.config.github_settings import GitHubSettings
-from ci_bench.flows.init.workflows import Workflows
 from ci_bench.github.marker import KEY
+from ci_bench.setup.init.workflows import Workflows
 from tests.action.shipped import EXAMPLES, PLACEHOLDER, load
 from tests.init.newcomer import PACKAGE, USES, next_steps
 from tests.optional_tools import require_tool

@@ -7,8 +7,8 @@ import venv
 import pytest
 from setuptools.discovery import FlatLayoutPackageFinder
 
-from ci_bench.flows.init.findings import look_around
-from ci_bench.flows.request import make_request
+from ci_bench.check.request import make_request
+from ci_bench.setup.init.findings import look_around
 from tests.init.newcomer import PACKAGE, PYTEST_BENCHMARK, next_steps
 from tests.scratch_project import HEADER, HEALTHY
 

@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from ci_bench.flows.init.installation import Installation
-from ci_bench.flows.init.sources import Sources
+from ci_bench.setup.init.installation import Installation
+from ci_bench.setup.init.sources import Sources
 from tests.init.newcomer import PACKAGE
 from tests.optional_tools import require_tool
 

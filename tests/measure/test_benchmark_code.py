@@ -5,8 +5,8 @@ import pytest
 from ci_bench.measure.caveats import doubtful_helper_caveats
 from ci_bench.measure.checkouts.benchmark_code import BenchmarkCode
 from ci_bench.measure.discovery.inventory import Listing
-from ci_bench.measure.timing.trial import Trial
-from ci_bench.results.run import Case, Failure, Measurement, ProcessSamples
+from ci_bench.measure.timing.case_state import Trial
+from ci_bench.model.run import Case, Failure, Measurement, ProcessSamples
 
 TIMED = "def test_it(benchmark): ...\n"
 USES = "import mylib, test_plain, test_runner, t_test, package.test_inner\nopen('sizes.json')\n"

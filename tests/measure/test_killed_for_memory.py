@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from ci_bench.flows.request import make_request
-from ci_bench.flows.run import run
+from ci_bench.check.request import make_request
+from ci_bench.check.run import run
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux kills")

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from ci_bench.flows.check import check
-from ci_bench.flows.request import make_request
+from ci_bench.check.check import check
+from ci_bench.check.request import make_request
 from tests.scratch_project import COSTED, HEALTHY
 
 WORKS = """

@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from ci_bench.compare.rule import Policy
-from ci_bench.compare.stored import compare_runs
-from ci_bench.results.files import read_result
+from ci_bench.judge.rule import Policy
+from ci_bench.judge.stored import compare_runs
+from ci_bench.model.files import read_result
 from tests.measure.test_failures import eventually, is_gone
 from tests.scratch_project import HEALTHY
 

@@ -6,10 +6,10 @@ import pytest
 
 from ci_bench.measure.discovery.inventory import Listing
 from ci_bench.measure.processes.worker import Stop
+from ci_bench.measure.timing.case_state import Trial
 from ci_bench.measure.timing.triage import Triage, share_collision
-from ci_bench.measure.timing.trial import Trial
-from ci_bench.results.run import Failure
-from tests.compare.simulated_pairs import measurement
+from ci_bench.model.run import Failure
+from tests.judge.simulated_pairs import measurement
 
 FAILED = Stop(Failure(kind="exception", message="ValueError"))
 

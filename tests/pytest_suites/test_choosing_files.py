@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from ci_bench.check.request import make_request
 from ci_bench.errors import UsageError
-from ci_bench.flows.request import make_request
 from ci_bench.measure.discovery.inventory import PYTEST_SUPPORT, frameworks_to_preload
 from ci_bench.measure.discovery.pytest_files import PytestFiles
 

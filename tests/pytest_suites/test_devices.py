@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 import torch
 
-from ci_bench.backends.device_use import DeviceUse
 from ci_bench.errors import UsageError
 from ci_bench.measure.processes.environment import only_device
+from ci_bench.worker.frameworks.device_use import DeviceUse
 from tests.backends.simulation import simulate_gpu
 
 KERNEL_SECONDS = 0.01

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from ci_bench.measure.discovery.positions import Likeness, ids_with_other_values
-from ci_bench.worker.pytest_suite.likeness import likeness
+from ci_bench.worker.kinds.pytest.param_digest import likeness
 
 OLD = make_dataclass("Config", ["size"])
 NEW = make_dataclass("Config", ["size", ("verbose", bool, False)])

@@ -3,7 +3,7 @@ import io
 import pytest
 from rich.text import Text
 
-from ci_bench.compare.acceptance import Slowdowns
+from ci_bench.judge.acceptance import Slowdowns
 from ci_bench.report.terminal import print_terminal
 from ci_bench.report.view import build_report
 from tests.report.rendered import terminal

@@ -4,8 +4,8 @@ from datetime import timedelta
 import pytest
 
 from ci_bench.errors import ExitStatus, UsageError
+from ci_bench.model.run import Caveat, Measurement
 from ci_bench.report.view import build_report
-from ci_bench.results.run import Caveat, Measurement
 from tests.report.results import (
     BASE,
     HEAD,

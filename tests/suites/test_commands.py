@@ -8,8 +8,8 @@ import sysconfig
 
 import pytest
 
+from ci_bench.check.request import make_request
 from ci_bench.errors import UsageError
-from ci_bench.flows.request import make_request
 from tests.backends.simulation import simulate_gpu
 from tests.in_process import run_in_process
 from tests.scratch_project import HEALTHY

@@ -12,8 +12,8 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from ci_bench.api import Skipped
-from ci_bench.backends.catalogue import open_backend
 from ci_bench.suites import parity
+from ci_bench.worker.backends import open_backend
 from ci_bench.worker.timer import Timer
 from tests.suites.cases import cases, prepare, result_of
 

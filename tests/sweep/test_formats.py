@@ -11,12 +11,12 @@ from pathlib import Path
 import pytest
 from rich.text import Text
 
+from ci_bench.model.files import serialise
 from ci_bench.report.csv_rows import render_csv
 from ci_bench.report.json_rows import render_json
 from ci_bench.report.sweep.markdown import sweep_markdown
 from ci_bench.report.view import build_report
 from ci_bench.report.wording import rate
-from ci_bench.results.files import serialise
 from tests.report.rendered import Page, terminal
 from tests.report.results import SCENES, comparison, row, run
 from tests.sweep.runs import FLEET, HOSTILE, HOSTILE_RUNS, many_cases, timed
@@ -117,7 +117,7 @@ import sys
 from pathlib import Path
 from ci_bench.report import csv_rows, terminal, view
 from ci_bench.report.sweep.markdown import sweep_markdown
-from ci_bench.results.files import read_result
+from ci_bench.model.files import read_result
 for file in sys.argv[1:]:
     report = view.build_report([read_result(Path(file))])
     terminal.print_terminal(report, sys.stderr)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ci_bench.compare.acceptance import Slowdowns
+from ci_bench.judge.acceptance import Slowdowns
 from ci_bench.report.html_page import render_html
 from ci_bench.report.view import build_report
 from tests.browser import open_page

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from ci_bench.model.run import Failure, Measurement
 from ci_bench.report.sweep.tables import sweep_of
 from ci_bench.report.view import build_report
-from ci_bench.results.run import Failure, Measurement
 from tests.report.results import SCENES, measurement, run, whole_file
 from tests.sweep.runs import FLEET, cells, sweep, timed
 

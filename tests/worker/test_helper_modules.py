@@ -6,8 +6,8 @@ from types import ModuleType
 import pytest
 
 from ci_bench import api
-from ci_bench.worker.discovery import describe, load_file
 from ci_bench.worker.helper_modules import HelperModules
+from ci_bench.worker.kinds.native.loading import describe, load_file
 from ci_bench.worker.source_hash import SourceHasher
 
 BENCHMARKS = """\

@@ -33,10 +33,10 @@ def bisect(
     """Find the commit that made a case slower."""
     others = ("good", "bad", "paths", "patterns", "params", "form", "others")
     flags = {name: value for name, value in locals().items() if name not in others}
-    from ci_bench.flows.bisect.command import bisect
-    from ci_bench.flows.request import make_request
-    from ci_bench.report.bisection import print_bisection, render_bisection_markdown
-    from ci_bench.report.bisection_json import render_bisection_json
+    from ci_bench.bisect.command import bisect
+    from ci_bench.bisect.report import print_bisection, render_bisection_markdown
+    from ci_bench.bisect.report_json import render_bisection_json
+    from ci_bench.check.request import make_request
 
     request = make_request(paths or [], patterns or [], None, flags, params=params or [])
     found = bisect(request, good, bad)

@@ -21,8 +21,8 @@ def dashboard(
     ] = None,
 ) -> None:
     """Write the store's history as a static site."""
-    from ci_bench.flows.dashboard import build_dashboard
-    from ci_bench.flows.request import find_project
+    from ci_bench.check.request import find_project
+    from ci_bench.history.dashboard.command import build_dashboard
     from ci_bench.report.printable import one_line
     from ci_bench.report.wording import counted
 

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import typer
 
+from ci_bench.model.comparison import Comparison
+from ci_bench.model.disk import write_whole
+from ci_bench.model.files import serialise
+from ci_bench.model.run import Run
 from ci_bench.report.terminal import print_terminal
 from ci_bench.report.view import build_report
-from ci_bench.results.comparison import Comparison
-from ci_bench.results.disk import write_whole
-from ci_bench.results.files import serialise
-from ci_bench.results.run import Run
 
 
 def deliver(result: Run | Comparison, output: Path | None) -> typer.Exit:

@@ -18,9 +18,9 @@ def doctor(
 ) -> None:
     """Test this machine: which backends work, and how well they can be timed."""
     flags = dict(locals())
-    from ci_bench.flows.doctor.examination import examine
-    from ci_bench.flows.request import find_project
-    from ci_bench.report.doctor import render_diagnosis
+    from ci_bench.check.request import find_project
+    from ci_bench.setup.doctor.examination import examine
+    from ci_bench.setup.doctor.report import render_diagnosis
 
     diagnosis = examine(find_project(flags))
     print(render_diagnosis(diagnosis))

@@ -18,11 +18,11 @@ def history(
     form: Annotated[Literal["terminal", "markdown", "json"], Option("--format")] = "terminal",
 ) -> None:
     """List when each case changed, and in which commit."""
-    from ci_bench.flows.history import Filters, load_history
-    from ci_bench.flows.request import find_project
-    from ci_bench.report.history_json import render_history_json
-    from ci_bench.report.history_markdown import render_history_markdown
-    from ci_bench.report.history_terminal import print_history
+    from ci_bench.check.request import find_project
+    from ci_bench.history.command import Filters, load_history
+    from ci_bench.history.markdown import render_history_markdown
+    from ci_bench.history.report_json import render_history_json
+    from ci_bench.history.terminal import print_history
     from ci_bench.report.printable import one_line
 
     backends = [name.strip() for given in backend or () for name in given.split(",")]

@@ -9,7 +9,7 @@ from ci_bench.cli import options
 from ci_bench.cli.messages import say, warn
 
 if TYPE_CHECKING:
-    from ci_bench.flows.imported_files import KeptRun, StoredHistory
+    from ci_bench.importers.command import KeptRun, StoredHistory
 
 _Direction = Annotated[
     list[str] | None,
@@ -63,8 +63,8 @@ def import_file(
 
     They go into the store, unless there is --base, or --output without --store.
     """
-    from ci_bench.flows.imported_files import KeptRun, StoredHistory, import_files
-    from ci_bench.flows.imported_run import Choices
+    from ci_bench.importers.command import KeptRun, StoredHistory, import_files
+    from ci_bench.importers.imported_run import Choices
 
     choices = Choices(runner, commit, suite, higher_is_better or (), lower_is_better or ())
     flags = {"store": store, "threshold": threshold, "runners": runners}
@@ -90,8 +90,8 @@ def _tell_of_history(history: "StoredHistory") -> None:
 
 
 def _tell_of_run(kept: "KeptRun", output: Path | None) -> None:
+    from ci_bench.model.wording import name_some
     from ci_bench.report.wording import counted
-    from ci_bench.results.wording import name_some
 
     run = kept.run
     cases = counted(len(run.measurements), "case")

@@ -29,6 +29,6 @@ def init(
 
     It overwrites nothing. In a repository of several projects, run it in the folder of each.
     """
-    from ci_bench.flows.init.command import initialise
+    from ci_bench.setup.init.command import initialise
 
     print(initialise(fleet or [], uses, default_branch))

@@ -8,7 +8,7 @@ from typer import Option
 from ci_bench.cli import options
 
 if TYPE_CHECKING:
-    from ci_bench.flows.request import Request
+    from ci_bench.check.request import Request
 
 
 def check(
@@ -48,8 +48,8 @@ def check(
 ) -> None:
     """Judge the working tree against its merge base with REF."""
     request = _request(**locals())
+    from ci_bench.check.check import check
     from ci_bench.cli.delivery import deliver
-    from ci_bench.flows.check import check
 
     raise deliver(check(request, base), output)
 
@@ -75,8 +75,8 @@ def run(
 ) -> None:
     """Measure the working tree."""
     request = _request(**locals())
+    from ci_bench.check.run import Interrupted, run
     from ci_bench.cli.delivery import deliver
-    from ci_bench.flows.run import Interrupted, run
 
     try:
         result = run(request)
@@ -98,8 +98,8 @@ def _request(
     **settings: object,
 ) -> "Request":
     """Takes all the arguments of a command. Those that it does not name are settings."""
-    from ci_bench.flows.request import make_request
-    from ci_bench.results.disk import require_writable
+    from ci_bench.check.request import make_request
+    from ci_bench.model.disk import require_writable
 
     request = make_request(
         paths or [], patterns or [], shard, settings, params=params or [], suite=suite, size=size

@@ -23,9 +23,9 @@ def prune(
     Of older runs, each runner's first commit in a month keeps its raw samples. A branch is
     replaced by one commit, since its history would keep the files.
     """
-    from ci_bench.flows.pruning import prune
-    from ci_bench.flows.request import find_project
-    from ci_bench.history.store import is_branch
+    from ci_bench.check.request import find_project
+    from ci_bench.store.prune_command import prune
+    from ci_bench.store.store import is_branch
 
     project = find_project({"store": store})
     pruning, where = prune(project, keep_days, dry_run), project.settings.store

@@ -31,7 +31,7 @@ def publish(
 
     Reads GITHUB_TOKEN and GITHUB_API_URL. Exits 0 whatever the verdict.
     """
-    from ci_bench.flows.publish import publish_files
+    from ci_bench.github.publish import publish_files
 
     expected = [name.strip() for name in expect.split(",") if name.strip()]
     publish_files(
@@ -41,6 +41,6 @@ def publish(
 
 def action() -> int:
     """What action.yml runs. Not a public interface."""
-    from ci_bench.flows.action.stages import run_action
+    from ci_bench.github.action.stages import run_action
 
     return run_action()

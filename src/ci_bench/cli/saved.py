@@ -11,8 +11,8 @@ from ci_bench.cli import options
 
 def record(files: options.Files, store: options.Store = None) -> None:
     """Add runs to the store."""
-    from ci_bench.flows.request import find_project
-    from ci_bench.flows.saved import record
+    from ci_bench.check.request import find_project
+    from ci_bench.check.saved import record
 
     project = find_project({"store": store})
     for run in record(project, files):
@@ -28,9 +28,9 @@ def compare(
     output: options.Output = None,
 ) -> None:
     """Judge two saved runs."""
+    from ci_bench.check.request import find_project
+    from ci_bench.check.saved import compare
     from ci_bench.cli.delivery import deliver
-    from ci_bench.flows.request import find_project
-    from ci_bench.flows.saved import compare
 
     raise deliver(compare(find_project({"threshold": threshold}), base_file, head_file), output)
 
@@ -45,14 +45,14 @@ def report(
     ] = None,
 ) -> None:
     """Merge what other commands saved, and print it."""
-    from ci_bench.flows.request import find_project
+    from ci_bench.check.request import find_project
+    from ci_bench.model.files import read_result
     from ci_bench.report.csv_rows import render_csv
     from ci_bench.report.html_page import render_html
     from ci_bench.report.json_rows import render_json
     from ci_bench.report.markdown import render_markdown
     from ci_bench.report.terminal import print_terminal
     from ci_bench.report.view import build_report
-    from ci_bench.results.files import read_result
 
     view = build_report([read_result(file) for file in files])
     if form == "terminal":

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from ci_bench.backends.catalogue import require_known
+from ci_bench.worker.backends import require_known
 
 
 class Table(BaseModel):

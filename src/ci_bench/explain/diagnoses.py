@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ci_bench.backends.recorder import COMPILING, WAIT
 from ci_bench.explain.differences import Difference, net_gain, typical
 from ci_bench.explain.phrases import calls_phrase, count, quoted
-from ci_bench.results.explanation import Location
-from ci_bench.results.profile import Profile
+from ci_bench.explain.profile import Profile
+from ci_bench.model.explanation import Location
+from ci_bench.worker.profiling.recorder import COMPILING, WAIT
 
 _FUSED = re.compile(
     r"aten::(_scaled_dot_product_(flash|efficient|cudnn|fused|attention_math_for_mps)\w*"

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ci_bench.results.explanation import Location
-from ci_bench.results.profile import Entry, Profile
+from ci_bench.explain.profile import Entry, Profile
+from ci_bench.model.explanation import Location
 
 _LEAST_GROWTH_OF_THE_SAME_WORK = 0.15
 """Two processes differ by a few percent in whatever they do."""

@@ -1,8 +1,14 @@
 """The pieces of an explanation's sentence."""
 
-from ci_bench.backends.recorder import COLLECTING, COMPILED_REGION, COMPILING, WAIT, WHOLE_GRAPH
 from ci_bench.explain.differences import Difference
-from ci_bench.results.explanation import Location
+from ci_bench.model.explanation import Location
+from ci_bench.worker.profiling.recorder import (
+    COLLECTING,
+    COMPILED_REGION,
+    COMPILING,
+    WAIT,
+    WHOLE_GRAPH,
+)
 
 _DESCRIPTIONS = {COLLECTING, COMPILED_REGION, WAIT, WHOLE_GRAPH}
 _LONGEST_NAME = 80

@@ -2,13 +2,13 @@
 
 from pydantic import AwareDatetime
 
-from ci_bench.compare.acceptance import Slowdowns
 from ci_bench.github.api import Api
 from ci_bench.github.comment import Previous
 from ci_bench.github.job import Label
 from ci_bench.github.marker import Acceptance
 from ci_bench.github.pull_request import READING_PULLS
-from ci_bench.results.record import Record
+from ci_bench.judge.acceptance import Slowdowns
+from ci_bench.model.record import Record
 
 
 class Account(Record):

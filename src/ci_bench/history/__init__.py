@@ -1,1 +1,1 @@
-"""Stores of past runs, and the baselines that come from them."""
+"""When each case changed: change points, the `history` command and the dashboard."""

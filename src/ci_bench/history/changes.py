@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from ci_bench.history.change_points.alternation import evened_out
+from ci_bench.history.change_points.segments import SHORTEST_LEVEL, Place
+from ci_bench.history.change_points.shifts import Shift, find_shifts
 from ci_bench.history.points import Setups
-from ci_bench.results.timeline import Break, Change, Level, Timeline
-from ci_bench.stats.alternation import evened_out
-from ci_bench.stats.segments import SHORTEST_LEVEL, Place
-from ci_bench.stats.shifts import Shift, find_shifts
+from ci_bench.history.timeline import Break, Change, Level, Timeline
 
 
 def analyse(plain: Timeline, setups: Setups, threshold: float) -> tuple[Timeline, list[Change]]:

@@ -7,8 +7,8 @@ import numpy as np
 
 from ci_bench.history.changes import analyse
 from ci_bench.history.points import Setups
-from ci_bench.results.footprint import FootprintThresholds, smallest_change
-from ci_bench.results.timeline import Change, Level, Timeline
+from ci_bench.history.timeline import Change, Level, Timeline
+from ci_bench.model.measures import FootprintThresholds, smallest_change
 
 
 def analyse_with_footprints(

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from ci_bench.results.timeline import Change, ChangeGroup
+from ci_bench.history.timeline import Change, ChangeGroup
 
 
 def group_changes(changes: Iterable[Change]) -> list[ChangeGroup]:

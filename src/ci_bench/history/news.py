@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ci_bench.results.timeline import Change, ChangeGroup, History
+from ci_bench.history.timeline import Change, ChangeGroup, History
 
 _CONFIRMING_POINTS = 5
 _RECENT_POINTS = 50

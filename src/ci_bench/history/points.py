@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from ci_bench.history.change_points.noise import Floats
 from ci_bench.history.order import Order
 from ci_bench.history.readings import Readings, Setup, Table
-from ci_bench.results.baseline import fingerprint_change
-from ci_bench.results.run import MetricSpec
-from ci_bench.results.timeline import Break, Timeline
-from ci_bench.stats.noise import Floats
+from ci_bench.history.timeline import Break, Timeline
+from ci_bench.model.baseline import fingerprint_change
+from ci_bench.model.run import MetricSpec
 
 # Reruns within hours share the machine's mood, and are one piece of evidence. Nightly runs are not.
 _SECONDS_IN_ONE_POINT = 12 * 3600

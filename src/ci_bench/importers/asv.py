@@ -22,7 +22,7 @@ from ci_bench.importers.foreign_run import (
 )
 from ci_bench.importers.refusal import MAX_CASES, TOO_MANY_CASES, Refusal, quoted
 from ci_bench.importers.text import Items, Name, checked, parse_json, read_text
-from ci_bench.results.run import Failure
+from ci_bench.model.run import Failure
 
 _UNITS_BY_PREFIX = {
     "seconds": re.compile(r"time(raw)?_|Time(raw)?[A-Z_]"),

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, ValidationError, ValidatorFunctionWrapHandl
 
 from ci_bench.importers.directions import Directions
 from ci_bench.importers.units import Unit
-from ci_bench.results.run import Failure, Fingerprint
+from ci_bench.model.run import Failure, Fingerprint
 
 
 def _or_none(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:

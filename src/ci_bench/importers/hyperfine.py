@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from ci_bench.importers.foreign_run import Benchmark, ForeignRun, Hints, Measure
 from ci_bench.importers.text import Items, Name, checked
 from ci_bench.importers.units import Unit
-from ci_bench.results.run import Failure, MetricSpec
+from ci_bench.model.run import Failure, MetricSpec
 
 # A store's summaries hold a number for each process, and must stay small.
 _MOST_PROCESSES = 200

@@ -9,8 +9,8 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from ci_bench.importers.units import Unit
-from ci_bench.results.run import Case
-from ci_bench.results.summary import SeriesSummary, Summary
+from ci_bench.model.run import Case
+from ci_bench.model.summary import SeriesSummary, Summary
 
 NO_PLACE = "imported"
 """In place of a file, a backend or a framework that the other tool does not name."""

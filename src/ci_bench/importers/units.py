@@ -6,7 +6,7 @@ import re
 import unicodedata
 from dataclasses import dataclass, replace
 
-from ci_bench.results.run import MetricSpec
+from ci_bench.model.run import MetricSpec
 
 _SECONDS = {
     name: factor

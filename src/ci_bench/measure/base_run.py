@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from ci_bench.config.dependencies import changed_pins
 from ci_bench.measure.caveats import doubtful_helper_caveats, pairing_caveats
-from ci_bench.measure.checkouts.excuses import excuse
+from ci_bench.measure.checkouts.base_errors import excuse
 from ci_bench.measure.discovery.pairing import BaseSurvey
 from ci_bench.measure.processes.side import Side
-from ci_bench.measure.timing.trial import Trial
-from ci_bench.results.run import Run
+from ci_bench.measure.timing.case_state import Trial
+from ci_bench.model.run import Run
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from ci_bench.measure.discovery.survey import Survey
-from ci_bench.measure.timing.trial import Trial
-from ci_bench.results.run import Caveat
-from ci_bench.results.wording import caveats_naming, name_some
+from ci_bench.measure.timing.case_state import Trial
+from ci_bench.model.run import Caveat
+from ci_bench.model.wording import caveats_naming, name_some
 
 
 def measuring_caveats(

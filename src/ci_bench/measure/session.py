@@ -5,10 +5,9 @@ import platform
 import shutil
 import tempfile
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ci_bench.backends.protocol import CPU
 from ci_bench.config.project import Project
 from ci_bench.errors import UsageError
 from ci_bench.git.repository import Repository
@@ -19,18 +18,30 @@ from ci_bench.measure.checkouts.benchmark_code import BenchmarkCode
 from ci_bench.measure.checkouts.build import set_up_head
 from ci_bench.measure.checkouts.overlay import Overlay
 from ci_bench.measure.checkouts.provenance import Provenance
+from ci_bench.measure.devices.probing import Devices
 from ci_bench.measure.discovery.inventory import Listing, frameworks_to_preload
 from ci_bench.measure.discovery.pairing import pair_up
 from ci_bench.measure.discovery.selection import Selection
 from ci_bench.measure.discovery.survey import Survey, survey
 from ci_bench.measure.processes.interpreter import Interpreter, locate_python, made_by_setup
 from ci_bench.measure.processes.side import Side
-from ci_bench.measure.profiling import Sides
 from ci_bench.measure.progress import Progress
-from ci_bench.measure.timing.schedule import Plan, Scheduler
-from ci_bench.measure.timing.trial import Trial
-from ci_bench.results.run import Run
+from ci_bench.measure.timing.case_state import Trial
+from ci_bench.measure.timing.scheduler import Plan, Scheduler
+from ci_bench.model.run import Run
+from ci_bench.worker.devices.protocol import CPU
 from ci_bench.worker.imports import source_within
+
+
+@dataclass(frozen=True)
+class Sides:
+    """Base and head, while both can still start workers."""
+
+    head: Side
+    base: Side
+    overlay: Overlay
+    devices: Devices
+    progress: Progress
 
 
 class Session(contextlib.ExitStack):

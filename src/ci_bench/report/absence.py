@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from ci_bench.results.comparison import Comparison, head_of
-from ci_bench.results.run import Run
-from ci_bench.results.wording import name_some
+from ci_bench.model.comparison import Comparison, head_of
+from ci_bench.model.run import Run
+from ci_bench.model.wording import name_some
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ci_bench.compare.acceptance import AcceptedRow
+from ci_bench.judge.acceptance import AcceptedRow
+from ci_bench.model.comparison import Row
 from ci_bench.report.wording import counted
-from ci_bench.results.comparison import Row
 
 
 @dataclass(frozen=True)

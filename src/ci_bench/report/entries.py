@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from ci_bench.model.comparison import Finding, MetricFinding, Row
+from ci_bench.model.run import Failure
+from ci_bench.model.wording import name_some
 from ci_bench.report import wording
-from ci_bench.report.dashboard.links import chart_url
+from ci_bench.report.links import chart_url
 from ci_bench.report.merge import SourcedRow
 from ci_bench.report.trend import trend
 from ci_bench.report.why import Why, why
-from ci_bench.results.comparison import Finding, MetricFinding, Row
-from ci_bench.results.run import Failure
-from ci_bench.results.wording import name_some
 
 METRIC_VERDICTS = {"slower": "worse", "faster": "better"}
 

@@ -3,11 +3,11 @@
 import json
 from typing import Any
 
+from ci_bench.model.comparison import MetricFinding
 from ci_bench.report.merge import SourcedRow
 from ci_bench.report.strict_json import finite, finite_range, spelled_out
 from ci_bench.report.sweep.throughput import metrics_with_throughput
 from ci_bench.report.view import Report
-from ci_bench.results.comparison import MetricFinding
 
 
 def render_json(report: Report) -> str:

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ci_bench.compare.rows import unjudged
+from ci_bench.judge.rows import unjudged
+from ci_bench.model.comparison import Comparison, Row
+from ci_bench.model.run import Run, finite_median
+from ci_bench.model.wording import name_some
 from ci_bench.report.absence import partly_covered
 from ci_bench.report.wording import short_commit
-from ci_bench.results.comparison import Comparison, Row
-from ci_bench.results.run import Run, finite_median
-from ci_bench.results.wording import name_some
 
 
 @dataclass(frozen=True)

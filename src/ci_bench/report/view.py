@@ -4,8 +4,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timezone
 
-from ci_bench.compare.acceptance import AcceptedRow
 from ci_bench.errors import ExitStatus, UsageError
+from ci_bench.judge.acceptance import AcceptedRow
+from ci_bench.model.comparison import Comparison, Finding, MetricFinding, Row
+from ci_bench.model.run import Run
 from ci_bench.report.absence import Absence
 from ci_bench.report.counts import Counts, count
 from ci_bench.report.entries import (
@@ -22,8 +24,6 @@ from ci_bench.report.entries import (
 from ci_bench.report.merge import SourcedRow, merge
 from ci_bench.report.reproduce import reproduce_commands
 from ci_bench.report.status import BackendStatus, backend_statuses, doubt, headline, overall_status
-from ci_bench.results.comparison import Comparison, Finding, MetricFinding, Row
-from ci_bench.results.run import Run
 
 _REPRODUCED = 3
 """How many regressions get a command, and how many errors."""

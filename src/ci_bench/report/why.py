@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from ci_bench.explain.phrases import call_counts, place_phrase, title
+from ci_bench.model.explanation import Cause, Explanation
 from ci_bench.report import wording
-from ci_bench.results.explanation import Cause, Explanation
 
 
 @dataclass(frozen=True)

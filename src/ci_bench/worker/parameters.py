@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ci_bench.worker.sweep import Choice, choice_named, expectation, value_like
+from ci_bench.worker.kinds.native.sweep import Choice, choice_named, expectation, value_like
 
 Axes = dict[str, list[Choice]]
 

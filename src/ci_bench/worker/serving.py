@@ -12,20 +12,21 @@ from pathlib import Path
 from typing import NoReturn, cast
 
 from ci_bench import api
-from ci_bench.backends.catalogue import BACKENDS, open_backend
-from ci_bench.backends.machine import machine_fingerprint
-from ci_bench.backends.own_devices import OwnDevices
-from ci_bench.backends.protocol import Backend
 from ci_bench.errors import UsageError
-from ci_bench.worker import discovery, out_of_memory, process_state
+from ci_bench.worker import out_of_memory, process_state
+from ci_bench.worker.backends import BACKENDS, open_backend
 from ci_bench.worker.channel import Message
 from ci_bench.worker.conversation import Conversation
+from ci_bench.worker.devices.machine import machine_fingerprint
+from ci_bench.worker.devices.protocol import Backend
 from ci_bench.worker.failures import PytestRefusal, describe_failure, missing_module
+from ci_bench.worker.frameworks.own_devices import OwnDevices
 from ci_bench.worker.heap import shift_heap
 from ci_bench.worker.imports import enter_checkout, module_files, native_libraries
 from ci_bench.worker.installs import local_installs
+from ci_bench.worker.kinds.native import loading as discovery
+from ci_bench.worker.kinds.native.sweep import Sweep
 from ci_bench.worker.served_call import ServedCall
-from ci_bench.worker.sweep import Sweep
 
 
 class Requests:
@@ -85,7 +86,7 @@ class Requests:
         """It is answered, as every later request is, from inside pytest's session."""
         if importlib.util.find_spec("pytest") is None:
             raise PytestRefusal(f"{sys.executable} lacks it; install it, or exclude the file")
-        from ci_bench.worker.pytest_suite.requests import PytestRequests
+        from ci_bench.worker.kinds.pytest.requests import PytestRequests
 
         self._pytest = requests = PytestRequests(self, scratch)
         requests.start(files, arguments)

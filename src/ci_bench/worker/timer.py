@@ -9,8 +9,8 @@ from types import GeneratorType
 from typing import Any
 
 from ci_bench.api import Call
-from ci_bench.backends.protocol import CALL_SEED, Backend
-from ci_bench.backends.recorder import Span
+from ci_bench.worker.devices.protocol import CALL_SEED, Backend
+from ci_bench.worker.profiling.recorder import Span
 
 _LAZY_SEQUENCES = (GeneratorType, map, filter, zip)
 

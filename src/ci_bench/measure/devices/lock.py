@@ -13,9 +13,9 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from ci_bench.backends.protocol import CPU, METAL
 from ci_bench.measure.file_lock import try_to_lock
 from ci_bench.measure.progress import Progress
+from ci_bench.worker.devices.protocol import CPU, METAL
 
 _DEFAULT_FOLDER = "/tmp"
 """Not the temporary folder of the environment, which differs between users and between jobs."""

@@ -2,7 +2,7 @@
 
 import re
 
-from ci_bench.backends.machine import command_output, is_on_battery
+from ci_bench.worker.devices.machine import command_output, is_on_battery
 
 _THERMAL_PRESSURE = "com.apple.system.thermalpressurelevel"
 """`pmset -g therm` shows nothing of it on Apple silicon."""

@@ -4,14 +4,14 @@ import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from ci_bench.backends.catalogue import BACKENDS
 from ci_bench.measure.devices.health import watching
 from ci_bench.measure.devices.lock import device_lock, lock_folder
 from ci_bench.measure.processes.interpreter import START_TIMEOUT
 from ci_bench.measure.processes.side import Side
 from ci_bench.measure.processes.worker import Stopped, Worker
 from ci_bench.measure.progress import Progress
-from ci_bench.results.run import Failure, Fingerprint
+from ci_bench.model.run import Failure, Fingerprint
+from ci_bench.worker.backends import BACKENDS
 
 
 @dataclass

@@ -12,8 +12,8 @@ from ci_bench.measure.discovery.placement import place, with_guesses, with_place
 from ci_bench.measure.discovery.positions import Likeness, ids_with_other_values
 from ci_bench.measure.discovery.survey import Survey
 from ci_bench.measure.processes.side import Side
-from ci_bench.measure.timing.trial import Trial
-from ci_bench.results.run import Measurement
+from ci_bench.measure.timing.case_state import Trial
+from ci_bench.model.run import Measurement
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
-from ci_bench.backends.catalogue import BACKENDS
 from ci_bench.measure.discovery.inventory import Inventory, Listing, Placement, import_timeout
 from ci_bench.measure.processes.side import Side
 from ci_bench.measure.processes.worker import Stopped, Worker
+from ci_bench.worker.backends import BACKENDS
 from ci_bench.worker.channel import Message
 
 

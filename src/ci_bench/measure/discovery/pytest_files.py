@@ -18,7 +18,7 @@ from ci_bench.config.files import parse_toml
 from ci_bench.errors import UsageError
 from ci_bench.measure.discovery import fixture_use
 from ci_bench.measure.discovery.local_imports import LocalImports
-from ci_bench.worker.built_in import is_built_in
+from ci_bench.worker.kinds.native.built_in import is_built_in
 
 NATIVE_NAME = "bench_*.py"
 TEST_NAMES = ("test_*.py", "*_test.py")

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
-from ci_bench.backends.catalogue import BACKENDS
 from ci_bench.errors import UsageError
 from ci_bench.measure.devices.probing import Devices, candidates, probe
 from ci_bench.measure.discovery.inventory import FRAMEWORKS, Inventory, Listing, take_inventory
@@ -19,9 +18,10 @@ from ci_bench.measure.discovery.pytest_survey import (
 from ci_bench.measure.discovery.selection import Selection
 from ci_bench.measure.processes.side import Side
 from ci_bench.measure.progress import Progress
-from ci_bench.results.run import Case, Measurement, Series
-from ci_bench.results.wording import name_some
-from ci_bench.worker.built_in import is_built_in
+from ci_bench.model.run import Case, Measurement, Series
+from ci_bench.model.wording import name_some
+from ci_bench.worker.backends import BACKENDS
+from ci_bench.worker.kinds.native.built_in import is_built_in
 
 _LEFT_OUT = "; pytest's options leave out {}, which --pytest-args can overrule"
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ci_bench.measure.outputs.parts import Part, Values
 from ci_bench.measure.outputs.tolerance import Tolerance
-from ci_bench.results.output import OutputDifference
+from ci_bench.model.output import OutputDifference
 from ci_bench.worker.output_arrays import PIECE
 
 _SHARE_OF_OUTLIERS = 0.1

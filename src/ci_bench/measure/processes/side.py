@@ -10,7 +10,7 @@ from ci_bench.measure.processes.environment import only_device
 from ci_bench.measure.processes.interpreter import START_TIMEOUT, Interpreter
 from ci_bench.measure.processes.worker import Stopped, Worker, ask_all
 from ci_bench.worker import bytecode
-from ci_bench.worker.sweep import Sweep
+from ci_bench.worker.kinds.native.sweep import Sweep
 
 
 @dataclass(frozen=True, eq=False)

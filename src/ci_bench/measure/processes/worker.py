@@ -14,7 +14,7 @@ from typing import Any
 
 from ci_bench.errors import UsageError
 from ci_bench.measure.processes.interpreter import Interpreter
-from ci_bench.results.run import Failure
+from ci_bench.model.run import Failure
 from ci_bench.worker import out_of_memory
 from ci_bench.worker.channel import Channel, Message
 from ci_bench.worker.failures import PYTEST_FOLDERS, shorten

@@ -9,14 +9,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ci_bench.backends.catalogue import BACKENDS
 from ci_bench.measure.discovery.selection import matches_pattern
 from ci_bench.measure.outputs.comparing import compare_outputs
 from ci_bench.measure.outputs.parts import Output
 from ci_bench.measure.outputs.tolerance import Tolerance
-from ci_bench.measure.timing.trial import Trial
-from ci_bench.results.footprint import PAIRS_TO_CONFIRM, SMALLEST_MEMORY_CHANGE
-from ci_bench.results.output import OutputCheck
+from ci_bench.measure.timing.case_state import Trial
+from ci_bench.model.measures import PAIRS_TO_CONFIRM, SMALLEST_MEMORY_CHANGE
+from ci_bench.model.output import OutputCheck
+from ci_bench.worker.backends import BACKENDS
 
 _READINGS_ALONE = 3
 _DEAR_CALL_SECONDS = 0.1

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from ci_bench.measure.processes.worker import Stop
-from ci_bench.measure.timing.trial import TrackRecord, Trial, Version
-from ci_bench.results.run import Failure
+from ci_bench.measure.timing.case_state import TrackRecord, Trial, Version
+from ci_bench.model.run import Failure
 
 Solo = Callable[[Version | None], Stop | None]
 """Runs the case alone in a fresh worker: head's for None, else base's with that version."""

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from ci_bench.model.run import Case
 from ci_bench.report.sweep.figures import Times, work_out
 from ci_bench.report.sweep.lineup import Place, line_up
 from ci_bench.report.view import Report
-from ci_bench.results.run import Case
 
 _Fields = dict[str, object]
 

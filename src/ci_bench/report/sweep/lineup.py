@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from pydantic import JsonValue
 
-from ci_bench.backends.catalogue import BACKENDS
+from ci_bench.model.comparison import MetricFinding
 from ci_bench.report.merge import SourcedRow
 from ci_bench.report.sweep.throughput import metrics_with_throughput
-from ci_bench.results.comparison import MetricFinding
+from ci_bench.worker.backends import BACKENDS
 
 COMPILED = "_compile"
 """What a compiled backend adds to the name of its plain one."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
+from ci_bench.model.wording import name_some
 from ci_bench.report import wording
 from ci_bench.report.entries import Labels
 from ci_bench.report.merge import SourcedRow
@@ -14,7 +15,6 @@ from ci_bench.report.sweep.lineup import COMPILED, LinedCase, Lineup, Place, lin
 from ci_bench.report.sweep.speed_ups import SpeedUp
 from ci_bench.report.sweep.throughput import THROUGHPUTS
 from ci_bench.report.view import Report
-from ci_bench.results.wording import name_some
 
 if TYPE_CHECKING:
     from ci_bench.report.sweep.figures import Figures, Times

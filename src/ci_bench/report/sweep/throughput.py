@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
+from ci_bench.model.comparison import MetricFinding, Row
+from ci_bench.model.run import Measurement
 from ci_bench.report.merge import SourcedRow
-from ci_bench.results.comparison import MetricFinding, Row
-from ci_bench.results.run import Measurement
 
 _COMPUTE = "compute throughput", "FLOP/s"
 _MEMORY = "memory throughput", "B/s"

@@ -5,8 +5,8 @@ from pathlib import Path
 from types import CodeType, FrameType
 from typing import NamedTuple
 
-from ci_bench.backends.recorder import COMPILING
 from ci_bench.worker.imports import source_within
+from ci_bench.worker.profiling.recorder import COMPILING
 
 Stack = tuple[tuple[str, int], ...]
 """Files of the project and lines in them, innermost first."""

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from time import perf_counter
 
-from ci_bench.backends.protocol import Backend
-from ci_bench.backends.recorder import COLLECTING, Operation, Recording, Span
 from ci_bench.worker.channel import Message
+from ci_bench.worker.devices.protocol import Backend
 from ci_bench.worker.profiling.frames import Frames, Sample
 from ci_bench.worker.profiling.ledger import Ledger, locations
 from ci_bench.worker.profiling.lines import LineLog
+from ci_bench.worker.profiling.recorder import COLLECTING, Operation, Recording, Span
 from ci_bench.worker.profiling.sampler import sampling
 from ci_bench.worker.profiling.spans import Spans
 from ci_bench.worker.profiling.trace import write_trace

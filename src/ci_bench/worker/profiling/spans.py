@@ -4,7 +4,7 @@ import bisect
 from collections.abc import Sequence
 from itertools import accumulate
 
-from ci_bench.backends.recorder import Span
+from ci_bench.worker.profiling.recorder import Span
 
 
 class Spans:

@@ -1,1 +1,0 @@
-"""One module for each device family, behind one Protocol."""

@@ -1,0 +1,236 @@
+"""Searching a line of commits for a slowdown. It measures nothing itself.
+
+A commit's level is its change against the first. A descent halves a span, keeping the half in which
+the level moves more, until no commit inside it runs; then it judges the ends against each other.
+A wrong level leads the descent to itself, so it shows there, and is measured again. Descents go on
+until the confirmed steps add up to the whole slowdown.
+"""
+
+import contextlib
+import functools
+import math
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Protocol
+
+from ci_bench.bisect.model import Answer, Step
+from ci_bench.bisect.readings import Reading
+from ci_bench.model.comparison import Finding
+
+MOST_DESCENTS = 6
+MOST_SKIPS_IN_A_ROW = 16
+"""Beyond this, the rest of a broken stretch is taken to be broken too."""
+_NEGLIGIBLE_SHARE = 0.1
+_SHARE_TO_BE_UNDER_WAY = 0.2
+
+_Span = tuple[int, int]
+
+
+class Unusable(Exception):
+    """A commit does not build or run."""
+
+    def __init__(self, commit: str, reason: str) -> None:
+        super().__init__(reason)
+        self.commit = commit
+
+
+class Gauge(Protocol):
+    """Compares two commits in fresh pairs. Raises Unusable."""
+
+    def estimate(self, before: str, after: str, margin: float) -> Reading:
+        """With no more pairs than that margin takes."""
+
+    def judge(self, before: str, after: str) -> Reading:
+        """As carefully as a check."""
+
+    def keep(self, commits: Collection[str]) -> None:
+        """Only these are likely to be asked for again."""
+
+
+def search(
+    line: Sequence[str], gauge: Gauge, total: Reading, threshold: float, hints: Collection[str] = ()
+) -> Answer | None:
+    """`total` found the last commit slower than the first. None: that could not be repeated.
+
+    `hints` are commits to measure first, such as those around another case's slowdown.
+    """
+    return _Search(line, gauge, total, threshold).run(hints)
+
+
+def unexplained(whole: Reading, parts: Collection[Reading], threshold: float) -> float:
+    """What the parts leave of the whole. 0 where that is negligible, or may be noise."""
+    rest = whole.change - sum(part.change for part in parts)
+    noise = math.hypot(whole.margin, *(part.margin for part in parts))
+    negligible = max(noise, math.log1p(threshold), _NEGLIGIBLE_SHARE * abs(whole.change))
+    return rest if abs(rest) > negligible else 0
+
+
+class _Search:
+    def __init__(self, line: Sequence[str], gauge: Gauge, total: Reading, threshold: float) -> None:
+        self._line, self._gauge, self._total, self._threshold = line, gauge, total, threshold
+        self._last = len(line) - 1
+        self._levels = {0: Reading(Finding(verdict="same"), 0, 0), self._last: total}
+        self._skipped: set[int] = set()
+        self._judged: dict[_Span, Reading] = {}
+
+    def run(self, hints: Collection[str]) -> Answer | None:
+        with contextlib.suppress(Unusable):  # An end has stopped running: tell what is known.
+            for position in range(1, self._last):
+                if self._line[position] in hints:
+                    self._place(position, self._total.change)
+            self._descend()
+        return self._answer() if self._total.finding.verdict == "slower" else None
+
+    def _descend(self) -> None:
+        for descent in range(MOST_DESCENTS):
+            # Where the steps add up to too much, something has won time back.
+            sign = -1 if self._rest() < 0 else 1
+            spans = [span for span in self._spans() if span not in self._judged]
+            if not spans:
+                return
+            span = self._steepest(spans, sign)
+            worth_it = max(math.log1p(self._threshold), _NEGLIGIBLE_SHARE * self._total.change)
+            if descent and sign * self._move(span) < worth_it:
+                return
+            try:
+                self._confirm(self._narrow(span, sign))
+            except Unusable as error:
+                self._skip(error)
+            if descent == 0 and not self._is_explained():
+                self._question_total()
+            if self._is_explained() or self._total.finding.verdict != "slower":
+                return
+
+    def _narrow(self, span: _Span, sign: int) -> _Span:
+        while (middle := self._next_probe(span)) is not None:
+            self._gauge.keep([self._line[position] for position in (0, *span)])
+            if self._place(middle, self._move(span)):
+                span = self._steepest([(span[0], middle), (middle, span[1])], sign)
+        return span
+
+    def _next_probe(self, span: _Span) -> int | None:
+        """The middle of the gap that is likeliest to hold commits that run."""
+        broken = sorted(position for position in self._skipped if span[0] < position < span[1])
+
+        def promise(gap: _Span) -> float:
+            untried = gap[1] - gap[0] - 1
+            if gap[0] == span[0] or gap[1] == span[1]:
+                return untried
+            # Broken commits come in stretches, so what lies between them is likely broken too.
+            return untried / len(broken) if len(broken) < MOST_SKIPS_IN_A_ROW else 0
+
+        best = max(pairwise([span[0], *broken, span[1]]), key=promise)
+        return sum(best) // 2 if promise(best) else None
+
+    def _place(self, position: int, move: float) -> bool:
+        try:
+            self._levels[position] = self._estimate(position, move)
+        except Unusable as error:
+            self._skip(error)
+        return position in self._levels
+
+    def _estimate(self, position: int, move: float) -> Reading:
+        return self._gauge.estimate(self._line[0], self._line[position], self._tolerance(move))
+
+    def _tolerance(self, move: float) -> float:
+        """Enough to tell on which side of such a move a commit lies."""
+        return max(abs(move) / 3, self._threshold / 2)
+
+    def _skip(self, error: Unusable) -> None:
+        position = self._line.index(error.commit)
+        if position in (0, self._last):
+            raise error
+        self._skipped.add(position)
+        self._levels.pop(position, None)
+        self._judged = {span: one for span, one in self._judged.items() if position not in span}
+
+    def _confirm(self, span: _Span) -> None:
+        judge = functools.partial(self._gauge.judge, *(self._line[end] for end in span))
+        step, move = judge(), self._move(span)
+        tolerance = max(self._tolerance(move), self._threshold)
+        if abs(step.change - move) > tolerance:
+            for end in filter(None, span):
+                again = functools.partial(self._estimate, end, move / 2)
+                self._levels[end] = _best_of_three(self._levels[end], again, tolerance)
+            if abs(step.change - self._move(span)) > tolerance:
+                step = _best_of_three(step, judge, tolerance)
+        self._judged[span] = step
+
+    def _question_total(self) -> None:
+        again = functools.partial(self._gauge.judge, self._line[0], self._line[-1])
+        self._total = _best_of_three(self._total, again, self._total.margin)
+        self._levels[self._last] = self._total
+
+    def _spans(self) -> list[_Span]:
+        return list(pairwise(sorted(self._levels)))
+
+    def _move(self, span: _Span) -> float:
+        return self._levels[span[1]].change - self._levels[span[0]].change
+
+    def _steepest(self, spans: Iterable[_Span], sign: int) -> _Span:
+        return max(spans, key=lambda span: sign * self._move(span))
+
+    def _confirmed(self, *verdicts: str) -> dict[_Span, Reading]:
+        return {span: one for span, one in self._judged.items() if one.finding.verdict in verdicts}
+
+    def _lasting(self) -> tuple[dict[_Span, Reading], list[Reading]]:
+        """The confirmed rises and falls, less those that undo each other, as a revert does."""
+        rises, falls = self._confirmed("slower"), []
+        for place, fall in self._confirmed("faster").items():
+            undone = Reading(fall.finding, -fall.change, fall.margin)
+            alike = [one for one in rises if not unexplained(undone, [rises[one]], self._threshold)]
+            if alike:
+                del rises[max((one for one in alike if one < place), default=min(alike))]
+            else:
+                falls.append(fall)
+        return rises, falls
+
+    def _rest(self) -> float:
+        rises, falls = self._lasting()
+        return unexplained(self._total, [*rises.values(), *falls], self._threshold)
+
+    def _is_explained(self) -> bool:
+        return bool(self._lasting()[0]) and not self._rest()
+
+    def _answer(self) -> Answer:
+        total, line = self._total, self._line
+        rises = sorted(self._lasting()[0].items(), key=lambda rise: -rise[1].change)
+        if not rises:
+            return Answer(total.finding, [], self._is_gradual(), self._suspects())
+        steps = [
+            Step(line[start], line[start + 1 : end + 1], one.finding, one.change / total.change)
+            for (start, end), one in rises
+        ]
+        return Answer(total.finding, steps, unexplained(total, [rises[0][1]], self._threshold) > 0)
+
+    def _is_gradual(self) -> bool:
+        """Finding no step is not enough: noise can hide one. Commits must be seen part way up."""
+        total = self._total
+        part_way = [
+            one
+            for one in self._levels.values()
+            if one.margin < one.change < total.change - math.hypot(one.margin, total.margin)
+        ]
+        steepest = max(map(self._move, self._spans()))
+        return len(part_way) >= 2 and steepest < (1 - _SHARE_TO_BE_UNDER_WAY) * total.change
+
+    def _suspects(self) -> Sequence[str]:
+        """From the first span that ends well above good to the last that starts well below bad."""
+        shares = {at: level.change / self._total.change for at, level in self._levels.items()}
+        spans = self._spans()
+        starts = [start for start, end in spans if shares[end] > _SHARE_TO_BE_UNDER_WAY]
+        ends = [end for start, end in spans if shares[start] < 1 - _SHARE_TO_BE_UNDER_WAY]
+        return self._line[min(starts, default=0) + 1 : max(ends) + 1]
+
+
+def _best_of_three(first: Reading, measure: Callable[[], Reading], tolerance: float) -> Reading:
+    """The third is only taken where the second contradicts the first."""
+    second = measure()
+    if abs(second.change - first.change) <= tolerance:
+        return second
+    low, middle, high = sorted([first, second, measure()], key=lambda one: one.change)
+    if min(middle.change - low.change, high.change - middle.change) <= tolerance:
+        return middle
+    # No two agree, so the machine is noisier than their own margins say.
+    return replace(middle, margin=max(middle.margin, (high.change - low.change) / 2))

@@ -1,0 +1,1 @@
+"""The commands that measure or judge: `check`, `run`, `compare` and `record`."""

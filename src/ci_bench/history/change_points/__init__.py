@@ -1,0 +1,1 @@
+"""Finding the lasting steps and drifts of a series of numbers."""

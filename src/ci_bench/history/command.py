@@ -1,0 +1,60 @@
+"""`history`: what a store says about when each case changed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ci_bench.check.policy import policy_of
+from ci_bench.config.project import Project
+from ci_bench.errors import UsageError
+from ci_bench.history.footprint import analyse_with_footprints
+from ci_bench.history.groups import group_changes
+from ci_bench.history.order import order_commits
+from ci_bench.history.points import plain_timelines
+from ci_bench.history.readings import Readings
+from ci_bench.history.timeline import History
+from ci_bench.measure.discovery.selection import Selection
+from ci_bench.model.run import Caveat, Series
+from ci_bench.model.wording import name_some
+from ci_bench.store.store import open_store
+
+
+@dataclass(frozen=True)
+class Filters:
+    """Each one that is empty lets everything through."""
+
+    patterns: Sequence[str] = ()
+    backends: Sequence[str] = ()
+    runners: Sequence[str] = ()
+
+    def admit(self, series: Series, runner: str) -> bool:
+        case = series.case
+        named = not case.is_whole_file and Selection([case.file], self.patterns).matches(case)
+        return (
+            (not self.patterns or named)
+            and (not self.backends or series.backend in self.backends)
+            and (not self.runners or runner in self.runners)
+        )
+
+
+def load_history(project: Project, filters: Filters | None = None) -> History:
+    settings = project.settings
+    with open_store(settings.store, project.home) as store:
+        readings = Readings(store.scan(), (filters or Filters()).admit)
+    if not readings.seen:
+        message = f"{settings.store} holds no usable run: record or import some, or name a --store."
+        return History(caveats=[Caveat(kind="store", message=message), *readings.caveats])
+    if not readings.tables:
+        ids, backends, runners = map(name_some, zip(*sorted(readings.seen), strict=True))
+        raise UsageError(
+            f"nothing in {settings.store} matches: its cases are {ids}; "
+            f"its backends {backends}; its runners {runners}"
+        )
+    order = order_commits(readings.recorded, project.root)
+    plain, policy = plain_timelines(readings, order), policy_of(settings)
+    analysed = list(analyse_with_footprints(plain, policy.threshold, policy.footprint))
+    return History(
+        timelines=[timeline for timeline, _ in analysed],
+        groups=group_changes(change for _, changes in analysed for change in changes),
+        commits=order.commits,
+        caveats=[*readings.caveats, *order.caveats],
+    )

@@ -1,0 +1,1 @@
+"""The store's history as a static site."""

@@ -1,0 +1,137 @@
+"""What the lists show. The first page holds all of it, so it has no more than a trend of points."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ci_bench.history.dashboard.points import describe_failure, rounded
+from ci_bench.history.dashboard.trend import recent_trend, trend_around
+from ci_bench.history.timeline import Change, ChangeGroup, History, Timeline
+from ci_bench.history.view import verdict
+from ci_bench.report import wording
+from ci_bench.report.printable import one_line
+
+# A nightly or weekly tier lags its runner's other cases without having been removed.
+_RETIRED_AFTER_SECONDS = 8 * 24 * 3600
+
+
+def overview(history: History, cases: Sequence[Sequence[Timeline]]) -> dict[str, object]:
+    """`cases` holds the timelines of each case. Changes refer to them by their number in all."""
+    numbers = {one: n for n, one in enumerate(one for timelines in cases for one in timelines)}
+    retired = _retired(history.timelines)
+    return {
+        "commitCount": len(history.commits),
+        "cases": [
+            {
+                "id": timelines[0].case.id,
+                "title": one_line(timelines[0].case.title),
+                "file": one_line(timelines[0].case.file),
+                "tags": sorted({tag for one in timelines for tag in one.case.tags}),
+                "lineup": lineup,
+                "timelines": [_timeline(one, one in retired) for one in timelines],
+            }
+            for timelines, lineup in zip(cases, _lineups(cases), strict=True)
+        ],
+        "groups": [_group(group, numbers) for group in history.groups],
+    }
+
+
+def _timeline(timeline: Timeline, retired: bool) -> dict[str, object]:
+    measured = timeline.values[np.isfinite(timeline.values)]
+    level = timeline.levels[-1] if timeline.levels else None
+    noise = (level.high - level.low) / 2 / abs(level.value) if level and level.value else 0.0
+    return {
+        "backend": timeline.backend,
+        "runner": timeline.runner,
+        "metric": timeline.metric.name if timeline.metric else None,
+        "unit": one_line(timeline.unit),
+        "higherIsBetter": timeline.higher_is_better,
+        "latest": rounded(measured[-1]) if measured.size else None,
+        "level": rounded(level.value) if level else None,
+        "noise": rounded(noise) or None,
+        "lastRun": int(timeline.times.max()),
+        "retired": retired,
+        "failure": _failure(timeline),
+        "trend": recent_trend(timeline),
+    }
+
+
+def _failure(timeline: Timeline) -> dict[str, object] | None:
+    """That of the newest point, and since when the case has failed without a pause."""
+    first = last = len(timeline.values) - 1
+    if last not in timeline.errors:
+        return None
+    while first - 1 in timeline.errors:
+        first -= 1
+    return {
+        "message": describe_failure(timeline.errors[last]),
+        "commit": str(timeline.commits[first]),
+        "time": int(timeline.times[first]),
+    }
+
+
+def _retired(timelines: Sequence[Timeline]) -> set[Timeline]:
+    """Those that their runner has gone on without."""
+    newest_time: dict[str, float] = defaultdict(float)
+    newest_position: dict[tuple[str, str], int] = defaultdict(int)
+    for one in timelines:
+        target = one.runner, one.backend
+        newest_time[one.runner] = max(newest_time[one.runner], one.times.max())
+        newest_position[target] = max(newest_position[target], one.positions[-1])
+
+    def is_retired(one: Timeline) -> bool:
+        # The stand-in for a broken file or backend never passes: it is absent once that is mended.
+        stands_in = not one.levels and one.case.is_stand_in
+        if stands_in and one.positions[-1] < newest_position[one.runner, one.backend]:
+            return True
+        return bool(one.times.max() < newest_time[one.runner] - _RETIRED_AFTER_SECONDS)
+
+    return set(filter(is_retired, timelines))
+
+
+def _lineups(cases: Sequence[Sequence[Timeline]]) -> list[int]:
+    """Cases with one number stand side by side: they share a title, each in its own framework."""
+    namesakes = defaultdict(list)
+    for number, timelines in enumerate(cases):
+        namesakes[timelines[0].case.title].append(number)
+    lineups = list(range(len(cases)))
+    for numbers in namesakes.values():
+        frameworks = [name for n in numbers for name in {one.case.framework for one in cases[n]}]
+        if len(set(frameworks)) == len(frameworks):
+            for number in numbers:
+                lineups[number] = numbers[0]
+    return lineups
+
+
+def _group(group: ChangeGroup, numbers: Mapping[Timeline, int]) -> dict[str, object]:
+    return {
+        "key": group.key,
+        "kind": group.kind,
+        "commit": group.commit,
+        "range": group.commit_range,
+        "time": int(group.time.timestamp()),
+        "cause": group.cause,
+        "explanation": one_line(group.explanation),
+        "changes": [_change(change, numbers[change.timeline]) for change in group.changes],
+    }
+
+
+def _change(change: Change, timeline: int) -> dict[str, object]:
+    return {
+        "timeline": timeline,
+        "index": int(change.index),
+        "lastBefore": int(change.last_before),
+        "firstAfter": int(change.first_after),
+        "commit": change.commit,
+        "time": int(change.time.timestamp()),
+        "explanation": one_line(change.explanation),
+        "before": rounded(change.before),
+        "after": rounded(change.after),
+        "amount": wording.change(change.ratio),
+        "verdict": verdict(change),
+        "size": rounded(change.size),
+        "isRegression": bool(change.is_regression),
+        "undone": bool(change.undone),
+        "trend": trend_around(change),
+    }

@@ -1,0 +1,1 @@
+"""Statistics, the stopping rule and verdicts. Nothing here does I/O."""

@@ -1,0 +1,81 @@
+"""The verdicts that need no statistics, and the making of a row."""
+
+from collections.abc import Callable, Iterable, Mapping
+
+from ci_bench.model.comparison import Comparison, Finding, MetricFinding, Row, Verdict
+from ci_bench.model.measures import footprint_specs, readings
+from ci_bench.model.run import Measurement, MetricSpec, Run, Series, SeriesKey, finite_median
+
+INTERRUPTED = "the run was interrupted before it was measured"
+_GRAVITY = {"slower": 0, "faster": 1, "unclear": 2, "same": 3}
+
+
+def unjudged(run: Run) -> Comparison:
+    """A lone run, in the form that reports read."""
+    rows = [status_row(one, None) or plain_row(one, "measured") for one in run.measurements]
+    return Comparison(method=None, head=run, rows=rows, caveats=run.caveats)
+
+
+def status_row(head: Measurement, base: Series | None) -> Row | None:
+    """The row of a case that was skipped, failed or was fixed. None where times decide."""
+    base_error = base.error if base and base.error and base.error.kind != "unavailable" else None
+    if head.skipped is not None:
+        return Row(case=head.case, backend=head.backend, verdict="skipped", reason=head.skipped)
+    if head.error:
+        # A file that did not import on base does not excuse the errors of its cases.
+        known = bool(
+            base and base.key == head.key and base_error and base_error.kind == head.error.kind
+        )
+        return Row(
+            case=head.case, backend=head.backend, verdict="error", error=head.error, known=known
+        )
+    if not head.processes:
+        reason = INTERRUPTED if head.interrupted else "the budget ended before it was measured"
+        return plain_row(head, "unclear", reason)
+    if base_error:
+        return plain_row(head, "fixed", f"base fails: {base_error.message}")
+    return None
+
+
+def plain_row(head: Measurement, verdict: Verdict, reason: str | None = None) -> Row:
+    """Head's numbers, with no ratio."""
+    return judged_row(head, lambda metric: Finding(verdict=verdict, reason=reason))
+
+
+def judged_row(head: Measurement, judge: Callable[[MetricSpec | None], Finding]) -> Row:
+    """`judge` is asked about the time, as None, and about each metric. Head's values are added."""
+
+    def fields(metric: MetricSpec | None) -> dict[str, object]:
+        if metric and metric.footprint:
+            return dict(judge(metric)) | {"value": finite_median(readings(head, metric))}
+        return dict(judge(metric)) | {"value": head.median(metric.name if metric else None)}
+
+    specs = head.metrics + footprint_specs(head)
+    metrics = [MetricFinding.model_validate(dict(spec) | fields(spec)) for spec in specs]
+    own = fields(None)
+    if metrics and head.processes and not any(one.seconds for one in head.processes):
+        gravest = min(metrics, key=lambda one: _GRAVITY.get(one.verdict, len(_GRAVITY)))
+        own = {"verdict": gravest.verdict, "reason": gravest.reason, "timed": False}
+    return Row.model_validate(
+        own | {"case": head.case, "backend": head.backend, "metrics": metrics}
+    )
+
+
+def removed_rows(base: Iterable[Series], head: Run) -> list[Row]:
+    """`base` holds only what this run would have measured: its filters, backends and shard."""
+    keys = {one.key for one in head.measurements}
+    files = {one.case.file for one in head.measurements}
+    unread = {one.case.file for one in head.measurements if one.case.is_whole_file}
+    return [
+        Row(case=one.case, backend=one.backend, verdict="removed")
+        for one in base
+        if one.key not in keys
+        and one.case.file
+        and one.case.file not in unread
+        and not (one.case.is_whole_file and one.case.file in files)
+    ]
+
+
+def counterpart(head: Series, base: Mapping[SeriesKey, Series]) -> Series | None:
+    """Base's series for the same case, or its stand-in where the whole file did not import."""
+    return base.get(head.key) or base.get((head.case.file, head.backend))

@@ -1,0 +1,188 @@
+"""What the pairs so far say of one case, and what kind of pair would say more."""
+
+import functools
+import math
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from ci_bench.judge.estimate import Estimate
+from ci_bench.judge.pairs import (
+    Rounds,
+    combine,
+    total_log_ratio,
+    typical_log_ratio,
+    usable_rounds,
+)
+from ci_bench.judge.rule import SAME_MARGIN, decide
+from ci_bench.judge.sides import matched_processes, other_work
+from ci_bench.judge.stalls import Stall, find_stall, long_pairs
+from ci_bench.judge.zero import judge_zero
+from ci_bench.model.comparison import Finding, Verdict
+from ci_bench.model.run import Measurement, MetricSpec
+
+FEWEST_PAIRS = 5
+MOST_PAIRS = 60
+LOOKS = 8
+"""There is a look after every pair, but neighbouring looks share most of their data. In
+simulation, all of them together raise fewer false alarms than this many independent ones."""
+STOPPING_ALLOWANCE = 1.15
+"""Stopping when the interval looks good makes it too narrow; widened so, it holds 95% again."""
+_MISS_RATE_TO_STOP_AS_SAME = 0.02
+_PAIRS_BEFORE_GIVING_UP = 15
+
+Need = Literal["screening", "brief", "long"]
+"""The first pair screens for stalls, and long ones follow a suspicion up."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    base: Measurement
+    head: Measurement
+    threshold: float
+    miss_rate: float
+
+    @property
+    def pairs(self) -> int:
+        return len(self.head.processes)
+
+    def need(self) -> Need | None:
+        """None once the case is settled, or more pairs would not settle it."""
+        if self.pairs == 0:
+            return "screening"
+        if self.pairs >= MOST_PAIRS:
+            return None
+        if self._stall == "suspected":
+            return "long"
+        if self.pairs < FEWEST_PAIRS:
+            return "brief"
+        if self._stall == "confirmed" and self._is_open(None):
+            return "long"
+        measures = [None, *self.head.metrics]
+        if any(self._verdict(metric) == "slower" for metric in measures):
+            return None  # Its other measures cannot change the outcome.
+        return "brief" if any(map(self._is_open, measures)) else None
+
+    def finding(self, metric: MetricSpec | None) -> Finding:
+        """`metric` is None for the time."""
+        name = metric.name if metric else None
+        if metric and metric not in self.base.metrics:
+            return Finding(verdict="new")
+        finding = self._judge(metric)
+        if finding is None:
+            finding = Finding(verdict="unclear", reason=self._why_no_ratio(name))
+        verdict, reason = finding.verdict, finding.reason
+        if self.head.did_no_work and metric is None:
+            verdict, reason = "unclear", "it took no longer than an empty call"
+        elif difference := other_work(self.base, self.head):
+            verdict, reason = "unclear", difference
+        elif self.pairs < FEWEST_PAIRS and verdict == "same":
+            verdict, reason = "unclear", "too few pairs to rule a slowdown out"
+        elif metric is None and self._stall == "suspected" and verdict != "unclear":
+            verdict, reason = "unclear", "a few calls took far longer than the rest"
+        elif metric is None and self._stall == "confirmed" and verdict != "unclear":
+            reason = "judged on total time, since a few calls take far longer than the rest"
+        if verdict == "unclear" and self.need():
+            count = f"{self.pairs} pair{'' if self.pairs == 1 else 's'}"
+            reason = f"the budget ended after {count}; {reason}"
+        changes = {"verdict": verdict, "reason": reason}
+        return finding.model_copy(
+            update=changes | {"base_value": self._base_value(metric, finding)}
+        )
+
+    def _base_value(self, metric: MetricSpec | None, finding: Finding) -> float | None:
+        """At the machine's speed during head's median; base's own may be from a quieter moment."""
+        name = metric.name if metric else None
+        value = self.head.median(name)
+        if value and finding.ratio and (metric or self._stall != "confirmed"):
+            return value / finding.ratio
+        return self.base.median(name)
+
+    def _is_open(self, metric: MetricSpec | None) -> bool:
+        estimate = self._estimate(metric)
+        if estimate is None or (self.head.did_no_work and metric is None):
+            return False
+        verdict = self._decide(estimate, metric).verdict
+        if verdict in ("slower", "faster"):
+            return False
+        if verdict == "same":
+            cost = estimate.inverted() if metric and metric.higher_is_better else estimate
+            # Stopping at the first look that passes would let too many small slowdowns through.
+            narrow_pass = (
+                cost.interval(_MISS_RATE_TO_STOP_AS_SAME)[1] >= 1 + SAME_MARGIN * self.threshold
+            )
+            likely_faster = cost.ratio < 1 / (1 + self.threshold) and cost.interval()[1] < 1
+            return narrow_pass or likely_faster
+        if self.pairs < _PAIRS_BEFORE_GIVING_UP:
+            return True
+        # Give up where no likely value could be settled with all the pairs that are left.
+        error = estimate.standard_error
+        at_the_end = error * math.sqrt(self.pairs / MOST_PAIRS)
+        return any(
+            self._decide(Estimate(centre, at_the_end, MOST_PAIRS / 2), metric).verdict != "unclear"
+            for centre in (estimate.log_ratio - 2 * error, estimate.log_ratio + 2 * error)
+        )
+
+    def _verdict(self, metric: MetricSpec | None) -> Verdict | None:
+        finding = self._judge(metric)
+        return finding.verdict if finding else None
+
+    def _judge(self, metric: MetricSpec | None) -> Finding | None:
+        """An estimate leaves out the rounds with a 0, which may be nearly all of them."""
+        if metric and (finding := self._at_zero(metric)):
+            return finding
+        estimate = self._estimate(metric)
+        return self._decide(estimate, metric) if estimate else None
+
+    def _decide(self, estimate: Estimate, metric: MetricSpec | None) -> Finding:
+        upward = bool(metric and metric.higher_is_better)
+        return decide(estimate, self.threshold, self.miss_rate / LOOKS, higher_is_better=upward)
+
+    def _estimate(self, metric: MetricSpec | None) -> Estimate | None:
+        if metric is None and self._stall == "confirmed":
+            ratios = [total_log_ratio(rounds) for rounds in self._long_pairs]
+        else:
+            ratios = [
+                typical_log_ratio(one) for one in self._rounds(metric.name if metric else None)
+            ]
+        if len(ratios) < 2:
+            return None
+        estimate = combine(ratios)
+        return replace(estimate, standard_error=estimate.standard_error * STOPPING_ALLOWANCE)
+
+    @functools.cached_property
+    def _stall(self) -> Stall:
+        return find_stall(self._long_pairs, self.threshold)
+
+    @functools.cached_property
+    def _long_pairs(self) -> list[Rounds]:
+        """Short visits never reach a stall, and the steps between their levels look like one."""
+        return long_pairs(self._rounds(None, unbroken=True))
+
+    def _rounds(self, metric: str | None, *, unbroken: bool = False) -> list[Rounds]:
+        pairs = (
+            usable_rounds(old.values(metric), new.values(metric))
+            for old, new in matched_processes(self.base, self.head)
+            if new.set_ups == 1 or not unbroken
+        )
+        return [rounds for rounds in pairs if rounds]
+
+    def _at_zero(self, metric: MetricSpec) -> Finding | None:
+        before, after = (side.process_medians(metric.name) for side in (self.base, self.head))
+        if min(len(before), len(after)) < FEWEST_PAIRS:
+            return None
+        finding = judge_zero(metric, before, after)
+        if finding and finding.verdict == "same":
+            # A median of 0 can hide a few rounds that are not.
+            return (
+                None
+                if any(any(one.values(metric.name)) for one in self.head.processes)
+                else finding
+            )
+        return finding
+
+    def _why_no_ratio(self, metric: str | None) -> str:
+        for name, side in (("base", self.base), ("head", self.head)):
+            value = side.median(metric)
+            if value is None or value <= 0:
+                return f"{name}'s value is {'not finite' if value is None else value}: no ratio"
+        return "too few pairs for a ratio"

@@ -1,0 +1,169 @@
+"""Judging one measure, a time or a metric, against its values in earlier runs."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ci_bench.judge.estimate import Estimate
+from ci_bench.judge.noise_band import (
+    RUNS_FOR_OWN_NOISE,
+    Band,
+    assumed_band,
+    largest_spike,
+    measured_band,
+)
+from ci_bench.judge.rule import decide
+from ci_bench.judge.zero import judge_stored_zero
+from ci_bench.model.baseline import Observation, describe_commit
+from ci_bench.model.comparison import Finding
+from ci_bench.model.run import Measurement, MetricSpec, finite_median
+
+# The next spike is seldom exactly as high as the highest so far.
+_SPIKE_MARGIN = 1.3
+
+
+@dataclass(frozen=True)
+class Machine:
+    """What all the cases on one backend show."""
+
+    shift: float = 0.0
+    """The log ratio by which they moved together in this run."""
+    noise: float | None = None
+    """Of a typical case."""
+
+
+@dataclass(frozen=True)
+class Standard:
+    """What a measure is held to."""
+
+    threshold: float
+    miss_rate: float
+    assumed_noise: float
+    machine: Machine
+
+
+def judge_measure(
+    head: Measurement, metric: MetricSpec | None, history: Sequence[Observation], standard: Standard
+) -> Finding:
+    """`metric` is None for the time. `history` is not empty."""
+    name = metric.name if metric else None
+    if metric and not any(one.name == name for past in history for one in past.series.metrics):
+        return Finding(verdict="new")
+    recorded = _recorded(history, metric) if metric else []
+    if metric and (at_zero := judge_stored_zero(metric, recorded, head.process_medians(name))):
+        return at_zero
+    if reason := why_no_level(history, metric):
+        nearest = finite_median(recorded[0]) if recorded else None
+        return Finding(verdict="unclear", base_value=nearest, reason=reason)
+    runs = usable_runs(history, metric)
+    past = values_of(runs, metric)
+    value = head.median(name)
+    if value is None or value <= 0:
+        reason = f"{_describe_value(value)} in head, which gives no ratio"
+        return Finding(verdict="unclear", base_value=past[0], reason=reason)
+    if len(past) >= RUNS_FOR_OWN_NOISE:
+        band = measured_band(past)
+        if metric is None and standard.machine.noise:
+            band = band.moderated(standard.machine.noise)
+    else:
+        workers = [head.process_medians(name), *(one.series.process_medians(name) for one in runs)]
+        if len(head.processes) == 1:
+            # A run is no steadier than its one process. This only ever widens the band.
+            workers.append([one for one in head.processes[0].values(name) if math.isfinite(one)])
+        band = assumed_band(past, workers, standard.assumed_noise)
+    higher_is_better = bool(metric and metric.higher_is_better)
+    finding = _decide(value, band, past, standard, higher_is_better)
+    return finding.model_copy(update={"base_value": band.level})
+
+
+def usable_runs(history: Sequence[Observation], metric: MetricSpec | None) -> list[Observation]:
+    return [one for one in history if _why_unusable(one, metric) is None]
+
+
+def values_of(runs: Sequence[Observation], metric: MetricSpec | None) -> list[float]:
+    values = (one.series.median(metric.name if metric else None) for one in runs)
+    return [value for value in values if value is not None]
+
+
+def why_no_level(history: Sequence[Observation], metric: MetricSpec | None) -> str | None:
+    """Older runs cannot stand in for the nearest: whatever broke it may have moved it too."""
+    nearest = [one for one in history if one.commit == history[0].commit]
+    if usable_runs(nearest, metric):
+        return None
+    place = describe_commit(nearest[0].commit, nearest[0].distance)
+    return f"{_why_unusable(nearest[0], metric)} at {place}, which gives no ratio"
+
+
+def _recorded(history: Sequence[Observation], metric: MetricSpec) -> list[list[float]]:
+    """Each run's workers, zeros included. Empty unless the nearest commit has a value."""
+    runs = [
+        (one.commit, values)
+        for one in history
+        if metric in one.series.metrics
+        and not one.series.error
+        and (values := list(filter(math.isfinite, one.series.process_medians(metric.name))))
+    ]
+    return [values for _, values in runs] if runs and runs[0][0] == history[0].commit else []
+
+
+def _why_unusable(past: Observation, metric: MetricSpec | None) -> str | None:
+    series = past.series
+    if series.error:
+        return f"it failed ({series.error.kind})"
+    if series.skipped is not None:
+        return "it was skipped"
+    if metric and metric not in series.metrics:
+        return "it was absent, or had another unit or direction,"
+    value = series.median(metric.name if metric else None)
+    return _describe_value(value) if value is None or value <= 0 else None
+
+
+def _describe_value(value: float | None) -> str:
+    return "it has no finite value" if value is None else f"its value is {value:g}"
+
+
+def _decide(
+    value: float, band: Band, past: Sequence[float], standard: Standard, higher_is_better: bool
+) -> Finding:
+    """A change stands only if each other explanation of it fails."""
+
+    def apply_rule(estimate: Estimate) -> Finding:
+        return decide(
+            estimate, standard.threshold, standard.miss_rate, higher_is_better=higher_is_better
+        )
+
+    estimate = band.against_level(value)
+    finding = apply_rule(estimate)
+    against_newest = apply_rule(band.against_newest(value)).verdict
+
+    def doubted(reason: str | None) -> Finding:
+        return finding.model_copy(update={"verdict": "unclear", "reason": reason})
+
+    if finding.verdict == "unclear":
+        if band.runs >= RUNS_FOR_OWN_NOISE:
+            return finding
+        return doubted(
+            f"{finding.reason}; a noise of {standard.assumed_noise * 100:g}% is assumed until a "
+            f"case has {RUNS_FOR_OWN_NOISE} stored runs, and this has {band.runs}"
+        )
+    disagreement = (
+        f"it is {value / band.level:.2f} times the median of recent runs, "
+        f"but {value / band.newest:.2f} times the newest"
+    )
+    if finding.verdict == "same":
+        return doubted(disagreement) if against_newest == "slower" else finding
+    if against_newest != finding.verdict:
+        return doubted(disagreement)
+    if abs(estimate.log_ratio) <= _SPIKE_MARGIN * largest_spike(
+        past, upward=estimate.log_ratio > 0
+    ):
+        return doubted("an earlier run strayed about as far, and the runs after it came back")
+    shift = -standard.machine.shift if higher_is_better else standard.machine.shift
+    if shift * estimate.log_ratio > 0:
+        beyond_shift = replace(estimate, log_ratio=estimate.log_ratio - shift)
+        if apply_rule(beyond_shift).verdict != finding.verdict:
+            return doubted(
+                f"most benchmarks moved by {math.expm1(standard.machine.shift):+.0%} together, "
+                "so it may be the machine; --mode paired can tell"
+            )
+    return finding

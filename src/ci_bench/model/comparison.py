@@ -1,0 +1,116 @@
+"""A comparison: both sides, how their samples pair up, and the verdicts."""
+
+import math
+from typing import Literal
+
+from ci_bench.model.explanation import Explanation
+from ci_bench.model.output import OutputDifference
+from ci_bench.model.record import CommitId, Record
+from ci_bench.model.run import Case, Caveat, Failure, MetricSpec, Run, SeriesKey
+
+Verdict = Literal[
+    "slower", "faster", "same", "unclear", "new", "removed", "error", "fixed", "skipped", "measured"
+]
+Method = Literal["paired", "stored"]
+
+
+class Finding(Record):
+    """The verdict on one measure. For a metric, `slower` means worse and `faster` better."""
+
+    verdict: Verdict
+    value: float | None = None
+    base_value: float | None = None
+    ratio: float | None = None
+    """Head over base."""
+    interval: tuple[float, float] | None = None
+    """95%, of the ratio."""
+    reason: str | None = None
+    """Why it is `unclear` or `skipped`, or what else the verdict needs said."""
+
+    @property
+    def cost(self) -> float:
+        return 1.0 if self.ratio is None or math.isnan(self.ratio) else self.cost_of(self.ratio)
+
+    def cost_of(self, ratio: float) -> float:
+        """Above 1 is worse, whichever way the measure points."""
+        return ratio
+
+
+class MetricFinding(MetricSpec, Finding):
+    def cost_of(self, ratio: float) -> float:
+        if not self.higher_is_better:
+            return ratio
+        return 1 / ratio if ratio > 0 else math.inf
+
+
+class StoredBaseline(Record):
+    """What the store knows of a case."""
+
+    commit: CommitId | None
+    """Of the newest run used."""
+    runs: int
+    seconds: float | None
+    noise: float | None = None
+    """Relative spread from run to run."""
+    recent: list[float] = []
+    """The times of the newest runs, oldest first."""
+
+
+class Row(Finding):
+    """One case on one backend. The inherited fields are about its time, in seconds."""
+
+    case: Case
+    backend: str
+    method: Method | None = None
+    threshold: float | None = None
+    pairs: int = 0
+    baseline: StoredBaseline | None = None
+    metrics: list[MetricFinding] = []
+    error: Failure | None = None
+    known: bool = False
+    """Base has the case and fails with the same kind of error."""
+    output_change: OutputDifference | None = None
+    """It returns other values than base, which fails nothing."""
+    explanation: Explanation | None = None
+    timed: bool = True
+    """False for a case that has only metrics. Its verdict is then the gravest of theirs."""
+
+    @property
+    def key(self) -> SeriesKey:
+        return self.case.id, self.backend
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [self, *self.metrics] if self.timed else [*self.metrics]
+
+    @property
+    def regressed(self) -> bool:
+        return any(finding.verdict == "slower" for finding in self.findings)
+
+    @property
+    def unavailable(self) -> bool:
+        return self.error is not None and self.error.kind == "unavailable"
+
+    @property
+    def newly_broken(self) -> bool:
+        return self.error is not None and not self.known and not self.unavailable
+
+
+class Comparison(Record):
+    format: Literal["ci-bench/comparison"] = "ci-bench/comparison"
+    version: Literal[1] = 1
+    method: Method | None
+    """None for a lone run, where nothing was compared."""
+    head: Run
+    base: Run | None = None
+    """None where base came from a store."""
+    base_commit: CommitId | None = None
+    rows: list[Row]
+    caveats: list[Caveat] = []
+    """Head's own are among them."""
+    command: list[str] = []
+    """Repeats the check, once `--backend` and `-k` are added. Empty where nothing can."""
+
+
+def head_of(result: Run | Comparison) -> Run:
+    return result if isinstance(result, Run) else result.head

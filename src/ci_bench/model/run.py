@@ -1,0 +1,185 @@
+"""A run: the raw samples, errors and fingerprints from one runner at one commit."""
+
+import math
+import statistics
+import uuid
+from collections.abc import Iterable
+from datetime import datetime, timezone
+from typing import Literal
+
+from pydantic import AwareDatetime, Field, JsonValue
+
+from ci_bench.api import OutputRule
+from ci_bench.model.output import OutputCheck
+from ci_bench.model.record import CommitId, Record, RunId
+
+ErrorKind = Literal[
+    "exception", "oom", "unsupported", "crash", "timeout", "unavailable", "wrong-result"
+]
+Fingerprint = dict[str, str]
+SeriesKey = tuple[str, str]
+"""A case's id and a backend."""
+
+
+class Case(Record):
+    """A benchmark with one choice of parameters.
+
+    A file that did not import is one stand-in case whose id is its path, and a broken backend
+    with no cases is one whose `file` is empty.
+    """
+
+    id: str
+    file: str
+    line: int | None = None
+    benchmark: str
+    params: dict[str, JsonValue] = {}
+    framework: str = "python"
+    tags: list[str] = []
+    threshold: float | None = None
+    output: OutputRule = "flag"
+    """What it means when head returns other values than base."""
+    tolerance: float | None = None
+    """For those values, in place of their dtype's."""
+    source_hash: str = ""
+    numbers_hash: str = ""
+    """Of the numbers in that source. A rename leaves it alone; another size does not."""
+    swept: bool = False
+    """`--param` gave it a value that its grid lacks."""
+
+    @property
+    def is_whole_file(self) -> bool:
+        return self.id == self.file
+
+    @property
+    def is_stand_in(self) -> bool:
+        return self.is_whole_file or not self.file
+
+    @property
+    def title(self) -> str:
+        """The id without its file."""
+        return self.id.removeprefix(f"{self.file}::")
+
+
+class Failure(Record):
+    kind: ErrorKind
+    message: str
+    """The one line that matters."""
+    details: str = ""
+    """The traceback, or a dead worker's last output."""
+
+
+class MetricSpec(Record):
+    name: str
+    unit: str
+    higher_is_better: bool
+    footprint: Literal["memory", "first-call"] | None = None
+    """Set for the two that the harness measures of every case."""
+
+
+class ProcessSamples(Record):
+    """What one worker measured of one case, in order."""
+
+    calls: int
+    """Calls in each sample."""
+    seconds: list[float]
+    """Time for one call, in each sample."""
+    metrics: dict[str, list[float]] = {}
+    first_call_seconds: float | None = None
+    """Includes compiling."""
+    peak_bytes: int | None = None
+    """What the case holds, and the most that a call needs on top."""
+    worker_bytes: int | None = None
+    """At that peak, with all else that the worker holds."""
+    output: OutputCheck | None = None
+    pair: int | None = None
+    """Base's process with the same number took turns with this one, sample for sample."""
+    set_ups: int = 1
+    """The samples of each follow those of the last."""
+
+    def values(self, metric: str | None = None) -> list[float]:
+        return self.seconds if metric is None else self.metrics.get(metric, [])
+
+    def followed_by(self, later: "ProcessSamples") -> "ProcessSamples":
+        metrics = {name: [*self.values(name), *later.values(name)] for name in later.metrics}
+        joined = {"seconds": self.seconds + later.seconds, "set_ups": self.set_ups + later.set_ups}
+        return self.model_copy(update=joined | {"metrics": metrics})
+
+
+class Series(Record):
+    """One case on one backend, without its numbers."""
+
+    case: Case
+    backend: str
+    metrics: list[MetricSpec] = []
+    error: Failure | None = None
+    skipped: str | None = None
+    """The reason."""
+
+    @property
+    def key(self) -> SeriesKey:
+        return self.case.id, self.backend
+
+    @property
+    def target(self) -> str:
+        """The key of its fingerprint. `cpu` serves two frameworks, so the backend is not enough."""
+        return f"{self.backend}/{self.case.framework}"
+
+
+class Measurement(Series):
+    processes: list[ProcessSamples] = []
+    memory_source: str = ""
+    """What `peak_bytes` counts."""
+    did_no_work: bool = False
+    """It took no longer than an empty call."""
+    interrupted: bool = False
+    """A signal ended the run before this had any samples."""
+    flops: float | None = None
+    bytes_moved: float | None = None
+    """The work of one call, where the benchmark declares it."""
+    own_version: bool = False
+    """Of base in a pair: it ran its own benchmark, since head's does not run on it."""
+    other_values: bool = False
+    """Of base in a pair: the case's id stands for other parameters there."""
+
+    def process_medians(self, metric: str | None = None) -> list[float]:
+        medians = (finite_median(process.values(metric)) for process in self.processes)
+        return [median for median in medians if median is not None]
+
+    def median(self, metric: str | None = None) -> float | None:
+        """Of the time for one call, or of the named metric. Each process counts once."""
+        return finite_median(self.process_medians(metric))
+
+
+class Caveat(Record):
+    """Something that the reader should know before trusting the numbers. Plain text."""
+
+    kind: str
+    """Such as `baseline`, `fingerprint`, `policy`, `benchmark`, `device` or `flaky`."""
+    message: str
+
+
+class RunHeader(Record):
+    """When, where and of what."""
+
+    id: RunId = Field(default_factory=lambda: uuid.uuid4().hex)
+    time: AwareDatetime = Field(default_factory=lambda: datetime.now(timezone.utc))
+    commit: CommitId | None = None
+    dirty: bool = False
+    """Tracked files differed from the commit."""
+    runner: str
+    shard: tuple[int, int] | None = None
+    """The shard, counted from 1, and how many there are."""
+    fingerprints: dict[str, Fingerprint] = {}
+    """By `Series.target`."""
+
+
+class Run(RunHeader):
+    format: Literal["ci-bench/run"] = "ci-bench/run"
+    version: Literal[1] = 1
+    measurements: list[Measurement]
+    caveats: list[Caveat] = []
+
+
+def finite_median(values: Iterable[float]) -> float | None:
+    finite = [value for value in values if math.isfinite(value)]
+    return statistics.median(finite) if finite else None

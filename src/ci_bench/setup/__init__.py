@@ -1,0 +1,1 @@
+"""Getting a project and its runners ready: `init` and `doctor`."""

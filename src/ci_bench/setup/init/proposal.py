@@ -1,0 +1,149 @@
+"""From what was found to the files that a project should have."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from ci_bench.config.github_settings import Fleet
+from ci_bench.config.settings import Settings
+from ci_bench.errors import UsageError
+from ci_bench.git.command import git
+from ci_bench.setup.init.action_reference import ActionReference
+from ci_bench.setup.init.findings import Findings
+from ci_bench.setup.init.interpreters import Python, best_python, examine_python
+from ci_bench.setup.init.machines import fleet_of, machines_beside
+from ci_bench.setup.init.rendering import render
+from ci_bench.setup.init.sources import environments_in
+from ci_bench.setup.init.workflows import Workflows, place_workflows
+
+# setuptools takes any other folder, such as `bench`, for a second package, and refuses to build.
+_NOT_PACKAGES = ("benchmarks", "benchmark", "_benchmarks")
+
+
+@dataclass(frozen=True)
+class Proposal:
+    found: Findings
+    uses: ActionReference
+    machines: Sequence[str]
+    """As `--fleet` names them."""
+
+    @functools.cached_property
+    def fleet(self) -> Fleet:
+        return fleet_of(self.machines or ["hosted"], self.found.measured_frameworks)
+
+    @functools.cached_property
+    def needs(self) -> list[str]:
+        """The packages without which no benchmark runs."""
+        found = self.found
+        if not found.benchmarks.pytest:
+            return found.frameworks
+        return [*found.frameworks, "pytest-benchmark", "pytest"]
+
+    @functools.cached_property
+    def python(self) -> Python:
+        found, kept = self.found, self.found.settings
+        modules = (found.measured_frameworks - {"python"}) | ({"pytest"} & set(self.needs))
+        packages = found.installation.declared(always_installed=True)
+        if kept and kept.python:
+            try:
+                return examine_python(kept.python, found.home, modules, packages)
+            except UsageError:
+                pass  # `setup` has yet to make it, or it is on another machine.
+        return best_python(found.home, found.repository.root, modules, packages)
+
+    @functools.cached_property
+    def starters(self) -> dict[PurePosixPath, str]:
+        """One file for each framework, so that a machine that lacks one can run the other."""
+        found = self.found
+        paths = (found.settings or Settings()).paths
+        # Settings that were kept may lead to benchmarks that only running them would show.
+        if found.benchmarks.runnable or any(one.endswith(".py") for one in paths):
+            return {}
+        folder = PurePosixPath(next(iter(paths), "benchmarks"))
+        if found.benchmarks.asv and not found.settings:
+            # asv imports every file in its folder, in an environment that has no ci-bench.
+            free = (one for one in _NOT_PACKAGES if not (found.home / one).exists())
+            folder = PurePosixPath(next(free, _NOT_PACKAGES[-1]))
+        if not (found.home / folder).resolve().is_relative_to(found.repository.root):
+            raise UsageError(f"{folder}, the folder for benchmarks, lies outside the repository")
+        package = next((one.name for one in found.sources.packages()), "your_package")
+        starters = {}
+        for name in (f"bench_{one}.py" for one in sorted(found.measured_frameworks)):
+            path = folder / name
+            while path in found.benchmarks.lookalikes:
+                path = path.with_stem(f"{path.stem}_starter")
+            starters[path] = render(name, package=package)
+        return starters
+
+    @functools.cached_property
+    def selection(self) -> dict[str, list[str]]:
+        """The settings `paths` and `exclude`."""
+        return self.found.benchmarks.selecting(
+            self.found.benchmarks.runnable or list(self.starters)
+        )
+
+    @functools.cached_property
+    def wanted_settings(self) -> dict[str, str | list[str]]:
+        """But for the fleet."""
+        found, build = self.found, self.found.installation.build()
+        usual = Settings().import_paths
+        folders = [build.folder] if build and build.folder else []
+        folders += [*usual, *(str(package.parent) for package in found.sources.packages())]
+        folders = list(dict.fromkeys(folders))
+        settings = {
+            **self.selection,
+            "import-paths": None if folders == usual else folders,
+            "python": self.python.setting,
+            "setup": build.command if build else None,
+        }
+        return {name: value for name, value in settings.items() if value}
+
+    @property
+    def setup_makes_python(self) -> bool:
+        kept = self.found.settings
+        theirs = kept and kept.setup and kept.setup != self.wanted_settings.get("setup")
+        return bool(kept and theirs and "/" in (kept.python or ""))
+
+    def files(self) -> dict[Path, str | None]:
+        """None stands for a file of the project's own, which is in place of ours."""
+        found = self.found
+        spare = machines_beside(self.fleet, found.measured_frameworks)
+        settings = render(
+            "ci-bench.toml", settings=self.wanted_settings, fleet=self.fleet, spare=spare
+        )
+        return {
+            found.settings_file: None if found.settings else settings,
+            **{found.home / path: text for path, text in self.starters.items()},
+            **place_workflows(self._workflows(), found.repository.root),
+            **self._ignoring_the_environment(),
+        }
+
+    def _ignoring_the_environment(self) -> dict[Path, str]:
+        """As newer Pythons do themselves. Or a check takes its packages for part of the change."""
+        root, folder = self.found.repository.root, self.python.path.parents[1].resolve()
+        if (
+            root not in folder.parents
+            or folder == self.found.home
+            or folder not in environments_in(folder.parent)
+        ):
+            return {}
+        interpreter = f":(literal){folder / 'bin' / self.python.path.name}"
+        untracked = git(root, "ls-files", "--others", "--exclude-standard", "--", interpreter)
+        return {folder / ".gitignore": "*\n"} if untracked else {}
+
+    def _workflows(self) -> Workflows:
+        found = self.found
+        install = found.installation.job_script(self.needs)
+        named = (found.settings.python if found.settings else self.python.setting) or "python3"
+        # A job has no use for an environment on the developer's machine.
+        overrides = named != "python3" and not self.setup_makes_python
+        return Workflows(
+            uses=str(self.uses),
+            branch=found.branch.name,
+            install=install,
+            python_version=self.python.version,
+            args="--python python3" if overrides else "",
+            folder=found.home.relative_to(found.repository.root).as_posix(),
+            submodules=found.has_submodules,
+        )

@@ -1,0 +1,105 @@
+"""The workflows of a project, under names that none of the repository's own have."""
+
+import re
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ci_bench.errors import UsageError
+from ci_bench.setup.init.rendering import no_expression, render, yaml_text
+from ci_bench.setup.init.sources import text_of
+
+_TITLES = {
+    "benchmarks": "Benchmarks",
+    "benchmarks-forks": "Benchmarks of forks",
+    "baselines": "Baselines",
+}
+_USES_CI_BENCH = re.compile(
+    r"^[ -]*uses: *['\"]?[\w-]+/ci-bench[/@]|^ +stage: .*\b(plan|watch)\b", re.MULTILINE
+)
+_ON_PULL_REQUESTS = re.compile(
+    r"""^ +['"]?pull_request['"]? *:|^(['"]?on['"]?:[^#\n]*| *- *['"]?)\bpull_request\b""",
+    re.MULTILINE,
+)
+
+
+@dataclass(frozen=True)
+class Workflows:
+    uses: str
+    branch: str
+    install: Sequence[str] = ()
+    """The lines of a shell script."""
+    python_version: str | None = None
+    """For hosted runners."""
+    args: str = ""
+    folder: str = "."
+    """The project's, from the top of the repository."""
+    submodules: bool = False
+    prefixed: bool = False
+
+    @property
+    def key(self) -> str | None:
+        """Each project of a repository has its own comment, status and workflows."""
+        if self.folder == ".":
+            return None
+        if re.fullmatch(r"[\w/-]{1,64}", self.folder, re.ASCII) and self.folder != "default":
+            return self.folder.replace("/", ".")
+        words = re.findall(r"[A-Za-z0-9]+", self.folder[-50:])
+        return "-".join([*words, f"{zlib.crc32(self.folder.encode()):08x}"])
+
+    def title(self, kind: str) -> str:
+        return (
+            f"{'ci-bench ' * self.prefixed}{_TITLES[kind]}{f' in {self.key}' if self.key else ''}"
+        )
+
+    def file_name(self, kind: str) -> str:
+        return f"{'ci-bench-' * self.prefixed}{kind}{f'-{self.key}' if self.key else ''}.yml"
+
+    def texts(self) -> dict[str, str]:
+        return {self.file_name(kind): render(f"{kind}.yml", it=self) for kind in _TITLES}
+
+
+def place_workflows(workflows: Workflows, root: Path) -> dict[Path, str | None]:
+    """By file. None stands for one that already does the job in its own way."""
+    folder = root / ".github/workflows"
+    present = {path.name: text_of(path) for path in sorted(folder.glob("*.y*ml"))}
+    ours = {name: text for name, text in present.items() if _serves(text, workflows.folder)}
+    checks = {name: text for name, text in ours.items() if _ON_PULL_REQUESTS.search(text)}
+    others = {name: text for name, text in present.items() if name not in ours}
+    for choice in workflows, replace(workflows, prefixed=True):
+        # One that runs ci-bench only on pushes must not pass for the pull requests' workflow.
+        is_free = choice.file_name("benchmarks") not in present and not _clashes(choice, others)
+        if _continues(choice, checks) if checks else is_free:
+            return {folder / name: text for name, text in choice.texts().items()}
+    if not checks:
+        raise UsageError(f"other workflows in {folder} have the names that init would give its own")
+    return dict.fromkeys(folder / name for name in checks)
+
+
+def _continues(choice: Workflows, checks: Mapping[str, str]) -> bool:
+    """Whether the pull requests' workflow has the title and the jobs that the others rely on."""
+    text = checks.get(choice.file_name("benchmarks"), "")
+    return _title_in(text) == choice.title("benchmarks") and "stage: plan" in text
+
+
+def _clashes(choice: Workflows, others: Mapping[str, str]) -> bool:
+    """A title names a concurrency group, and tells the workflow for forks which run to follow."""
+    titles = {_title_in(text).lower() for text in others.values()}
+    return any(
+        choice.file_name(one) in others or choice.title(one).lower() in titles for one in _TITLES
+    )
+
+
+def _serves(workflow: str, project_folder: str) -> bool:
+    if not _USES_CI_BENCH.search(workflow):
+        return False
+    folders = set(re.findall(r"^ +working-directory: *(.*?) *$", workflow, re.MULTILINE))
+    if project_folder == ".":  # One with no key of its own has the comment that ours would write.
+        return not (folders - {"."} and re.search(r"^ +key:", workflow, re.MULTILINE))
+    return bool({project_folder, yaml_text(no_expression(project_folder))} & folders)
+
+
+def _title_in(workflow: str) -> str:
+    found = re.search(r"^name: *['\"]?(.*?)['\"]? *(#.*)?$", workflow, re.MULTILINE)
+    return found[1] if found else ""

@@ -1,0 +1,1 @@
+"""Stored runs, and the baselines that come from them."""

@@ -1,0 +1,206 @@
+"""A store's files on a git branch."""
+
+import io
+import random
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from ci_bench.errors import InfrastructureError, UsageError
+from ci_bench.git.command import GitError, git
+from ci_bench.git.origin import FETCH
+from ci_bench.store.scratch import Scratch
+
+_MARKER = ".ci-bench-store"
+_MARKER_TEXT = (
+    b"ci-bench keeps its runs on this branch, and writes to no branch without this file.\n"
+)
+_FETCHED, _DRAFT = "refs/store/fetched", "refs/store/draft"
+# GitHub warns at this size, and refuses twice as much.
+_MAX_FILE_BYTES = 50 * 2**20
+_FILES_FETCHED_AT_ONCE = 2000
+_BYTES_READ_AT_ONCE = 16 * 2**20
+_MAX_PUSHES = 100
+# While another writer holds the ref's lock, a push fails and yet the branch has not moved.
+_MAX_UNEXPLAINED_REFUSALS = 4
+_LONGEST_PAUSE_SECONDS = 3.0
+_FETCH = (*FETCH, "--quiet")
+
+
+class Branch:
+    """Fetches the newest commit's listing, and then only the files that are asked for."""
+
+    def __init__(self, name: str, root: Path, scratch_parent: Path) -> None:
+        self._name, self._ref = name, f"refs/heads/{name}"
+        self._root, self._scratch_parent = root, scratch_parent
+        self._scratch = self._new_scratch()
+        try:
+            git(root, "check-ref-format", self._ref)
+        except GitError:
+            raise UsageError(f"branch:{name} is not a store: git allows no such name") from None
+        self._filter = ["--filter=blob:none"]
+        self._is_fetched = False
+        self._tip: str | None = None
+        self._listings: dict[str, dict[str, str]] = {}
+
+    def paths(self, area: str) -> list[str]:
+        return list(self._listing(area))
+
+    def has(self, path: str) -> bool:
+        return self._blob(path) is not None
+
+    def read(self, paths: Sequence[str]) -> Iterator[bytes | UsageError]:
+        for start in range(0, len(paths), _FILES_FETCHED_AT_ONCE):
+            yield from self._read_together(paths[start : start + _FILES_FETCHED_AT_ONCE])
+
+    def create(self, contents: Mapping[str, bytes]) -> None:
+        _require_pushable(contents)
+        contents = {_MARKER: _MARKER_TEXT, **contents}
+
+        def additions() -> list[bytes]:
+            return [
+                f"M 644 inline {path}\n".encode() + _data(content)
+                for path, content in contents.items()
+                if not self.has(path)
+            ]
+
+        self._commit("Record benchmark runs", additions)
+
+    def remove(self, paths: Sequence[str], *, for_good: bool = False) -> None:
+        def deletions() -> list[bytes]:
+            return [f"D {path}\n".encode() for path in paths if self.has(path)]
+
+        message = "Prune raw samples" if for_good else "Remove benchmark runs"
+        self._commit(message, deletions, start_afresh=for_good)
+
+    def _new_scratch(self) -> Scratch:
+        return Scratch(self._root, Path(tempfile.mkdtemp(dir=self._scratch_parent)))
+
+    def _blob(self, path: str) -> str | None:
+        return self._listing(path.partition("/")[0]).get(path)
+
+    def _listing(self, area: str) -> dict[str, str]:
+        """The blob of each path."""
+        if not self._is_fetched:
+            self._fetch_tip()
+        if self._tip and area not in self._listings:
+            lines = self._scratch.git("ls-tree", "-r", "-z", self._tip, "--", area).split("\0")
+            described = (line.partition("\t") for line in lines[:-1])
+            self._listings[area] = {path: about.split()[2] for about, _, path in described}
+        return self._listings.get(area, {})
+
+    def _fetch_tip(self) -> None:
+        self._is_fetched, self._tip, self._listings = False, None, {}
+        try:
+            self._scratch.git(
+                *_FETCH, "--depth=1", *self._filter, "origin", f"+{self._ref}:{_FETCHED}"
+            )
+        except GitError as error:
+            if "couldn't find remote ref" not in error.stderr:
+                raise InfrastructureError(f"cannot read branch {self._name}: {error}") from error
+        else:
+            if not self._scratch.git("ls-tree", _FETCHED, "--", _MARKER):
+                raise UsageError(
+                    f"branch {self._name} exists and is not a ci-bench store (it has no "
+                    f"{_MARKER}): name a new branch, such as branch:ci-bench-data"
+                )
+            self._tip = self._scratch.git("rev-parse", _FETCHED)
+        self._is_fetched = True
+
+    def _read_together(self, paths: Sequence[str]) -> Iterator[bytes]:
+        blobs = [f"{self._blob(path)}\n".encode() for path in paths]
+        self._download(b"".join(blobs))
+        sizes = self._scratch.git("cat-file", "--batch-check=%(objectsize)", stdin=b"".join(blobs))
+        start, total = 0, 0
+        for stop, (path, size) in enumerate(zip(paths, sizes.split("\n"), strict=True), 1):
+            if not size.isdigit():
+                raise InfrastructureError(f"the remote did not send {path} of branch {self._name}")
+            total += int(size)
+            if total > _BYTES_READ_AT_ONCE or stop == len(paths):
+                yield from self._contents(blobs[start:stop])
+                start, total = stop, 0
+
+    def _contents(self, blobs: Sequence[bytes]) -> Iterator[bytes]:
+        output = io.BytesIO(self._scratch.git_bytes("cat-file", "--batch", stdin=b"".join(blobs)))
+        for _ in blobs:
+            yield output.read(int(output.readline().split()[-1]))
+            output.readline()
+
+    def _download(self, blobs: bytes) -> None:
+        """In one request, where git would make one for each blob as it is read."""
+        if not self._filter:
+            return
+        try:
+            # Told which commit we have, the server would assume that we have its blobs too.
+            self._scratch.git(
+                *("-c", "fetch.negotiationAlgorithm=noop"),
+                *(*_FETCH, *self._filter, "--stdin", "origin"),
+                stdin=blobs,
+            )
+        except GitError:
+            # Some servers leave blobs out, and then refuse to send them one by one.
+            self._scratch, self._filter = self._new_scratch(), []
+            self._fetch_tip()
+
+    def _commit(
+        self, message: str, changes: Callable[[], list[bytes]], *, start_afresh: bool = False
+    ) -> None:
+        """`changes` gives the `git fast-import` commands that the newest commit still needs."""
+        unexplained = 0
+        for attempt in range(_MAX_PUSHES):
+            needed, parent = changes(), self._tip
+            if not needed:
+                return
+            refusal = self._push(message, needed, start_afresh)
+            if refusal is None:
+                self._is_fetched = False
+                return
+            # Not the seeded generator: writers that pause alike collide again.
+            time.sleep(random.SystemRandom().uniform(0, _pause_limit(attempt)))
+            self._fetch_tip()
+            unexplained = unexplained + 1 if self._tip == parent else 0
+            if unexplained == _MAX_UNEXPLAINED_REFUSALS:
+                push = "force-push, which frees the space," if start_afresh else "push"
+                raise InfrastructureError(f"cannot {push} to branch {self._name}: {refusal}")
+        raise InfrastructureError(
+            f"cannot push to branch {self._name}: other writers came first {_MAX_PUSHES} times"
+        )
+
+    def _push(self, message: str, changes: list[bytes], start_afresh: bool) -> str | None:
+        """Returns why the remote refused, if it did."""
+        start, lease = f"from {self._tip}\n" if self._tip else "", []
+        if start_afresh:
+            # The same files with no parent. The lease fails if anyone has pushed since we looked.
+            tree = self._scratch.git("rev-parse", f"{self._tip}^{{tree}}")
+            start, lease = f'M 040000 {tree} ""\n', [f"--force-with-lease={self._ref}:{self._tip}"]
+        header = f"commit {_DRAFT}\ncommitter ci-bench <ci-bench@localhost> now\n".encode()
+        # fast-import needs no index, no identity and no old blobs.
+        self._scratch.git(
+            *("fast-import", "--quiet", "--force", "--date-format=now"),
+            stdin=b"".join([header, _data(f"{message}\n".encode()), start.encode(), *changes]),
+        )
+        try:
+            self._scratch.git("push", "--no-signed", *lease, "origin", f"{_DRAFT}:{self._ref}")
+        except GitError as error:
+            # Git's own last word is only "failed to push some refs".
+            lines = (line.strip() for line in error.stderr.splitlines())
+            return next((line for line in lines if line.startswith(("remote:", "!"))), str(error))
+        return None
+
+
+def _data(content: bytes) -> bytes:
+    return b"data %d\n%b\n" % (len(content), content)
+
+
+def _require_pushable(contents: Mapping[str, bytes]) -> None:
+    largest = max(map(len, contents.values()))
+    if largest > _MAX_FILE_BYTES:
+        raise UsageError(
+            f"a run of {largest >> 20} MiB is over a branch's limit of {_MAX_FILE_BYTES >> 20} MiB "
+            "a file: split it with --shard"
+        )
+
+
+def _pause_limit(attempt: int) -> float:
+    return min(_LONGEST_PAUSE_SECONDS, 0.1 * 2.0**attempt)

@@ -1,0 +1,44 @@
+"""Which raw samples a store can do without. Baselines and history need only the summaries."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime, timezone
+from typing import NamedTuple
+
+from ci_bench.model.run import Caveat
+from ci_bench.store.layout import RUNS, Entry
+from ci_bench.store.store import Store, first_few
+
+
+@dataclass(frozen=True)
+class Pruning:
+    paths: list[str]
+    """The raw files that go."""
+    kept: int
+    caveats: list[Caveat]
+
+
+class _OldRun(NamedTuple):
+    dirty: bool
+    time: datetime
+    entry: Entry
+
+
+def plan_pruning(store: Store, cutoff: datetime) -> Pruning:
+    """Before `cutoff`, each runner keeps the raw samples of its first commit in each month."""
+    raw = store.entries(RUNS)
+    # A raw file with no readable summary is being written, or is all that is left of its run.
+    summarised = sorted(set(raw) & set(store.entries()))
+    months: dict[tuple[str, str], list[_OldRun]] = defaultdict(list)
+    caveats = []
+    for entry, found in zip(summarised, store.stream(summarised), strict=True):
+        if isinstance(found, Caveat):
+            caveats.append(found)
+        elif found.time < cutoff:
+            month = f"{found.time.astimezone(timezone.utc):%Y-%m}"
+            months[found.runner, month].append(_OldRun(found.dirty, found.time, entry))
+    paths = []
+    for runs in months.values():
+        first_commit = min(runs).entry.commit
+        paths += [run.entry.path(RUNS) for run in runs if run.entry.commit != first_commit]
+    return Pruning(sorted(paths), len(raw) - len(paths), first_few(caveats))

@@ -1,0 +1,138 @@
+"""A store: runs and their summaries, keyed by commit, in files that are never edited."""
+
+import tempfile
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from ci_bench.errors import UsageError
+from ci_bench.model.files import parse, serialise
+from ci_bench.model.run import Caveat, Run
+from ci_bench.model.summary import Summary, summarise
+from ci_bench.store.branch import Branch
+from ci_bench.store.folder import Folder
+from ci_bench.store.layout import IMPORTED, RUNS, SUMMARIES, Entry, commit_in
+
+_BRANCH_PREFIX = "branch:"
+_BYTES_WRITTEN_AT_ONCE = 64 * 2**20
+_UNREADABLE_NAMED = 3
+
+
+class Files(Protocol):
+    """Where a store keeps its files. Paths are relative, with forward slashes."""
+
+    def paths(self, area: str) -> list[str]: ...
+
+    def has(self, path: str) -> bool: ...
+
+    def read(self, paths: Sequence[str]) -> Iterator[bytes | UsageError]:
+        """In order, holding only a few at a time. An error stands for one unreadable file."""
+
+    def create(self, contents: Mapping[str, bytes]) -> None:
+        """Write, in order, those that do not exist yet."""
+
+    def remove(self, paths: Sequence[str], *, for_good: bool = False) -> None:
+        """`for_good` frees their space too, at the price of a branch's history."""
+
+
+@dataclass(frozen=True)
+class Store:
+    name: str
+    """For caveats, which get published, so never an absolute path."""
+    files: Files
+
+    def add(self, runs: Sequence[Run]) -> None:
+        contents = {}
+        for run in runs:
+            if run.commit is None:
+                raise UsageError(
+                    f"the run of {run.runner} has no commit, and a store is keyed by commit: "
+                    "measure inside a git repository that has one"
+                )
+            entry = Entry.of(run)
+            if self.files.has(entry.path(SUMMARIES)):
+                continue  # Even if its raw samples were pruned.
+            # Readers go by summaries, so a write that is cut short shows nothing.
+            contents[entry.path(RUNS)] = serialise(run)
+            contents[entry.path(SUMMARIES)] = serialise(summarise(run))
+        if contents:
+            self.files.create(contents)
+
+    def add_imported(self, summaries: Iterable[Summary]) -> None:
+        contents, size = {}, 0
+        for summary in summaries:
+            content = contents[Entry.of(summary).path(IMPORTED)] = serialise(summary)
+            size += len(content)
+            if size > _BYTES_WRITTEN_AT_ONCE:
+                self.files.create(contents)
+                contents, size = {}, 0
+        if contents:
+            self.files.create(contents)
+
+    def entries(self, area: str = SUMMARIES, commits: Container[str] | None = None) -> list[Entry]:
+        """Every run in `area`, or those of `commits`, from file names alone."""
+        paths = self.files.paths(area)
+        if commits is not None:
+            paths = [path for path in paths if commit_in(path) in commits]
+        return sorted(entry for entry in map(Entry.from_path, paths) if entry)
+
+    def summaries(self, entries: Sequence[Entry]) -> tuple[dict[Entry, Summary], list[Caveat]]:
+        """Those that can be read, and a warning that names each of the others."""
+        summaries, caveats = {}, []
+        for entry, found in zip(entries, self.stream(entries), strict=True):
+            if isinstance(found, Summary):
+                summaries[entry] = found
+            else:
+                caveats.append(found)
+        return summaries, caveats
+
+    def scan(self) -> Iterator[Summary | Caveat]:
+        """Every summary, in no promised order, and a warning for each that cannot be read."""
+        for area in (SUMMARIES, IMPORTED):
+            yield from self.stream(self.entries(area), area)
+
+    def stream(self, entries: Sequence[Entry], area: str = SUMMARIES) -> Iterator[Summary | Caveat]:
+        """The summary of each entry in turn, or a warning in its place."""
+        paths = [entry.path(area) for entry in entries]
+        for path, content in zip(paths, self.files.read(paths), strict=True):
+            try:
+                if isinstance(content, UsageError):
+                    raise content
+                found = parse(content, path, Summary)
+            except UsageError as error:
+                found = Caveat(kind="store", message=f"Left out of {self.name}: {error}.")
+            yield found
+
+
+@contextmanager
+def open_store(spec: str, root: Path) -> Iterator[Store]:
+    """`spec` is a folder, relative to `root`, or `branch:NAME` of the repository at `root`."""
+    if not spec.strip():
+        raise UsageError("the store has no name: give a folder, or branch:NAME")
+    if is_branch(spec):
+        with tempfile.TemporaryDirectory(prefix="ci-bench-store-") as scratch:
+            yield Store(spec, Branch(spec.removeprefix(_BRANCH_PREFIX), root, Path(scratch)))
+    else:
+        yield Store(_public_name(spec, root), Folder(root / spec))
+
+
+def is_branch(spec: str) -> bool:
+    return spec.startswith(_BRANCH_PREFIX)
+
+
+def first_few(unreadable: Sequence[Caveat]) -> list[Caveat]:
+    """After another runner's upgrade, every summary may be unreadable."""
+    rest = len(unreadable) - _UNREADABLE_NAMED
+    if rest <= 1:
+        return list(unreadable)
+    more = Caveat(kind="store", message=f"{rest:,} more unreadable summaries are left out.")
+    return [*unreadable[:_UNREADABLE_NAMED], more]
+
+
+def _public_name(spec: str, root: Path) -> str:
+    """A flag's path has been made absolute."""
+    if not (folder := Path(spec)).is_absolute():
+        return spec
+    return str(folder.relative_to(root)) if folder.is_relative_to(root) else folder.name or spec

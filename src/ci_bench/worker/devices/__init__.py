@@ -1,0 +1,1 @@
+"""The devices that benchmarks run on."""

@@ -1,0 +1,88 @@
+"""The memory of a case that runs on the CPU, where no device keeps count."""
+
+import ctypes
+import functools
+import os
+import re
+import tracemalloc
+from collections.abc import Callable
+from pathlib import Path
+
+from ci_bench.worker.devices.memory_gauge import RESIDENT_SET, MemoryGauge
+
+_CLEAR_REFS = Path("/proc/self/clear_refs")
+
+
+def best_host_gauge() -> MemoryGauge:
+    can_reset = os.access(_CLEAR_REFS, os.W_OK) and hasattr(_libc(), "malloc_trim")
+    return ResidentSet() if can_reset else PythonAllocations()
+
+
+class ResidentSet:
+    """Linux's high-water mark. It sees every library, but also what the allocator wastes."""
+
+    source = RESIDENT_SET
+
+    def level(self) -> int:
+        _libc().malloc_trim(0)  # Or a call would reuse freed pages, and seem to need none.
+        return _status_bytes("VmRSS")
+
+    def extra_during(self, work: Callable[[], object]) -> int:
+        before = self.level()
+        _CLEAR_REFS.write_text("5")
+        work()
+        return max(_status_bytes("VmHWM") - before, 0)
+
+
+class PythonAllocations:
+    """Those of Python and NumPy in a call, on top of all that malloc has handed out."""
+
+    source = "Python allocations"
+
+    def level(self) -> int:
+        return _malloc_bytes_in_use()
+
+    def extra_during(self, work: Callable[[], object]) -> int:
+        was_tracing = tracemalloc.is_tracing()
+        tracemalloc.start()
+        try:
+            tracemalloc.reset_peak()
+            before = tracemalloc.get_traced_memory()[0]
+            work()
+            return tracemalloc.get_traced_memory()[1] - before
+        finally:
+            if not was_tracing:
+                tracemalloc.stop()
+
+
+class _GlibcStatistics(ctypes.Structure):
+    _NAMES = "arena ordblks smblks hblks hblkhd usmblks fsmblks uordblks fordblks keepcost"
+    _fields_ = [(name, ctypes.c_size_t) for name in _NAMES.split()]
+
+
+class _DarwinStatistics(ctypes.Structure):
+    _NAMES = "bytes_total chunks_used bytes_used chunks_free bytes_free"
+    _fields_ = [(name, ctypes.c_size_t) for name in _NAMES.split()]
+
+
+def _malloc_bytes_in_use() -> int:
+    """0 where the C library does not tell."""
+    libc = _libc()
+    if hasattr(libc, "mallinfo2"):
+        libc.mallinfo2.restype = _GlibcStatistics
+        statistics = libc.mallinfo2()
+        return int(statistics.uordblks + statistics.hblkhd)
+    if hasattr(libc, "mstats"):
+        libc.mstats.restype = _DarwinStatistics
+        return int(libc.mstats().bytes_used)
+    return 0
+
+
+@functools.cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None)
+
+
+def _status_bytes(field: str) -> int:
+    found = re.search(rf"^{field}:\s*(\d+)".encode(), Path("/proc/self/status").read_bytes(), re.M)
+    return 1024 * int(found[1]) if found else 0

@@ -1,0 +1,1 @@
+"""The frameworks that benchmarks are written in."""

@@ -1,0 +1,1 @@
+"""The kinds of suite that a project can have."""

@@ -1,0 +1,1 @@
+"""Benchmarks that are declared with `@benchmark`."""

@@ -1,0 +1,130 @@
+"""Describing tests as cases."""
+
+import inspect
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from ci_bench.worker.channel import Message
+from ci_bench.worker.folders import benchmark_folder, folder_of_tests
+from ci_bench.worker.helper_modules import HelperModules
+from ci_bench.worker.imports import source_within
+from ci_bench.worker.kinds.pytest.fixture import group_of
+from ci_bench.worker.kinds.pytest.param_digest import likeness
+from ci_bench.worker.parameters import MAX_CASES, MAX_ID_LENGTH, label_of, without_root
+from ci_bench.worker.source_hash import SourceHasher, digest
+
+_LONGEST_LABEL = 200
+_NOT_TAGS = {"parametrize", "skip", "skipif", "xfail", "usefixtures", "filterwarnings", "benchmark"}
+
+
+def by_id(file: str, items: Iterable[pytest.Function]) -> dict[str, pytest.Function]:
+    """pytest's own ids, but with the file named from the root."""
+    tests = {f"{file}::{item.nodeid.partition('::')[2]}": item for item in items}
+    if len(tests) > MAX_CASES:
+        raise ValueError(f"a file may have at most {MAX_CASES} cases")
+    for item in tests.values():
+        if len(item.name) > MAX_ID_LENGTH:
+            raise ValueError(
+                f"a case of {item.originalname} has over {MAX_ID_LENGTH} characters: "
+                "give parametrize ids"
+            )
+    return tests
+
+
+def has_module_fixture(item: pytest.Function) -> bool:
+    return any(one.scope in ("module", "package") for one in _fixtures(item))
+
+
+class Describer:
+    def __init__(self, root: Path, home: str, file: str) -> None:
+        self._root, self._file = root, file
+        folder = benchmark_folder(file, home) or folder_of_tests(file, home)
+        self._folder = root / folder if folder else None
+        self._elsewhere = HelperModules(root, home, file)
+        self._hashers: dict[tuple[str, bool], SourceHasher] = {}
+
+    def case(self, case_id: str, item: pytest.Function) -> Message:
+        labels, faithful = _labels(item)
+        labels = without_root(labels, self._root)
+        code = code_of(item.function)
+        here = code and Path(code.co_filename) == item.path
+        marks = {mark.name for mark in item.iter_markers()} - _NOT_TAGS
+        group = group_of(item)
+        return {
+            "id": case_id,
+            "file": self._file,
+            "line": code.co_firstlineno if here else None,
+            "benchmark": item.originalname,
+            "params": labels,
+            "tags": sorted(marks if group is None else {*marks, str(group)}),
+            **self._hashes(item, labels, faithful),
+        }
+
+    def _hashes(self, item: pytest.Function, labels: Message, faithful: bool) -> dict[str, str]:
+        """Of the test and its fixtures. And of its values, since an id such as `shape0` has none.
+
+        Where the labels do not tell the values, the code that lists them counts as well, and
+        their outline, since the library may be what lists them.
+        """
+        codes = map(code_of, (item.function, *(one.func for one in _fixtures(item))))
+        parts = [
+            self._hasher(code.co_filename, faithful).hashes_at(code.co_firstlineno)
+            for code in codes
+            if code and self._is_projects(code.co_filename)
+        ]
+        values = json.dumps(labels, sort_keys=True)
+        values += "" if faithful else json.dumps(likeness(item, self._root))
+        return {
+            name: digest([values, *(part[name] for part in parts)])
+            for name in ("source_hash", "numbers_hash")
+        }
+
+    def _is_projects(self, file: str) -> bool:
+        own = Path(file).is_relative_to(Path(__file__).parent)
+        return not own and Path(file).is_file() and source_within(file, self._root) is not None
+
+    def _hasher(self, file: str, without_grid: bool) -> SourceHasher:
+        if (file, without_grid) not in self._hashers:
+            declarations = ("benchmark", "parametrize") if without_grid else ("benchmark",)
+            hasher = SourceHasher(Path(file), self._folder, declarations, self._elsewhere)
+            self._hashers[file, without_grid] = hasher
+        return self._hashers[file, without_grid]
+
+
+def _fixtures(item: pytest.Function) -> list[Any]:
+    return [one for named in item._fixtureinfo.name2fixturedefs.values() for one in named]
+
+
+def code_of(function: Any) -> Any:
+    return getattr(inspect.unwrap(function), "__code__", None)
+
+
+def _labels(item: pytest.Function) -> tuple[Message, bool]:
+    """And whether each tells its value. One that cannot is the test's id in pytest."""
+    callspec: Any = getattr(item, "callspec", None)
+    params: Mapping[str, Any] = callspec.params if callspec else {}
+    labels, faithful = {}, True
+    for name, value in params.items():
+        try:
+            labels[name] = _short_label(name, value)
+        except Exception:  # Also whatever a user's `__str__` raises.
+            labels[name], faithful = callspec.id, False
+    return labels, faithful
+
+
+def _short_label(name: str, value: Any) -> Any:
+    label = label_of(name, value)
+    if _holds_an_array(value) or len(json.dumps(label)) > _LONGEST_LABEL:
+        raise ValueError(name)
+    return label
+
+
+def _holds_an_array(value: Any) -> bool:
+    """Whose text may be that of random numbers."""
+    if isinstance(value, list | tuple | dict):
+        return any(map(_holds_an_array, value.values() if isinstance(value, dict) else value))
+    return not isinstance(value, type) and bool(getattr(value, "shape", None))
