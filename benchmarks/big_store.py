@@ -22,8 +22,7 @@ from ci_bench.git.command import git
 from ci_bench.model.files import serialise
 from ci_bench.model.run import Case, Measurement, Run
 from ci_bench.model.summary import SeriesSummary, summarise
-from ci_bench.store.layout import RUNS, SUMMARIES, Entry, digest_runner
-from ci_bench.store.store import open_store
+from ci_bench.store.store import RUNS, SUMMARIES, Entry, digest_runner, open_store
 
 RUNNER = "gpu-box"
 BRANCH = "ci-bench-data"

@@ -32,8 +32,8 @@ from rich.table import Table
 
 from ci_bench.judge.rule import Policy
 from ci_bench.judge.stored import judge_stored
-from ci_bench.model.baseline import Baseline
 from ci_bench.model.run import Case, Measurement, ProcessSamples, Run
+from ci_bench.model.summary import Baseline
 from ci_bench.store.baseline import find_baseline
 from ci_bench.store.store import open_store
 

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from ci_bench.config.github_settings import GitHubSettings, Machine
+from ci_bench.config.settings import GitHubSettings, Machine
 from ci_bench.github.action.fleet import matrix
 from ci_bench.github.action.inputs import variable_for
 from tests.action.shipped import ACTION, EXAMPLES, PLACEHOLDER, REUSABLE, ROOT, WORKFLOWS, load

@@ -4,7 +4,7 @@ import functools
 import math
 import random
 
-from ci_bench.bisect.readings import Reading, gives_a_level, gives_verdicts
+from ci_bench.bisect.model import Reading, gives_a_level, gives_verdicts
 from ci_bench.bisect.search import Unusable, search
 from ci_bench.judge.sequential import Evidence
 from ci_bench.model.run import ProcessSamples

@@ -1,7 +1,6 @@
 import pytest
 
-from ci_bench.check.base_settings import base_settings
-from ci_bench.check.request import make_request
+from ci_bench.check.request import base_settings, make_request
 from tests.github.upstream import Upstream
 
 FLEET = '[github.fleet.box]\nlabels = "gpu"\nbackend = "{}"'

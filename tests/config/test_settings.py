@@ -1,8 +1,7 @@
 import pytest
 
 from ci_bench.check.request import find_project
-from ci_bench.config.files import read_settings
-from ci_bench.config.project import Project
+from ci_bench.config.project import Project, read_settings
 from ci_bench.errors import UsageError
 
 OWN, SHARED = "ci-bench.toml", "pyproject.toml"

@@ -1,6 +1,6 @@
 import pytest
 
-from ci_bench.config.sweep import parse_sweep
+from ci_bench.check.request import parse_sweep
 from ci_bench.errors import UsageError
 
 

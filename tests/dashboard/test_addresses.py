@@ -6,8 +6,8 @@ from urllib.parse import parse_qs
 import pytest
 
 from ci_bench.errors import UsageError
-from ci_bench.git.web_address import web_address
-from ci_bench.history.dashboard.command import repository_url
+from ci_bench.git.command import web_address
+from ci_bench.history.dashboard.site import repository_url
 from ci_bench.report.links import chart_url
 from tests.dashboard.story import MARKUP
 

@@ -6,8 +6,8 @@ import pytest
 
 from ci_bench.config.project import Project
 from ci_bench.errors import UsageError
-from ci_bench.history.dashboard import folder
-from ci_bench.history.dashboard.command import build_dashboard
+from ci_bench.history.dashboard import site as folder
+from ci_bench.history.dashboard.site import build_dashboard
 from ci_bench.store.store import open_store
 from tests.store.runs import measured, run_at
 

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from ci_bench.config.project import Project
-from ci_bench.history.dashboard.command import build_dashboard
+from ci_bench.history.dashboard.site import build_dashboard
 from ci_bench.report import wording
 from ci_bench.report.links import chart_url
 from ci_bench.store.store import open_store

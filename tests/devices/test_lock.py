@@ -11,13 +11,13 @@ import time
 import psutil
 import pytest
 
-from ci_bench.measure.devices.lock import device_lock, lock_folder
 from ci_bench.measure.devices.probing import Devices
+from ci_bench.measure.locks import device_lock, lock_folder
 from ci_bench.measure.progress import Progress
 
 HOLDER = """
 import sys
-from ci_bench.measure.devices.lock import device_lock
+from ci_bench.measure.locks import device_lock
 from ci_bench.measure.progress import Progress
 
 with device_lock(sys.argv[1], Progress()):

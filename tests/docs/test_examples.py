@@ -6,7 +6,7 @@ import typer
 import yaml
 
 from ci_bench.cli.main import app
-from ci_bench.config.files import read_settings
+from ci_bench.config.project import read_settings
 from tests.action.shipped import ACTION, REUSABLE, load
 from tests.docs.manual import CONTRIBUTING, FOR_USERS, calls, every_example, every_page, examples
 from tests.in_process import run_in_process

@@ -1,7 +1,7 @@
 """Made-up profiles. Times are in milliseconds."""
 
 from ci_bench.explain.profile import Entry, Profile, Site
-from ci_bench.model.explanation import Location
+from ci_bench.model.comparison import Location
 
 EDITED = Location(file="model.py", line=88, changed=True)
 UNTOUCHED = Location(file="model.py", line=20)

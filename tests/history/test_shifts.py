@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from benchmarks.change_points import NOISES, f1
-from ci_bench.history.change_points.ramp import fit_ramp
-from ci_bench.history.change_points.shifts import find_shifts
+from ci_bench.history.change_points.shifts import find_shifts, fit_ramp
 from tests.history.series import noisy
 
 

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from ci_bench.config.github_settings import GitHubSettings
+from ci_bench.config.settings import GitHubSettings
 from ci_bench.github.marker import KEY
 from ci_bench.setup.init.workflows import Workflows
 from tests.action.shipped import EXAMPLES, PLACEHOLDER, load

@@ -6,18 +6,17 @@ import math
 
 import pytest
 
-from ci_bench.bisect.model import Answer, Bisection, Measure, Step
-from ci_bench.bisect.readings import Reading
+from ci_bench.bisect.model import Answer, Bisection, Measure, Reading, Step
 from ci_bench.bisect.report_json import render_bisection_json
 from ci_bench.judge.acceptance import Slowdowns
 from ci_bench.judge.paired import judge_pairs
 from ci_bench.judge.rule import Policy
 from ci_bench.judge.sequential import Evidence
 from ci_bench.judge.stored import judge_stored
-from ci_bench.model.baseline import Baseline, Observation
 from ci_bench.model.comparison import Comparison
 from ci_bench.model.files import serialise
 from ci_bench.model.run import MetricSpec, ProcessSamples, Run
+from ci_bench.model.summary import Baseline, Observation
 from ci_bench.report.csv_rows import render_csv
 from ci_bench.report.html_page import render_html
 from ci_bench.report.json_rows import render_json

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from ci_bench.errors import UsageError
-from ci_bench.model import disk, files
+from ci_bench.model import files
+from ci_bench.model import files as disk
 from ci_bench.model.comparison import Comparison
 from ci_bench.model.run import Run
 from ci_bench.model.summary import Summary

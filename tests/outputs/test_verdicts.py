@@ -4,8 +4,7 @@ import pytest
 
 from ci_bench.judge.paired import judge_pairs
 from ci_bench.judge.rule import Policy
-from ci_bench.model.output import OutputCheck, OutputDifference
-from ci_bench.model.run import Measurement, ProcessSamples
+from ci_bench.model.run import Measurement, OutputCheck, OutputDifference, ProcessSamples
 from tests.report.results import case, run
 
 

@@ -2,10 +2,25 @@
 
 from datetime import datetime, timedelta, timezone
 
-from ci_bench.model.comparison import Comparison, MetricFinding, Row, StoredBaseline
-from ci_bench.model.explanation import Cause, Explanation, Location
-from ci_bench.model.output import OutputDifference
-from ci_bench.model.run import Case, Caveat, Failure, Measurement, MetricSpec, ProcessSamples, Run
+from ci_bench.model.comparison import (
+    Cause,
+    Comparison,
+    Explanation,
+    Location,
+    MetricFinding,
+    Row,
+    StoredBaseline,
+)
+from ci_bench.model.run import (
+    Case,
+    Caveat,
+    Failure,
+    Measurement,
+    MetricSpec,
+    OutputDifference,
+    ProcessSamples,
+    Run,
+)
 
 HEAD = "9f2c41e" + "0" * 33
 BASE = "3b7d0a5" + "0" * 33

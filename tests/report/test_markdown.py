@@ -5,8 +5,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from ci_bench.explain.phrases import quoted
-from ci_bench.model.explanation import Explanation, Location
-from ci_bench.model.output import OutputDifference
+from ci_bench.model.comparison import Explanation, Location
+from ci_bench.model.run import OutputDifference
 from tests.report.rendered import Page, comment
 from tests.report.results import EXPLANATION, SCENES, bare, case, comparison, failed, metric, row
 

@@ -17,9 +17,8 @@ from ci_bench.model.run import Caveat
 from ci_bench.model.summary import Summary
 from ci_bench.store import branch
 from ci_bench.store.baseline import WINDOW, find_baseline
-from ci_bench.store.layout import IMPORTED, RUNS, SUMMARIES, Entry
 from ci_bench.store.pruning import plan_pruning
-from ci_bench.store.store import open_store
+from ci_bench.store.store import IMPORTED, RUNS, SUMMARIES, Entry, open_store
 from tests.store.runs import ancestors_of, measured, run_at
 
 SAMPLES = Path(__file__).parents[1] / "results/samples"

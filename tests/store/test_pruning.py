@@ -5,9 +5,8 @@ import pytest
 from ci_bench.errors import InfrastructureError
 from ci_bench.git.command import git
 from ci_bench.store import branch
-from ci_bench.store.layout import RUNS, SUMMARIES, Entry
 from ci_bench.store.pruning import plan_pruning
-from ci_bench.store.store import open_store
+from ci_bench.store.store import RUNS, SUMMARIES, Entry, open_store
 from tests.store.runs import run_at
 
 START = datetime(2024, 1, 1, tzinfo=timezone.utc)

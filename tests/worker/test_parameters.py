@@ -8,7 +8,13 @@ import pytest
 import torch
 
 from ci_bench import Call, benchmark, shared
-from ci_bench.worker.parameters import axes_of, case_id, expand, overridden, without_root
+from ci_bench.worker.kinds.native.parameters import (
+    axes_of,
+    case_id,
+    expand,
+    overridden,
+    without_root,
+)
 
 
 def titles(grid):

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ci_bench.bisect.lineage import Lineage
-from ci_bench.bisect.model import Answer, Step
-from ci_bench.bisect.readings import Reading
+from ci_bench.bisect.model import Answer, Reading, Step
 from ci_bench.bisect.search import Gauge, Unusable, search, unexplained
 from ci_bench.git.export import submodules
 from ci_bench.model.run import MetricSpec

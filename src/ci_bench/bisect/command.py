@@ -4,25 +4,28 @@ from collections.abc import Iterator, Sequence
 
 from ci_bench.bisect.blame import Blame
 from ci_bench.bisect.lineage import Lineage
-from ci_bench.bisect.model import Answer, Bisection, Measure
-from ci_bench.bisect.pairs import PairedGauge, Pairs, stoppage
-from ci_bench.bisect.progress import SearchProgress
-from ci_bench.bisect.readings import Reading, finding_with_value, gives_verdicts
+from ci_bench.bisect.model import (
+    Answer,
+    Bisection,
+    Measure,
+    Reading,
+    finding_with_value,
+    gives_verdicts,
+)
+from ci_bench.bisect.pairs import PairedGauge, Pairs, SearchProgress, stoppage
 from ci_bench.bisect.revisions import Revisions
 from ci_bench.bisect.search import Unusable
-from ci_bench.check.base_settings import base_settings
-from ci_bench.check.request import Request
-from ci_bench.config.dependencies import changed_pins
+from ci_bench.check.request import Request, base_settings
 from ci_bench.config.settings import Settings
 from ci_bench.errors import InfrastructureError, UsageError
 from ci_bench.git.repository import Repository
 from ci_bench.judge.rule import Policy
 from ci_bench.judge.sequential import Evidence
-from ci_bench.measure.checkouts.base_checkout import BaseUnusable
+from ci_bench.measure.base_run import changed_pins
+from ci_bench.measure.checkouts.build import BaseUnusable
 from ci_bench.measure.discovery.survey import Survey, survey
 from ci_bench.model.comparison import Finding
-from ci_bench.model.run import Measurement
-from ci_bench.model.wording import name_some
+from ci_bench.model.run import Measurement, name_some
 from ci_bench.report.wording import change, short_commit
 
 MOST_SEARCHES = 10

@@ -1,26 +1,45 @@
 """Comparing any two commits in pairs."""
 
+import sys
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
-from ci_bench.bisect.model import Measure
-from ci_bench.bisect.progress import SearchProgress
-from ci_bench.bisect.readings import Reading, finding_with_value, gives_a_level, gives_verdicts
+from ci_bench.bisect.model import (
+    Measure,
+    Reading,
+    finding_with_value,
+    gives_a_level,
+    gives_verdicts,
+)
 from ci_bench.bisect.revisions import Revisions
 from ci_bench.bisect.search import Unusable
 from ci_bench.judge.paired import weigh
 from ci_bench.judge.rule import Policy
 from ci_bench.judge.sequential import Evidence
-from ci_bench.measure.checkouts.base_checkout import BaseUnusable
+from ci_bench.measure.checkouts.build import BaseUnusable
 from ci_bench.measure.discovery.survey import Survey
-from ci_bench.measure.planning import PairPlan
 from ci_bench.measure.processes.side import Side
+from ci_bench.measure.progress import Progress
 from ci_bench.measure.timing.case_state import Trial, Version
 from ci_bench.measure.timing.sampling import Audit
-from ci_bench.measure.timing.sampling_plan import BRIEF, Effort
+from ci_bench.measure.timing.sampling_plan import BRIEF, Effort, PairPlan
 from ci_bench.measure.timing.scheduler import Scheduler
 from ci_bench.model.run import Measurement
 from ci_bench.report.wording import change, counted, short_commit
+
+
+class SearchProgress(Progress):
+    def start_pass(self, number: int, open_cases: int, cases: int) -> None:
+        """Passes are too many to tell of; the line goes on naming the two commits."""
+
+    def start_case(self, title: str, backend: str) -> None:
+        self.still_waiting()
+
+    def conclude(self, finding: str) -> None:
+        """Unlike an activity, it stays on the terminal."""
+        self.announce(finding)
+        if sys.stderr.isatty():
+            print(file=sys.stderr, flush=True)
 
 
 class _SameFiles:

@@ -12,8 +12,15 @@ from ci_bench.errors import ExitStatus
 from ci_bench.model.comparison import Finding
 from ci_bench.report.entries import METRIC_VERDICTS
 from ci_bench.report.markdown_text import as_markdown, code
-from ci_bench.report.printable import one_line, shortened
-from ci_bench.report.wording import change, change_range, counted, quantity, short_commit
+from ci_bench.report.wording import (
+    change,
+    change_range,
+    counted,
+    one_line,
+    quantity,
+    short_commit,
+    shortened,
+)
 
 _MOST_LISTED = 20
 _LONGEST_TEXT = 300

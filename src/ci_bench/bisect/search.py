@@ -14,8 +14,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Protocol
 
-from ci_bench.bisect.model import Answer, Step
-from ci_bench.bisect.readings import Reading
+from ci_bench.bisect.model import Answer, Reading, Step
 from ci_bench.model.comparison import Finding
 
 MOST_DESCENTS = 6

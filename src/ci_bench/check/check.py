@@ -5,26 +5,22 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from ci_bench.check.base_settings import base_settings
-from ci_bench.check.policy import policy_of
-from ci_bench.check.request import Request
+from ci_bench.check.request import Request, base_settings, policy_of
 from ci_bench.errors import InfrastructureError
 from ci_bench.explain.regressions import explain_worst
 from ci_bench.git.repository import Repository
-from ci_bench.judge.auto import beside_stored, without_a_base
-from ci_bench.judge.paired import judge_pairs
+from ci_bench.judge.paired import beside_stored, judge_pairs, without_a_base
 from ci_bench.judge.stored import judge_stored
-from ci_bench.measure.checkouts.base_checkout import BaseUnusable
+from ci_bench.measure.checkouts.build import BaseUnusable
 from ci_bench.measure.discovery.selection import Selection
 from ci_bench.measure.discovery.survey import Survey
-from ci_bench.measure.planning import PairPlan, plan_alone
 from ci_bench.measure.session import Session
-from ci_bench.model.baseline import Baseline
+from ci_bench.measure.timing.sampling_plan import PairPlan, plan_alone
 from ci_bench.model.comparison import Comparison, Row
 from ci_bench.model.run import Caveat, Run
-from ci_bench.store.baseline import find_baseline
+from ci_bench.model.summary import Baseline
+from ci_bench.store.baseline import baseline_before_upgrade, find_baseline
 from ci_bench.store.store import open_store
-from ci_bench.store.upgrade import baseline_before_upgrade
 
 ANCESTORS = 1000
 _NO_UPGRADE = Caveat(

@@ -1,16 +1,53 @@
-"""What `run` and `check` were asked to measure."""
+"""What a command was asked to measure, and the settings of head and base that apply to it."""
 
 import glob
+import math
 import os
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ci_bench.config.project import Project
-from ci_bench.config.sweep import parse_sweep
+from ci_bench.config.project import Project, read_settings
+from ci_bench.config.settings import Settings
 from ci_bench.errors import UsageError
+from ci_bench.git.repository import Repository
+from ci_bench.judge.rule import Policy
 from ci_bench.measure.discovery.selection import Selection, parse_shard
+from ci_bench.model.measures import FootprintThresholds
+from ci_bench.model.run import Caveat
+
+MAX_COMBINATIONS = 10_000
+_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|.', re.DOTALL)
+
+
+def parse_sweep(flags: Iterable[str]) -> dict[str, list[str]]:
+    """A name that comes twice gets the values of both."""
+    sweep: dict[str, list[str]] = {}
+    for flag in flags:
+        name, _, written = flag.partition("=")
+        values = _split(written)
+        if not (name.strip() and values and all(values)):
+            raise UsageError(
+                f"--param cannot be {flag!r:.80}: write NAME=V1,V2, such as length=128,1024"
+            )
+        sweep[name.strip()] = list(dict.fromkeys([*sweep.get(name.strip(), ()), *values]))
+    if math.prod(map(len, sweep.values())) > MAX_COMBINATIONS:
+        raise UsageError(f"--param may give at most {MAX_COMBINATIONS} combinations")
+    return sweep
+
+
+def _split(written: str) -> list[str]:
+    """At the commas outside brackets and double quotes. Empty if the brackets do not pair up."""
+    values, depth = [""], 0
+    for token in _TOKEN.findall(written):
+        depth += (token in ("[", "(", "{")) - (token in ("]", ")", "}"))
+        if token == "," and not depth:
+            values.append("")
+        else:
+            values[-1] += token
+    return [] if depth else [value.strip() for value in values]
 
 
 @dataclass(frozen=True)
@@ -89,3 +126,63 @@ def _glob_from(folder: Path, pattern: str) -> str:
 
 def _given(flags: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in flags.items() if value is not None and value != []}
+
+
+def policy_of(settings: Settings) -> Policy:
+    footprint = FootprintThresholds(settings.memory_threshold, settings.first_call_threshold)
+    return Policy(settings.threshold, settings.assumed_noise, settings.runners, footprint)
+
+
+_SHARES = ("threshold", "memory_threshold", "first_call_threshold", "assumed_noise")
+_LOOSER_WHEN_LARGER = (*_SHARES, "runners")
+_NARROWING = (
+    "paths",
+    "backend",
+    "tag",
+    "mode",
+    "budget",
+    "import_paths",
+    "exclude",
+    "pytest_args",
+    "ignore_output",
+)
+
+
+def base_settings(request: Request, commit: str) -> tuple[Settings, list[Caveat]]:
+    """Flags apply to both sides. So do head's `setup` and `python`, where base has no `setup`."""
+    project, head = request.project, request.project.settings
+    repository, home = Repository(project.root), project.relative(project.home)
+    caveats = []
+    try:
+        on_file = read_settings(lambda name: repository.read(commit, f"./{home}/{name}"))
+    except UsageError as error:
+        on_file = None
+        message = f"Base's settings cannot be read, so the default thresholds were used: {error}."
+        caveats.append(Caveat(kind="policy", message=message))
+    base = on_file or Settings()
+    inherited = {*request.flags, *(() if base.setup else ("setup", "python"))}
+    base = base.model_copy(update={name: getattr(head, name) for name in inherited})
+    for name in _LOOSER_WHEN_LARGER:
+        if getattr(head, name) > getattr(base, name):
+            message = f"This change loosens {_change(name, base, head)}; base's was used."
+            caveats.append(Caveat(kind="policy", message=message))
+    changes = [
+        _change(name, base, head)
+        for name in _NARROWING
+        if (on_file or name == "ignore_output") and getattr(head, name) != getattr(base, name)
+    ]
+    if on_file and head.github.fleet != base.github.fleet:
+        changes.append("the fleet, which chooses the runners and their backends")
+    if changes:
+        caveats.append(Caveat(kind="policy", message=f"This change alters {'; '.join(changes)}."))
+    return base, caveats
+
+
+def _change(name: str, base: Settings, head: Settings) -> str:
+    def shown(settings: Settings) -> str:
+        value = getattr(settings, name)
+        if isinstance(value, list):
+            return ", ".join(value) or "none"
+        return f"{value * 100:g}%" if name in _SHARES else str(value)
+
+    return f"the {name.replace('_', '-')} setting from {shown(base)} to {shown(head)}"

@@ -1,11 +1,20 @@
-"""`run`: measure the working tree."""
+"""`run`, which measures the working tree, and `record` and `compare`, which use its files."""
 
 import signal
+from collections.abc import Sequence
+from pathlib import Path
 
-from ci_bench.check.request import Request
-from ci_bench.measure.planning import plan_alone
+from ci_bench.check.request import Request, policy_of
+from ci_bench.config.project import Project
+from ci_bench.errors import UsageError
+from ci_bench.importers.rows import NO_PLACE
+from ci_bench.judge.stored import compare_runs
 from ci_bench.measure.session import Session
+from ci_bench.measure.timing.sampling_plan import plan_alone
+from ci_bench.model.comparison import Comparison
+from ci_bench.model.files import read_run
 from ci_bench.model.run import Run
+from ci_bench.store.store import open_store
 
 
 class Interrupted(SystemExit):
@@ -28,3 +37,26 @@ def run(request: Request) -> Run:
                 signal.signal(number, signal.SIG_IGN)
             status = getattr(ending, "code", 128 + signal.SIGINT)
             raise Interrupted(status, session.as_interrupted_run(trials)) from ending
+
+
+def record(project: Project, files: Sequence[Path]) -> list[Run]:
+    runs = [(str(file), read_run(file)) for file in files]
+    record_runs(project, runs)
+    return [run for _, run in runs]
+
+
+def record_runs(project: Project, runs: Sequence[tuple[str, Run]]) -> None:
+    """All of them, or none. Each comes with what to call it."""
+    for name, run in runs:
+        if run.commit is None:
+            imported = any(one.case.framework == NO_PLACE for one in run.measurements)
+            raise UsageError(
+                f"{name} was measured outside a git commit, so it cannot be stored"
+                + "; import it with --commit" * imported
+            )
+    with open_store(project.settings.store, project.home) as store:
+        store.add([run for _, run in runs])
+
+
+def compare(project: Project, base: Path, head: Path) -> Comparison:
+    return compare_runs(read_run(base), read_run(head), policy_of(project.settings))

@@ -22,9 +22,8 @@ def dashboard(
 ) -> None:
     """Write the store's history as a static site."""
     from ci_bench.check.request import find_project
-    from ci_bench.history.dashboard.command import build_dashboard
-    from ci_bench.report.printable import one_line
-    from ci_bench.report.wording import counted
+    from ci_bench.history.dashboard.site import build_dashboard
+    from ci_bench.report.wording import counted, one_line
 
     project = find_project({"store": store})
     history, index = build_dashboard(project, output, repo_url)

@@ -6,8 +6,7 @@ from pathlib import Path
 import typer
 
 from ci_bench.model.comparison import Comparison
-from ci_bench.model.disk import write_whole
-from ci_bench.model.files import serialise
+from ci_bench.model.files import serialise, write_whole
 from ci_bench.model.run import Run
 from ci_bench.report.terminal import print_terminal
 from ci_bench.report.view import build_report

@@ -23,7 +23,7 @@ def history(
     from ci_bench.history.markdown import render_history_markdown
     from ci_bench.history.report_json import render_history_json
     from ci_bench.history.terminal import print_history
-    from ci_bench.report.printable import one_line
+    from ci_bench.report.wording import one_line
 
     backends = [name.strip() for given in backend or () for name in given.split(",")]
     filters = Filters(patterns or (), backends, runner or ())

@@ -99,7 +99,7 @@ def _request(
 ) -> "Request":
     """Takes all the arguments of a command. Those that it does not name are settings."""
     from ci_bench.check.request import make_request
-    from ci_bench.model.disk import require_writable
+    from ci_bench.model.files import require_writable
 
     request = make_request(
         paths or [], patterns or [], shard, settings, params=params or [], suite=suite, size=size

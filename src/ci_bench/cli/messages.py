@@ -9,6 +9,6 @@ def warn(warnings: list[str]) -> None:
 
 
 def say(line: str) -> None:
-    from ci_bench.report.printable import one_line
+    from ci_bench.report.wording import one_line
 
     print(one_line(line), file=sys.stderr)

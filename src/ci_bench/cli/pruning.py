@@ -24,7 +24,7 @@ def prune(
     replaced by one commit, since its history would keep the files.
     """
     from ci_bench.check.request import find_project
-    from ci_bench.store.prune_command import prune
+    from ci_bench.store.pruning import prune
     from ci_bench.store.store import is_branch
 
     project = find_project({"store": store})

@@ -12,7 +12,7 @@ from ci_bench.cli import options
 def record(files: options.Files, store: options.Store = None) -> None:
     """Add runs to the store."""
     from ci_bench.check.request import find_project
-    from ci_bench.check.saved import record
+    from ci_bench.check.run import record
 
     project = find_project({"store": store})
     for run in record(project, files):
@@ -29,7 +29,7 @@ def compare(
 ) -> None:
     """Judge two saved runs."""
     from ci_bench.check.request import find_project
-    from ci_bench.check.saved import compare
+    from ci_bench.check.run import compare
     from ci_bench.cli.delivery import deliver
 
     raise deliver(compare(find_project({"threshold": threshold}), base_file, head_file), output)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ci_bench.explain.differences import Difference, net_gain, typical
 from ci_bench.explain.phrases import calls_phrase, count, quoted
 from ci_bench.explain.profile import Profile
-from ci_bench.model.explanation import Location
+from ci_bench.model.comparison import Location
 from ci_bench.worker.profiling.recorder import COMPILING, WAIT
 
 _FUSED = re.compile(

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ci_bench.explain.profile import Entry, Profile
-from ci_bench.model.explanation import Location
+from ci_bench.model.comparison import Location
 
 _LEAST_GROWTH_OF_THE_SAME_WORK = 0.15
 """Two processes differ by a few percent in whatever they do."""

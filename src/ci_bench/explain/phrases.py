@@ -1,7 +1,7 @@
 """The pieces of an explanation's sentence."""
 
 from ci_bench.explain.differences import Difference
-from ci_bench.model.explanation import Location
+from ci_bench.model.comparison import Location
 from ci_bench.worker.profiling.recorder import (
     COLLECTING,
     COMPILED_REGION,

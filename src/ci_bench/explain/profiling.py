@@ -15,8 +15,8 @@ from ci_bench.measure.processes.worker import Stopped, Worker, ask_all
 from ci_bench.measure.session import Sides
 from ci_bench.measure.timing.case_state import Trial, companies
 from ci_bench.measure.timing.worker_group import Crew
-from ci_bench.worker.channel import Message
-from ci_bench.worker.cores import current_core
+from ci_bench.worker.placement import current_core
+from ci_bench.worker.protocol import Message
 
 _ROUNDS = 7
 _ROUNDS_OF_A_SLOW_CALL = 3

@@ -9,8 +9,7 @@ from ci_bench.explain.profiling import Profiles, profile_trials
 from ci_bench.measure.session import Sides
 from ci_bench.measure.timing.case_state import Trial
 from ci_bench.model.comparison import Row
-from ci_bench.model.run import Caveat
-from ci_bench.model.wording import caveats_naming
+from ci_bench.model.run import Caveat, caveats_naming
 from ci_bench.worker.backends import BACKENDS
 
 _FAILED = "There is no explanation, since profiling failed: {}."

@@ -1,13 +1,44 @@
-"""Running git."""
+"""Running git, and keeping the credentials in a remote's address out of what it prints."""
 
 import os
 import re
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
+from urllib.parse import quote, urlsplit
 
 from ci_bench.errors import InfrastructureError
-from ci_bench.git.web_address import without_credentials
+
+_SCP_STYLE = re.compile(r"([^/@]+@)?([^/:@]+):(?!//)/?(.+)")
+_HOST = re.compile(r"[\w.-]+")
+
+
+def web_address(remote: str) -> str | None:
+    """From a remote's address, less any credentials. None where it names no web server."""
+    remote = remote.strip()
+    if short := _SCP_STYLE.fullmatch(remote):
+        remote = f"ssh://{short[2]}/{short[3]}"
+    try:
+        parts = urlsplit(remote)
+        host, port = parts.hostname or "", parts.port
+    except ValueError:
+        return None
+    path = quote(parts.path.rstrip("/").removesuffix(".git"), safe="/%", errors="replace")
+    # An @ past the host means that a password held a slash, and would be taken for the path.
+    if not path or "@" in parts.path + parts.query + parts.fragment or not _HOST.fullmatch(host):
+        return None
+    if parts.scheme in ("http", "https"):
+        return f"{parts.scheme}://{host}{f':{port}' if port else ''}{path}"
+    # A host with no dot is an alias from the user's SSH settings.
+    if parts.scheme in ("ssh", "git", "git+ssh") and "." in host:
+        return f"https://{host}{path}"
+    return None
+
+
+def without_credentials(text: str) -> str:
+    """An address in a message can hold a password."""
+    return re.sub(r"://[^/@\s]+@", "://", text)
+
 
 _TIMEOUT_SECONDS = 600
 # A hook's environment would point git at another repository than the one we name.

@@ -8,7 +8,7 @@ from ci_bench.github.job import Label
 from ci_bench.github.marker import Acceptance
 from ci_bench.github.pull_request import READING_PULLS
 from ci_bench.judge.acceptance import Slowdowns
-from ci_bench.model.record import Record
+from ci_bench.model.run import Record
 
 
 class Account(Record):

@@ -4,8 +4,8 @@ from ci_bench.github import runner
 from ci_bench.report import wording
 from ci_bench.report.entries import Labels, measure_entry
 from ci_bench.report.merge import SourcedRow
-from ci_bench.report.printable import one_line, shortened
 from ci_bench.report.view import Report
+from ci_bench.report.wording import one_line, shortened
 
 # GitHub shows ten of each kind for a step, and the Action's verdict may need one.
 _MOST = 9

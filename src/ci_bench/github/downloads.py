@@ -10,7 +10,7 @@ from ci_bench.github.api import Api
 from ci_bench.github.artifacts import MOST_PACKED_BYTES, too_large, unpack
 from ci_bench.github.client import TIMEOUT_SECONDS
 from ci_bench.github.workflow_run import MOST_LISTED, READING_RUNS
-from ci_bench.model.record import Record
+from ci_bench.model.run import Record
 
 
 class Artifact(Record):

@@ -7,8 +7,8 @@ from pathlib import Path
 from pydantic import AwareDatetime, ValidationError
 
 from ci_bench.errors import UsageError
-from ci_bench.model.disk import read_limited
-from ci_bench.model.record import CommitId, Record
+from ci_bench.model.files import read_limited
+from ci_bench.model.run import CommitId, Record
 
 
 class EventRepository(Record):

@@ -7,7 +7,7 @@ from pydantic import AwareDatetime, StringConstraints, ValidationError
 
 from ci_bench.errors import UsageError
 from ci_bench.judge.acceptance import Slowdowns
-from ci_bench.model.record import CommitId, Record
+from ci_bench.model.run import CommitId, Record
 
 # Nothing that could close an HTML comment.
 KEY = r"[A-Za-z0-9_.-]{1,64}"

@@ -2,7 +2,7 @@
 
 from ci_bench.github.api import Api, Purpose
 from ci_bench.github.job import PullRequest, WorkflowRun
-from ci_bench.model.record import Record
+from ci_bench.model.run import Record
 
 READING_PULLS = Purpose("read the pull request", "pull-requests: read")
 # The API lists no more.

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Literal
 
-from ci_bench.report.printable import one_line
+from ci_bench.report.wording import one_line
 
 if TYPE_CHECKING:
     from ci_bench.github.api import Api

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from ci_bench.github.api import Api, Purpose
 from ci_bench.github.identity import Identity
-from ci_bench.model.record import Record
+from ci_bench.model.run import Record
 
 BODY_LIMIT_BYTES = 56_000
 """What is left of GitHub's 65,536 beside the marker."""

@@ -5,7 +5,7 @@ from itertools import islice
 
 from ci_bench.github.api import Api, Purpose
 from ci_bench.github.job import WorkflowRun
-from ci_bench.model.record import Record
+from ci_bench.model.run import Record
 
 READING_RUNS = Purpose("read the workflow run", "actions: read")
 # A fork writes its own workflow, and must not use up the repository's requests.

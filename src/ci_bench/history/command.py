@@ -3,18 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ci_bench.check.policy import policy_of
+from ci_bench.check.request import policy_of
 from ci_bench.config.project import Project
 from ci_bench.errors import UsageError
-from ci_bench.history.footprint import analyse_with_footprints
+from ci_bench.history.changes import analyse_with_footprints
 from ci_bench.history.groups import group_changes
 from ci_bench.history.order import order_commits
 from ci_bench.history.points import plain_timelines
 from ci_bench.history.readings import Readings
 from ci_bench.history.timeline import History
 from ci_bench.measure.discovery.selection import Selection
-from ci_bench.model.run import Caveat, Series
-from ci_bench.model.wording import name_some
+from ci_bench.model.run import Caveat, Series, name_some
 from ci_bench.store.store import open_store
 
 

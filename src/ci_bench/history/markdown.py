@@ -8,8 +8,7 @@ from urllib.parse import quote
 from ci_bench.history.timeline import ChangeGroup
 from ci_bench.history.view import ChangeEntry, GroupEntry, group_entries
 from ci_bench.report.markdown_text import as_markdown, code
-from ci_bench.report.printable import cut_to_bytes, shortened
-from ci_bench.report.wording import counted, short_commit
+from ci_bench.report.wording import counted, cut_to_bytes, short_commit, shortened
 
 _UNFOLDED_ROWS = 10
 _LONGEST_TEXT = 300

@@ -9,8 +9,8 @@ from ci_bench.history.change_points.noise import Floats
 from ci_bench.history.order import Order
 from ci_bench.history.readings import Readings, Setup, Table
 from ci_bench.history.timeline import Break, Timeline
-from ci_bench.model.baseline import fingerprint_change
 from ci_bench.model.run import MetricSpec
+from ci_bench.model.summary import fingerprint_change
 
 # Reruns within hours share the machine's mood, and are one piece of evidence. Nightly runs are not.
 _SECONDS_IN_ONE_POINT = 12 * 3600

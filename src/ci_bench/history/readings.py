@@ -7,9 +7,16 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ci_bench.history.order import Recorded
-from ci_bench.model.run import Case, Caveat, Failure, MetricSpec, Series, finite_median
+from ci_bench.model.run import (
+    Case,
+    Caveat,
+    Failure,
+    MetricSpec,
+    Series,
+    caveats_naming,
+    finite_median,
+)
 from ci_bench.model.summary import SeriesSummary, Summary
-from ci_bench.model.wording import caveats_naming
 from ci_bench.store.store import first_few
 
 Wanted = Callable[[Series, str], bool]

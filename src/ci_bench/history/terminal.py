@@ -8,8 +8,7 @@ from rich.text import Text
 
 from ci_bench.history.timeline import History
 from ci_bench.history.view import ChangeEntry, GroupEntry, group_entries, tally, verdict
-from ci_bench.report.printable import one_line
-from ci_bench.report.wording import counted, short_commit
+from ci_bench.report.wording import counted, one_line, short_commit
 
 _SHOWN_IN_FULL = 100
 _GROUPS_SHOWN = 20

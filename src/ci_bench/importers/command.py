@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ci_bench.check.request import find_project, make_request
-from ci_bench.check.saved import record_runs
+from ci_bench.check.run import record_runs
 from ci_bench.errors import UsageError
 from ci_bench.importers.files import ForeignFile
 from ci_bench.importers.imported_check import check_imported
 from ci_bench.importers.imported_history import Tally, import_history
 from ci_bench.importers.imported_run import Choices, import_run
 from ci_bench.model.comparison import Comparison
-from ci_bench.model.disk import require_writable, write_whole
-from ci_bench.model.files import serialise
+from ci_bench.model.files import require_writable, serialise, write_whole
 from ci_bench.model.run import Run
 
 

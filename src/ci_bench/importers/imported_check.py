@@ -1,9 +1,7 @@
 """`import --base`: judge an imported run against the store."""
 
-from ci_bench.check.base_settings import base_settings
 from ci_bench.check.check import ANCESTORS
-from ci_bench.check.policy import policy_of
-from ci_bench.check.request import Request
+from ci_bench.check.request import Request, base_settings, policy_of
 from ci_bench.errors import UsageError
 from ci_bench.git.repository import Repository
 from ci_bench.judge.stored import judge_stored

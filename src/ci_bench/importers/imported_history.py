@@ -11,8 +11,7 @@ from ci_bench.importers.files import ForeignFile
 from ci_bench.importers.refusal import quoted
 from ci_bench.importers.rows import Row, identify
 from ci_bench.model.summary import Summary
-from ci_bench.store.layout import IMPORTED, Entry, digest_runner
-from ci_bench.store.store import Store, first_few, open_store
+from ci_bench.store.store import IMPORTED, Entry, Store, digest_runner, first_few, open_store
 
 _CSV_RUNNER = "csv"
 # A spreadsheet saves what it shows, which can be as few as three digits.

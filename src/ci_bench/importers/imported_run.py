@@ -16,8 +16,7 @@ from ci_bench.importers.measurements import measurements_of
 from ci_bench.importers.refusal import quoted
 from ci_bench.importers.rows import NO_PLACE
 from ci_bench.model.files import serialise
-from ci_bench.model.run import Caveat, Fingerprint, Run
-from ci_bench.model.wording import name_some
+from ci_bench.model.run import Caveat, Fingerprint, Run, name_some
 
 _WHOLE_ID = re.compile(r"[0-9a-f]{40}([0-9a-f]{24})?")
 _ID = re.compile(r"[0-9a-f]{4,64}")

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, Field, StringConstraints, TypeAdapter, Vali
 from pydantic_core import from_json
 
 from ci_bench.importers.refusal import Refusal
-from ci_bench.model.disk import decode, read_limited
+from ci_bench.model.files import decode, read_limited
 
 MAX_FILE_BYTES = 100 * 2**20
 """The most that GitHub keeps in one file."""

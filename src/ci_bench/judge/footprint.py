@@ -9,13 +9,13 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ci_bench.judge.pairs import combine
+from ci_bench.judge.estimate import combine
 from ci_bench.judge.rule import Policy
-from ci_bench.judge.sides import matched_processes, other_work
-from ci_bench.model.baseline import Observation
+from ci_bench.judge.sequential import matched_processes, other_work
 from ci_bench.model.comparison import Finding, Verdict
 from ci_bench.model.measures import PAIRS_TO_CONFIRM, reading, readings, smallest_change
 from ci_bench.model.run import Measurement, MetricSpec
+from ci_bench.model.summary import Observation
 
 _AGREEING_SHARE = 0.8
 _STORED_RUNS = 5

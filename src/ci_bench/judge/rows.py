@@ -1,10 +1,20 @@
-"""The verdicts that need no statistics, and the making of a row."""
+"""Making rows: the verdicts that need no statistics, and caveats for a loosened check."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from ci_bench.judge.rule import Policy
 from ci_bench.model.comparison import Comparison, Finding, MetricFinding, Row, Verdict
 from ci_bench.model.measures import footprint_specs, readings
-from ci_bench.model.run import Measurement, MetricSpec, Run, Series, SeriesKey, finite_median
+from ci_bench.model.run import (
+    Caveat,
+    Measurement,
+    MetricSpec,
+    Run,
+    Series,
+    SeriesKey,
+    caveats_naming,
+    finite_median,
+)
 
 INTERRUPTED = "the run was interrupted before it was measured"
 _GRAVITY = {"slower": 0, "faster": 1, "unclear": 2, "same": 3}
@@ -79,3 +89,38 @@ def removed_rows(base: Iterable[Series], head: Run) -> list[Row]:
 def counterpart(head: Series, base: Mapping[SeriesKey, Series]) -> Series | None:
     """Base's series for the same case, or its stand-in where the whole file did not import."""
     return base.get(head.key) or base.get((head.case.file, head.backend))
+
+
+_STRICTNESS = ("ignore", "flag", "match")
+
+
+def weakening_caveats(rows: Sequence[Row], base: Iterable[Series], policy: Policy) -> list[Caveat]:
+    before = {one.key: one for one in base}
+    ran_files = {(one.case.file, one.backend) for one in before.values() if one.skipped is None}
+    removed, skipped, loosened, unwatched, tolerant = [], [], [], [], []
+    for row in rows:
+        old = before.get(row.key)
+        if row.verdict == "removed":
+            removed.append(row.case.title)
+        elif row.verdict == "skipped":
+            if (old and old.skipped is None) or (row.case.is_whole_file and row.key in ran_files):
+                skipped.append(row.case.title)
+        elif old:
+            was, now = (case.threshold or policy.threshold for case in (old.case, row.case))
+            if now > was:
+                loosened.append(f"{row.case.title} ({was * 100:g}% to {now * 100:g}%)")
+            if _STRICTNESS.index(row.case.output) < _STRICTNESS.index(old.case.output):
+                unwatched.append(f"{row.case.benchmark} ({old.case.output} to {row.case.output})")
+            if (row.case.tolerance or 0) > (old.case.tolerance or 0):
+                tolerant.append(row.case.benchmark)
+    return [
+        *caveats_naming("policy", "This change removes {}.", removed),
+        *caveats_naming("policy", "This change skips {}.", skipped),
+        *caveats_naming(
+            "policy", "This change loosens the threshold of {}; base's was used.", loosened
+        ),
+        *caveats_naming("policy", "This change relaxes the output rule of {}.", unwatched),
+        *caveats_naming(
+            "policy", "This change sets a new tolerance for {}; base's was used.", tolerant
+        ),
+    ]

@@ -1,12 +1,12 @@
-"""What the pairs so far say of one case, and what kind of pair would say more."""
+"""The sequential test: what the pairs so far say of one case, and whether it needs more."""
 
 import functools
 import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from ci_bench.judge.estimate import Estimate
-from ci_bench.judge.pairs import (
+from ci_bench.judge.estimate import (
+    Estimate,
     Rounds,
     combine,
     total_log_ratio,
@@ -14,11 +14,28 @@ from ci_bench.judge.pairs import (
     usable_rounds,
 )
 from ci_bench.judge.rule import SAME_MARGIN, decide
-from ci_bench.judge.sides import matched_processes, other_work
 from ci_bench.judge.stalls import Stall, find_stall, long_pairs
 from ci_bench.judge.zero import judge_zero
 from ci_bench.model.comparison import Finding, Verdict
-from ci_bench.model.run import Measurement, MetricSpec
+from ci_bench.model.run import Measurement, MetricSpec, ProcessSamples
+
+
+def matched_processes(
+    base: Measurement, head: Measurement
+) -> list[tuple[ProcessSamples, ProcessSamples]]:
+    """Base's and head's of each pair."""
+    on_base = {one.pair: one for one in base.processes if one.pair is not None}
+    return [(on_base[one.pair], one) for one in head.processes if one.pair in on_base]
+
+
+def other_work(base: Measurement, head: Measurement) -> str | None:
+    """Why they differ in a size or a count, so that their ratio says nothing of the code."""
+    if base.other_values:
+        return "its id stands for other values on base, so give parametrize ids"
+    if base.own_version and base.case.numbers_hash != head.case.numbers_hash:
+        return "base ran its own benchmark, whose numbers are not head's"
+    return None
+
 
 FEWEST_PAIRS = 5
 MOST_PAIRS = 60

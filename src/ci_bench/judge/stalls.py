@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from ci_bench.judge.pairs import (
+from ci_bench.judge.estimate import (
     Rounds,
     combine,
     lumps,

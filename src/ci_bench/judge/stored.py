@@ -14,8 +14,14 @@ from ci_bench.judge.noise_band import (
     recent_level,
     typical_noise,
 )
-from ci_bench.judge.policy_changes import weakening_caveats
-from ci_bench.judge.rows import counterpart, judged_row, plain_row, removed_rows, status_row
+from ci_bench.judge.rows import (
+    counterpart,
+    judged_row,
+    plain_row,
+    removed_rows,
+    status_row,
+    weakening_caveats,
+)
 from ci_bench.judge.rule import Policy
 from ci_bench.judge.stored_measure import (
     Machine,
@@ -26,11 +32,25 @@ from ci_bench.judge.stored_measure import (
     why_no_level,
 )
 from ci_bench.judge.zero import is_worse_without_ratio
-from ci_bench.model.baseline import Baseline, Observation, describe_commit, fingerprint_change
 from ci_bench.model.comparison import Comparison, Finding, Row, StoredBaseline
-from ci_bench.model.run import Caveat, Failure, Measurement, MetricSpec, Run, Series, SeriesKey
-from ci_bench.model.summary import summarise
-from ci_bench.model.wording import caveats_naming, name_some
+from ci_bench.model.run import (
+    Caveat,
+    Failure,
+    Measurement,
+    MetricSpec,
+    Run,
+    Series,
+    SeriesKey,
+    caveats_naming,
+    name_some,
+)
+from ci_bench.model.summary import (
+    Baseline,
+    Observation,
+    describe_commit,
+    fingerprint_change,
+    summarise,
+)
 
 _SHIFT_WORTH_SAYING = 0.05
 _RUNS_IN_TREND = 12

@@ -14,9 +14,9 @@ from ci_bench.judge.noise_band import (
 )
 from ci_bench.judge.rule import decide
 from ci_bench.judge.zero import judge_stored_zero
-from ci_bench.model.baseline import Observation, describe_commit
 from ci_bench.model.comparison import Finding
 from ci_bench.model.run import Measurement, MetricSpec, finite_median
+from ci_bench.model.summary import Observation, describe_commit
 
 # The next spike is seldom exactly as high as the highest so far.
 _SPIKE_MARGIN = 1.3

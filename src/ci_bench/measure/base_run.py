@@ -1,15 +1,69 @@
 """What base measured in a paired check, as a run."""
 
-from collections.abc import Sequence
+import os
+import re
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
 
-from ci_bench.config.dependencies import changed_pins
+from ci_bench.config.project import SHARED_FILE, parse_toml
+from ci_bench.errors import UsageError
 from ci_bench.measure.caveats import doubtful_helper_caveats, pairing_caveats
-from ci_bench.measure.checkouts.base_errors import excuse
 from ci_bench.measure.discovery.pairing import BaseSurvey
 from ci_bench.measure.processes.side import Side
 from ci_bench.measure.timing.case_state import Trial
-from ci_bench.model.run import Run
+from ci_bench.model.run import Measurement, Run
+
+_PIN_FILES = re.compile(
+    r"(requirements|constraints).*\.(txt|in)|.*\.lock|pylock.*\.toml|environment\.ya?ml|setup\.(py|cfg)"
+)
+
+
+def changed_pins(changed: Iterable[str], base: Path, head: Path) -> list[str]:
+    """Those of the `changed` paths that name dependencies."""
+    return [
+        path
+        for path in changed
+        if _PIN_FILES.fullmatch(name := PurePosixPath(path).name)
+        or (name == SHARED_FILE and _declared(base / path) != _declared(head / path))
+    ]
+
+
+def _declared(pyproject: Path) -> dict[str, object]:
+    try:
+        document = parse_toml(SHARED_FILE, pyproject.read_bytes()) or {}
+        tables = [document, document.get("project", {}), document.get("tool", {}).get("poetry", {})]
+        return {key: value for one in tables for key, value in one.items() if "dependenc" in key}
+    except (OSError, UsageError, AttributeError):
+        return {}
+
+
+def excuse(
+    on_base: Measurement, base: Side, head: Side, changed: Collection[str], pins_changed: bool
+) -> Measurement:
+    """Such a failure becomes `unavailable`, with what to do about it."""
+    failure = on_base.error
+    if failure is None or failure.kind != "exception":
+        return on_base
+    home = head.project.relative(head.project.home)
+    # Relative to the root where it was absolute, and else to the folder that workers run in.
+    words = re.findall(r"[^\s'\"`:,()]*[/.][^\s'\"`:,()]+", failure.message)
+    paths = {path for word in words for path in (word, f"{home}/{word}".removeprefix("./"))}
+    lacking = sorted(
+        path
+        for path in paths
+        if os.access(head.root / path, os.F_OK)
+        and not os.access(base.root / path, os.F_OK)
+        and not any(f"{one}/".startswith(f"{path}/") for one in changed)
+    )
+    if lacking:
+        message = f"{lacking[0]} is not in git; a setup command can provide it"
+    elif pins_changed and failure.message.startswith(("ModuleNotFoundError", "ImportError")):
+        message = f"{failure.message}; setup and python can give it its own dependencies"
+    else:
+        return on_base
+    excused = failure.model_copy(update={"kind": "unavailable", "message": message})
+    return on_base.model_copy(update={"error": excused})
 
 
 @dataclass(frozen=True)

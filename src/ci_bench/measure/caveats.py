@@ -5,8 +5,7 @@ from pathlib import PurePosixPath
 
 from ci_bench.measure.discovery.survey import Survey
 from ci_bench.measure.timing.case_state import Trial
-from ci_bench.model.run import Caveat
-from ci_bench.model.wording import caveats_naming, name_some
+from ci_bench.model.run import Caveat, caveats_naming, name_some
 
 
 def measuring_caveats(

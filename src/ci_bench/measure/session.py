@@ -13,9 +13,8 @@ from ci_bench.errors import UsageError
 from ci_bench.git.repository import Repository
 from ci_bench.measure.base_run import Change, base_run
 from ci_bench.measure.caveats import interruption_caveat, measuring_caveats
-from ci_bench.measure.checkouts.base_checkout import base_checkout
 from ci_bench.measure.checkouts.benchmark_code import BenchmarkCode
-from ci_bench.measure.checkouts.build import set_up_head
+from ci_bench.measure.checkouts.build import base_checkout, set_up_head
 from ci_bench.measure.checkouts.overlay import Overlay
 from ci_bench.measure.checkouts.provenance import Provenance
 from ci_bench.measure.devices.probing import Devices

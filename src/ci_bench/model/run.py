@@ -1,17 +1,50 @@
-"""A run: the raw samples, errors and fingerprints from one runner at one commit."""
+"""A run: the raw samples, errors, caveats and fingerprints from one runner at one commit."""
 
 import math
 import statistics
 import uuid
 from collections.abc import Iterable
 from datetime import datetime, timezone
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import AwareDatetime, Field, JsonValue
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue, StringConstraints
 
 from ci_bench.api import OutputRule
-from ci_bench.model.output import OutputCheck
-from ci_bench.model.record import CommitId, Record, RunId
+
+CommitId = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{40}([0-9a-f]{24})?$")]
+# As another tool wrote it down.
+CommitPrefix = Annotated[str, StringConstraints(pattern=r"^[0-9a-fA-F]{4,64}$")]
+# Stores use it in file names.
+RunId = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{8,64}$")]
+
+
+class Record(BaseModel):
+    """Unknown fields are ignored, so that a format can grow without a new version."""
+
+    model_config = ConfigDict(frozen=True, extra="ignore", ser_json_inf_nan="strings")
+
+
+DifferenceKind = Literal["shape", "non-finite", "values"]
+
+
+class OutputDifference(Record):
+    kind: DifferenceKind
+    message: str
+    largest: float | None = None
+    """Of values that are numbers: the largest difference beyond the tolerance."""
+
+
+class OutputCheck(Record):
+    """Head's output against base's in the same pair, or base's against its first worker's."""
+
+    differences: list[OutputDifference] = []
+    """At most one of each kind."""
+    whole: bool = True
+    """False where the output is past a limit, so that only a part was compared."""
+
+    def of_kind(self, kind: DifferenceKind) -> OutputDifference | None:
+        return next((one for one in self.differences if one.kind == kind), None)
+
 
 ErrorKind = Literal[
     "exception", "oom", "unsupported", "crash", "timeout", "unavailable", "wrong-result"
@@ -183,3 +216,15 @@ class Run(RunHeader):
 def finite_median(values: Iterable[float]) -> float | None:
     finite = [value for value in values if math.isfinite(value)]
     return statistics.median(finite) if finite else None
+
+
+def name_some(names: Iterable[str], shown: int = 3) -> str:
+    distinct = list(dict.fromkeys(names))
+    rest = len(distinct) - shown
+    return ", ".join(distinct[:shown]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def caveats_naming(kind: str, sentence: str, names: Iterable[str]) -> list[Caveat]:
+    """One caveat, with the names in place of `{}`. None where there are no names."""
+    named = name_some(names)
+    return [Caveat(kind=kind, message=sentence.format(named))] if named else []

@@ -12,8 +12,8 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from ci_bench.errors import UsageError
 from ci_bench.report.markdown_text import as_markdown, code, code_block, with_code
-from ci_bench.report.printable import one_line
 from ci_bench.report.web import built_in_folder
+from ci_bench.report.wording import one_line
 
 BUILT_IN = "comment.md.j2"
 # No file name, so that a user's own comment.md.j2 can extend ours.

@@ -9,8 +9,8 @@ from typing import Any
 
 from ci_bench.report.json_rows import public_rows
 from ci_bench.report.merge import SourcedRow
-from ci_bench.report.printable import printable
 from ci_bench.report.view import Report
+from ci_bench.report.wording import printable
 
 _COLUMNS = (
     *("id", "file", "benchmark", "params", "backend", "runner", "verdict"),

@@ -12,10 +12,9 @@ from markupsafe import Markup
 from ci_bench.errors import ExitStatus
 from ci_bench.report.comment_template import CommentTemplate
 from ci_bench.report.markdown_text import Text, as_markdown
-from ci_bench.report.printable import cut_to_bytes, shortened
 from ci_bench.report.sweep.markdown import sweep_markdown
 from ci_bench.report.view import Report
-from ci_bench.report.wording import short_commit
+from ci_bench.report.wording import cut_to_bytes, short_commit, shortened
 
 # The lists of a report, in the order in which they get room.
 _URGENT = (

@@ -11,7 +11,7 @@ from functools import lru_cache
 
 from markupsafe import Markup
 
-from ci_bench.report.printable import one_line, printable
+from ci_bench.report.wording import one_line, printable
 
 _SYNTAX = re.compile(
     r"""

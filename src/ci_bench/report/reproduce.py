@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from ci_bench.report.merge import SourcedRow
-from ci_bench.report.printable import is_printable
+from ci_bench.report.wording import is_printable
 
 _LONGEST_COMMAND = 4000
 

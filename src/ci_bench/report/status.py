@@ -7,13 +7,11 @@ from dataclasses import dataclass
 from ci_bench.errors import ExitStatus
 from ci_bench.judge.outcome import exit_status, why_inconclusive
 from ci_bench.model.comparison import Row
-from ci_bench.model.wording import name_some
-from ci_bench.report.absence import Absence, describe_absences
+from ci_bench.model.run import name_some
 from ci_bench.report.counts import Counts, count
 from ci_bench.report.entries import Labels
-from ci_bench.report.merge import Merged
-from ci_bench.report.printable import one_line, shortened
-from ci_bench.report.wording import counted
+from ci_bench.report.merge import Absence, Merged, describe_absences
+from ci_bench.report.wording import counted, one_line, shortened
 
 _NAME_LENGTH = 40
 

@@ -13,12 +13,11 @@ from rich.style import Style
 
 from ci_bench.errors import ExitStatus
 from ci_bench.report.entries import Entry, ErrorEntry, OutputEntry
-from ci_bench.report.printable import one_line, printable
 from ci_bench.report.sweep.tables import Sweep, sweep_of
 from ci_bench.report.sweep.text import StyledLine, table_lines
 from ci_bench.report.view import Report
 from ci_bench.report.why import Why
-from ci_bench.report.wording import short_commit
+from ci_bench.report.wording import one_line, printable, short_commit
 
 _STATUS_STYLES = {ExitStatus.FINE: "green", ExitStatus.REGRESSION: "red"}
 _VERDICT_STYLES = {

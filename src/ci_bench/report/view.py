@@ -8,7 +8,6 @@ from ci_bench.errors import ExitStatus, UsageError
 from ci_bench.judge.acceptance import AcceptedRow
 from ci_bench.model.comparison import Comparison, Finding, MetricFinding, Row
 from ci_bench.model.run import Run
-from ci_bench.report.absence import Absence
 from ci_bench.report.counts import Counts, count
 from ci_bench.report.entries import (
     Entry,
@@ -21,7 +20,7 @@ from ci_bench.report.entries import (
     output_entries,
     slowdown_entry,
 )
-from ci_bench.report.merge import SourcedRow, merge
+from ci_bench.report.merge import Absence, SourcedRow, merge
 from ci_bench.report.reproduce import reproduce_commands
 from ci_bench.report.status import BackendStatus, backend_statuses, doubt, headline, overall_status
 

@@ -8,7 +8,7 @@ from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
 from ci_bench.errors import InfrastructureError
-from ci_bench.report.printable import printable
+from ci_bench.report.wording import printable
 
 
 def built_in_folder() -> Path:

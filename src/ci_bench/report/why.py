@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ci_bench.explain.phrases import call_counts, place_phrase, title
-from ci_bench.model.explanation import Cause, Explanation
+from ci_bench.model.comparison import Cause, Explanation
 from ci_bench.report import wording
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ci_bench.errors import UsageError
-from ci_bench.model.disk import read_limited, write_whole
+from ci_bench.model.files import read_limited, write_whole
 
 
 class Folder:

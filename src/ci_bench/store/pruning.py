@@ -1,13 +1,13 @@
-"""Which raw samples a store can do without. Baselines and history need only the summaries."""
+"""`prune`: removing old raw samples. Baselines and history need only the summaries."""
 
 from collections import defaultdict
 from dataclasses import dataclass
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 from typing import NamedTuple
 
+from ci_bench.config.project import Project
 from ci_bench.model.run import Caveat
-from ci_bench.store.layout import RUNS, Entry
-from ci_bench.store.store import Store, first_few
+from ci_bench.store.store import RUNS, Entry, Store, first_few, open_store
 
 
 @dataclass(frozen=True)
@@ -42,3 +42,11 @@ def plan_pruning(store: Store, cutoff: datetime) -> Pruning:
         first_commit = min(runs).entry.commit
         paths += [run.entry.path(RUNS) for run in runs if run.entry.commit != first_commit]
     return Pruning(sorted(paths), len(raw) - len(paths), first_few(caveats))
+
+
+def prune(project: Project, keep_days: int, dry_run: bool) -> Pruning:
+    with open_store(project.settings.store, project.home) as store:
+        pruning = plan_pruning(store, datetime.now(timezone.utc) - timedelta(days=keep_days))
+        if not dry_run:
+            store.files.remove(pruning.paths, for_good=True)
+    return pruning

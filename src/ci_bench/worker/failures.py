@@ -4,7 +4,7 @@ import re
 import traceback
 from pathlib import Path
 
-from ci_bench.worker.channel import Message
+from ci_bench.worker.protocol import Message
 
 MAX_MESSAGE = 500
 MAX_DETAILS = 8_000

@@ -1,5 +1,12 @@
-"""Making a worker import its own checkout, whatever is installed."""
+"""Making a worker import its own checkout, and telling what it has imported.
 
+With the working tree's __pycache__, head would import faster than base, which has none.
+"""
+
+import contextlib
+import hashlib
+import json
+import marshal
 import os
 import re
 import sys
@@ -7,9 +14,33 @@ from collections.abc import Collection, Sequence
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import spec_from_file_location
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
+from urllib.parse import unquote, urlsplit
 
-from ci_bench.worker.bytecode import ScratchCachedLoader
+FOLDER_VARIABLE = "CI_BENCH_BYTECODE_DIR"
+
+
+class ScratchCachedLoader(SourceFileLoader):
+    """Neither reads nor leaves a __pycache__ in a checkout."""
+
+    def get_code(self, fullname: str) -> CodeType:
+        source, folder = self.get_data(self.path), os.environ.get(FOLDER_VARIABLE)
+        if folder is None:
+            return self.source_to_code(source, self.path)
+        # By content, since base's benchmark files are swapped faster than their times can tell.
+        key = repr((sys.implementation.cache_tag, sys.flags.optimize, self.path)).encode() + source
+        cached = Path(folder, hashlib.sha256(key).hexdigest())
+        with contextlib.suppress(OSError, EOFError, ValueError):
+            found: CodeType = marshal.loads(cached.read_bytes())
+            return found
+        code = self.source_to_code(source, self.path)
+        with contextlib.suppress(OSError):
+            cached.parent.mkdir(parents=True, exist_ok=True)
+            draft = cached.with_suffix(f".{os.getpid()}")
+            draft.write_bytes(marshal.dumps(code))
+            draft.replace(cached)
+        return code
+
 
 PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
 
@@ -104,3 +135,19 @@ class _CheckoutFinder:
         if type(spec.loader) is SourceFileLoader and source_within(own, self._root):
             spec.loader = ScratchCachedLoader(name, own)
         return spec
+
+
+def local_installs() -> dict[str, list[str]]:
+    """For each source folder, the modules that were copied or built from it."""
+    from importlib import metadata  # Late: it is a quarter of a worker's start, and few need it.
+
+    installs: dict[str, list[str]] = {}
+    for distribution in metadata.distributions():
+        origin = json.loads(distribution.read_text("direct_url.json") or "{}")
+        if "dir_info" in origin:
+            installs.setdefault(unquote(urlsplit(origin["url"]).path), []).extend(
+                str(file.locate())
+                for file in distribution.files or ()
+                if file.suffix in (".py", ".so") and "editable" not in file.name
+            )
+    return installs

@@ -16,8 +16,8 @@ import traceback
 from typing import NoReturn
 
 from ci_bench.worker import serving
-from ci_bench.worker.channel import Channel, Message
 from ci_bench.worker.imports import module_files
+from ci_bench.worker.protocol import Channel, Message
 
 
 class Launcher:

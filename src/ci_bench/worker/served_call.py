@@ -5,12 +5,12 @@ from pathlib import Path
 from time import perf_counter
 
 from ci_bench import api
-from ci_bench.worker.channel import Message
-from ci_bench.worker.cores import move_to
 from ci_bench.worker.devices.protocol import Backend
 from ci_bench.worker.failures import as_wrong_result, describe_failure
 from ci_bench.worker.held_arrays import held_bytes
 from ci_bench.worker.outputs import describe_output
+from ci_bench.worker.placement import move_to
+from ci_bench.worker.protocol import Message
 from ci_bench.worker.timer import Timer
 
 

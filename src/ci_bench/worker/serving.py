@@ -15,17 +15,15 @@ from ci_bench import api
 from ci_bench.errors import UsageError
 from ci_bench.worker import out_of_memory, process_state
 from ci_bench.worker.backends import BACKENDS, open_backend
-from ci_bench.worker.channel import Message
-from ci_bench.worker.conversation import Conversation
 from ci_bench.worker.devices.machine import machine_fingerprint
 from ci_bench.worker.devices.protocol import Backend
 from ci_bench.worker.failures import PytestRefusal, describe_failure, missing_module
 from ci_bench.worker.frameworks.own_devices import OwnDevices
-from ci_bench.worker.heap import shift_heap
-from ci_bench.worker.imports import enter_checkout, module_files, native_libraries
-from ci_bench.worker.installs import local_installs
+from ci_bench.worker.imports import enter_checkout, local_installs, module_files, native_libraries
 from ci_bench.worker.kinds.native import loading as discovery
-from ci_bench.worker.kinds.native.sweep import Sweep
+from ci_bench.worker.kinds.native.parameters import Sweep
+from ci_bench.worker.placement import shift_heap
+from ci_bench.worker.protocol import Conversation, Message
 from ci_bench.worker.served_call import ServedCall
 
 

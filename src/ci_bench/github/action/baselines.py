@@ -47,8 +47,8 @@ def record_baselines(
 def report_lasting_regressions(inputs: Inputs, job: Job, project: Project) -> None:
     # Late, so that the other stages do not wait a second for scipy.
     from ci_bench.history.command import load_history
+    from ci_bench.history.groups import recent_regressions
     from ci_bench.history.markdown import render_history_markdown
-    from ci_bench.history.news import recent_regressions
 
     stored = replace(project, settings=project.settings.with_flags({"store": inputs.store}))
     try:

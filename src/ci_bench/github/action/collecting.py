@@ -15,7 +15,7 @@ from ci_bench.github.job import WorkflowRun
 from ci_bench.github.publish import Publisher
 from ci_bench.github.pull_request import fetch_pull_request
 from ci_bench.github.workflow_run import jobs_of, runs_beside
-from ci_bench.report.absence import Absence
+from ci_bench.report.merge import Absence
 
 _MOST_RUNS = 30
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from ci_bench.config.github_settings import MOST_SHARDS, RUNNER_NAME, Fleet, Machine
+from ci_bench.config.settings import MOST_SHARDS, RUNNER_NAME, Fleet, Machine
 from ci_bench.errors import UsageError
 from ci_bench.github.marker import KEY
 from ci_bench.worker.backends import require_known

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
-from ci_bench.config.github_settings import Fleet
+from ci_bench.config.settings import Fleet
 from ci_bench.errors import CiBenchError, UsageError
 from ci_bench.github.action.fleet import Slot, expected_slots
 from ci_bench.github.api import Api
@@ -13,7 +13,7 @@ from ci_bench.github.workflow_run import RunJob
 from ci_bench.model.comparison import Comparison, head_of
 from ci_bench.model.files import parse
 from ci_bench.model.run import Run
-from ci_bench.report.absence import Absence
+from ci_bench.report.merge import Absence
 
 MeasuringJobs = Mapping[Slot, RunJob]
 

@@ -16,8 +16,7 @@ from ci_bench.github.action.traces import pack_traces
 from ci_bench.github.base_commit import base_commit, fetched
 from ci_bench.github.job import Job
 from ci_bench.model.comparison import head_of
-from ci_bench.model.disk import write_whole
-from ci_bench.model.files import read_result, serialise
+from ci_bench.model.files import read_result, serialise, write_whole
 
 _DEFAULT_PYTHON = "CI_BENCH_DEFAULT_PYTHON"
 

@@ -4,7 +4,7 @@ from ci_bench.github import runner
 from ci_bench.github.action.command import new_folder
 from ci_bench.github.job import Job
 from ci_bench.github.verdict import problems_in
-from ci_bench.model.disk import write_whole
+from ci_bench.model.files import write_whole
 from ci_bench.report.csv_rows import render_csv
 from ci_bench.report.html_page import render_html
 from ci_bench.report.json_rows import render_json

@@ -4,8 +4,8 @@ import json
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from ci_bench.config.github_settings import GitHubSettings
 from ci_bench.config.project import Project
+from ci_bench.config.settings import GitHubSettings
 from ci_bench.github import runner
 from ci_bench.github.action.fleet import matrix, narrowed
 from ci_bench.github.action.inputs import Inputs

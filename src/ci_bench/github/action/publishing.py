@@ -19,7 +19,7 @@ from ci_bench.github.publish import Publisher
 from ci_bench.model.comparison import Comparison
 from ci_bench.model.files import read_result
 from ci_bench.model.run import Run
-from ci_bench.report.absence import Absence, absent_from
+from ci_bench.report.merge import Absence, absent_from
 
 
 def publish_or_watch(inputs: Inputs, job: Job) -> ExitStatus:

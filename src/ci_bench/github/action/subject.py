@@ -4,8 +4,8 @@ import functools
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ci_bench.config.github_settings import Fleet
 from ci_bench.config.project import Project
+from ci_bench.config.settings import Fleet
 from ci_bench.errors import UsageError
 from ci_bench.github.action.inputs import Inputs
 from ci_bench.github.action.job_results import RollCall

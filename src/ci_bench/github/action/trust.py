@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from ci_bench.config.github_settings import GitHubSettings
 from ci_bench.config.project import Project
-from ci_bench.config.settings import Settings
+from ci_bench.config.settings import GitHubSettings, Settings
 from ci_bench.errors import UsageError
 from ci_bench.git.repository import Repository
 from ci_bench.github import runner

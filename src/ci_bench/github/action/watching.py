@@ -13,7 +13,7 @@ from ci_bench.github.action.subject import Subject
 from ci_bench.github.publish import Publisher
 from ci_bench.github.retry import RefusedError
 from ci_bench.github.workflow_run import fetch_run, jobs_of
-from ci_bench.report.absence import Absence
+from ci_bench.report.merge import Absence
 
 # A hosted job ends at six hours.
 LONGEST_WATCH_SECONDS = 340 * 60

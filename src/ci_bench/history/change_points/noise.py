@@ -1,7 +1,9 @@
-"""How much a series scatters, measured so that its steps and spikes hardly count."""
+"""How much a series scatters, apart from its steps, its spikes and machines that take turns."""
 
 import math
+from collections import Counter, defaultdict
 from dataclasses import dataclass
+from statistics import median
 
 import numpy as np
 from numpy.typing import NDArray
@@ -84,3 +86,29 @@ def _correlation(series: Floats) -> float:
 def _is_usual(differences: Floats) -> NDArray[np.bool_]:
     reach = 3 * max(robust_deviation(differences), _LEAST_NOISE)
     return np.less_equal(np.abs(differences - np.median(differences)), reach)
+
+
+_FEWEST_SWITCHES = 6
+
+
+def evened_out(values: Floats, setups: NDArray[np.int32]) -> Floats:
+    """As the commonest of those set-ups would have measured them. Other values stay as they are."""
+    if values.min() <= 0:
+        return values
+    ratios: dict[int, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for at in np.flatnonzero(setups[1:] != setups[:-1]):
+        old, new = int(setups[at]), int(setups[at + 1])
+        ratios[old][new].append(values[at + 1] / values[at])
+        ratios[new][old].append(values[at] / values[at + 1])
+    factors: dict[int, float] = {}
+    labels = setups.tolist()
+    for commonest, _ in Counter(labels).most_common():
+        if commonest in factors:
+            continue
+        factors[commonest], reached = 1.0, [commonest]
+        for setup in reached:
+            for other, seen in ratios[setup].items():
+                if other not in factors and len(seen) >= _FEWEST_SWITCHES:
+                    factors[other] = factors[setup] * median(seen)
+                    reached.append(other)
+    return values / np.array([factors[setup] for setup in labels], np.float64)

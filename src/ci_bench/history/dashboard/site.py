@@ -1,12 +1,66 @@
-"""The site: one page that holds the overview, and scripts that it loads for a chart."""
+"""`dashboard`: writing the store's history into a folder, as a static site."""
 
+import hashlib
+import re
 from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
-from ci_bench.history.dashboard.folder import SiteFolder
-from ci_bench.history.dashboard.overview import overview
-from ci_bench.history.dashboard.points import chart_data
+from ci_bench.config.project import Project
+from ci_bench.errors import UsageError
+from ci_bench.git.command import GitError, git, web_address
+from ci_bench.github.job import Job
+from ci_bench.history.command import load_history
+from ci_bench.history.dashboard.data import chart_data, overview
 from ci_bench.history.timeline import History, Timeline
+from ci_bench.model.files import read_limited, require_writable, write_whole
+from ci_bench.model.run import Caveat
 from ci_bench.report.web import html_environment, plotly_source, script_json
+
+_SIGNATURE = b'<meta name="generator" content="ci-bench dashboard">'
+_SCRIPTS = "data"
+_OUR_SCRIPT = re.compile(r"ci-bench-[0-9a-f]{20}\.js")
+
+
+@dataclass
+class SiteFolder:
+    """Scripts are named after their content, and the page that names them is written last.
+
+    So neither a cache nor a build that was killed can pair a page with another build's data.
+    """
+
+    path: Path
+    _written: set[str] = field(default_factory=set)
+
+    @classmethod
+    def claim(cls, path: Path) -> "SiteFolder":
+        folder = cls(path)
+        require_writable(folder.index)
+        require_writable(path / _SCRIPTS / "any.js")
+        if folder.index.exists() and _SIGNATURE not in read_limited(folder.index):
+            raise UsageError(
+                f"{folder.index} is not a ci-bench dashboard, and would be lost: "
+                f"choose another folder, such as {path / 'benchmarks'}"
+            )
+        return folder
+
+    @property
+    def index(self) -> Path:
+        return self.path / "index.html"
+
+    def add_script(self, source: str) -> str:
+        """Returns its address, relative to the page."""
+        content = source.encode()
+        name = f"ci-bench-{hashlib.sha256(content).hexdigest()[:20]}.js"
+        write_whole(self.path / _SCRIPTS / name, content)
+        self._written.add(name)
+        return f"{_SCRIPTS}/{name}"
+
+    def finish(self, page: str) -> None:
+        write_whole(self.index, page.encode())
+        for script in (self.path / _SCRIPTS).glob("*.js"):
+            if _OUR_SCRIPT.fullmatch(script.name) and script.name not in self._written:
+                script.unlink()
 
 
 def write_site(history: History, folder: SiteFolder, repository: str | None) -> None:
@@ -33,3 +87,37 @@ def write_site(history: History, folder: SiteFolder, repository: str | None) -> 
 def _as_script(value: object) -> str:
     """A page that was opened from disk may load scripts, but may not fetch JSON."""
     return f"document.currentScript.payload = {script_json(value)};\n"
+
+
+def build_dashboard(project: Project, output: Path, repo_url: str | None) -> tuple[History, Path]:
+    """Returns what the site shows, and its first page."""
+    folder = SiteFolder.claim(output)
+    repository = repository_url(project.root, repo_url)
+    history = load_history(project)
+    caveats = [_without_local_paths(caveat, project) for caveat in history.caveats]
+    write_site(replace(history, caveats=caveats), folder, repository)
+    return history, folder.index
+
+
+def _without_local_paths(caveat: Caveat, project: Project) -> Caveat:
+    """A site gets published, so it names the store and the repository by their folders alone."""
+    message = caveat.message
+    for path in (project.home / project.settings.store, project.root):
+        if path.name:
+            message = message.replace(str(path), path.name)
+    return Caveat(kind=caveat.kind, message=message)
+
+
+def repository_url(root: Path, given: str | None) -> str | None:
+    if given:
+        if address := web_address(given):
+            return address
+        # The value is not repeated, as it may hold a token.
+        raise UsageError("--repo-url must be an address such as https://github.com/OWNER/NAME")
+    job = Job.from_environment()
+    if job.repository_url:
+        return web_address(job.repository_url)
+    try:
+        return web_address(git(root, "remote", "get-url", "origin"))
+    except GitError:
+        return None

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from ci_bench.errors import UsageError
 from ci_bench.git.repository import Repository
-from ci_bench.measure.checkouts.base_checkout import BaseUnusable
+from ci_bench.measure.checkouts.build import BaseUnusable
 from ci_bench.measure.processes.interpreter import START_TIMEOUT
 from ci_bench.measure.processes.side import Side
 from ci_bench.worker.imports import PACKAGE_FOLDERS, source_within

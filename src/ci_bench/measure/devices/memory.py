@@ -2,8 +2,8 @@
 
 import psutil
 
-from ci_bench.worker.channel import Message
 from ci_bench.worker.devices.host_memory import within_container
+from ci_bench.worker.protocol import Message
 
 _HEADROOM = 0.9
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ci_bench.measure.devices.health import watching
-from ci_bench.measure.devices.lock import device_lock, lock_folder
+from ci_bench.measure.locks import device_lock, lock_folder
 from ci_bench.measure.processes.interpreter import START_TIMEOUT
 from ci_bench.measure.processes.side import Side
 from ci_bench.measure.processes.worker import Stopped, Worker

@@ -12,8 +12,8 @@ from ci_bench.measure.processes.side import Side
 from ci_bench.measure.processes.worker import Stop, Stopped, Worker
 from ci_bench.model.run import Case, Failure, Measurement
 from ci_bench.worker.backends import BACKENDS
-from ci_bench.worker.channel import Message
 from ci_bench.worker.kinds.native.built_in import is_built_in
+from ci_bench.worker.protocol import Message
 
 SHORTEST_IMPORT_TIMEOUT = 20
 FRAMEWORKS = ("torch", "mlx")

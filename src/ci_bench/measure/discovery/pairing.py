@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ci_bench.measure.checkouts.base_checkout import BaseUnusable
+from ci_bench.measure.checkouts.build import BaseUnusable
 from ci_bench.measure.checkouts.overlay import Overlay
 from ci_bench.measure.checkouts.provenance import Provenance
 from ci_bench.measure.devices.probing import Devices, probe

@@ -7,7 +7,7 @@ from ci_bench.measure.discovery.inventory import Inventory, Listing, Placement, 
 from ci_bench.measure.processes.side import Side
 from ci_bench.measure.processes.worker import Stopped, Worker
 from ci_bench.worker.backends import BACKENDS
-from ci_bench.worker.channel import Message
+from ci_bench.worker.protocol import Message
 
 
 def guess(named: Sequence[str]) -> Placement:

@@ -14,7 +14,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from ci_bench.config.files import parse_toml
+from ci_bench.config.project import parse_toml
 from ci_bench.errors import UsageError
 from ci_bench.measure.discovery import fixture_use
 from ci_bench.measure.discovery.local_imports import LocalImports

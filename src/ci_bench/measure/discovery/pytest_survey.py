@@ -8,8 +8,7 @@ from ci_bench.measure.discovery.inventory import Inventory, Listing
 from ci_bench.measure.discovery.placement import place, with_placements
 from ci_bench.measure.processes.side import Side
 from ci_bench.measure.progress import Progress
-from ci_bench.model.run import Measurement
-from ci_bench.model.wording import name_some
+from ci_bench.model.run import Measurement, name_some
 from ci_bench.worker.failures import PytestRefusal
 
 _REFUSED = f"{PytestRefusal.__name__}: "

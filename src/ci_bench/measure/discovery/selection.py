@@ -12,7 +12,7 @@ from ci_bench.errors import UsageError
 from ci_bench.measure.discovery.pytest_files import NATIVE_NAME, PytestFiles
 from ci_bench.model.run import Case
 from ci_bench.worker.kinds.native.built_in import is_built_in, suite_file
-from ci_bench.worker.kinds.native.sweep import Sweep
+from ci_bench.worker.kinds.native.parameters import Sweep
 
 _SIZES = ("small", "full")
 

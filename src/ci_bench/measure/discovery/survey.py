@@ -18,8 +18,7 @@ from ci_bench.measure.discovery.pytest_survey import (
 from ci_bench.measure.discovery.selection import Selection
 from ci_bench.measure.processes.side import Side
 from ci_bench.measure.progress import Progress
-from ci_bench.model.run import Case, Measurement, Series
-from ci_bench.model.wording import name_some
+from ci_bench.model.run import Case, Measurement, Series, name_some
 from ci_bench.worker.backends import BACKENDS
 from ci_bench.worker.kinds.native.built_in import is_built_in
 

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ci_bench.measure.outputs.parts import Output, Part
-from ci_bench.measure.outputs.tolerance import Tolerance
-from ci_bench.measure.outputs.values import compare_values
-from ci_bench.model.output import OutputCheck, OutputDifference
+from ci_bench.measure.outputs.tolerance import Tolerance, compare_values
+from ci_bench.model.run import OutputCheck, OutputDifference
 
 
 def compare_outputs(old: Output, new: Output, tolerance: Tolerance) -> OutputCheck:

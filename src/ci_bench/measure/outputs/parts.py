@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ci_bench.worker.channel import Message
 from ci_bench.worker.output_arrays import PIECE
+from ci_bench.worker.protocol import Message
 
 Values = NDArray[Any]
 

@@ -6,11 +6,10 @@ from pathlib import Path
 
 from ci_bench.config.project import Project
 from ci_bench.errors import InfrastructureError
-from ci_bench.measure.processes.environment import only_device
-from ci_bench.measure.processes.interpreter import START_TIMEOUT, Interpreter
+from ci_bench.measure.processes.interpreter import START_TIMEOUT, Interpreter, only_device
 from ci_bench.measure.processes.worker import Stopped, Worker, ask_all
-from ci_bench.worker import bytecode
-from ci_bench.worker.kinds.native.sweep import Sweep
+from ci_bench.worker import imports as bytecode
+from ci_bench.worker.kinds.native.parameters import Sweep
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,8 +16,8 @@ from ci_bench.errors import UsageError
 from ci_bench.measure.processes.interpreter import Interpreter
 from ci_bench.model.run import Failure
 from ci_bench.worker import out_of_memory
-from ci_bench.worker.channel import Channel, Message
 from ci_bench.worker.failures import PYTEST_FOLDERS, shorten
+from ci_bench.worker.protocol import Channel, Message
 
 _POLL_SECONDS = 0.5
 _LOG_TAIL_BYTES = 1 << 14

@@ -15,7 +15,7 @@ from ci_bench.measure.outputs.parts import Output
 from ci_bench.measure.outputs.tolerance import Tolerance
 from ci_bench.measure.timing.case_state import Trial
 from ci_bench.model.measures import PAIRS_TO_CONFIRM, SMALLEST_MEMORY_CHANGE
-from ci_bench.model.output import OutputCheck
+from ci_bench.model.run import OutputCheck
 from ci_bench.worker.backends import BACKENDS
 
 _READINGS_ALONE = 3

@@ -18,8 +18,8 @@ from ci_bench.measure.timing.inspection import Inspection
 from ci_bench.measure.timing.sampling_plan import Effort
 from ci_bench.measure.timing.worker_group import Crew
 from ci_bench.model.run import MetricSpec, ProcessSamples
-from ci_bench.worker.channel import Message
-from ci_bench.worker.cores import current_core
+from ci_bench.worker.placement import current_core
+from ci_bench.worker.protocol import Message
 
 SLOW_CALL_SECONDS = 0.25
 """The first call of anything slower is all its warm-up."""

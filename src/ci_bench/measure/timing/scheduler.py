@@ -23,8 +23,7 @@ from ci_bench.measure.timing.sampling import (
 from ci_bench.measure.timing.sampling_plan import MOST_SET_UPS, Effort
 from ci_bench.measure.timing.triage import Triage, share_collision
 from ci_bench.measure.timing.worker_group import Crew
-from ci_bench.model.output import OutputCheck
-from ci_bench.model.run import Measurement
+from ci_bench.model.run import Measurement, OutputCheck
 
 _DEAR_START_SECONDS = 1.0
 _CALLS_IN_A_VISIT = 4

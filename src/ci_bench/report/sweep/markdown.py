@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 
-from ci_bench.model.wording import name_some
+from ci_bench.model.run import name_some
 from ci_bench.report.markdown_text import as_markdown, code
-from ci_bench.report.printable import shortened
 from ci_bench.report.sweep.tables import Cell, Line, Sweep, Table, sweep_of
 from ci_bench.report.view import Report
-from ci_bench.report.wording import counted
+from ci_bench.report.wording import counted, shortened
 
 _LONGEST_NAME = 120
 _LONGEST_NOTE = 500

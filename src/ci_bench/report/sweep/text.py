@@ -7,8 +7,8 @@ from itertools import groupby
 
 from rich.cells import cell_len
 
-from ci_bench.report.printable import one_line
 from ci_bench.report.sweep.tables import Table
+from ci_bench.report.wording import one_line
 
 StyledLine = list[tuple[str, str]]
 """Pieces of text, each with its style. Rich reads no markup in them."""

@@ -6,7 +6,7 @@ import os
 import re
 from pathlib import Path
 
-from ci_bench.git.web_address import without_credentials
+from ci_bench.git.command import without_credentials
 
 _SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSW|CREDENTIAL|KEY", re.IGNORECASE)
 _SHORTEST_SECRET = 8

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from ci_bench.report.printable import one_line
-from ci_bench.report.wording import change, change_range, duration
+from ci_bench.report.wording import change, change_range, duration, one_line
 from ci_bench.setup.doctor.diagnosis import BackendDiagnosis, Diagnosis, State, Timing
 
 _REMEDIES: dict[State, str] = {

@@ -6,8 +6,8 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePath
 
-from ci_bench.config.files import OWN_FILE
-from ci_bench.report.printable import printable
+from ci_bench.config.project import OWN_FILE
+from ci_bench.report.wording import printable
 from ci_bench.setup.init.action_reference import UNKNOWN_REPOSITORY
 from ci_bench.setup.init.installation import for_pip
 from ci_bench.setup.init.proposal import Proposal

@@ -11,8 +11,7 @@ from urllib.request import url2pathname
 
 import ci_bench
 from ci_bench.errors import UsageError
-from ci_bench.git.command import GitError, git
-from ci_bench.git.web_address import web_address
+from ci_bench.git.command import GitError, git, web_address
 
 UNKNOWN_REPOSITORY = "OWNER/ci-bench"
 _REPOSITORY = r"[A-Za-z0-9][A-Za-z0-9_-]*/[A-Za-z0-9_.-]+"

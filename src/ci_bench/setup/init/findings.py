@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ci_bench.config.files import OWN_FILE, SHARED_FILE
-from ci_bench.config.project import Project
+from ci_bench.config.project import OWN_FILE, SHARED_FILE, Project
 from ci_bench.config.settings import Settings
 from ci_bench.errors import InfrastructureError, UsageError
 from ci_bench.git.repository import Repository

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ci_bench.config.files import SHARED_FILE, parse_toml
+from ci_bench.config.project import SHARED_FILE, parse_toml
 from ci_bench.setup.init.requirements import (
     Kind,
     build_requirements,

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from ci_bench.config.github_settings import Fleet, GitHubSettings, Machine
+from ci_bench.config.settings import Fleet, GitHubSettings, Machine
 from ci_bench.errors import UsageError
 
 _USUAL = GitHubSettings().fleet

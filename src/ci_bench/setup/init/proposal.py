@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from ci_bench.config.github_settings import Fleet
-from ci_bench.config.settings import Settings
+from ci_bench.config.settings import Fleet, Settings
 from ci_bench.errors import UsageError
 from ci_bench.git.command import git
 from ci_bench.setup.init.action_reference import ActionReference

@@ -7,7 +7,7 @@ import warnings
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from ci_bench.config.files import MAX_FILE_BYTES
+from ci_bench.config.project import MAX_FILE_BYTES
 from ci_bench.git.command import git
 
 _OTHERS_CODE = {"3rdparty", "node_modules", "site-packages", "third_party", "vendor"}

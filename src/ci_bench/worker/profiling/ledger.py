@@ -4,9 +4,9 @@ import hashlib
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from ci_bench.worker.channel import Message
 from ci_bench.worker.profiling.frames import Stack
 from ci_bench.worker.profiling.recorder import Operation
+from ci_bench.worker.protocol import Message
 
 _MOST_ENTRIES = 500
 _MOST_SITES = 50

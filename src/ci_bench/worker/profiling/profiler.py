@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from time import perf_counter
 
-from ci_bench.worker.channel import Message
 from ci_bench.worker.devices.protocol import Backend
 from ci_bench.worker.profiling.frames import Frames, Sample
 from ci_bench.worker.profiling.ledger import Ledger, locations
@@ -15,6 +14,7 @@ from ci_bench.worker.profiling.recorder import COLLECTING, Operation, Recording,
 from ci_bench.worker.profiling.sampler import sampling
 from ci_bench.worker.profiling.spans import Spans
 from ci_bench.worker.profiling.trace import write_trace
+from ci_bench.worker.protocol import Message
 from ci_bench.worker.timer import Timer
 
 

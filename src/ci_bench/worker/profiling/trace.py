@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 from pathlib import Path
 
-from ci_bench.worker.channel import Message
 from ci_bench.worker.profiling.frames import Sample
 from ci_bench.worker.profiling.recorder import Operation
+from ci_bench.worker.protocol import Message
 
 _TRACKS = {1: "Python", 2: "Primitives, evaluated one by one"}
 

@@ -9,13 +9,19 @@ from typing import Any
 
 from ci_bench import api
 from ci_bench.worker.backends import BACKENDS, require_known
-from ci_bench.worker.bytecode import ScratchCachedLoader
-from ci_bench.worker.channel import Message
 from ci_bench.worker.folders import benchmark_folder
 from ci_bench.worker.helper_modules import HelperModules
+from ci_bench.worker.imports import ScratchCachedLoader
 from ci_bench.worker.kinds.native.built_in import is_built_in, suite_hashes, suite_module
-from ci_bench.worker.kinds.native.sweep import Sweep
-from ci_bench.worker.parameters import axes_of, case_id, expand, overridden, without_root
+from ci_bench.worker.kinds.native.parameters import (
+    Sweep,
+    axes_of,
+    case_id,
+    expand,
+    overridden,
+    without_root,
+)
+from ci_bench.worker.protocol import Message
 from ci_bench.worker.source_hash import SourceHasher
 
 

@@ -8,13 +8,13 @@ from typing import Any
 
 import pytest
 
-from ci_bench.worker.channel import Message
 from ci_bench.worker.folders import benchmark_folder, folder_of_tests
 from ci_bench.worker.helper_modules import HelperModules
 from ci_bench.worker.imports import source_within
+from ci_bench.worker.kinds.native.parameters import MAX_CASES, MAX_ID_LENGTH, label_of, without_root
 from ci_bench.worker.kinds.pytest.fixture import group_of
 from ci_bench.worker.kinds.pytest.param_digest import likeness
-from ci_bench.worker.parameters import MAX_CASES, MAX_ID_LENGTH, label_of, without_root
+from ci_bench.worker.protocol import Message
 from ci_bench.worker.source_hash import SourceHasher, digest
 
 _LONGEST_LABEL = 200

@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from ci_bench.worker.channel import Message
+from ci_bench.worker.protocol import Message
 from ci_bench.worker.source_hash import digest
 
 _DEEPEST = 4

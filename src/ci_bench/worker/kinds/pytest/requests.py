@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import pytest
 
 from ci_bench.worker import process_state
-from ci_bench.worker.channel import Message
 from ci_bench.worker.devices.protocol import SEED
 from ci_bench.worker.failures import as_wrong_result, describe_failure, missing_module
 from ci_bench.worker.frameworks.device_use import DeviceUse
@@ -23,6 +22,7 @@ from ci_bench.worker.kinds.pytest.param_digest import likeness
 from ci_bench.worker.kinds.pytest.running import Ending, Runner
 from ci_bench.worker.kinds.pytest.suite import Suite
 from ci_bench.worker.kinds.pytest.target import Rounds, Target
+from ci_bench.worker.protocol import Message
 from ci_bench.worker.served_call import ServedCall
 
 if TYPE_CHECKING:

@@ -1,10 +1,11 @@
-"""One ci-bench at a time on each device, across the users of a machine.
+"""Locks on devices and cached builds, by `flock`, which the kernel frees when its holder dies.
 
 The lock files lie in a folder that anyone can write to, so nothing in it is trusted.
 """
 
 import contextlib
 import errno
+import fcntl
 import getpass
 import os
 import re
@@ -13,9 +14,23 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from ci_bench.measure.file_lock import try_to_lock
 from ci_bench.measure.progress import Progress
 from ci_bench.worker.devices.protocol import CPU, METAL
+
+
+def try_to_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def wait_for_lock(descriptor: int, progress: Progress, holder: str) -> None:
+    if not try_to_lock(descriptor):
+        progress.announce(f"waiting for {holder}")
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+
 
 _DEFAULT_FOLDER = "/tmp"
 """Not the temporary folder of the environment, which differs between users and between jobs."""

@@ -1,7 +1,12 @@
-"""Bringing both workers of a pair to one core, since on a shared host each has its own speed."""
+"""Where a worker runs and where its memory lies, both of which change its speed.
+
+Where buffers lie changes a time by a few percent for the life of a process. Left alone, the same
+code gets the same layout every time, and the difference between two layouts reads as a slowdown.
+"""
 
 import contextlib
 import os
+import random
 import sys
 from pathlib import Path
 
@@ -26,3 +31,11 @@ def move_to(core: int | None) -> None:
             if core in allowed:
                 os.sched_setaffinity(0, {core})
                 os.sched_setaffinity(0, allowed)
+
+
+def shift_heap() -> list[bytearray]:
+    """Padding that moves later allocations, small and large, for as long as it is held."""
+    chance = random.Random()
+    small = [bytearray(chance.randrange(512)) for _ in range(chance.randrange(256))]
+    large = [bytearray(chance.randrange(512, 1 << 16)) for _ in range(chance.randrange(1, 8))]
+    return small + large

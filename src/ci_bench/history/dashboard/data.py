@@ -1,16 +1,95 @@
-"""What the lists show. The first page holds all of it, so it has no more than a trend of points."""
+"""The dashboard's data: an overview for the lists, and every point of a case for its charts."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from ci_bench.history.dashboard.points import describe_failure, rounded
-from ci_bench.history.dashboard.trend import recent_trend, trend_around
 from ci_bench.history.timeline import Change, ChangeGroup, History, Timeline
 from ci_bench.history.view import verdict
+from ci_bench.model.run import Failure
 from ci_bench.report import wording
-from ci_bench.report.printable import one_line
+from ci_bench.report.wording import one_line, shortened
+
+_POINTS = 40
+_AROUND_CHANGE = 15
+# Of the largest value. Stretched to the full height, a steady case would look wild.
+_LEAST_SPAN = 0.2
+
+
+def recent_trend(timeline: Timeline) -> dict[str, object]:
+    return {"heights": _heights(timeline.values[-_POINTS:]), "mark": None}
+
+
+def trend_around(change: Change) -> dict[str, object]:
+    """`mark` is the first height at the new level."""
+    values = change.timeline.values
+    first = max(0, change.last_before - _AROUND_CHANGE)
+    last = min(len(values) - 1, change.first_after + _AROUND_CHANGE)
+    picked = np.linspace(first, last, min(_POINTS, last - first + 1)).round().astype(int)
+    mark = int(np.searchsorted(picked, change.index)) if change.kind == "step" else None
+    return {"heights": _heights(values[picked]), "mark": mark}
+
+
+def _heights(values: NDArray[np.float64]) -> list[int | None]:
+    finite = values[np.isfinite(values)]
+    if not finite.size:
+        return []
+    low, high = finite.min(), finite.max()
+    span = max(high - low, _LEAST_SPAN * np.abs(finite).max()) or 1.0
+    heights = 50 + 100 * (values - (low + high) / 2) / span
+    return [round(height) if np.isfinite(height) else None for height in heights.tolist()]
+
+
+_MESSAGE_LENGTH = 300
+
+
+def chart_data(timelines: Sequence[Timeline]) -> list[dict[str, object]]:
+    return [
+        {
+            "positionSteps": _steps(timeline.positions),
+            "timeSteps": _steps(timeline.times),
+            "values": [rounded(value) for value in timeline.values.tolist()],
+            "errors": {int(at): describe_failure(one) for at, one in timeline.errors.items()},
+            "breaks": _breaks(timeline),
+            "levels": [
+                {
+                    "start": int(level.start),
+                    "stop": int(level.stop),
+                    "value": rounded(level.value),
+                    "low": rounded(level.low),
+                    "high": rounded(level.high),
+                }
+                for level in timeline.levels
+            ],
+        }
+        for timeline in timelines
+    ]
+
+
+def describe_failure(failure: Failure) -> str:
+    return f"{failure.kind}: {shortened(one_line(failure.message), _MESSAGE_LENGTH)}"
+
+
+def rounded(value: float) -> float | None:
+    return float(f"{value:.6g}") if math.isfinite(value) else None
+
+
+def _breaks(timeline: Timeline) -> dict[int, list[dict[str, str]]]:
+    by_index = defaultdict(list)
+    for one in timeline.breaks:
+        described = {"cause": one.cause, "description": one_line(one.description)}
+        by_index[int(one.index)].append(described)
+    return by_index
+
+
+def _steps(numbers: ArrayLike) -> list[int]:
+    """Differences, which take a few digits each."""
+    steps: list[int] = np.diff(np.asarray(numbers, dtype=np.int64), prepend=0).tolist()
+    return steps
+
 
 # A nightly or weekly tier lags its runner's other cases without having been removed.
 _RETIRED_AFTER_SECONDS = 8 * 24 * 3600
