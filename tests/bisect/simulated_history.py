@@ -6,7 +6,7 @@ import random
 
 from ci_bench.bisect.model import Reading, gives_a_level, gives_verdicts
 from ci_bench.bisect.search import Unusable, search
-from ci_bench.judge.sequential import Evidence
+from ci_bench.judge.sequential import SequentialTest
 from ci_bench.model.run import ProcessSamples
 from tests.judge.simulated_pairs import measurement
 
@@ -68,6 +68,6 @@ def _reading(draw_pair, margin):
         for side, seconds in ((base, 1), (head, draw_pair())):
             pair = len(side.processes)
             side.processes.append(ProcessSamples(calls=1, seconds=[seconds], pair=pair))
-        evidence = Evidence(base, head, THRESHOLD, 0.02)
+        evidence = SequentialTest(base, head, THRESHOLD, 0.02)
         if gives_a_level(evidence, None, margin) if margin else gives_verdicts(evidence, [None]):
             return Reading.of(evidence.finding(None))

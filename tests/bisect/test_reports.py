@@ -9,15 +9,17 @@ import pytest
 from ci_bench.bisect.model import Answer, Bisection, Measure, Step
 from ci_bench.bisect.report import print_bisection, render_bisection_markdown
 from ci_bench.bisect.report_json import render_bisection_json
-from ci_bench.model.comparison import Finding
+from ci_bench.model.comparison import MeasureVerdict
 from ci_bench.model.run import Case, MetricSpec
 from tests.report.rendered import Page
 
 A, B, C, D = (letter * 40 for letter in "abcd")
 TIME = Measure(Case(id="bench_a.py::f", file="bench_a.py", benchmark="f"), "cpu")
 METRIC = replace(TIME, metric=MetricSpec(name="breaks", unit="", higher_is_better=False))
-SLOWER = Finding(verdict="slower", base_value=0.001, value=0.0012, ratio=1.2, interval=(1.15, 1.25))
-SAME = Finding(verdict="same", base_value=1, value=1, ratio=1, interval=(0.99, 1.01))
+SLOWER = MeasureVerdict(
+    verdict="slower", base_value=0.001, value=0.0012, ratio=1.2, interval=(1.15, 1.25)
+)
+SAME = MeasureVerdict(verdict="same", base_value=1, value=1, ratio=1, interval=(0.99, 1.01))
 NOTHING = Bisection(A, D, 3, None, [], [], {}, {B: "Second", C: "Third"}, [])
 STEP = Step(A, [B], SLOWER, 1)
 
@@ -79,13 +81,13 @@ def test_the_json_keeps_its_fields():
 @pytest.mark.parametrize(
     ("others", "status"),
     [
-        ([(TIME, SAME), (TIME, Finding(verdict="skipped"))], 0),
-        ([(TIME, SAME), (METRIC, Finding(verdict="unclear", base_value=0, value=0))], 0),
-        ([(TIME, SAME), (METRIC, Finding(verdict="unclear", base_value=0, value=3))], 4),
+        ([(TIME, SAME), (TIME, MeasureVerdict(verdict="skipped"))], 0),
+        ([(TIME, SAME), (METRIC, MeasureVerdict(verdict="unclear", base_value=0, value=0))], 0),
+        ([(TIME, SAME), (METRIC, MeasureVerdict(verdict="unclear", base_value=0, value=3))], 4),
         ([(TIME, SAME), (METRIC, SAME.model_copy(update={"verdict": "unclear"}))], 4),
-        ([(TIME, SAME), (TIME, Finding(verdict="error"))], 4),
-        ([(TIME, Finding(verdict="unclear"))], 4),
-        ([(TIME, Finding(verdict="skipped"))], 4),
+        ([(TIME, SAME), (TIME, MeasureVerdict(verdict="error"))], 4),
+        ([(TIME, MeasureVerdict(verdict="unclear"))], 4),
+        ([(TIME, MeasureVerdict(verdict="skipped"))], 4),
     ],
 )
 def test_no_slowdown_is_said_only_when_all_of_it_was_ruled_out(others, status):
@@ -100,7 +102,7 @@ def test_users_text_stays_text():
     metric = MetricSpec(name=odd, unit=odd, higher_is_better=False)
     measure = Measure(TIME.case.model_copy(update={"id": odd}), "cpu", metric)
     answer = Answer(SLOWER, [replace(STEP, merge=C, notes=[odd])], False)
-    others = [(measure, Finding(verdict="error", reason=odd))]
+    others = [(measure, MeasureVerdict(verdict="error", reason=odd))]
     subjects = dict.fromkeys([A, B, C, D], odd)
     bisection = Bisection(A, D, 3, odd, [(measure, answer)], others, {C: odd}, subjects, [odd])
     page = Page(render_bisection_markdown(bisection))

@@ -11,7 +11,7 @@ import mlx.core as mx
 import pytest
 
 from ci_bench import __version__
-from ci_bench.model.comparison import Finding
+from ci_bench.model.comparison import MeasureVerdict
 from ci_bench.model.run import Case, Failure, Measurement, ProcessSamples
 from ci_bench.setup.doctor import examination, sensitivity
 from ci_bench.setup.doctor.diagnosis import BackendDiagnosis, Diagnosis, Fault, Timing
@@ -123,8 +123,8 @@ def test_the_smallest_slowdown_is_set_by_the_threshold_or_else_by_the_noise():
 
 
 def timed(ratio, interval, unchanged="same"):
-    doubled = Finding(verdict="slower", ratio=ratio, interval=interval)
-    same = Finding(verdict=unchanged, ratio=1.0, interval=(0.99, 1.01))
+    doubled = MeasureVerdict(verdict="slower", ratio=ratio, interval=interval)
+    same = MeasureVerdict(verdict=unchanged, ratio=1.0, interval=(0.99, 1.01))
     return BackendDiagnosis("cuda", {}, None, Timing(0.002, doubled, same, 20, 0.03))
 
 

@@ -2,7 +2,7 @@
 
 import math
 
-from ci_bench.judge.sequential import Evidence
+from ci_bench.judge.sequential import SequentialTest
 from ci_bench.measure.timing.sampling_plan import brief_after
 from ci_bench.model.run import Case, Measurement, ProcessSamples
 
@@ -31,7 +31,7 @@ def settle(chance, ratio, bias, *, cases=20, stall=(0, 0), interruptions=0.0, se
     With `set_ups`, the error is drawn for each set-up that the real plan asks for.
     """
     base, head = measurement([]), measurement([])
-    while need := Evidence(base, head, 0.02, 0.02 / cases).need():
+    while need := SequentialTest(base, head, 0.02, 0.02 / cases).need():
         rounds, pair = chance.randint(*ROUNDS[need]), len(head.processes)
         for side, level, stalled in zip((base, head), (1, ratio), stall, strict=True):
             count = brief_after(pair).set_ups if set_ups and need == "brief" else 1
@@ -43,4 +43,4 @@ def settle(chance, ratio, bias, *, cases=20, stall=(0, 0), interruptions=0.0, se
             ]
             samples = ProcessSamples(calls=1, seconds=seconds, pair=pair, set_ups=count)
             side.processes.append(samples)
-    return Evidence(base, head, 0.02, 0.02 / cases)
+    return SequentialTest(base, head, 0.02, 0.02 / cases)

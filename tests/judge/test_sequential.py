@@ -8,7 +8,7 @@ import pytest
 from ci_bench.judge.outcome import exit_status
 from ci_bench.judge.paired import judge_pairs
 from ci_bench.judge.rule import Policy
-from ci_bench.judge.sequential import MOST_PAIRS, Evidence
+from ci_bench.judge.sequential import MOST_PAIRS, SequentialTest
 from ci_bench.model.run import MetricSpec, ProcessSamples, Run
 from tests.judge.simulated_pairs import CASE, heavy_tailed, measurement, normal, settle
 
@@ -82,7 +82,7 @@ def test_a_quiet_case_stops_early_and_a_hopeless_one_before_the_limit():
 
 def test_two_agreeing_pairs_do_not_make_a_case_same():
     both = measurement([[1.0]] * 2)
-    finding = Evidence(both, both, 0.5, 0.001).finding(None)
+    finding = SequentialTest(both, both, 0.5, 0.001).finding(None)
     assert (finding.verdict, "budget ended after 2 pairs" in finding.reason) == ("unclear", True)
 
 
@@ -128,7 +128,7 @@ def test_a_metric_has_its_own_direction(before, after, verdict, words):
 
 
 def test_cases_shards_and_runners_share_the_false_alarm_rate():
-    assert Policy(runners=2).miss_rate([measurement([])] * 5, (1, 4)) == pytest.approx(0.02 / 40)
+    assert Policy(runners=2).alpha([measurement([])] * 5, (1, 4)) == pytest.approx(0.02 / 40)
 
 
 def test_steps_between_the_set_ups_of_a_pair_are_no_stall():
@@ -141,6 +141,6 @@ def test_steps_between_the_set_ups_of_a_pair_are_no_stall():
 
     def verdict(set_ups):
         base, head = side([1.0] * 24, set_ups), side([1.0] * 16 + [1.3] * 8, set_ups)
-        return Evidence(base, head, 0.02, 0.001).finding(None).verdict
+        return SequentialTest(base, head, 0.02, 0.001).finding(None).verdict
 
     assert (verdict(set_ups=1), verdict(set_ups=3)) == ("slower", "same")

@@ -11,7 +11,7 @@ from ci_bench.bisect.report_json import render_bisection_json
 from ci_bench.judge.acceptance import Slowdowns
 from ci_bench.judge.paired import judge_pairs
 from ci_bench.judge.rule import Policy
-from ci_bench.judge.sequential import Evidence
+from ci_bench.judge.sequential import SequentialTest
 from ci_bench.judge.stored import judge_stored
 from ci_bench.model.comparison import Comparison
 from ci_bench.model.files import serialise
@@ -50,7 +50,7 @@ def stored(spec, past, workers):
 
 
 def paired(spec, before, after):
-    return Evidence(side(spec, before), side(spec, after), 0.02, 0.001)
+    return SequentialTest(side(spec, before), side(spec, after), 0.02, 0.001)
 
 
 @pytest.mark.parametrize(

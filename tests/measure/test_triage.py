@@ -6,7 +6,7 @@ import pytest
 
 from ci_bench.measure.discovery.inventory import Listing
 from ci_bench.measure.processes.worker import Stop
-from ci_bench.measure.timing.case_state import Trial
+from ci_bench.measure.timing.case_state import CaseState
 from ci_bench.measure.timing.triage import Triage, share_collision
 from ci_bench.model.run import Failure
 from tests.judge.simulated_pairs import measurement
@@ -18,7 +18,7 @@ def verdict(chance, head_rate, base_rate, collides=lambda: (None, None)):
     def solo(version):
         return FAILED if chance.random() < (base_rate if version else head_rate) else None
 
-    trial = Trial(measurement([]), Listing("bench_a.py"), measurement([]), base_has_case=True)
+    trial = CaseState(measurement([]), Listing("bench_a.py"), measurement([]), base_has_case=True)
     pairs = 0
     while pairs < 8 and trial.runs and trial.paired:
         stops = solo(None), solo("head")
@@ -66,7 +66,9 @@ def test_workers_that_only_collide_are_measured_in_turn(outcomes):
 
 
 def test_a_collision_is_proven_once_for_all_that_fail_in_the_same_words():
-    proven, alike, other = (Trial(measurement([]), Listing("a.py"), measurement([])) for _ in "123")
+    proven, alike, other = (
+        CaseState(measurement([]), Listing("a.py"), measurement([])) for _ in "123"
+    )
     alike.base_record.failures.append(FAILED.failure)
     other.base_record.failures.append(Failure(kind="exception", message="KeyError"))
     proven.take_turns_after(FAILED.failure)

@@ -7,7 +7,7 @@ from ci_bench.model.comparison import (
     Comparison,
     Explanation,
     Location,
-    MetricFinding,
+    MetricVerdict,
     Row,
     StoredBaseline,
 )
@@ -66,7 +66,7 @@ def failed(name, message="RuntimeError: no", *, kind="exception", details="", **
 
 
 def metric(verdict, ratio, *, name="generation", unit="tokens/s", higher_is_better=True, base=412):
-    return MetricFinding(
+    return MetricVerdict(
         name=name,
         unit=unit,
         higher_is_better=higher_is_better,

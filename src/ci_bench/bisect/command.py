@@ -20,17 +20,17 @@ from ci_bench.config.settings import Settings
 from ci_bench.errors import InfrastructureError, UsageError
 from ci_bench.git.repository import Repository
 from ci_bench.judge.rule import Policy
-from ci_bench.judge.sequential import Evidence
+from ci_bench.judge.sequential import SequentialTest
 from ci_bench.measure.base_run import changed_pins
 from ci_bench.measure.checkouts.build import BaseUnusable
 from ci_bench.measure.discovery.survey import Survey, survey
-from ci_bench.model.comparison import Finding
+from ci_bench.model.comparison import MeasureVerdict
 from ci_bench.model.run import Measurement, name_some
 from ci_bench.report.wording import change, short_commit
 
 MOST_SEARCHES = 10
 
-_Judged = tuple[Measure, Finding]
+_Judged = tuple[Measure, MeasureVerdict]
 
 
 def bisect(request: Request, good: str, bad: str) -> Bisection:
@@ -157,17 +157,19 @@ class _Bisect:
             self._caveats.append(f"Left out, as bad cannot import them: {name_some(unread)}.")
         return cases or found.series
 
-    def _findings(self, series: Measurement, outcome: Evidence | Unusable) -> Iterator[_Judged]:
+    def _findings(
+        self, series: Measurement, outcome: SequentialTest | Unusable
+    ) -> Iterator[_Judged]:
         case, backend = series.case, series.backend
-        if isinstance(outcome, Evidence):
+        if isinstance(outcome, SequentialTest):
             for metric in (None, *outcome.head.metrics):
                 yield Measure(case, backend, metric), finding_with_value(outcome, metric)
         elif series.skipped is not None:
-            yield Measure(case, backend), Finding(verdict="skipped", reason=series.skipped)
+            yield Measure(case, backend), MeasureVerdict(verdict="skipped", reason=series.skipped)
         else:
             end = "good" if outcome.commit == self._good else "bad"
             reason = f"it does not run on {end}: {outcome}"
-            yield Measure(case, backend), Finding(verdict="error", reason=reason)
+            yield Measure(case, backend), MeasureVerdict(verdict="error", reason=reason)
 
     def _tell_what_was_not_compared(self, changed: Sequence[str], pins: Sequence[str]) -> None:
         if edited := sorted(set(changed).intersection(self._revisions.benchmarks.paths)):

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ci_bench.errors import ExitStatus
-from ci_bench.judge.sequential import FEWEST_PAIRS, Evidence
-from ci_bench.model.comparison import Finding
+from ci_bench.judge.sequential import FEWEST_PAIRS, SequentialTest
+from ci_bench.model.comparison import MeasureVerdict
 from ci_bench.model.run import Case, MetricSpec
 
 _FEWEST_PAIRS_FOR_A_LEVEL = 3
@@ -21,14 +21,14 @@ _SMALLEST_RATIO = 1e-9
 
 @dataclass(frozen=True)
 class Reading:
-    finding: Finding
+    finding: MeasureVerdict
     change: float
     """The logarithm of the ratio, turned so that more is worse."""
     margin: float
     """Half the width of its 95% interval."""
 
     @classmethod
-    def of(cls, finding: Finding, metric: MetricSpec | None = None) -> "Reading | None":
+    def of(cls, finding: MeasureVerdict, metric: MetricSpec | None = None) -> "Reading | None":
         """None where there is no ratio, unless the metric stayed at zero."""
         if finding.ratio is None or finding.interval is None:
             return cls(finding, 0, 0) if finding.verdict == "same" else None
@@ -38,12 +38,12 @@ class Reading:
         return cls(finding, sign * change, (high - low) / 2)
 
 
-def finding_with_value(evidence: Evidence, metric: MetricSpec | None) -> Finding:
+def finding_with_value(evidence: SequentialTest, metric: MetricSpec | None) -> MeasureVerdict:
     value = evidence.head.median(metric.name if metric else None)
     return evidence.finding(metric).model_copy(update={"value": value})
 
 
-def gives_a_level(evidence: Evidence, metric: MetricSpec | None, margin: float) -> bool:
+def gives_a_level(evidence: SequentialTest, metric: MetricSpec | None, margin: float) -> bool:
     """A level only steers the search, so it needs no verdict."""
     if evidence.pairs < _FEWEST_PAIRS_FOR_A_LEVEL:
         return False
@@ -55,7 +55,7 @@ def gives_a_level(evidence: Evidence, metric: MetricSpec | None, margin: float) 
     return reading.margin <= margin if reading else evidence.pairs >= FEWEST_PAIRS
 
 
-def gives_verdicts(evidence: Evidence, metrics: Sequence[MetricSpec | None]) -> bool:
+def gives_verdicts(evidence: SequentialTest, metrics: Sequence[MetricSpec | None]) -> bool:
     """Each measure has a verdict, as in a check, and a size besides. None is the time."""
     if evidence.pairs < FEWEST_PAIRS or (None in metrics and evidence.need()):
         return False
@@ -90,7 +90,7 @@ class Step:
     before: str
     commits: Sequence[str]
     """Oldest first. All but the last were skipped, or lie among many that were."""
-    finding: Finding
+    finding: MeasureVerdict
     share: float
     """Of the slowdown from good to bad, in logarithms, so that shares add up."""
     diverged: bool = False
@@ -106,7 +106,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Answer:
-    finding: Finding
+    finding: MeasureVerdict
     """Bad against good."""
     steps: Sequence[Step]
     """Largest first."""
@@ -134,7 +134,7 @@ class Bisection:
     """On bad's first-parent line, and not in good."""
     runner: str | None
     slowdowns: Sequence[tuple[Measure, Answer]]
-    others: Sequence[tuple[Measure, Finding]]
+    others: Sequence[tuple[Measure, MeasureVerdict]]
     """Bad against good, for what was not searched."""
     skipped: Mapping[str, str]
     """Why, by commit."""
@@ -154,7 +154,7 @@ class Bisection:
         return ExitStatus.FINE if concluded else ExitStatus.INCONCLUSIVE
 
 
-def _counts(metric: MetricSpec | None, finding: Finding) -> bool:
+def _counts(metric: MetricSpec | None, finding: MeasureVerdict) -> bool:
     """A metric that is always 0 has no ratio, and must not leave every answer open."""
     if metric is None or finding.ratio:
         return True

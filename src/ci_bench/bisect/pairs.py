@@ -15,14 +15,14 @@ from ci_bench.bisect.revisions import Revisions
 from ci_bench.bisect.search import Unusable
 from ci_bench.judge.paired import weigh
 from ci_bench.judge.rule import Policy
-from ci_bench.judge.sequential import Evidence
+from ci_bench.judge.sequential import SequentialTest
 from ci_bench.measure.checkouts.build import BaseUnusable
 from ci_bench.measure.discovery.survey import Survey
 from ci_bench.measure.processes.side import Side
 from ci_bench.measure.progress import Progress
-from ci_bench.measure.timing.case_state import Trial, Version
+from ci_bench.measure.timing.case_state import CaseState, Version
 from ci_bench.measure.timing.sampling import Audit
-from ci_bench.measure.timing.sampling_plan import BRIEF, Effort, PairPlan
+from ci_bench.measure.timing.sampling_plan import BRIEF, PairPlan, SamplingPlan
 from ci_bench.measure.timing.scheduler import Scheduler
 from ci_bench.model.run import Measurement
 from ci_bench.report.wording import change, counted, short_commit
@@ -65,21 +65,23 @@ class Pairs:
         before: str,
         after: str,
         series: Sequence[Measurement],
-        enough: Callable[[Evidence], bool],
+        enough: Callable[[SequentialTest], bool],
         audit: Audit = lambda side, modules: None,
-    ) -> list[Evidence | Unusable]:
+    ) -> list[SequentialTest | Unusable]:
         """One for each series. Raises Unusable for a commit that does not build."""
         base, head = self._side(before), self._side(after)
         listings = self.found.inventory.listings
-        trials = [Trial(one, listings[one.case.file], one, base_has_case=True) for one in series]
+        trials = [
+            CaseState(one, listings[one.case.file], one, base_has_case=True) for one in series
+        ]
         as_in_a_check = PairPlan(trials, self.policy, None, head.project.settings.budget)
 
-        def evidence(trial: Trial) -> Evidence:
+        def evidence(trial: CaseState) -> SequentialTest:
             assert trial.base
-            miss_rate = self.policy.miss_rate((one.head for one in trials), None)
-            return weigh(trial.base, trial.head, self.policy, miss_rate)
+            alpha = self.policy.alpha((one.head for one in trials), None)
+            return weigh(trial.base, trial.head, self.policy, alpha)
 
-        def plan(waiting: Sequence[Trial]) -> list[Effort | None]:
+        def plan(waiting: Sequence[CaseState]) -> list[SamplingPlan | None]:
             return [
                 effort or BRIEF if trial.paired and not enough(evidence(trial)) else None
                 for trial, effort in zip(waiting, as_in_a_check(waiting), strict=True)
@@ -125,7 +127,7 @@ class PairedGauge:
     def keep(self, commits: Collection[str]) -> None:
         self._pairs.revisions.keep(commits)
 
-    def _read(self, before: str, after: str, enough: Callable[[Evidence], bool]) -> Reading:
+    def _read(self, before: str, after: str, enough: Callable[[SequentialTest], bool]) -> Reading:
         pairs = self._pairs
         try:
             [evidence] = pairs.compare(before, after, [self._series], enough)

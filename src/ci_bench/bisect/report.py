@@ -9,7 +9,7 @@ from rich.text import Text
 
 from ci_bench.bisect.model import Answer, Bisection, Measure, Step
 from ci_bench.errors import ExitStatus
-from ci_bench.model.comparison import Finding
+from ci_bench.model.comparison import MeasureVerdict
 from ci_bench.report.entries import METRIC_VERDICTS
 from ci_bench.report.markdown_text import as_markdown, code
 from ci_bench.report.wording import (
@@ -140,12 +140,12 @@ class _Outline:
             yield 1, f"It came in with the merge {self._commit(step.merge)}"
         yield from ((1, self._text(note)) for note in step.notes)
 
-    def _other(self, measure: Measure, finding: Finding) -> str:
+    def _other(self, measure: Measure, finding: MeasureVerdict) -> str:
         verdict = (METRIC_VERDICTS if measure.metric else {}).get(finding.verdict, finding.verdict)
         details = [verdict, self._sizes(measure, finding), self._text(finding.reason or "")]
         return f"{self._measure(measure)}: {'; '.join(filter(None, details))}"
 
-    def _sizes(self, measure: Measure, finding: Finding) -> str:
+    def _sizes(self, measure: Measure, finding: MeasureVerdict) -> str:
         if finding.ratio is None:
             return ""
         unit = measure.metric.unit if measure.metric else "s"
@@ -177,7 +177,7 @@ class _Outline:
         return str(self.as_text(shortened(text, _LONGEST_TEXT)))
 
 
-def _change(finding: Finding) -> str:
+def _change(finding: MeasureVerdict) -> str:
     interval = change_range(finding.interval)
     return change(finding.ratio) + (f" (95%: {interval})" if interval else "")
 

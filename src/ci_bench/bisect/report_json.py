@@ -3,7 +3,7 @@
 import json
 
 from ci_bench.bisect.model import Answer, Bisection, Measure, Step
-from ci_bench.model.comparison import Finding
+from ci_bench.model.comparison import MeasureVerdict
 from ci_bench.report.strict_json import finite, finite_range
 
 
@@ -19,7 +19,7 @@ def render_bisection_json(bisection: Bisection) -> str:
     return json.dumps(document, indent=2, allow_nan=False)
 
 
-def _row(measure: Measure, finding: Finding, answer: Answer | None) -> dict[str, object]:
+def _row(measure: Measure, finding: MeasureVerdict, answer: Answer | None) -> dict[str, object]:
     steps = answer.steps if answer else []
     return {
         "id": measure.case.id,

@@ -15,7 +15,7 @@ from itertools import pairwise
 from typing import Protocol
 
 from ci_bench.bisect.model import Answer, Reading, Step
-from ci_bench.model.comparison import Finding
+from ci_bench.model.comparison import MeasureVerdict
 
 MOST_DESCENTS = 6
 MOST_SKIPS_IN_A_ROW = 16
@@ -69,7 +69,7 @@ class _Search:
     def __init__(self, line: Sequence[str], gauge: Gauge, total: Reading, threshold: float) -> None:
         self._line, self._gauge, self._total, self._threshold = line, gauge, total, threshold
         self._last = len(line) - 1
-        self._levels = {0: Reading(Finding(verdict="same"), 0, 0), self._last: total}
+        self._levels = {0: Reading(MeasureVerdict(verdict="same"), 0, 0), self._last: total}
         self._skipped: set[int] = set()
         self._judged: dict[_Span, Reading] = {}
 

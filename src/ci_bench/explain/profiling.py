@@ -13,8 +13,8 @@ from ci_bench.explain.profile import Profile
 from ci_bench.measure.processes.side import Side
 from ci_bench.measure.processes.worker import Stopped, Worker, ask_all
 from ci_bench.measure.session import Sides
-from ci_bench.measure.timing.case_state import Trial, companies
-from ci_bench.measure.timing.worker_group import Crew
+from ci_bench.measure.timing.case_state import CaseState, companies
+from ci_bench.measure.timing.worker_group import WorkerGroup
 from ci_bench.worker.placement import current_core
 from ci_bench.worker.protocol import Message
 
@@ -39,13 +39,13 @@ class Profiles:
 
 
 def profile_trials(
-    sides: Sides, trials: Sequence[Trial], traces: Path | None
-) -> dict[Trial, Profiles | str]:
+    sides: Sides, trials: Sequence[CaseState], traces: Path | None
+) -> dict[CaseState, Profiles | str]:
     """A text says how profiling failed."""
-    found: dict[Trial, Profiles | str] = {}
+    found: dict[CaseState, Profiles | str] = {}
     with sides.devices.in_use(sides.progress, {trial.head.target for trial in trials}):
         for company in companies(trials):
-            with Crew([sides.base, sides.head]) as crew:
+            with WorkerGroup([sides.base, sides.head]) as crew:
                 for trial in company:
                     sides.progress.announce(f"profiling {trial.head.case.title}")
                     sides.overlay.use(trial.version)
@@ -58,14 +58,14 @@ def profile_trials(
     return found
 
 
-def _profile(crew: Crew, trial: Trial, traces: Path | None) -> Profiles:
+def _profile(crew: WorkerGroup, trial: CaseState, traces: Path | None) -> Profiles:
     base, head = crew.sides
     names = {base: _trace_name(trial, "base"), head: _trace_name(trial, "head")}
     files = {side: traces / name for side, name in names.items()} if traces else {}
     if trial.one_at_a_time:
         answers = []
         for side in crew.sides:
-            with Crew([side]) as alone:
+            with WorkerGroup([side]) as alone:
                 answers += _rounds(alone, trial, files)
     else:
         answers = _rounds(crew, trial, files)
@@ -77,7 +77,7 @@ def _profile(crew: Crew, trial: Trial, traces: Path | None) -> Profiles:
     )
 
 
-def _rounds(crew: Crew, trial: Trial, files: dict[Side, Path]) -> list[Message]:
+def _rounds(crew: WorkerGroup, trial: CaseState, files: dict[Side, Path]) -> list[Message]:
     workers, case, seconds = crew.ready_for(trial), trial.head.case, trial.call_seconds
     timeout = crew.sides[0].project.settings.timeout
     patience = min(timeout, _SHORTEST_PATIENCE) + _PATIENCE_IN_CALLS * seconds
@@ -105,7 +105,7 @@ def _rounds(crew: Crew, trial: Trial, files: dict[Side, Path]) -> list[Message]:
     return answers
 
 
-def _trace_name(trial: Trial, side: str) -> str:
+def _trace_name(trial: CaseState, side: str) -> str:
     """One that any file system, and an artifact, can hold."""
     title = re.sub(r"[^A-Za-z0-9_=.]+", "-", trial.head.case.title).strip("-.")[:80]
     return f"{title}-{trial.head.backend}-{zlib.crc32(trial.head.case.id.encode()):08x}.{side}.json"

@@ -7,7 +7,7 @@ from ci_bench.config.project import Project
 from ci_bench.explain.explanation import explain
 from ci_bench.explain.profiling import Profiles, profile_trials
 from ci_bench.measure.session import Sides
-from ci_bench.measure.timing.case_state import Trial
+from ci_bench.measure.timing.case_state import CaseState
 from ci_bench.model.comparison import Row
 from ci_bench.model.run import Caveat, caveats_naming
 from ci_bench.worker.backends import BACKENDS
@@ -16,7 +16,7 @@ _FAILED = "There is no explanation, since profiling failed: {}."
 
 
 def explain_worst(
-    rows: list[Row], trials: Sequence[Trial], sides: Sides, project: Project
+    rows: list[Row], trials: Sequence[CaseState], sides: Sides, project: Project
 ) -> tuple[list[Row], list[Caveat]]:
     """Whatever goes wrong here, the verdicts stand."""
     by_key = {trial.head.key: trial for trial in trials}

@@ -4,7 +4,7 @@ import hashlib
 import math
 from collections.abc import Iterator, Sequence
 
-from ci_bench.model.comparison import Comparison, Finding, MetricFinding, Row
+from ci_bench.model.comparison import Comparison, MeasureVerdict, MetricVerdict, Row
 from ci_bench.model.run import Record, Run
 
 # They are kept in the comment, which has a size limit.
@@ -56,23 +56,23 @@ class Slowdowns(Record):
         return result.model_copy(update={"rows": rows})
 
 
-def _slower(comparison: Comparison) -> Iterator[tuple[str, Row, Finding]]:
+def _slower(comparison: Comparison) -> Iterator[tuple[str, Row, MeasureVerdict]]:
     for row in comparison.rows:
         for finding in row.findings:
             if finding.verdict == "slower":
-                metric = finding.name if isinstance(finding, MetricFinding) else None
+                metric = finding.name if isinstance(finding, MetricVerdict) else None
                 kind = [finding.ratio] if finding.ratio in _OF_ZERO else []
                 yield _digest((comparison.head.runner, *row.key, metric, *kind)), row, finding
 
 
-def _cost(finding: Finding) -> float:
+def _cost(finding: MeasureVerdict) -> float:
     """A move from 0 has only its value to go by, and one to 0 cannot get worse."""
     if finding.ratio in _OF_ZERO:
         return finding.value or 1.0
     return finding.cost if finding.ratio else math.inf
 
 
-def _limit(row: Row, finding: Finding) -> float:
+def _limit(row: Row, finding: MeasureVerdict) -> float:
     """The far end of the interval and a threshold more: measuring again must not undo it."""
     ends = () if finding.ratio in _OF_ZERO else finding.interval or ()
     far_end = max([_cost(finding), *map(finding.cost_of, ends)])

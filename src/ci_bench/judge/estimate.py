@@ -23,11 +23,11 @@ class Estimate:
     def ratio(self) -> float:
         return _bounded_exp(self.log_ratio)
 
-    def interval(self, miss_rate: float = 0.05) -> tuple[float, float]:
-        """The ratio lies outside it, on either side, with probability `miss_rate`."""
+    def interval(self, alpha: float = 0.05) -> tuple[float, float]:
+        """The ratio lies outside it, on either side, with probability `alpha`."""
         from scipy.special import stdtrit  # Half a second, which most commands never need.
 
-        margin = -float(stdtrit(self.degrees_of_freedom, miss_rate / 2)) * self.standard_error
+        margin = -float(stdtrit(self.degrees_of_freedom, alpha / 2)) * self.standard_error
         return _bounded_exp(self.log_ratio - margin), _bounded_exp(self.log_ratio + margin)
 
     def inverted(self) -> "Estimate":
@@ -63,7 +63,7 @@ def total_log_ratio(rounds: Rounds) -> float:
     return math.log(sum(head for _, head in rounds) / sum(base for base, _ in rounds))
 
 
-def lumps(rounds: Rounds) -> list[float]:
+def outlier_rounds(rounds: Rounds) -> list[float]:
     """What each unusually slow round adds, as a share of the total: base's negative, head's not."""
     typical = math.exp(typical_log_ratio(rounds))
     level = [(base * typical, head) for base, head in rounds]
@@ -72,7 +72,7 @@ def lumps(rounds: Rounds) -> list[float]:
 
 
 def one_sidedness(sizes: Sequence[float]) -> float:
-    """In standard deviations: how far lumps are from choosing their side by chance."""
+    """In standard deviations: how far outlier_rounds are from choosing their side by chance."""
     return abs(sum(sizes)) / math.hypot(*sizes) if sizes else 0.0
 
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from ci_bench.judge.estimate import combine
 from ci_bench.judge.rule import Policy
 from ci_bench.judge.sequential import matched_processes, other_work
-from ci_bench.model.comparison import Finding, Verdict
+from ci_bench.model.comparison import MeasureVerdict, Verdict
 from ci_bench.model.measures import PAIRS_TO_CONFIRM, reading, readings, smallest_change
 from ci_bench.model.run import Measurement, MetricSpec
 from ci_bench.model.summary import Observation
@@ -38,11 +38,11 @@ class _Bar:
 
 def paired_footprint(
     base: Measurement, head: Measurement, spec: MetricSpec, policy: Policy
-) -> Finding:
+) -> MeasureVerdict:
     found = ((reading(old, spec), reading(new, spec)) for old, new in matched_processes(base, head))
     pairs = [(old, new) for old, new in found if old is not None and new is not None]
     if not pairs or (spec.footprint == "memory" and base.memory_source != head.memory_source):
-        return Finding(verdict="new")
+        return MeasureVerdict(verdict="new")
     bar = _Bar(policy.footprint.of(spec), smallest_change(spec))
     steady = _steady_change(spec, base.median(), head.median())
     old, new = (statistics.median(side) for side in zip(*pairs, strict=True))
@@ -54,7 +54,7 @@ def paired_footprint(
         verdict, reason = "same", "it moved to or from a global, and the worker's total did not"
     elif verdict != "same" and (difference := other_work(base, head)):
         verdict, reason = "unclear", difference
-    finding = Finding(verdict=verdict, base_value=old, ratio=_ratio(old, new), reason=reason)
+    finding = MeasureVerdict(verdict=verdict, base_value=old, ratio=_ratio(old, new), reason=reason)
     if len(pairs) < 2 or min(map(min, pairs)) <= 0:
         return finding
     estimate = combine([math.log(after / before) for before, after in pairs])
@@ -64,12 +64,12 @@ def paired_footprint(
 
 def stored_footprint(
     head: Measurement, spec: MetricSpec, history: Sequence[Observation], policy: Policy
-) -> Finding:
+) -> MeasureVerdict:
     """Every worker of head must lie beyond most workers of every recent run."""
     runs = [one.series for one in history if spec in one.series.metrics][:_STORED_RUNS]
     past = [values for one in runs if (values := one.process_medians(spec.name))]
     if not past:
-        return Finding(verdict="new")
+        return MeasureVerdict(verdict="new")
     share = policy.footprint.of(spec)
     if spec.footprint == "first-call":  # A time, which moves with the machine's mood.
         share = (1 + share) * (1 + _NOISE_WIDTHS * policy.assumed_noise) - 1
@@ -84,7 +84,7 @@ def stored_footprint(
         nearest = (max(usual), min(now)) if rose else (min(usual), max(now))
         if _beyond_steady(bar, *nearest, steady) != verdict:
             verdict, reason = "unclear", _INCONSISTENT
-    return Finding(verdict=verdict, base_value=old, ratio=_ratio(old, new), reason=reason)
+    return MeasureVerdict(verdict=verdict, base_value=old, ratio=_ratio(old, new), reason=reason)
 
 
 def _steady_change(spec: MetricSpec, old: float | None, new: float | None) -> float:

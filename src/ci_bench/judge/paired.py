@@ -13,9 +13,9 @@ from ci_bench.judge.rows import (
     weakening_caveats,
 )
 from ci_bench.judge.rule import Policy
-from ci_bench.judge.sequential import Evidence
+from ci_bench.judge.sequential import SequentialTest
 from ci_bench.judge.stored import stored_baseline
-from ci_bench.model.comparison import Finding, Row
+from ci_bench.model.comparison import MeasureVerdict, Row
 from ci_bench.model.run import (
     Caveat,
     Measurement,
@@ -29,9 +29,9 @@ from ci_bench.model.summary import Baseline, fingerprint_change
 
 
 def judge_pairs(base: Run, head: Run, policy: Policy) -> tuple[list[Row], list[Caveat]]:
-    miss_rate = policy.miss_rate(head.measurements, head.shard)
+    alpha = policy.alpha(head.measurements, head.shard)
     measured = {one.key: one for one in base.measurements}
-    rows = [_row(counterpart(one, measured), one, policy, miss_rate) for one in head.measurements]
+    rows = [_row(counterpart(one, measured), one, policy, alpha) for one in head.measurements]
     rows += removed_rows(base.measurements, head)
     changes = {
         fingerprint_change(base.fingerprints[target], fingerprint)
@@ -61,11 +61,11 @@ def judge_pairs(base: Run, head: Run, policy: Policy) -> tuple[list[Row], list[C
     ]
 
 
-def weigh(base: Measurement, head: Measurement, policy: Policy, miss_rate: float) -> Evidence:
-    return Evidence(base, head, policy.threshold_for(head.case, base.case), miss_rate)
+def weigh(base: Measurement, head: Measurement, policy: Policy, alpha: float) -> SequentialTest:
+    return SequentialTest(base, head, policy.threshold_for(head.case, base.case), alpha)
 
 
-def _row(base: Series | None, head: Measurement, policy: Policy, miss_rate: float) -> Row:
+def _row(base: Series | None, head: Measurement, policy: Policy, alpha: float) -> Row:
     if row := status_row(head, base):
         return row
     if base and base.error:
@@ -73,9 +73,9 @@ def _row(base: Series | None, head: Measurement, policy: Policy, miss_rate: floa
     if not isinstance(base, Measurement) or not base.processes:
         reason = f"skipped on base: {base.skipped}" if base and base.skipped else None
         return plain_row(head, "new", reason)
-    evidence = weigh(base, head, policy, miss_rate)
+    evidence = weigh(base, head, policy, alpha)
 
-    def judge(metric: MetricSpec | None) -> Finding:
+    def judge(metric: MetricSpec | None) -> MeasureVerdict:
         if metric and metric.footprint:
             return paired_footprint(base, head, metric, policy)
         return evidence.finding(metric)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from ci_bench.judge.rule import Policy
-from ci_bench.model.comparison import Comparison, Finding, MetricFinding, Row, Verdict
+from ci_bench.model.comparison import Comparison, MeasureVerdict, MetricVerdict, Row, Verdict
 from ci_bench.model.measures import footprint_specs, readings
 from ci_bench.model.run import (
     Caveat,
@@ -49,10 +49,10 @@ def status_row(head: Measurement, base: Series | None) -> Row | None:
 
 def plain_row(head: Measurement, verdict: Verdict, reason: str | None = None) -> Row:
     """Head's numbers, with no ratio."""
-    return judged_row(head, lambda metric: Finding(verdict=verdict, reason=reason))
+    return judged_row(head, lambda metric: MeasureVerdict(verdict=verdict, reason=reason))
 
 
-def judged_row(head: Measurement, judge: Callable[[MetricSpec | None], Finding]) -> Row:
+def judged_row(head: Measurement, judge: Callable[[MetricSpec | None], MeasureVerdict]) -> Row:
     """`judge` is asked about the time, as None, and about each metric. Head's values are added."""
 
     def fields(metric: MetricSpec | None) -> dict[str, object]:
@@ -61,7 +61,7 @@ def judged_row(head: Measurement, judge: Callable[[MetricSpec | None], Finding])
         return dict(judge(metric)) | {"value": head.median(metric.name if metric else None)}
 
     specs = head.metrics + footprint_specs(head)
-    metrics = [MetricFinding.model_validate(dict(spec) | fields(spec)) for spec in specs]
+    metrics = [MetricVerdict.model_validate(dict(spec) | fields(spec)) for spec in specs]
     own = fields(None)
     if metrics and head.processes and not any(one.seconds for one in head.processes):
         gravest = min(metrics, key=lambda one: _GRAVITY.get(one.verdict, len(_GRAVITY)))

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ci_bench.judge.estimate import Estimate
-from ci_bench.model.comparison import Finding, Verdict
+from ci_bench.model.comparison import MeasureVerdict, Verdict
 from ci_bench.model.measures import FootprintThresholds
 from ci_bench.model.run import Case, Series
 
@@ -27,7 +27,7 @@ class Policy:
         """Base's, so that a pull request cannot loosen its own check."""
         return (base or head).threshold or self.threshold
 
-    def miss_rate(self, series: Iterable[Series], shard: tuple[int, int] | None) -> float:
+    def alpha(self, series: Iterable[Series], shard: tuple[int, int] | None) -> float:
         """One measure's share of the false alarm rate."""
         measures = sum(1 + len(one.metrics) for one in series if not (one.error or one.skipped))
         shards = shard[1] if shard else 1
@@ -35,11 +35,11 @@ class Policy:
 
 
 def decide(
-    estimate: Estimate, threshold: float, miss_rate: float, *, higher_is_better: bool = False
-) -> Finding:
+    estimate: Estimate, threshold: float, alpha: float, *, higher_is_better: bool = False
+) -> MeasureVerdict:
     """The first rule that fits decides. The caller adds `value` and `base_value`."""
     cost = estimate.inverted() if higher_is_better else estimate
-    low, high = cost.interval(miss_rate)
+    low, high = cost.interval(alpha)
     worst = cost.interval()[1]
     verdict: Verdict
     reason = None
@@ -57,6 +57,6 @@ def decide(
             else f"a slowdown of up to {worst - 1:.1%}"
         )
         reason = f"too noisy to confirm or rule out {harm}"
-    return Finding(
+    return MeasureVerdict(
         verdict=verdict, ratio=estimate.ratio, interval=estimate.interval(), reason=reason
     )

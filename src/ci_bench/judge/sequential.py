@@ -16,7 +16,7 @@ from ci_bench.judge.estimate import (
 from ci_bench.judge.rule import SAME_MARGIN, decide
 from ci_bench.judge.stalls import Stall, find_stall, long_pairs
 from ci_bench.judge.zero import judge_zero
-from ci_bench.model.comparison import Finding, Verdict
+from ci_bench.model.comparison import MeasureVerdict, Verdict
 from ci_bench.model.run import Measurement, MetricSpec, ProcessSamples
 
 
@@ -52,11 +52,11 @@ Need = Literal["screening", "brief", "long"]
 
 
 @dataclass(frozen=True)
-class Evidence:
+class SequentialTest:
     base: Measurement
     head: Measurement
     threshold: float
-    miss_rate: float
+    alpha: float
 
     @property
     def pairs(self) -> int:
@@ -79,14 +79,14 @@ class Evidence:
             return None  # Its other measures cannot change the outcome.
         return "brief" if any(map(self._is_open, measures)) else None
 
-    def finding(self, metric: MetricSpec | None) -> Finding:
+    def finding(self, metric: MetricSpec | None) -> MeasureVerdict:
         """`metric` is None for the time."""
         name = metric.name if metric else None
         if metric and metric not in self.base.metrics:
-            return Finding(verdict="new")
+            return MeasureVerdict(verdict="new")
         finding = self._judge(metric)
         if finding is None:
-            finding = Finding(verdict="unclear", reason=self._why_no_ratio(name))
+            finding = MeasureVerdict(verdict="unclear", reason=self._why_no_ratio(name))
         verdict, reason = finding.verdict, finding.reason
         if self.head.did_no_work and metric is None:
             verdict, reason = "unclear", "it took no longer than an empty call"
@@ -106,7 +106,7 @@ class Evidence:
             update=changes | {"base_value": self._base_value(metric, finding)}
         )
 
-    def _base_value(self, metric: MetricSpec | None, finding: Finding) -> float | None:
+    def _base_value(self, metric: MetricSpec | None, finding: MeasureVerdict) -> float | None:
         """At the machine's speed during head's median; base's own may be from a quieter moment."""
         name = metric.name if metric else None
         value = self.head.median(name)
@@ -143,16 +143,16 @@ class Evidence:
         finding = self._judge(metric)
         return finding.verdict if finding else None
 
-    def _judge(self, metric: MetricSpec | None) -> Finding | None:
+    def _judge(self, metric: MetricSpec | None) -> MeasureVerdict | None:
         """An estimate leaves out the rounds with a 0, which may be nearly all of them."""
         if metric and (finding := self._at_zero(metric)):
             return finding
         estimate = self._estimate(metric)
         return self._decide(estimate, metric) if estimate else None
 
-    def _decide(self, estimate: Estimate, metric: MetricSpec | None) -> Finding:
+    def _decide(self, estimate: Estimate, metric: MetricSpec | None) -> MeasureVerdict:
         upward = bool(metric and metric.higher_is_better)
-        return decide(estimate, self.threshold, self.miss_rate / LOOKS, higher_is_better=upward)
+        return decide(estimate, self.threshold, self.alpha / LOOKS, higher_is_better=upward)
 
     def _estimate(self, metric: MetricSpec | None) -> Estimate | None:
         if metric is None and self._stall == "confirmed":
@@ -183,7 +183,7 @@ class Evidence:
         )
         return [rounds for rounds in pairs if rounds]
 
-    def _at_zero(self, metric: MetricSpec) -> Finding | None:
+    def _at_zero(self, metric: MetricSpec) -> MeasureVerdict | None:
         before, after = (side.process_medians(metric.name) for side in (self.base, self.head))
         if min(len(before), len(after)) < FEWEST_PAIRS:
             return None

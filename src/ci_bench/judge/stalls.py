@@ -6,8 +6,8 @@ from typing import Literal
 from ci_bench.judge.estimate import (
     Rounds,
     combine,
-    lumps,
     one_sidedness,
+    outlier_rounds,
     total_log_ratio,
     typical_log_ratio,
 )
@@ -30,7 +30,7 @@ def long_pairs(pairs: Sequence[Rounds]) -> list[Rounds]:
 
 def find_stall(pairs: Sequence[Rounds], threshold: float) -> Stall:
     """A stall in the code comes back in pair after pair. An interruption does not."""
-    sizes = [lumps(rounds) for rounds in pairs]
+    sizes = [outlier_rounds(rounds) for rounds in pairs]
     lumpy_pairs = max(
         sum(sum(max(side * size, 0) for size in pair) > SAME_MARGIN * threshold for pair in sizes)
         for side in (-1, 1)

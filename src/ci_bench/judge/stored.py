@@ -32,7 +32,7 @@ from ci_bench.judge.stored_measure import (
     why_no_level,
 )
 from ci_bench.judge.zero import is_worse_without_ratio
-from ci_bench.model.comparison import Comparison, Finding, Row, StoredBaseline
+from ci_bench.model.comparison import Comparison, MeasureVerdict, Row, StoredBaseline
 from ci_bench.model.run import (
     Caveat,
     Failure,
@@ -64,11 +64,11 @@ def judge_stored(
     stored = {one.key: stored_baseline(baseline, one.key) for one in head.measurements}
     backends = dict.fromkeys(one.backend for one in head.measurements)
     machines = {backend: _machine(head, backend, stored) for backend in backends}
-    miss_rate = policy.miss_rate(head.measurements, head.shard)
+    alpha = policy.alpha(head.measurements, head.shard)
     rows = []
     for one in head.measurements:
         threshold = policy.threshold_for(one.case, base_cases.get(one.key))
-        standard = Standard(threshold, miss_rate, policy.assumed_noise, machines[one.backend])
+        standard = Standard(threshold, alpha, policy.assumed_noise, machines[one.backend])
         rows.append(_row(one, baseline, stored[one.key], standard, policy))
 
     dead = {row.backend for row in rows if row.unavailable}
@@ -136,7 +136,7 @@ def _row(
     if not history:
         return _without_history(head, baseline, latest)
 
-    def judge(metric: MetricSpec | None) -> Finding:
+    def judge(metric: MetricSpec | None) -> MeasureVerdict:
         if metric and metric.footprint:
             return stored_footprint(head, metric, history, policy)
         return judge_measure(head, metric, history, standard)

@@ -14,7 +14,7 @@ from ci_bench.judge.noise_band import (
 )
 from ci_bench.judge.rule import decide
 from ci_bench.judge.zero import judge_stored_zero
-from ci_bench.model.comparison import Finding
+from ci_bench.model.comparison import MeasureVerdict
 from ci_bench.model.run import Measurement, MetricSpec, finite_median
 from ci_bench.model.summary import Observation, describe_commit
 
@@ -37,30 +37,30 @@ class Standard:
     """What a measure is held to."""
 
     threshold: float
-    miss_rate: float
+    alpha: float
     assumed_noise: float
     machine: Machine
 
 
 def judge_measure(
     head: Measurement, metric: MetricSpec | None, history: Sequence[Observation], standard: Standard
-) -> Finding:
+) -> MeasureVerdict:
     """`metric` is None for the time. `history` is not empty."""
     name = metric.name if metric else None
     if metric and not any(one.name == name for past in history for one in past.series.metrics):
-        return Finding(verdict="new")
+        return MeasureVerdict(verdict="new")
     recorded = _recorded(history, metric) if metric else []
     if metric and (at_zero := judge_stored_zero(metric, recorded, head.process_medians(name))):
         return at_zero
     if reason := why_no_level(history, metric):
         nearest = finite_median(recorded[0]) if recorded else None
-        return Finding(verdict="unclear", base_value=nearest, reason=reason)
+        return MeasureVerdict(verdict="unclear", base_value=nearest, reason=reason)
     runs = usable_runs(history, metric)
     past = values_of(runs, metric)
     value = head.median(name)
     if value is None or value <= 0:
         reason = f"{_describe_value(value)} in head, which gives no ratio"
-        return Finding(verdict="unclear", base_value=past[0], reason=reason)
+        return MeasureVerdict(verdict="unclear", base_value=past[0], reason=reason)
     if len(past) >= RUNS_FOR_OWN_NOISE:
         band = measured_band(past)
         if metric is None and standard.machine.noise:
@@ -124,19 +124,19 @@ def _describe_value(value: float | None) -> str:
 
 def _decide(
     value: float, band: Band, past: Sequence[float], standard: Standard, higher_is_better: bool
-) -> Finding:
+) -> MeasureVerdict:
     """A change stands only if each other explanation of it fails."""
 
-    def apply_rule(estimate: Estimate) -> Finding:
+    def apply_rule(estimate: Estimate) -> MeasureVerdict:
         return decide(
-            estimate, standard.threshold, standard.miss_rate, higher_is_better=higher_is_better
+            estimate, standard.threshold, standard.alpha, higher_is_better=higher_is_better
         )
 
     estimate = band.against_level(value)
     finding = apply_rule(estimate)
     against_newest = apply_rule(band.against_newest(value)).verdict
 
-    def doubted(reason: str | None) -> Finding:
+    def doubted(reason: str | None) -> MeasureVerdict:
         return finding.model_copy(update={"verdict": "unclear", "reason": reason})
 
     if finding.verdict == "unclear":

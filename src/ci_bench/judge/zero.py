@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from itertools import chain, takewhile
 
 from ci_bench.judge.noise_band import RUNS_FOR_OWN_NOISE, recent_level
-from ci_bench.model.comparison import Finding
+from ci_bench.model.comparison import MeasureVerdict
 from ci_bench.model.run import MetricSpec
 
 _SMALL_COUNT = 10
@@ -17,7 +17,7 @@ _SMALL_COUNT = 10
 
 def judge_zero(
     metric: MetricSpec, before: Sequence[float], after: Sequence[float]
-) -> Finding | None:
+) -> MeasureVerdict | None:
     """None unless it is plainly worse, or a cost that stayed at 0."""
     if not (before and after):
         return None
@@ -26,13 +26,13 @@ def judge_zero(
     if any(before):
         return None
     if not any(after):
-        return Finding(verdict="same")
+        return MeasureVerdict(verdict="same")
     return _worse(math.inf) if min(after) > 0 else None
 
 
 def judge_stored_zero(
     metric: MetricSpec, runs: Sequence[Sequence[float]], after: Sequence[float]
-) -> Finding | None:
+) -> MeasureVerdict | None:
     """`runs` are newest first."""
     finding = judge_zero(metric, runs[0], after) if runs else None
     if finding is None:
@@ -56,7 +56,7 @@ def judge_stored_zero(
         reason = "its value is 0 in head, which so small a count may be by chance"
     else:
         return finding.model_copy(update={"base_value": recent_level(values)})
-    return Finding(verdict="unclear", base_value=recent_level(values), reason=reason)
+    return MeasureVerdict(verdict="unclear", base_value=recent_level(values), reason=reason)
 
 
 def is_worse_without_ratio(metric: MetricSpec, before: float | None, after: float | None) -> bool:
@@ -65,8 +65,8 @@ def is_worse_without_ratio(metric: MetricSpec, before: float | None, after: floa
     return after < before if metric.higher_is_better else after > before
 
 
-def _worse(ratio: float) -> Finding:
-    return Finding(verdict="slower", ratio=ratio, interval=(ratio, ratio))
+def _worse(ratio: float) -> MeasureVerdict:
+    return MeasureVerdict(verdict="slower", ratio=ratio, interval=(ratio, ratio))
 
 
 def _is_small_count(values: Sequence[float]) -> bool:

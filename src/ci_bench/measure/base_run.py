@@ -11,7 +11,7 @@ from ci_bench.errors import UsageError
 from ci_bench.measure.caveats import doubtful_helper_caveats, pairing_caveats
 from ci_bench.measure.discovery.pairing import BaseSurvey
 from ci_bench.measure.processes.side import Side
-from ci_bench.measure.timing.case_state import Trial
+from ci_bench.measure.timing.case_state import CaseState
 from ci_bench.model.run import Measurement, Run
 
 _PIN_FILES = re.compile(
@@ -77,7 +77,7 @@ class Change:
 
 
 def base_run(
-    trials: Sequence[Trial],
+    trials: Sequence[CaseState],
     found: BaseSurvey,
     base: Side,
     head: Side,

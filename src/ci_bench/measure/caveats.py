@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from ci_bench.measure.discovery.survey import Survey
-from ci_bench.measure.timing.case_state import Trial
+from ci_bench.measure.timing.case_state import CaseState
 from ci_bench.model.run import Caveat, caveats_naming, name_some
 
 
 def measuring_caveats(
-    trials: Sequence[Trial], unsettled: Sequence[Trial], found: Survey, budget: float
+    trials: Sequence[CaseState], unsettled: Sequence[CaseState], found: Survey, budget: float
 ) -> list[Caveat]:
     return [
         *(Caveat(kind="device", message=note) for note in found.devices.notes),
@@ -64,7 +64,7 @@ def interruption_caveat(unmeasured: int, cases: int) -> Caveat:
     return Caveat(kind="interrupted", message=f"The run was interrupted: {lost}{short}.")
 
 
-def _unchecked(trials: Sequence[Trial]) -> list[Caveat]:
+def _unchecked(trials: Sequence[CaseState]) -> list[Caveat]:
     titles: dict[str, list[str]] = {}
     for trial in trials:
         if trial.runs and trial.unchecked is not None:
@@ -76,7 +76,7 @@ def _unchecked(trials: Sequence[Trial]) -> list[Caveat]:
     ]
 
 
-def _unreadable(trials: Sequence[Trial]) -> list[Caveat]:
+def _unreadable(trials: Sequence[CaseState]) -> list[Caveat]:
     sentences = {
         "output": "Outputs were not compared, since reading them failed: {}.",
         "memory": "Peak memory is missing, since measuring it failed: {}.",
@@ -97,7 +97,7 @@ def _unreadable(trials: Sequence[Trial]) -> list[Caveat]:
 
 
 def pairing_caveats(
-    trials: Sequence[Trial],
+    trials: Sequence[CaseState],
     helpers: Sequence[str],
     unjudged_pins: Sequence[str],
     changed: Sequence[str],
@@ -161,7 +161,7 @@ def pairing_caveats(
 
 
 def doubtful_helper_caveats(
-    trials: Sequence[Trial], paths: Sequence[str], threshold: float
+    trials: Sequence[CaseState], paths: Sequence[str], threshold: float
 ) -> list[Caveat]:
     """Only where head seems worse, or every change to a flat project would get it."""
     if not (paths and any(_seems_worse(trial, threshold) for trial in trials)):
@@ -174,7 +174,7 @@ def doubtful_helper_caveats(
     )
 
 
-def _seems_worse(trial: Trial, threshold: float) -> bool:
+def _seems_worse(trial: CaseState, threshold: float) -> bool:
     if trial.base is None or not trial.paired:
         return False
     before, after = trial.base.median(), trial.head.median()

@@ -25,7 +25,7 @@ from ci_bench.measure.discovery.survey import Survey, survey
 from ci_bench.measure.processes.interpreter import Interpreter, locate_python, made_by_setup
 from ci_bench.measure.processes.side import Side
 from ci_bench.measure.progress import Progress
-from ci_bench.measure.timing.case_state import Trial
+from ci_bench.measure.timing.case_state import CaseState
 from ci_bench.measure.timing.scheduler import Plan, Scheduler
 from ci_bench.model.run import Run
 from ci_bench.worker.devices.protocol import CPU
@@ -94,7 +94,7 @@ class Session(contextlib.ExitStack):
             self._preload(interpreter, _also_worth_preloading(self._found))
         return self._found
 
-    def as_run(self, trials: Sequence[Trial] = (), unsettled: Sequence[Trial] = ()) -> Run:
+    def as_run(self, trials: Sequence[CaseState] = (), unsettled: Sequence[CaseState] = ()) -> Run:
         """Without trials: what head will measure, with no samples."""
         found, settings = self._found, self._project.settings
         return Run(
@@ -107,7 +107,7 @@ class Session(contextlib.ExitStack):
             caveats=measuring_caveats(trials, unsettled, found, settings.budget),
         )
 
-    def as_interrupted_run(self, trials: Sequence[Trial]) -> Run:
+    def as_interrupted_run(self, trials: Sequence[CaseState]) -> Run:
         """Every case stays in it, or those that were not reached would later read as removed."""
         unmeasured = [trial for trial in trials if trial.runs and not trial.head.processes]
         for trial in unmeasured:
@@ -116,7 +116,7 @@ class Session(contextlib.ExitStack):
         caveat = interruption_caveat(len(unmeasured), len(trials))
         return run.model_copy(update={"caveats": [caveat, *run.caveats]})
 
-    def measure_head(self, plan: Plan, trials: Sequence[Trial] = ()) -> Run:
+    def measure_head(self, plan: Plan, trials: Sequence[CaseState] = ()) -> Run:
         """A caller that gives the trials still has their samples after an interruption."""
         trials = trials or self.new_trials()
         with self._found.devices.in_use(self._progress, _timed_targets(trials)):
@@ -124,7 +124,7 @@ class Session(contextlib.ExitStack):
         return self.as_run(trials, unsettled)
 
     def measure_pairs(
-        self, trials: Sequence[Trial], plan: Plan, commit: str, base_paths: Sequence[str]
+        self, trials: Sequence[CaseState], plan: Plan, commit: str, base_paths: Sequence[str]
     ) -> tuple[Run, Run]:
         """Base and head. Raises BaseUnusable."""
         assert self._base_root, "build_base comes first"
@@ -149,10 +149,10 @@ class Session(contextlib.ExitStack):
         change = Change(commit, changed, helpers, code.could_be_helpers(changed))
         return base_run(trials, on_base, base, head, change, run), run
 
-    def new_trials(self) -> list[Trial]:
+    def new_trials(self) -> list[CaseState]:
         listings = self._found.inventory.listings
         return [
-            Trial(one, listings.get(one.case.file) or Listing(one.case.file))
+            CaseState(one, listings.get(one.case.file) or Listing(one.case.file))
             for one in self._found.series
         ]
 
@@ -186,5 +186,5 @@ def _also_worth_preloading(found: Survey) -> list[str]:
     return [name for name in slow if name in found.inventory.modules]
 
 
-def _timed_targets(trials: Sequence[Trial]) -> set[str]:
+def _timed_targets(trials: Sequence[CaseState]) -> set[str]:
     return {trial.head.target for trial in trials if trial.runs}

@@ -60,7 +60,7 @@ Verdict = Literal[
 Method = Literal["paired", "stored"]
 
 
-class Finding(Record):
+class MeasureVerdict(Record):
     """The verdict on one measure. For a metric, `slower` means worse and `faster` better."""
 
     verdict: Verdict
@@ -82,7 +82,7 @@ class Finding(Record):
         return ratio
 
 
-class MetricFinding(MetricSpec, Finding):
+class MetricVerdict(MetricSpec, MeasureVerdict):
     def cost_of(self, ratio: float) -> float:
         if not self.higher_is_better:
             return ratio
@@ -102,7 +102,7 @@ class StoredBaseline(Record):
     """The times of the newest runs, oldest first."""
 
 
-class Row(Finding):
+class Row(MeasureVerdict):
     """One case on one backend. The inherited fields are about its time, in seconds."""
 
     case: Case
@@ -111,7 +111,7 @@ class Row(Finding):
     threshold: float | None = None
     pairs: int = 0
     baseline: StoredBaseline | None = None
-    metrics: list[MetricFinding] = []
+    metrics: list[MetricVerdict] = []
     error: Failure | None = None
     known: bool = False
     """Base has the case and fails with the same kind of error."""
@@ -126,7 +126,7 @@ class Row(Finding):
         return self.case.id, self.backend
 
     @property
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[MeasureVerdict]:
         return [self, *self.metrics] if self.timed else [*self.metrics]
 
     @property

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from ci_bench.model.comparison import Finding, MetricFinding, Row
+from ci_bench.model.comparison import MeasureVerdict, MetricVerdict, Row
 from ci_bench.model.run import Failure, name_some
 from ci_bench.report import wording
 from ci_bench.report.links import chart_url
@@ -79,9 +79,9 @@ class Labels:
         return f"{one.row.backend} ({one.runner})" if self._names_runners else one.row.backend
 
 
-def measure_entry(one: SourcedRow, finding: Finding, labels: Labels) -> Entry:
+def measure_entry(one: SourcedRow, finding: MeasureVerdict, labels: Labels) -> Entry:
     verdict: str = finding.verdict
-    if isinstance(finding, MetricFinding):
+    if isinstance(finding, MetricVerdict):
         direction = f", {'higher' if finding.higher_is_better else 'lower'} is better"
         metric = finding.name + ("" if finding.footprint else direction)
         unit, verdict, first_call = finding.unit, METRIC_VERDICTS.get(verdict, verdict), None
@@ -105,7 +105,7 @@ def measure_entry(one: SourcedRow, finding: Finding, labels: Labels) -> Entry:
 
 
 def slowdown_entry(
-    one: SourcedRow, finding: Finding, labels: Labels, dashboard_url: str | None
+    one: SourcedRow, finding: MeasureVerdict, labels: Labels, dashboard_url: str | None
 ) -> Entry:
     row = one.row
     return replace(
@@ -167,8 +167,8 @@ def _changes_of_footprint(row: Row) -> str:
     )
 
 
-def _compared_with(row: Row, finding: Finding) -> str:
-    if isinstance(finding, MetricFinding) and finding.footprint:
+def _compared_with(row: Row, finding: MeasureVerdict) -> str:
+    if isinstance(finding, MetricVerdict) and finding.footprint:
         return ""  # It has fewer readings than the time.
     stored = row.baseline
     runs = wording.counted(stored.runs, "stored run") if stored else ""

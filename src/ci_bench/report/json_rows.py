@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from ci_bench.model.comparison import MetricFinding
+from ci_bench.model.comparison import MetricVerdict
 from ci_bench.report.merge import SourcedRow
 from ci_bench.report.strict_json import finite, finite_range, spelled_out
 from ci_bench.report.sweep.throughput import metrics_with_throughput
@@ -23,7 +23,7 @@ def public_rows(report: Report) -> list[dict[str, Any]]:
     return list(map(_row, report.rows, metrics_with_throughput(report.rows)))
 
 
-def _row(one: SourcedRow, metrics: list[MetricFinding]) -> dict[str, object]:
+def _row(one: SourcedRow, metrics: list[MetricVerdict]) -> dict[str, object]:
     row, error, change = one.row, one.row.error, one.row.output_change
     return {
         "id": row.case.id,
@@ -45,7 +45,7 @@ def _row(one: SourcedRow, metrics: list[MetricFinding]) -> dict[str, object]:
     }
 
 
-def _metric(metric: MetricFinding) -> dict[str, object]:
+def _metric(metric: MetricVerdict) -> dict[str, object]:
     return {
         "name": metric.name,
         "unit": metric.unit,

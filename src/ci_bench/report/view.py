@@ -6,7 +6,7 @@ from datetime import datetime, timezone
 
 from ci_bench.errors import ExitStatus, UsageError
 from ci_bench.judge.acceptance import AcceptedRow
-from ci_bench.model.comparison import Comparison, Finding, MetricFinding, Row
+from ci_bench.model.comparison import Comparison, MeasureVerdict, MetricVerdict, Row
 from ci_bench.model.run import Run
 from ci_bench.report.counts import Counts, count
 from ci_bench.report.entries import (
@@ -29,7 +29,7 @@ _REPRODUCED = 3
 _BY_INTEREST = {"fixed": 0, "unclear": 1, "removed": 2, "new": 3, "skipped": 5}
 _ORDINARY = 4
 
-_Measure = tuple[SourcedRow, Finding]
+_Measure = tuple[SourcedRow, MeasureVerdict]
 
 
 @dataclass(frozen=True)
@@ -148,14 +148,14 @@ def _sorted_measures(
     return slower, faster, others
 
 
-def _threshold_of(finding: Finding) -> str:
-    footprint = finding.footprint if isinstance(finding, MetricFinding) else None
+def _threshold_of(finding: MeasureVerdict) -> str:
+    footprint = finding.footprint if isinstance(finding, MetricVerdict) else None
     return f"`{footprint}-threshold`" if footprint else "the benchmark's `threshold`"
 
 
-def _goes_with_the_time(row: Row, finding: Finding) -> bool:
+def _goes_with_the_time(row: Row, finding: MeasureVerdict) -> bool:
     """A footprint with no news of its own is a few words in the entry for the time."""
-    if not (isinstance(finding, MetricFinding) and finding.footprint):
+    if not (isinstance(finding, MetricVerdict) and finding.footprint):
         return False
     if finding.verdict == "unclear":
         return finding.reason == row.reason

@@ -12,7 +12,7 @@ from ci_bench.measure.discovery.placement import place, with_guesses, with_place
 from ci_bench.measure.discovery.positions import Likeness, ids_with_other_values
 from ci_bench.measure.discovery.survey import Survey
 from ci_bench.measure.processes.side import Side
-from ci_bench.measure.timing.case_state import Trial
+from ci_bench.measure.timing.case_state import CaseState
 from ci_bench.model.run import Measurement
 
 
@@ -24,7 +24,7 @@ class BaseSurvey:
 
 
 def pair_up(
-    trials: Sequence[Trial],
+    trials: Sequence[CaseState],
     found: Survey,
     head: Side,
     base: Side,

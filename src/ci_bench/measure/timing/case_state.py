@@ -23,7 +23,7 @@ class TrackRecord:
 
 
 @dataclass(eq=False)
-class Trial:
+class CaseState:
     head: Measurement
     listing: Listing
     base: Measurement | None = None
@@ -104,9 +104,9 @@ class Trial:
         self.update_base(processes=[], own_version=True)
 
 
-def companies(trials: Iterable[Trial]) -> list[list[Trial]]:
+def companies(trials: Iterable[CaseState]) -> list[list[CaseState]]:
     """Those that can share workers, in the order given."""
-    found: dict[object, list[Trial]] = {}
+    found: dict[object, list[CaseState]] = {}
     for trial in trials:
         found.setdefault(trial.company, []).append(trial)
     return list(found.values())

@@ -13,7 +13,7 @@ from ci_bench.measure.discovery.selection import matches_pattern
 from ci_bench.measure.outputs.comparing import compare_outputs
 from ci_bench.measure.outputs.parts import Output
 from ci_bench.measure.outputs.tolerance import Tolerance
-from ci_bench.measure.timing.case_state import Trial
+from ci_bench.measure.timing.case_state import CaseState
 from ci_bench.model.measures import PAIRS_TO_CONFIRM, SMALLEST_MEMORY_CHANGE
 from ci_bench.model.run import OutputCheck
 from ci_bench.worker.backends import BACKENDS
@@ -40,9 +40,9 @@ class Inspection:
 class Inspector:
     def __init__(self, folder: Path, ignored_outputs: Sequence[str]) -> None:
         self._folder, self._ignored = folder, ignored_outputs
-        self._first_outputs: dict[Trial, Output] = {}
+        self._first_outputs: dict[CaseState, Output] = {}
 
-    def next_for(self, trial: Trial) -> Inspection:
+    def next_for(self, trial: CaseState) -> Inspection:
         memory = "memory" not in trial.unreadable and _wants_memory(trial)
         output = "output" not in trial.unreadable and _wants_output(trial)
         output &= not any(matches_pattern(one, trial.head.case.id) for one in self._ignored)
@@ -52,7 +52,9 @@ class Inspector:
             memory, self._folder if output else None, output and _values_differ(trial)
         )
 
-    def compare(self, trial: Trial, base: Output, head: Output) -> tuple[OutputCheck, OutputCheck]:
+    def compare(
+        self, trial: CaseState, base: Output, head: Output
+    ) -> tuple[OutputCheck, OutputCheck]:
         """For base and for head. Comes before the pair is added to the trial."""
         assert trial.base
         own, tf32 = trial.base.case.tolerance, BACKENDS[trial.head.backend].tf32
@@ -69,18 +71,18 @@ class Inspector:
         return on_base, on_head
 
 
-def _wants_output(trial: Trial) -> bool:
+def _wants_output(trial: CaseState) -> bool:
     if not trial.paired or trial.head.case.output == "ignore":
         return False
     checks = [one.output for one in trial.head.processes]
     return len(checks) < PAIRS_TO_CONFIRM and all(one and one.differences for one in checks)
 
 
-def _values_differ(trial: Trial) -> bool:
+def _values_differ(trial: CaseState) -> bool:
     return any(one.output and one.output.of_kind("values") for one in trial.head.processes)
 
 
-def _wants_memory(trial: Trial) -> bool:
+def _wants_memory(trial: CaseState) -> bool:
     peaks = [one.peak_bytes for one in trial.head.processes]
     if not (trial.base and trial.paired):
         return len(peaks) < (1 if trial.call_seconds > _DEAR_CALL_SECONDS else _READINGS_ALONE)

@@ -13,10 +13,10 @@ from ci_bench.measure.outputs.parts import Output
 from ci_bench.measure.processes.interpreter import START_TIMEOUT
 from ci_bench.measure.processes.side import Side
 from ci_bench.measure.processes.worker import Stopped, Worker, ask_all
-from ci_bench.measure.timing.case_state import Trial
+from ci_bench.measure.timing.case_state import CaseState
 from ci_bench.measure.timing.inspection import Inspection
-from ci_bench.measure.timing.sampling_plan import Effort
-from ci_bench.measure.timing.worker_group import Crew
+from ci_bench.measure.timing.sampling_plan import SamplingPlan
+from ci_bench.measure.timing.worker_group import WorkerGroup
 from ci_bench.model.run import MetricSpec, ProcessSamples
 from ci_bench.worker.placement import current_core
 from ci_bench.worker.protocol import Message
@@ -54,7 +54,9 @@ class InspectionFailed(Exception):
 
 
 class Visit:
-    def __init__(self, crew: Crew, trial: Trial, audit: Audit, inspection: Inspection) -> None:
+    def __init__(
+        self, crew: WorkerGroup, trial: CaseState, audit: Audit, inspection: Inspection
+    ) -> None:
         self._inspection = inspection
         self._crew = crew
         self._trial = trial
@@ -67,7 +69,7 @@ class Visit:
         self._first_calls: dict[Worker, float] = {}
         self._outputs: dict[Worker, Output] = {}
 
-    def run(self, effort: Effort) -> list[Visited]:
+    def run(self, effort: SamplingPlan) -> list[Visited]:
         """In the order of the crew's sides. Raises Stopped, and this module's exceptions."""
         trial, first = self._trial, not self._trial.head.processes
         for worker in self._workers:

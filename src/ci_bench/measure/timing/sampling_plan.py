@@ -7,22 +7,22 @@ from dataclasses import dataclass, replace
 
 from ci_bench.judge.paired import weigh
 from ci_bench.judge.rule import Policy
-from ci_bench.judge.sequential import Evidence
-from ci_bench.measure.timing.case_state import Trial
+from ci_bench.judge.sequential import SequentialTest
+from ci_bench.measure.timing.case_state import CaseState
 
 MOST_SET_UPS = 6
 _PAIRS_FOR_EACH_FURTHER_SET_UP = 5
 
 
 @dataclass(frozen=True)
-class Effort:
+class SamplingPlan:
     seconds: float
     calls: int
     """At least this many, unless that takes longer than `limit` seconds."""
     limit: float
     stretch: float = 1
     """Up to this many times longer, at random."""
-    otherwise: "Effort | None" = None
+    otherwise: "SamplingPlan | None" = None
     """For an effort that is pointless with fewer calls."""
     sample: float = 0.001
     """Long enough to hide the synchronise, short enough that both sides meet the same noise."""
@@ -37,17 +37,17 @@ class Effort:
         return math.ceil(max(self.seconds / sample, enough_calls) * random.uniform(1, self.stretch))
 
 
-BRIEF = Effort(seconds=0.008, calls=5, limit=0.75, set_ups=1)
+BRIEF = SamplingPlan(seconds=0.008, calls=5, limit=0.75, set_ups=1)
 """Most noise lies between set-ups, so many short visits beat a few long ones."""
-SCREENING = Effort(seconds=0.02, calls=55, limit=6, otherwise=BRIEF)
+SCREENING = SamplingPlan(seconds=0.02, calls=55, limit=6, otherwise=BRIEF)
 """Enough calls to meet a stall that comes on every 50th."""
-LONG = Effort(seconds=0.03, calls=60, limit=7, stretch=2)
+LONG = SamplingPlan(seconds=0.03, calls=60, limit=7, stretch=2)
 """Its length varies, or all pairs would hold as many stalls and agree on a wrong total."""
-ALONE = Effort(seconds=0.01, calls=3, limit=0.5, sample=0.004)
+ALONE = SamplingPlan(seconds=0.01, calls=3, limit=0.5, sample=0.004)
 """With no side to keep in step with, samples are longer, and hide the pause before each."""
 
 
-def brief_after(pairs: int) -> Effort:
+def brief_after(pairs: int) -> SamplingPlan:
     """Early on, what an interval lacks is pairs. Later, a set-up says as much for far less time."""
     return replace(BRIEF, set_ups=min(1 + pairs // _PAIRS_FOR_EACH_FURTHER_SET_UP, MOST_SET_UPS))
 
@@ -56,30 +56,30 @@ PROCESSES_ALONE = 5
 _BUDGET_SHARE_FOR_SCREENING = 0.25
 
 
-def plan_alone(waiting: Sequence[Trial]) -> list[Effort | None]:
+def plan_alone(waiting: Sequence[CaseState]) -> list[SamplingPlan | None]:
     """For cases with nothing beside them: enough processes to show their spread."""
     return [ALONE if len(trial.head.processes) < PROCESSES_ALONE else None for trial in waiting]
 
 
 @dataclass(frozen=True)
 class PairPlan:
-    trials: Sequence[Trial]
+    trials: Sequence[CaseState]
     """All of them, since they share the false alarm rate."""
     policy: Policy
     shard: tuple[int, int] | None
     budget: float
 
-    def __call__(self, waiting: Sequence[Trial]) -> list[Effort | None]:
-        miss_rate = self.policy.miss_rate((trial.head for trial in self.trials), self.shard)
+    def __call__(self, waiting: Sequence[CaseState]) -> list[SamplingPlan | None]:
+        alpha = self.policy.alpha((trial.head for trial in self.trials), self.shard)
         affordable = _BUDGET_SHARE_FOR_SCREENING * self.budget / (2 * max(len(self.trials), 1))
         screening = replace(SCREENING, limit=min(SCREENING.limit, affordable))
 
-        def next_pair(evidence: Evidence) -> Effort | None:
+        def next_pair(evidence: SequentialTest) -> SamplingPlan | None:
             efforts = {"screening": screening, "brief": brief_after(evidence.pairs), "long": LONG}
             return efforts[need] if (need := evidence.need()) else None
 
         return [
-            next_pair(weigh(trial.base, trial.head, self.policy, miss_rate))
+            next_pair(weigh(trial.base, trial.head, self.policy, alpha))
             if trial.base and trial.paired
             else alone
             for trial, alone in zip(waiting, plan_alone(waiting), strict=True)

@@ -11,7 +11,7 @@ from typing import Protocol
 from ci_bench.measure.processes.side import Side
 from ci_bench.measure.processes.worker import Stop, Stopped
 from ci_bench.measure.progress import Progress
-from ci_bench.measure.timing.case_state import Trial, Version, companies
+from ci_bench.measure.timing.case_state import CaseState, Version, companies
 from ci_bench.measure.timing.inspection import Inspection, Inspector
 from ci_bench.measure.timing.sampling import (
     Audit,
@@ -20,9 +20,9 @@ from ci_bench.measure.timing.sampling import (
     Visit,
     Visited,
 )
-from ci_bench.measure.timing.sampling_plan import MOST_SET_UPS, Effort
+from ci_bench.measure.timing.sampling_plan import MOST_SET_UPS, SamplingPlan
 from ci_bench.measure.timing.triage import Triage, share_collision
-from ci_bench.measure.timing.worker_group import Crew
+from ci_bench.measure.timing.worker_group import WorkerGroup
 from ci_bench.model.run import Measurement, OutputCheck
 
 _DEAR_START_SECONDS = 1.0
@@ -31,7 +31,7 @@ _CALLS_IN_A_VISIT = 4
 _QUICK_REVISITS_SECONDS = 0.5
 """For all of one case in one pair. A slower case gets as much from a new pair."""
 
-Plan = Callable[[Sequence[Trial]], Sequence[Effort | None]]
+Plan = Callable[[Sequence[CaseState]], Sequence[SamplingPlan | None]]
 """The next visit of each trial. None once it is settled."""
 
 
@@ -60,14 +60,14 @@ class Scheduler:
         self._base = base
         self._audit = audit
 
-    def run(self, trials: Sequence[Trial], plan: Plan) -> list[Trial]:
+    def run(self, trials: Sequence[CaseState], plan: Plan) -> list[CaseState]:
         """Returns the trials that the budget left unsettled."""
         self._trials = trials
         with tempfile.TemporaryDirectory(prefix="ci-bench-", ignore_cleanup_errors=True) as folder:
             self._inspector = Inspector(Path(folder), self._head.project.settings.ignore_output)
             return self._run_passes(trials, plan)
 
-    def _run_passes(self, trials: Sequence[Trial], plan: Plan) -> list[Trial]:
+    def _run_passes(self, trials: Sequence[CaseState], plan: Plan) -> list[CaseState]:
         deadline = time.monotonic() + self._head.project.settings.budget
         waiting = list(trials)
         number = 0
@@ -83,10 +83,12 @@ class Scheduler:
             # Shuffled, so that no case always inherits the heap of the same neighbour.
             for company in companies(random.sample(waiting, len(waiting))):
                 sides = [self._head, *([self._base[0]] if self._base and company[0].paired else [])]
-                with Crew(sides) as crew:
+                with WorkerGroup(sides) as crew:
                     self._serve(crew, {trial: efforts[trial] for trial in company}, deadline)
 
-    def _serve(self, crew: Crew, efforts: dict[Trial, Effort], deadline: float) -> None:
+    def _serve(
+        self, crew: WorkerGroup, efforts: dict[CaseState, SamplingPlan], deadline: float
+    ) -> None:
         durations = []
         for trial, effort in efforts.items():
             if (started := time.monotonic()) < deadline:
@@ -99,7 +101,11 @@ class Scheduler:
             self._revisit(crew, efforts, spare, deadline)
 
     def _revisit(
-        self, crew: Crew, efforts: dict[Trial, Effort], spare_seconds: float, deadline: float
+        self,
+        crew: WorkerGroup,
+        efforts: dict[CaseState, SamplingPlan],
+        spare_seconds: float,
+        deadline: float,
     ) -> None:
         """Each new set-up lays a case out anew in memory. Spare time buys more than are planned."""
         spare_until = min(deadline, time.monotonic() + spare_seconds)
@@ -114,7 +120,9 @@ class Scheduler:
                     self._visit(crew, trial, effort, same_pair=True)
                     trial.revisit_seconds = time.monotonic() - started
 
-    def _visit(self, crew: Crew, trial: Trial, effort: Effort, *, same_pair: bool = False) -> None:
+    def _visit(
+        self, crew: WorkerGroup, trial: CaseState, effort: SamplingPlan, *, same_pair: bool = False
+    ) -> None:
         if self._base and trial.paired:
             self._base[1].use(trial.version)
         looks = Inspection() if same_pair or self._times_only else self._inspector.next_for(trial)
@@ -161,7 +169,7 @@ class Scheduler:
             trial.base = _with_visit(trial.base, on_base, pair)
 
     def _attempt(
-        self, crew: Crew, trial: Trial, effort: Effort, looks: Inspection
+        self, crew: WorkerGroup, trial: CaseState, effort: SamplingPlan, looks: Inspection
     ) -> dict[Side, Visited | Stop]:
         try:
             visited = Visit(crew, trial, self._audit, looks).run(effort)
@@ -173,18 +181,18 @@ class Scheduler:
         return dict(zip(crew.sides, visited, strict=True))
 
     def _attempt_alone(
-        self, side: Side, trial: Trial, effort: Effort, looks: Inspection
+        self, side: Side, trial: CaseState, effort: SamplingPlan, looks: Inspection
     ) -> Visited | Stop:
-        with Crew([side]) as crew:
+        with WorkerGroup([side]) as crew:
             return self._attempt(crew, trial, effort, looks)[side]
 
-    def _solo(self, trial: Trial, version: Version | None, effort: Effort) -> Stop | None:
+    def _solo(self, trial: CaseState, version: Version | None, effort: SamplingPlan) -> Stop | None:
         side = self._head
         if self._base and version:
             side = self._base[0]
             self._base[1].use(version)
         # A copy, so that one side's speed does not set the calls for both.
-        stand_in = Trial(trial.head.model_copy(update={"processes": []}), trial.listing)
+        stand_in = CaseState(trial.head.model_copy(update={"processes": []}), trial.listing)
         outcome = self._attempt_alone(side, stand_in, effort, Inspection())
         return outcome if isinstance(outcome, Stop) else None
 

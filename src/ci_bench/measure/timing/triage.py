@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from ci_bench.measure.processes.worker import Stop
-from ci_bench.measure.timing.case_state import TrackRecord, Trial, Version
+from ci_bench.measure.timing.case_state import CaseState, TrackRecord, Version
 from ci_bench.model.run import Failure
 
 Solo = Callable[[Version | None], Stop | None]
@@ -18,7 +18,7 @@ _MOST_FAILURES = 8
 
 @dataclass(frozen=True)
 class Triage:
-    trial: Trial
+    trial: CaseState
     solo: Solo
     files_differ: bool
     """Base's own benchmark files are not head's."""
@@ -108,7 +108,7 @@ class Triage:
         return not record.passed
 
 
-def share_collision(trial: Trial, others: Iterable[Trial]) -> None:
+def share_collision(trial: CaseState, others: Iterable[CaseState]) -> None:
     """A conftest's lock fails every test, and proving that of each would use up the budget."""
     if (collision := trial.collision) is None:
         return

@@ -8,10 +8,10 @@ from ci_bench.measure.discovery.inventory import import_timeout
 from ci_bench.measure.processes.interpreter import START_TIMEOUT
 from ci_bench.measure.processes.side import Side
 from ci_bench.measure.processes.worker import Stop, Stopped, Worker, ask_all
-from ci_bench.measure.timing.case_state import Trial
+from ci_bench.measure.timing.case_state import CaseState
 
 
-class Crew:
+class WorkerGroup:
     """Starts its workers when first needed, and again after `dismiss`."""
 
     def __init__(self, sides: Sequence[Side]) -> None:
@@ -20,7 +20,7 @@ class Crew:
         self._files: set[str] = set()
         self._stopped = False
 
-    def __enter__(self) -> "Crew":
+    def __enter__(self) -> "WorkerGroup":
         return self
 
     def __exit__(
@@ -33,7 +33,7 @@ class Crew:
         """Its first workers are still here, and have finished every visit."""
         return bool(self.workers) and not self._stopped
 
-    def ready_for(self, trial: Trial) -> list[Worker]:
+    def ready_for(self, trial: CaseState) -> list[Worker]:
         """In the order of `sides`, with the trial's backend open and its file imported."""
         settings = self.sides[0].project.settings
         case, load_first = trial.head.case, trial.listing.sets_variables

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pydantic import JsonValue
 
-from ci_bench.model.comparison import MetricFinding
+from ci_bench.model.comparison import MetricVerdict
 from ci_bench.report.merge import SourcedRow
 from ci_bench.report.sweep.throughput import metrics_with_throughput
 from ci_bench.worker.backends import BACKENDS
@@ -27,7 +27,7 @@ class Place(NamedTuple):
 
 class Result(NamedTuple):
     sourced: SourcedRow
-    metrics: list[MetricFinding]
+    metrics: list[MetricVerdict]
     """With throughput."""
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from ci_bench.model.comparison import MetricFinding, Row
+from ci_bench.model.comparison import MetricVerdict, Row
 from ci_bench.model.run import Measurement
 from ci_bench.report.merge import SourcedRow
 
@@ -13,7 +13,7 @@ THROUGHPUTS = _COMPUTE, _MEMORY
 """The name and unit of each."""
 
 
-def metrics_with_throughput(rows: Sequence[SourcedRow]) -> list[list[MetricFinding]]:
+def metrics_with_throughput(rows: Sequence[SourcedRow]) -> list[list[MetricVerdict]]:
     """For each row: the benchmark's own metrics, then its throughputs."""
     sources = {id(one.source): one.source for one in rows}
     measurements = {
@@ -27,7 +27,7 @@ def metrics_with_throughput(rows: Sequence[SourcedRow]) -> list[list[MetricFindi
     ]
 
 
-def _throughputs(row: Row, measurement: Measurement | None) -> list[MetricFinding]:
+def _throughputs(row: Row, measurement: Measurement | None) -> list[MetricVerdict]:
     """Both sides of a comparison do the same work, so its findings are the time's, inverted."""
     calls_a_second = _inverse(row.value)
     if measurement is None or measurement.did_no_work or calls_a_second is None:
@@ -36,7 +36,7 @@ def _throughputs(row: Row, measurement: Measurement | None) -> list[MetricFindin
     taken = {metric.name for metric in row.metrics}
     declared = {_COMPUTE: measurement.flops, _MEMORY: measurement.bytes_moved}
     return [
-        MetricFinding(
+        MetricVerdict(
             name=name,
             unit=unit,
             higher_is_better=True,

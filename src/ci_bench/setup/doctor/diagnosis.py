@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ci_bench.errors import ExitStatus
-from ci_bench.model.comparison import Finding
+from ci_bench.model.comparison import MeasureVerdict
 
 State = Literal["works", "does not work", "unsound", "too noisy"]
 
@@ -25,8 +25,8 @@ class Fault:
 class Timing:
     seconds: float | None
     """Of one call of the unchanged work."""
-    doubled: Finding
-    unchanged: Finding
+    doubled: MeasureVerdict
+    unchanged: MeasureVerdict
     pairs: int
     smallest_slowdown: float | None
 
@@ -71,7 +71,7 @@ class Diagnosis:
         return ExitStatus.INCONCLUSIVE if "too noisy" in states else ExitStatus.FINE
 
 
-def state_of_doubling(doubled: Finding) -> State:
+def state_of_doubling(doubled: MeasureVerdict) -> State:
     if doubled.ratio is None or doubled.interval is None:
         return "too noisy"
     (least, most), (low, high) = _ABOUT_DOUBLE, doubled.interval

@@ -13,15 +13,15 @@ from ci_bench.config.project import Project
 from ci_bench.config.settings import Settings
 from ci_bench.git.command import git
 from ci_bench.judge.rule import FALSE_ALARM_RATE
-from ci_bench.judge.sequential import FEWEST_PAIRS, Evidence
+from ci_bench.judge.sequential import FEWEST_PAIRS, SequentialTest
 from ci_bench.measure.devices.nvidia_health import describe_nvml
 from ci_bench.measure.devices.probing import Devices
 from ci_bench.measure.discovery.selection import Selection
 from ci_bench.measure.processes.interpreter import locate_python
 from ci_bench.measure.session import Session
-from ci_bench.measure.timing.case_state import Trial
-from ci_bench.measure.timing.sampling_plan import BRIEF, Effort
-from ci_bench.model.comparison import Finding
+from ci_bench.measure.timing.case_state import CaseState
+from ci_bench.measure.timing.sampling_plan import BRIEF, SamplingPlan
+from ci_bench.model.comparison import MeasureVerdict
 from ci_bench.model.run import Failure
 from ci_bench.setup.doctor.diagnosis import (
     BackendDiagnosis,
@@ -89,14 +89,14 @@ class _Plan:
         self._threshold = threshold
         self._deadline: float | None = None
 
-    def __call__(self, waiting: Sequence[Trial]) -> list[Effort | None]:
+    def __call__(self, waiting: Sequence[CaseState]) -> list[SamplingPlan | None]:
         if self._deadline is None:  # Not before, since the wait for a lock does not count.
             backends = len({trial.head.target for trial in waiting})
             self._deadline = time.monotonic() + backends * _SECONDS_FOR_EACH_BACKEND
         in_time = time.monotonic() < self._deadline
         return [BRIEF if self._wants_a_pair(trial, in_time) else None for trial in waiting]
 
-    def _wants_a_pair(self, trial: Trial, in_time: bool) -> bool:
+    def _wants_a_pair(self, trial: CaseState, in_time: bool) -> bool:
         pairs = len(trial.head.processes)
         if not trial.paired or pairs >= _MOST_PAIRS:
             return False
@@ -115,7 +115,7 @@ def _targets(backends: Sequence[str], devices: Devices) -> list[str]:
 def _diagnose(
     target: str,
     devices: Devices,
-    trials: Sequence[Trial],
+    trials: Sequence[CaseState],
     machine: dict[str, str],
     threshold: float,
 ) -> BackendDiagnosis:
@@ -141,7 +141,7 @@ def _fault(backend: str, framework: str, failure: Failure) -> Fault:
     )
 
 
-def _timing(doubled: Trial, unchanged: Trial, threshold: float) -> Timing:
+def _timing(doubled: CaseState, unchanged: CaseState, threshold: float) -> Timing:
     assert unchanged.base, "both sides have every case"
     return Timing(
         seconds=unchanged.head.median(),
@@ -152,12 +152,12 @@ def _timing(doubled: Trial, unchanged: Trial, threshold: float) -> Timing:
     )
 
 
-def _finding(trial: Trial, threshold: float) -> Finding:
+def _finding(trial: CaseState, threshold: float) -> MeasureVerdict:
     assert trial.base, "both sides have every case"
-    return Evidence(trial.base, trial.head, threshold, FALSE_ALARM_RATE / CASES).finding(None)
+    return SequentialTest(trial.base, trial.head, threshold, FALSE_ALARM_RATE / CASES).finding(None)
 
 
-def _is_doubled(trial: Trial) -> bool:
+def _is_doubled(trial: CaseState) -> bool:
     return bool(trial.head.case.params["doubled"])
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from ci_bench.judge.estimate import typical_log_ratio, usable_rounds
 from ci_bench.judge.rule import FALSE_ALARM_RATE
-from ci_bench.judge.sequential import Evidence
+from ci_bench.judge.sequential import SequentialTest
 from ci_bench.model.run import Measurement, ProcessSamples
 
 CASES = 20
@@ -46,7 +46,7 @@ def _is_caught(
     on_head: list[ProcessSamples] = []
     while True:
         base, head = (case.model_copy(update={"processes": one}) for one in (on_base, on_head))
-        evidence = Evidence(base, head, threshold, FALSE_ALARM_RATE / CASES)
+        evidence = SequentialTest(base, head, threshold, FALSE_ALARM_RATE / CASES)
         if evidence.need() is None:
             return evidence.finding(None).verdict == "slower"
         ratio = (1 + slowdown) * math.exp(rng.choice(noise))

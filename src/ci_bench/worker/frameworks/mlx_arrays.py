@@ -1,4 +1,4 @@
-"""Finding MLX arrays where `mx.eval` would silently skip them."""
+"""MeasureVerdict MLX arrays where `mx.eval` would silently skip them."""
 
 from collections import deque
 from collections.abc import Mapping
