@@ -5,7 +5,7 @@ import statistics
 import uuid
 from collections.abc import Iterable
 from datetime import datetime, timezone
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue, StringConstraints
 
@@ -52,6 +52,22 @@ ErrorKind = Literal[
 Fingerprint = dict[str, str]
 SeriesKey = tuple[str, str]
 """A case's id and a backend."""
+
+
+class Target(NamedTuple):
+    """A backend with one framework. `cpu` serves two frameworks, so the backend is not enough."""
+
+    backend: str
+    framework: str
+
+    def __str__(self) -> str:
+        """Return the key of the target's fingerprint in a run."""
+        return f"{self.backend}/{self.framework}"
+
+    @classmethod
+    def from_key(cls, key: str) -> "Target":
+        backend, _, framework = key.partition("/")
+        return cls(backend, framework)
 
 
 class Case(Record):
@@ -153,9 +169,13 @@ class Series(Record):
         return self.case.id, self.backend
 
     @property
+    def runs_on(self) -> Target:
+        return Target(self.backend, self.case.framework)
+
+    @property
     def target(self) -> str:
-        """The key of its fingerprint. `cpu` serves two frameworks, so the backend is not enough."""
-        return f"{self.backend}/{self.case.framework}"
+        """The key of its fingerprint in a run."""
+        return str(self.runs_on)
 
 
 class Measurement(Series):
