@@ -12,7 +12,7 @@ from pathlib import Path
 
 import yaml
 
-from ci_bench.github.action.inputs import variable_for
+from ci_bench.github.action.inputs_outputs import variable_for
 
 ROOT = Path(__file__).parents[1]
 TARGET_SECONDS = 5

@@ -6,7 +6,7 @@ import time
 
 from ci_bench.cli.main import collect_garbage_seldom
 from ci_bench.github.comment import COMMENT_LIMIT_BYTES
-from ci_bench.github.runner import SUMMARY_LIMIT_BYTES
+from ci_bench.github.job import SUMMARY_LIMIT_BYTES
 from ci_bench.judge.acceptance import Slowdowns
 from ci_bench.model.comparison import Comparison, Row
 from ci_bench.model.files import parse, serialise

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from ci_bench.github.action.inputs import variable_for
+from ci_bench.github.action.inputs_outputs import variable_for
 from ci_bench.github.action.stages import run_action
 from tests.action import small_project
 from tests.action.fake_fleet import FakeFleet

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from ci_bench.errors import UsageError
-from ci_bench.github import artifacts, downloads
-from ci_bench.github.marker import Marker
+from ci_bench.github import artifacts, workflow_run
+from ci_bench.github.comment import Marker
 from ci_bench.judge.acceptance import Slowdowns
 from ci_bench.model.comparison import Comparison, StoredBaseline
 from ci_bench.model.files import parse, serialise
@@ -176,7 +176,7 @@ def test_a_bad_artifact_costs_only_its_runner(api, fleet, monkeypatch, packed, c
 
 @pytest.mark.parametrize("stated", [0, 2**40])
 def test_a_large_download_is_refused_whatever_size_is_stated(api, fleet, monkeypatch, stated):
-    monkeypatch.setattr(downloads, "MOST_PACKED_BYTES", 2**20)
+    monkeypatch.setattr(workflow_run, "MOST_PACKED_BYTES", 2**20)
     fleet.finish("box")
     fleet.upload("mac", bytes(2**20 + 1))["size_in_bytes"] = stated
     fleet.stage("publish")

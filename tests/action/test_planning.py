@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from ci_bench.github.action.fleet import Slot
+from ci_bench.github.action.plan import Slot
 from tests.github import events
 from tests.report.results import BASE, HEAD, row
 

@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from ci_bench.config.settings import GitHubSettings, Machine
-from ci_bench.github.action.fleet import matrix
-from ci_bench.github.action.inputs import variable_for
+from ci_bench.github.action.inputs_outputs import variable_for
+from ci_bench.github.action.plan import matrix
 from tests.action.shipped import ACTION, EXAMPLES, PLACEHOLDER, REUSABLE, ROOT, WORKFLOWS, load
 from tests.optional_tools import require_tool
 

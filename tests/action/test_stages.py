@@ -12,8 +12,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from ci_bench.github.action.inputs import Inputs
-from ci_bench.github.action.measuring import command_line, find_base
+from ci_bench.github.action.inputs_outputs import Inputs
+from ci_bench.github.action.measure import command_line, find_base
 from ci_bench.github.job import Job
 from ci_bench.model.files import read_result, serialise
 from ci_bench.store.store import open_store

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from ci_bench.github.action import watching
+from ci_bench.github.action import watch as watch_stage
 from tests.github.api_server import Fault
 
 MINUTE = 60
@@ -27,8 +27,8 @@ def watch(api, fleet, monkeypatch):
             for minute in [one for one in script if one * MINUTE <= clock.now]:
                 script.pop(minute)()
 
-        monkeypatch.setattr(watching, "time", lambda: start + clock.now)
-        monkeypatch.setattr(watching, "sleep", sleep)
+        monkeypatch.setattr(watch_stage, "time", lambda: start + clock.now)
+        monkeypatch.setattr(watch_stage, "sleep", sleep)
         assert fleet.stage("watch").status == 0
         note()
         return clock.now / MINUTE, headlines

@@ -25,7 +25,7 @@ def api(monkeypatch, tmp_path_factory):
 def waits(monkeypatch):
     """The seconds that retries asked to wait for. None is really waited."""
     asked = []
-    monkeypatch.setattr("ci_bench.github.retry.sleep", asked.append)
+    monkeypatch.setattr("ci_bench.github.api.sleep", asked.append)
     return asked
 
 

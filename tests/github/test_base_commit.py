@@ -3,7 +3,7 @@ import dataclasses
 import pytest
 
 from ci_bench.git.repository import Repository
-from ci_bench.github.base_commit import base_commit
+from ci_bench.github.action.measure import base_commit
 from ci_bench.github.job import Job
 from tests.github.upstream import Upstream, git
 

@@ -3,10 +3,8 @@ from datetime import datetime, timezone
 import pytest
 
 from ci_bench.errors import InfrastructureError, UsageError
-from ci_bench.github import retry
-from ci_bench.github.client import connect
-from ci_bench.github.comment import Thread
-from ci_bench.github.marker import Marker
+from ci_bench.github.api import connect
+from ci_bench.github.comment import Marker, Thread
 from tests.github.api_repository import ACTIONS_BOT, PULL_REQUEST, REPOSITORY
 from tests.github.api_server import Fault
 
@@ -160,7 +158,7 @@ def test_a_comment_deleted_just_before_the_update_is_posted_again(api):
     ],
 )
 def test_a_rate_limit_is_waited_out(api, waits, monkeypatch, fault, wait):
-    monkeypatch.setattr(retry, "time", lambda: 50)
+    monkeypatch.setattr("ci_bench.github.api.time", lambda: 50)
     api.faults = [fault]
     assert post("verdict") == "posted"
     assert waits == [wait]

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from ci_bench.errors import InfrastructureError, UsageError
-from ci_bench.github.publish import publish_files
+from ci_bench.github.publisher import publish_files
 from ci_bench.model.comparison import StoredBaseline
 from ci_bench.model.files import serialise
 from tests.github import events

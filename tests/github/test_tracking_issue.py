@@ -1,8 +1,8 @@
 import pytest
 
 from ci_bench.errors import InfrastructureError
-from ci_bench.github.client import connect
-from ci_bench.github.tracking_issue import track
+from ci_bench.github.action.default_branch import track
+from ci_bench.github.api import connect
 from tests.github.api_repository import REPOSITORY, account
 from tests.github.api_server import Fault
 

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from ci_bench.config.settings import GitHubSettings
-from ci_bench.github.marker import KEY
+from ci_bench.github.destination import KEY
 from ci_bench.setup.init.workflows import Workflows
 from tests.action.shipped import EXAMPLES, PLACEHOLDER, load
 from tests.init.newcomer import PACKAGE, USES, next_steps

@@ -31,7 +31,7 @@ def publish(
 
     Reads GITHUB_TOKEN and GITHUB_API_URL. Exits 0 whatever the verdict.
     """
-    from ci_bench.github.publish import publish_files
+    from ci_bench.github.publisher import publish_files
 
     expected = [name.strip() for name in expect.split(",") if name.strip()]
     publish_files(

@@ -1,6 +1,6 @@
 """Marking the line of each benchmark that got slower or broke."""
 
-from ci_bench.github import runner
+from ci_bench.github.job import Level, announce, in_actions
 from ci_bench.report import wording
 from ci_bench.report.entries import Labels, measure_entry
 from ci_bench.report.merge import SourcedRow
@@ -14,7 +14,7 @@ _LONGEST = 500
 
 def annotate(report: Report) -> None:
     """One for each benchmark, on its worst case, since its cases share a line."""
-    if not runner.in_actions():
+    if not in_actions():
         return
     labels = Labels(report.rows, runners=2)  # Several jobs mark the same change.
     broken = [
@@ -44,10 +44,10 @@ def annotate(report: Report) -> None:
     _mark("warning", sentences + changed)
 
 
-def _mark(level: runner.Level, sentences: list[tuple[SourcedRow, str]]) -> None:
+def _mark(level: Level, sentences: list[tuple[SourcedRow, str]]) -> None:
     by_line: dict[tuple[str, int | None], list[str]] = {}
     for one, sentence in sentences:
         by_line.setdefault((one.row.case.file, one.row.case.line), []).append(sentence)
     for (file, line), (first, *others) in list(by_line.items())[:_MOST]:
         rest = f"; and {wording.counted(len(others), 'other')} here" if others else ""
-        runner.announce(level, shortened(one_line(first), _LONGEST) + rest, one_line(file), line)
+        announce(level, shortened(one_line(first), _LONGEST) + rest, one_line(file), line)

@@ -1,10 +1,13 @@
-"""What an artifact may hold. A pull request's code made it, so nothing in it is trusted."""
+"""What an artifact holds."""
 
+import gzip
 import io
 import zipfile
 import zlib
+from pathlib import Path
 
 from ci_bench.errors import UsageError
+from ci_bench.github.job import announce
 
 MOST_PACKED_BYTES = 64 * 2**20
 MOST_UNPACKED_BYTES = 128 * 2**20
@@ -33,3 +36,21 @@ def unpack(packed: bytes) -> bytes:
 
 def too_large(limit: int) -> UsageError:
     return UsageError(f"the artifact is larger than the limit of {limit >> 20} MiB")
+
+
+# An artifact past its limits is not read, and no trace is worth the verdict.
+_MOST_BYTES = MOST_PACKED_BYTES // 2
+_MOST_TRACES = MOST_ENTRIES - 4
+
+
+def pack_traces(traces: Path, results: Path) -> None:
+    """Perfetto opens them as they are, and only the results end in `.json`."""
+    room = _MOST_BYTES
+    for number, file in enumerate(sorted(traces.glob("*.json"))):
+        packed = gzip.compress(file.read_bytes(), compresslevel=6)
+        if len(packed) > room or number >= _MOST_TRACES:
+            announce("notice", f"The artifact has no room for the trace {file.name}.")
+            continue
+        room -= len(packed)
+        (results / "traces").mkdir(exist_ok=True)
+        (results / "traces" / f"{file.name}.gz").write_bytes(packed)

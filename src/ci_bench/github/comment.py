@@ -1,17 +1,63 @@
-"""The one comment that a suite keeps on a pull request."""
+"""The pull request comment."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
 from github import GithubException
 from github.IssueComment import IssueComment
+from pydantic import AwareDatetime, StringConstraints, ValidationError
 
 from ci_bench.errors import InfrastructureError
-from ci_bench.github.api import Api, Purpose
-from ci_bench.github.identity import Identity
-from ci_bench.github.marker import Marker
+from ci_bench.github.api import Api, Identity, Purpose
+from ci_bench.github.destination import KEY
+from ci_bench.github.job import Label
+from ci_bench.github.pull_request import READING_PULLS
+from ci_bench.judge.acceptance import Slowdowns
+from ci_bench.model.run import CommitId, Record
+
+
+class Acceptance(Record):
+    labelling: int
+    """The id of the event that added the label."""
+    covers: Slowdowns
+    """What the comment showed at that moment."""
+
+
+class Marker(Record):
+    key: Annotated[str, StringConstraints(pattern=f"^{KEY}$")]
+    commit: CommitId | None = None
+    run_id: int | None = None
+    """Of the workflow run. It grows with each run, and a re-run keeps it."""
+    measured_at: AwareDatetime | None = None
+    shown: Slowdowns = Slowdowns()
+    acceptance: Acceptance | None = None
+
+    @classmethod
+    def read(cls, body: str) -> "Marker | None":
+        """Only at the very start: anywhere else, it has been quoted."""
+        found = re.match(r"<!-- ci-bench (\{.*?\}) -->", body)
+        try:
+            return cls.model_validate_json(found[1]) if found else None
+        except ValidationError:
+            return None
+
+    @property
+    def heading(self) -> str:
+        return f"<!-- ci-bench {self.model_dump_json(exclude_defaults=True)} -->\n\n"
+
+    def is_newer_than(self, other: "Marker", head: str | None) -> bool:
+        """`head` is the pull request's. The clock is last: an old commit can be measured late."""
+        if self.commit != other.commit and head and head in (self.commit, other.commit):
+            return head == self.commit
+        if self.run_id is not None and other.run_id is not None:
+            return self.run_id > other.run_id
+        if self.measured_at is not None and other.measured_at is not None:
+            return self.measured_at > other.measured_at
+        return False
+
 
 # GitHub counts characters, and no character is shorter than a byte.
 COMMENT_LIMIT_BYTES = 65_536
@@ -93,3 +139,36 @@ def _edit(comment: IssueComment, body: str) -> bool:
             raise
         return False
     return True
+
+
+class Account(Record):
+    login: str
+
+
+class Labelling(Record):
+    id: int
+    event: str
+    created_at: AwareDatetime
+    label: Label | None = None
+    actor: Account | None = None
+
+
+def last_labelling(api: Api, number: int, label: str) -> Labelling | None:
+    added = (
+        one
+        for one in api.listed(f"issues/{number}/events", Labelling, READING_PULLS)
+        if one.event == "labeled" and one.label and one.label.name.casefold() == label.casefold()
+    )
+    return max(added, key=lambda one: one.id, default=None)
+
+
+def acceptance_by(labelling: Labelling | None, previous: Previous | None) -> Acceptance | None:
+    """A label is bound, by the first publish that meets it, to what the comment showed before."""
+    if labelling is None:
+        return None
+    bound = previous and previous.marker.acceptance
+    if bound and bound.labelling == labelling.id:
+        return bound
+    in_sight = previous and previous.written <= labelling.created_at
+    shown = previous.marker.shown if previous and in_sight else Slowdowns()
+    return Acceptance(labelling=labelling.id, covers=shown)

@@ -2,11 +2,21 @@
 
 import re
 from dataclasses import dataclass
+from typing import Literal
 
 from ci_bench.errors import UsageError
-from ci_bench.github import runner
-from ci_bench.github.job import Job, PullRequest
-from ci_bench.github.marker import check_key
+from ci_bench.github.job import Job, PullRequest, has_summary
+
+State = Literal["success", "pending", "failure", "error"]
+
+# Nothing that could close an HTML comment.
+KEY = r"[A-Za-z0-9_.-]{1,64}"
+
+
+def check_key(key: str) -> str:
+    if not re.fullmatch(KEY, key):
+        raise UsageError(f"a key is 1 to 64 letters, digits, '.', '_' or '-', not {key!r}")
+    return key
 
 
 @dataclass(frozen=True)
@@ -34,7 +44,7 @@ class Destination:
         own = job.event.pull_request
         if number is None and repository in (None, job.repository) and own is not None:
             number = own.number
-        if number is None and (repository is not None or not runner.has_summary()):
+        if number is None and (repository is not None or not has_summary()):
             raise UsageError("there is no pull request to comment on: pass --repo and --pr")
         repository = job.repository if repository is None else repository
         if number is not None and not re.fullmatch(r"[\w-]+/(?!\.+$)[\w.-]+", repository, re.ASCII):

@@ -1,8 +1,10 @@
-"""What the API says of a pull request now. An event tells only how it was."""
+"""A pull request and its commit status."""
 
 from ci_bench.github.api import Api, Purpose
+from ci_bench.github.destination import State
 from ci_bench.github.job import PullRequest, WorkflowRun
 from ci_bench.model.run import Record
+from ci_bench.report.wording import one_line
 
 READING_PULLS = Purpose("read the pull request", "pull-requests: read")
 # The API lists no more.
@@ -37,3 +39,20 @@ def changed_paths(api: Api, number: int) -> list[str] | None:
     if len(files) >= _MOST_FILES:
         return None
     return [name for one in files for name in (one.filename, one.previous_filename) if name]
+
+
+_LONGEST_DESCRIPTION = 140
+
+
+def set_status(
+    api: Api, commit: str, key: str, state: State, description: str, url: str | None
+) -> None:
+    # GitHub refuses a description that holds a character of four bytes.
+    text = "".join(char if ord(char) <= 0xFFFF else "?" for char in one_line(description))
+    if len(text) > _LONGEST_DESCRIPTION:
+        text = text[: _LONGEST_DESCRIPTION - 1] + "…"
+    context = "ci-bench" if key == "default" else f"ci-bench/{key}"
+    body = {"state": state, "context": context, "description": text, "target_url": url}
+    setting = Purpose("set the commit status", "statuses: write")
+    # The newest status of a context counts, so a repeat does no harm.
+    setting.attempt(lambda: api.request("POST", f"statuses/{commit}", body=body))

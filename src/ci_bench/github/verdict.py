@@ -1,7 +1,7 @@
 """What results mean for the job, and for the commit status."""
 
 from ci_bench.errors import ExitStatus
-from ci_bench.github.status import State
+from ci_bench.github.destination import State
 from ci_bench.report.view import Report
 
 USUAL_FAILURES = frozenset({"regression", "error"})

@@ -1,4 +1,4 @@
-"""The Action's inputs. action.yml holds their defaults, and passes each in the environment."""
+"""The Action's inputs and outputs."""
 
 import os
 import re
@@ -7,7 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ci_bench.errors import UsageError
-from ci_bench.github.marker import check_key
+from ci_bench.github.destination import check_key
+from ci_bench.github.job import Job, new_folder, set_output
+from ci_bench.github.verdict import problems_in
+from ci_bench.model.files import write_whole
+from ci_bench.report.csv_rows import render_csv
+from ci_bench.report.html_page import render_html
+from ci_bench.report.json_rows import render_json
+from ci_bench.report.view import Report
 
 _STAGES = ("both", "plan", "measure", "watch", "publish", "bisect", "dashboard")
 _OPTIONAL_FAILURES = ("regression", "error", "inconclusive")
@@ -128,3 +135,18 @@ def _failures() -> frozenset[str]:
             f"not {_read('fail-on')!r}"
         )
     return frozenset(names)
+
+
+def announce_outputs(report: Report) -> None:
+    set_output("verdict", next(iter(problems_in(report)), "fine"))
+    if report.rows:
+        set_output("regressions", report.counts.regressions)
+        set_output("new-errors", report.counts.new_errors)
+
+
+def write_sweep_files(report: Report, job: Job) -> None:
+    if job.event_name == "workflow_dispatch" and report.rows:
+        folder = new_folder("reports")
+        for suffix, render in ("csv", render_csv), ("json", render_json), ("html", render_html):
+            write_whole(folder / f"report.{suffix}", render(report).encode(errors="replace"))
+        set_output("reports", folder)

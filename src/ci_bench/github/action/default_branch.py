@@ -1,17 +1,17 @@
-"""What the default branch gets: its runs in the store, and word of regressions that last."""
+"""Baselines and lasting regressions."""
 
-from collections.abc import Sequence
+import hashlib
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ci_bench.config.project import Project
 from ci_bench.errors import CiBenchError, InfrastructureError, UsageError
-from ci_bench.github import runner
-from ci_bench.github.action.inputs import Inputs
-from ci_bench.github.client import connect
-from ci_bench.github.job import Job
-from ci_bench.github.tracking_issue import BODY_LIMIT_BYTES, track
+from ci_bench.github.action.inputs_outputs import Inputs
+from ci_bench.github.api import Api, Identity, Purpose, connect
+from ci_bench.github.job import Job, announce, write_summary
 from ci_bench.model.comparison import Comparison, head_of
-from ci_bench.model.run import Run
+from ci_bench.model.run import Record, Run
 from ci_bench.store.store import is_branch, open_store
 
 _SUMMARY_SHARE_BYTES = 100_000
@@ -54,7 +54,7 @@ def report_lasting_regressions(inputs: Inputs, job: Job, project: Project) -> No
     try:
         groups = recent_regressions(load_history(stored))
     except CiBenchError as error:
-        runner.announce("warning", f"the history was not searched for regressions: {error}")
+        announce("warning", f"the history was not searched for regressions: {error}")
         return
 
     def render(limit: int) -> str:
@@ -66,8 +66,52 @@ def report_lasting_regressions(inputs: Inputs, job: Job, project: Project) -> No
         )
 
     if groups:
-        runner.write_summary(render(_SUMMARY_SHARE_BYTES) + "\n")
+        write_summary(render(_SUMMARY_SHARE_BYTES) + "\n")
     if project.settings.github.tracking_issue:
         api = connect(job.repository)
         if url := track(api, inputs.key, [group.key for group in groups], render(BODY_LIMIT_BYTES)):
             print(f"Updated the tracking issue: {url}")
+
+
+BODY_LIMIT_BYTES = 56_000
+"""What is left of GitHub's 65,536 beside the marker."""
+_TITLE = "Lasting benchmark regressions"
+_REMEMBERED = 500
+_TRACKING = Purpose("update the tracking issue", "issues: write")
+
+
+class _Issue(Record):
+    number: int
+    state: str
+    body: str | None = None
+    pull_request: dict[str, object] | None = None
+
+
+def track(api: Api, key: str, regressions: Iterable[str], markdown: str) -> str | None:
+    """`regressions` are lasting names for those in `markdown`. Returns the address, if it wrote.
+
+    A closed issue is opened again only for a regression that it has never listed.
+    """
+    digests = [hashlib.sha256(one.encode()).hexdigest()[:12] for one in regressions]
+    identity = Identity(api.client)
+    marker = re.compile(rf"<!-- ci-bench regressions {re.escape(key)}:([0-9a-f ]*)-->")
+
+    def look_and_write() -> str | None:
+        issues = api.listed("issues", _Issue, _TRACKING, creator=identity.login, state="all")
+        ours = ((one, marker.match(one.body or "")) for one in issues if one.pull_request is None)
+        issue, told = next(((one, found[1].split()) for one, found in ours if found), (None, []))
+        new = [one for one in digests if one not in told]
+        listed = " ".join([*told, *new][-_REMEMBERED:])
+        body = f"<!-- ci-bench regressions {key}: {listed} -->\n\n{markdown}"
+        if issue is None:
+            title = _TITLE if key == "default" else f"{_TITLE} ({key})"
+            return _write(api, "POST", "issues", title=title, body=body) if new else None
+        if new or (issue.state == "open" and (issue.body or "").strip() != body.strip()):
+            return _write(api, "PATCH", f"issues/{issue.number}", body=body, state="open")
+        return None
+
+    return _TRACKING.attempt(look_and_write)
+
+
+def _write(api: Api, verb: str, path: str, **fields: str) -> str:
+    return str(api.request(verb, path, body=fields).get("html_url", ""))

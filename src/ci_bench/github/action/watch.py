@@ -4,14 +4,12 @@ from time import sleep, time
 
 from ci_bench.config.project import Project
 from ci_bench.errors import InfrastructureError
-from ci_bench.github import runner
-from ci_bench.github.action.baselines import record_baselines
-from ci_bench.github.action.inputs import Inputs
-from ci_bench.github.action.job_results import MeasuringJobs, measuring_jobs
-from ci_bench.github.action.outputs import announce_outputs, write_sweep_files
-from ci_bench.github.action.subject import Subject
-from ci_bench.github.publish import Publisher
-from ci_bench.github.retry import RefusedError
+from ci_bench.github.action.default_branch import record_baselines
+from ci_bench.github.action.inputs_outputs import Inputs, announce_outputs, write_sweep_files
+from ci_bench.github.action.job_results import MeasuringJobs, Subject, measuring_jobs
+from ci_bench.github.api import RefusedError
+from ci_bench.github.job import announce
+from ci_bench.github.publisher import Publisher
 from ci_bench.github.workflow_run import fetch_run, jobs_of
 from ci_bench.report.merge import Absence
 
@@ -53,7 +51,7 @@ class _Watch:
             except RefusedError:
                 raise
             except InfrastructureError as error:
-                runner.announce("warning", f"{error}; still watching")
+                announce("warning", f"{error}; still watching")
             span = max(age, self._project.settings.github.deadline)
             pause = min(max(span * _SHARE_OF_SPAN, _SHORTEST_PAUSE), _LONGEST_PAUSE)
             left = self._deadline - time()

@@ -8,18 +8,21 @@ from pathlib import Path
 
 from ci_bench.config.project import Project
 from ci_bench.errors import InfrastructureError
-from ci_bench.github import runner
-from ci_bench.github.accept_label import Labelling, acceptance_by, last_labelling
 from ci_bench.github.annotations import annotate
-from ci_bench.github.api import Api
-from ci_bench.github.client import connect
-from ci_bench.github.comment import COMMENT_LIMIT_BYTES, Composer, Previous, Thread
-from ci_bench.github.destination import Destination
-from ci_bench.github.job import Job, PullRequest
-from ci_bench.github.marker import Marker
-from ci_bench.github.pull_request import fetch_pull_request
-from ci_bench.github.retry import RefusedError
-from ci_bench.github.status import State, set_status
+from ci_bench.github.api import Api, RefusedError, connect
+from ci_bench.github.comment import (
+    COMMENT_LIMIT_BYTES,
+    Composer,
+    Labelling,
+    Marker,
+    Previous,
+    Thread,
+    acceptance_by,
+    last_labelling,
+)
+from ci_bench.github.destination import Destination, State
+from ci_bench.github.job import Job, PullRequest, announce, has_summary, summary_room, write_summary
+from ci_bench.github.pull_request import fetch_pull_request, set_status
 from ci_bench.github.verdict import USUAL_FAILURES, commit_state
 from ci_bench.judge.acceptance import Slowdowns
 from ci_bench.model.comparison import Comparison
@@ -80,8 +83,8 @@ class Publisher:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._summary and runner.has_summary():
-            runner.write_summary(self._summary(runner.summary_room()))
+        if self._summary and has_summary():
+            write_summary(self._summary(summary_room()))
 
     def publish(
         self, results: Results, absences: Sequence[Absence] = (), pull: PullRequest | None = None
@@ -183,7 +186,7 @@ class Publisher:
             if self._destination.head and not explained:
                 raise
             if not self._is_forks_own_job:
-                runner.announce("warning", str(error))
+                announce("warning", str(error))
 
     def _post(self, marker: Marker, compose: Composer, pull: PullRequest | None) -> bool:
         """Whether a newer run has the last word."""
@@ -216,7 +219,7 @@ class Publisher:
     @property
     def _is_forks_own_job(self) -> bool:
         own = self._destination.triggering_pull_request
-        return bool(own and own.from_fork and runner.has_summary())
+        return bool(own and own.from_fork and has_summary())
 
     @contextmanager
     def _unless_read_only(self) -> Iterator[None]:
@@ -225,7 +228,7 @@ class Publisher:
         except RefusedError as error:
             if error.http_status != 403 or not self._is_forks_own_job:
                 raise
-            runner.announce(
+            announce(
                 "notice",
                 "A fork's token cannot comment, so the report is in the job summary. "
                 "The workflow for forks posts it, where the repository has one.",

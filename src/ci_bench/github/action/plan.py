@@ -1,12 +1,19 @@
-"""The measuring jobs of a fleet, and the names by which the publishing job knows them."""
+"""Stage plan."""
 
+import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
-from ci_bench.config.settings import MOST_SHARDS, RUNNER_NAME, Fleet, Machine
+from ci_bench.config.project import Project
+from ci_bench.config.settings import MOST_SHARDS, RUNNER_NAME, Fleet, GitHubSettings, Machine
 from ci_bench.errors import UsageError
-from ci_bench.github.marker import KEY
+from ci_bench.github.action.inputs_outputs import Inputs
+from ci_bench.github.api import Api, connect
+from ci_bench.github.destination import KEY
+from ci_bench.github.job import Job, PullRequest, set_output
+from ci_bench.github.pull_request import changed_paths, fetch_pull_request
 from ci_bench.worker.backends import require_known
 
 # A reusable workflow's jobs have their caller's name in front.
@@ -105,3 +112,55 @@ def matrix(key: str, fleet: Fleet) -> list[dict[str, object]]:
 def _can_run(machine: Machine, backend: str) -> bool:
     devices = {name.removesuffix("_compile") for name in (*machine.backend, *_EVERY_MACHINE_HAS)}
     return backend.removesuffix("_compile") in devices
+
+
+DRAFT = "it is a draft"
+
+
+def plan(inputs: Inputs, job: Job, project: Project) -> None:
+    settings = project.settings.github
+    fleet = narrowed(settings.fleet, inputs.runners, inputs.backends)
+    entries = matrix(inputs.key, fleet)
+    if reason := _why_not_now(job, settings):
+        print(f"Not measuring: {reason}.")
+        entries = []
+    set_output("matrix", json.dumps(entries))
+
+
+def why_excluded(api: Api, pull: PullRequest, settings: GitHubSettings) -> str | None:
+    if pull.draft and not settings.drafts:
+        return DRAFT
+    if settings.only_label and not pull.has_label(settings.only_label):
+        return f"it lacks the label {settings.only_label}"
+    if settings.only_paths:
+        changed = changed_paths(api, pull.number)
+        if changed is not None and not any(_counts(one, settings.only_paths) for one in changed):
+            return "it changes none of the paths in only-paths"
+    return None
+
+
+def _why_not_now(job: Job, settings: GitHubSettings) -> str | None:
+    event = job.event
+    if event.pull_request is None:
+        return None
+    if event.label:
+        asks = event.label.name.casefold() == (settings.only_label or "").casefold()
+        if event.action != "labeled" or not asks:
+            return "only a label changed"
+    if event.action == "edited" and "base" not in event.changes:
+        return "only the title or the description changed"
+    if settings.drafts and not settings.only_label and not settings.only_paths:
+        return None
+    # As it is now, which is how stage publish will see it. A re-run repeats the old event.
+    api = connect(job.repository)
+    return why_excluded(api, fetch_pull_request(api, event.pull_request.number), settings)
+
+
+def _counts(path: str, patterns: Sequence[str]) -> bool:
+    """The last pattern that matches decides. With only `!` patterns, all else counts."""
+    for pattern in reversed(patterns):
+        bare = pattern.removeprefix("!").removeprefix("./").strip("/")
+        forms = (bare, f"{bare}/*", bare.replace("**/", ""))
+        if bare in ("", ".") or any(fnmatchcase(path, form) for form in forms):
+            return not pattern.startswith("!")
+    return all(pattern.startswith("!") for pattern in patterns)
