@@ -16,7 +16,7 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from ci_bench.measure.timing.sampling_plan import PROCESSES_ALONE
+from ci_bench.measure.plan import PROCESSES_ALONE
 from ci_bench.model.files import read_run
 
 TARGET_DIFFERENCE = 0.05

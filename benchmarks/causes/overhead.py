@@ -17,8 +17,8 @@ from benchmarks.causes.changes import BAD
 from benchmarks.causes.repository import changed_repository
 from ci_bench.check import check
 from ci_bench.check.request import make_request
-from ci_bench.measure.timing.inspection import Inspector
-from ci_bench.measure.timing.sampling import Visit
+from ci_bench.measure.inspection import Inspector
+from ci_bench.measure.sampling import Visit
 
 _THREE = ("a stray .contiguous()", "hand-written attention", "a Python loop over the batch")
 _CHECKS = {"clean": [], "three regressions": [one for one in BAD if one.name in _THREE]}

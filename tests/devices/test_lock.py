@@ -11,8 +11,8 @@ import time
 import psutil
 import pytest
 
-from ci_bench.measure.devices.probing import Devices
 from ci_bench.measure.locks import device_lock, lock_folder
+from ci_bench.measure.probing import Devices
 from ci_bench.measure.progress import Progress
 
 HOLDER = """

@@ -3,7 +3,7 @@
 import math
 
 from ci_bench.judge.sequential import SequentialTest
-from ci_bench.measure.timing.sampling_plan import brief_after
+from ci_bench.measure.plan import brief_after
 from ci_bench.model.run import Case, Measurement, ProcessSamples
 
 CASE = Case(id="bench_a.py::a", file="bench_a.py", benchmark="a")

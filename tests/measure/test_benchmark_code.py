@@ -2,10 +2,10 @@
 
 import pytest
 
+from ci_bench.measure.benchmark_code import BenchmarkCode
+from ci_bench.measure.case_state import CaseState
 from ci_bench.measure.caveats import doubtful_helper_caveats
-from ci_bench.measure.checkouts.benchmark_code import BenchmarkCode
-from ci_bench.measure.discovery.inventory import Listing
-from ci_bench.measure.timing.case_state import CaseState
+from ci_bench.measure.listing import Listing
 from ci_bench.model.run import Case, Failure, Measurement, ProcessSamples
 
 TIMED = "def test_it(benchmark): ...\n"

@@ -6,7 +6,7 @@ import pytest
 
 from ci_bench.config.project import Project
 from ci_bench.config.settings import Settings
-from ci_bench.measure.checkouts.build import set_up_base, set_up_head
+from ci_bench.measure.build import set_up_base, set_up_head
 
 ASK = "command -v pip > found"
 

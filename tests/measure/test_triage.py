@@ -4,10 +4,10 @@ import random
 
 import pytest
 
-from ci_bench.measure.discovery.inventory import Listing
-from ci_bench.measure.processes.worker import Stop
-from ci_bench.measure.timing.case_state import CaseState
-from ci_bench.measure.timing.triage import Triage, share_collision
+from ci_bench.measure.case_state import CaseState
+from ci_bench.measure.listing import Listing
+from ci_bench.measure.retries import Triage, share_collision
+from ci_bench.measure.worker import Stop
 from ci_bench.model.run import Failure
 from tests.judge.simulated_pairs import measurement
 

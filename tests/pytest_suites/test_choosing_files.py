@@ -8,8 +8,8 @@ import pytest
 
 from ci_bench.check.request import make_request
 from ci_bench.errors import UsageError
-from ci_bench.measure.discovery.inventory import PYTEST_SUPPORT, frameworks_to_preload
-from ci_bench.measure.discovery.pytest_files import PytestFiles
+from ci_bench.measure.listing import PYTEST_SUPPORT, frameworks_to_preload
+from ci_bench.worker.kinds.pytest.files import PytestFiles
 
 DIRECT = "def test_it(benchmark): ...\n"
 WRAPPER = "import pytest\n@pytest.fixture{}\ndef {}({}): ...\n"

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from ci_bench.errors import UsageError
-from ci_bench.measure.processes.interpreter import only_device
+from ci_bench.measure.interpreter import only_device
 from ci_bench.worker.frameworks.device_use import DeviceUse
 from tests.backends.simulation import simulate_gpu
 

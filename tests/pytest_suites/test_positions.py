@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from ci_bench.measure.discovery.positions import Likeness, ids_with_other_values
-from ci_bench.worker.kinds.pytest.param_digest import likeness
+from ci_bench.measure.pairing import Likeness, ids_with_other_values
+from ci_bench.worker.kinds.pytest.cases import likeness
 
 OLD = make_dataclass("Config", ["size"])
 NEW = make_dataclass("Config", ["size", ("verbose", bool, False)])

@@ -5,8 +5,8 @@ from pathlib import Path
 import mlx.core as mx
 import torch
 
-from ci_bench.worker.kinds.native.built_in import suite_file
-from ci_bench.worker.kinds.native.loading import load_file
+from ci_bench.worker.kinds.built_in import suite_file
+from ci_bench.worker.kinds.native import load_file
 
 DEVICES = {"torch": torch.device("cpu"), "mlx": mx.Device(mx.cpu)}
 

@@ -3,7 +3,7 @@
 from ci_bench.model.run import Case, Failure, Measurement, MetricSpec, ProcessSamples
 from ci_bench.report.sweep.tables import sweep_of
 from ci_bench.report.view import build_report
-from ci_bench.worker.kinds.native.parameters import case_id
+from ci_bench.worker.parameters import case_id
 from tests.report.results import run
 
 HOSTILE = "=1+1 </script><img src=x onerror=alert(1)> | `@team` *%{x}* \x1b]0;t\x07\u202e"

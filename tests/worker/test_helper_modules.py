@@ -7,7 +7,7 @@ import pytest
 
 from ci_bench import api
 from ci_bench.worker.helper_modules import HelperModules
-from ci_bench.worker.kinds.native.loading import describe, load_file
+from ci_bench.worker.kinds.native import describe, load_file
 from ci_bench.worker.source_hash import SourceHasher
 
 BENCHMARKS = """\

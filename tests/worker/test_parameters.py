@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from ci_bench import Call, benchmark, shared
-from ci_bench.worker.kinds.native.parameters import (
+from ci_bench.worker.parameters import (
     axes_of,
     case_id,
     expand,

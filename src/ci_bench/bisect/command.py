@@ -22,8 +22,8 @@ from ci_bench.git.repository import Repository
 from ci_bench.judge.rule import Policy
 from ci_bench.judge.sequential import SequentialTest
 from ci_bench.measure.base_run import changed_pins
-from ci_bench.measure.checkouts.build import BaseUnusable
-from ci_bench.measure.discovery.survey import Survey, survey
+from ci_bench.measure.build import BaseUnusable
+from ci_bench.measure.survey import Survey, survey
 from ci_bench.model.comparison import MeasureVerdict
 from ci_bench.model.run import Measurement, name_some
 from ci_bench.report.wording import change, short_commit

@@ -16,14 +16,14 @@ from ci_bench.bisect.search import Unusable
 from ci_bench.judge.paired import weigh
 from ci_bench.judge.rule import Policy
 from ci_bench.judge.sequential import SequentialTest
-from ci_bench.measure.checkouts.build import BaseUnusable
-from ci_bench.measure.discovery.survey import Survey
-from ci_bench.measure.processes.side import Side
+from ci_bench.measure.build import BaseUnusable
+from ci_bench.measure.case_state import CaseState, Version
+from ci_bench.measure.plan import BRIEF, PairPlan, SamplingPlan
+from ci_bench.measure.pool import Side
 from ci_bench.measure.progress import Progress
-from ci_bench.measure.timing.case_state import CaseState, Version
-from ci_bench.measure.timing.sampling import Audit
-from ci_bench.measure.timing.sampling_plan import BRIEF, PairPlan, SamplingPlan
-from ci_bench.measure.timing.scheduler import Scheduler
+from ci_bench.measure.sampling import Audit
+from ci_bench.measure.scheduler import Scheduler
+from ci_bench.measure.survey import Survey
 from ci_bench.model.run import Measurement
 from ci_bench.report.wording import change, counted, short_commit
 

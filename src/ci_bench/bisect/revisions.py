@@ -10,25 +10,25 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ci_bench.bisect.frozen_benchmarks import FrozenBenchmarks
 from ci_bench.config.project import Project
 from ci_bench.config.settings import Settings
 from ci_bench.errors import UsageError
-from ci_bench.measure.checkouts.build import BaseUnusable, base_checkout
-from ci_bench.measure.checkouts.frozen_benchmarks import FrozenBenchmarks
-from ci_bench.measure.checkouts.provenance import Provenance
-from ci_bench.measure.discovery.inventory import frameworks_to_preload, take_inventory
-from ci_bench.measure.locks import wait_for_lock
-from ci_bench.measure.processes.interpreter import (
+from ci_bench.measure.build import BaseUnusable, base_checkout
+from ci_bench.measure.interpreter import (
     START_TIMEOUT,
     Interpreter,
     locate_python,
     made_by_setup,
 )
-from ci_bench.measure.processes.side import Side
+from ci_bench.measure.listing import frameworks_to_preload, take_inventory
+from ci_bench.measure.locks import wait_for_lock
+from ci_bench.measure.pool import Side
 from ci_bench.measure.progress import Progress
-from ci_bench.measure.timing.sampling import Audit
+from ci_bench.measure.provenance import Provenance
+from ci_bench.measure.sampling import Audit
 from ci_bench.worker.imports import source_within
-from ci_bench.worker.kinds.native.parameters import Sweep
+from ci_bench.worker.parameters import Sweep
 
 
 @dataclass

@@ -11,11 +11,11 @@ from ci_bench.explain.regressions import explain_worst
 from ci_bench.git.repository import Repository
 from ci_bench.judge.paired import beside_stored, judge_pairs, without_a_base
 from ci_bench.judge.stored import judge_stored
-from ci_bench.measure.checkouts.build import BaseUnusable
-from ci_bench.measure.discovery.selection import Selection
-from ci_bench.measure.discovery.survey import Survey
+from ci_bench.measure.build import BaseUnusable
+from ci_bench.measure.plan import PairPlan, plan_alone
+from ci_bench.measure.selection import Selection
 from ci_bench.measure.session import Session
-from ci_bench.measure.timing.sampling_plan import PairPlan, plan_alone
+from ci_bench.measure.survey import Survey
 from ci_bench.model.comparison import Comparison, Row
 from ci_bench.model.run import Caveat, Run
 from ci_bench.model.summary import Baseline

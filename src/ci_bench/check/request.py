@@ -14,7 +14,7 @@ from ci_bench.config.settings import Settings
 from ci_bench.errors import UsageError
 from ci_bench.git.repository import Repository
 from ci_bench.judge.rule import Policy
-from ci_bench.measure.discovery.selection import Selection, parse_shard
+from ci_bench.measure.selection import Selection, parse_shard
 from ci_bench.model.measures import FootprintThresholds
 from ci_bench.model.run import Caveat
 

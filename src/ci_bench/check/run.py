@@ -9,8 +9,8 @@ from ci_bench.config.project import Project
 from ci_bench.errors import UsageError
 from ci_bench.importers.rows import NO_PLACE
 from ci_bench.judge.stored import compare_runs
+from ci_bench.measure.plan import plan_alone
 from ci_bench.measure.session import Session
-from ci_bench.measure.timing.sampling_plan import plan_alone
 from ci_bench.model.comparison import Comparison
 from ci_bench.model.files import read_run
 from ci_bench.model.run import Run

@@ -10,11 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ci_bench.explain.profile import Profile
-from ci_bench.measure.processes.side import Side
-from ci_bench.measure.processes.worker import Stopped, Worker, ask_all
+from ci_bench.measure.case_state import CaseState, companies
+from ci_bench.measure.pool import Side, WorkerGroup
 from ci_bench.measure.session import Sides
-from ci_bench.measure.timing.case_state import CaseState, companies
-from ci_bench.measure.timing.worker_group import WorkerGroup
+from ci_bench.measure.worker import Stopped, Worker, ask_all
 from ci_bench.worker.placement import current_core
 from ci_bench.worker.protocol import Message
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from ci_bench.config.project import Project
 from ci_bench.explain.explanation import explain
 from ci_bench.explain.profiling import Profiles, profile_trials
+from ci_bench.measure.case_state import CaseState
 from ci_bench.measure.session import Sides
-from ci_bench.measure.timing.case_state import CaseState
 from ci_bench.model.comparison import Row
 from ci_bench.model.run import Caveat, caveats_naming
 from ci_bench.worker.backends import BACKENDS

@@ -12,7 +12,7 @@ from ci_bench.history.order import order_commits
 from ci_bench.history.points import plain_timelines
 from ci_bench.history.readings import Readings
 from ci_bench.history.timeline import History
-from ci_bench.measure.discovery.selection import Selection
+from ci_bench.measure.selection import Selection
 from ci_bench.model.run import Caveat, Series, name_some
 from ci_bench.store.store import open_store
 

@@ -8,10 +8,10 @@ from pathlib import Path, PurePosixPath
 
 from ci_bench.config.project import SHARED_FILE, parse_toml
 from ci_bench.errors import UsageError
+from ci_bench.measure.case_state import CaseState
 from ci_bench.measure.caveats import doubtful_helper_caveats, pairing_caveats
-from ci_bench.measure.discovery.pairing import BaseSurvey
-from ci_bench.measure.processes.side import Side
-from ci_bench.measure.timing.case_state import CaseState
+from ci_bench.measure.pairing import BaseSurvey
+from ci_bench.measure.pool import Side
 from ci_bench.model.run import Measurement, Run
 
 _PIN_FILES = re.compile(

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from ci_bench.measure.discovery.survey import Survey
-from ci_bench.measure.timing.case_state import CaseState
+from ci_bench.measure.case_state import CaseState
+from ci_bench.measure.survey import Survey
 from ci_bench.model.run import Caveat, caveats_naming, name_some
 
 

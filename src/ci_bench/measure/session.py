@@ -12,21 +12,21 @@ from ci_bench.config.project import Project
 from ci_bench.errors import UsageError
 from ci_bench.git.repository import Repository
 from ci_bench.measure.base_run import Change, base_run
+from ci_bench.measure.benchmark_code import BenchmarkCode
+from ci_bench.measure.build import base_checkout, set_up_head
+from ci_bench.measure.case_state import CaseState
 from ci_bench.measure.caveats import interruption_caveat, measuring_caveats
-from ci_bench.measure.checkouts.benchmark_code import BenchmarkCode
-from ci_bench.measure.checkouts.build import base_checkout, set_up_head
-from ci_bench.measure.checkouts.overlay import Overlay
-from ci_bench.measure.checkouts.provenance import Provenance
-from ci_bench.measure.devices.probing import Devices
-from ci_bench.measure.discovery.inventory import Listing, frameworks_to_preload
-from ci_bench.measure.discovery.pairing import pair_up
-from ci_bench.measure.discovery.selection import Selection
-from ci_bench.measure.discovery.survey import Survey, survey
-from ci_bench.measure.processes.interpreter import Interpreter, locate_python, made_by_setup
-from ci_bench.measure.processes.side import Side
+from ci_bench.measure.checkout import Overlay
+from ci_bench.measure.interpreter import Interpreter, locate_python, made_by_setup
+from ci_bench.measure.listing import Listing, frameworks_to_preload
+from ci_bench.measure.pairing import pair_up
+from ci_bench.measure.pool import Side
+from ci_bench.measure.probing import Devices
 from ci_bench.measure.progress import Progress
-from ci_bench.measure.timing.case_state import CaseState
-from ci_bench.measure.timing.scheduler import Plan, Scheduler
+from ci_bench.measure.provenance import Provenance
+from ci_bench.measure.scheduler import Plan, Scheduler
+from ci_bench.measure.selection import Selection
+from ci_bench.measure.survey import Survey, survey
 from ci_bench.model.run import Run
 from ci_bench.worker.devices.protocol import CPU
 from ci_bench.worker.imports import source_within

@@ -20,8 +20,8 @@ from ci_bench.worker.devices.protocol import Backend
 from ci_bench.worker.failures import PytestRefusal, describe_failure, missing_module
 from ci_bench.worker.frameworks.own_devices import OwnDevices
 from ci_bench.worker.imports import enter_checkout, local_installs, module_files, native_libraries
-from ci_bench.worker.kinds.native import loading as discovery
-from ci_bench.worker.kinds.native.parameters import Sweep
+from ci_bench.worker.kinds import native as discovery
+from ci_bench.worker.parameters import Sweep
 from ci_bench.worker.placement import shift_heap
 from ci_bench.worker.protocol import Conversation, Message
 from ci_bench.worker.served_call import ServedCall
@@ -84,7 +84,7 @@ class Requests:
         """It is answered, as every later request is, from inside pytest's session."""
         if importlib.util.find_spec("pytest") is None:
             raise PytestRefusal(f"{sys.executable} lacks it; install it, or exclude the file")
-        from ci_bench.worker.kinds.pytest.requests import PytestRequests
+        from ci_bench.worker.kinds.pytest.suite import PytestRequests
 
         self._pytest = requests = PytestRequests(self, scratch)
         requests.start(files, arguments)

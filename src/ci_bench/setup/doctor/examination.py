@@ -14,13 +14,13 @@ from ci_bench.config.settings import Settings
 from ci_bench.git.command import git
 from ci_bench.judge.rule import FALSE_ALARM_RATE
 from ci_bench.judge.sequential import FEWEST_PAIRS, SequentialTest
+from ci_bench.measure.case_state import CaseState
 from ci_bench.measure.devices.nvidia_health import describe_nvml
-from ci_bench.measure.devices.probing import Devices
-from ci_bench.measure.discovery.selection import Selection
-from ci_bench.measure.processes.interpreter import locate_python
+from ci_bench.measure.interpreter import locate_python
+from ci_bench.measure.plan import BRIEF, SamplingPlan
+from ci_bench.measure.probing import Devices
+from ci_bench.measure.selection import Selection
 from ci_bench.measure.session import Session
-from ci_bench.measure.timing.case_state import CaseState
-from ci_bench.measure.timing.sampling_plan import BRIEF, SamplingPlan
 from ci_bench.model.comparison import MeasureVerdict
 from ci_bench.model.run import Failure
 from ci_bench.setup.doctor.diagnosis import (

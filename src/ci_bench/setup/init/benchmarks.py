@@ -6,9 +6,9 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from ci_bench.measure.discovery.pytest_files import NATIVE_NAME, TEST_NAMES, PytestFiles
 from ci_bench.setup.init.sources import Sources, frameworks_imported
 from ci_bench.worker.folders import benchmark_folder
+from ci_bench.worker.kinds.pytest.files import NATIVE_NAME, TEST_NAMES, PytestFiles
 
 _API_IMPORT = re.compile(r"^[ \t]*(from|import)[ \t]+ci_bench\b", re.MULTILINE)
 _DEFINES_TESTS = re.compile(r"^((async +)?def +test|class +Test)", re.MULTILINE)

@@ -7,7 +7,7 @@ from ci_bench.config.project import OWN_FILE, SHARED_FILE, Project
 from ci_bench.config.settings import Settings
 from ci_bench.errors import InfrastructureError, UsageError
 from ci_bench.git.repository import Repository
-from ci_bench.measure.discovery.inventory import FRAMEWORKS
+from ci_bench.measure.listing import FRAMEWORKS
 from ci_bench.setup.init.benchmarks import Benchmarks, find_benchmarks
 from ci_bench.setup.init.default_branch import DefaultBranch, find_default_branch
 from ci_bench.setup.init.installation import Installation

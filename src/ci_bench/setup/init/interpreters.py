@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ci_bench.errors import UsageError
-from ci_bench.measure.processes.interpreter import START_TIMEOUT, locate_python, worker_environment
+from ci_bench.measure.interpreter import START_TIMEOUT, locate_python, worker_environment
 from ci_bench.setup.init.sources import environments_in
 
 _QUESTION = """

@@ -1,13 +1,140 @@
 """The `benchmark` fixture, as tests written for pytest-benchmark know it."""
 
+import statistics
 import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from time import perf_counter
+from types import SimpleNamespace
 from typing import Any, NoReturn
 
 import pytest
 
-from ci_bench.worker.kinds.pytest.stats import Stats, summarise
-from ci_bench.worker.kinds.pytest.target import Rounds, Target
+from ci_bench.api import Call
+
+
+class Stats(SimpleNamespace):
+    """Its entries, and those of its `stats`, can also be read by key."""
+
+    def __getitem__(self, key: str) -> Any:
+        return self.as_dict()[key]
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self.as_dict().get(key, default)
+
+    def as_dict(self) -> dict[str, Any]:
+        return vars(self) | vars(getattr(self, "stats", self))
+
+
+def summarise(seconds: Sequence[float]) -> Stats:
+    data = list(seconds)
+    mean = statistics.fmean(data)
+    enough = data if len(data) > 1 else data * 2
+    q1, median, q3 = statistics.quantiles(enough, method="inclusive")
+    stddev = statistics.stdev(enough)
+    fence = 1.5 * (q3 - q1)
+    usual = [one for one in data if q1 - fence <= one <= q3 + fence]
+    stddev_outliers = sum(abs(one - mean) > stddev for one in data)
+    return Stats(
+        data=data,
+        sorted_data=sorted(data),
+        rounds=len(data),
+        total=sum(data),
+        min=min(data),
+        max=max(data),
+        mean=mean,
+        stddev=stddev,
+        median=median,
+        q1=q1,
+        q3=q3,
+        iqr=q3 - q1,
+        ld15iqr=min(usual),
+        hd15iqr=max(usual),
+        iqr_outliers=len(data) - len(usual),
+        stddev_outliers=stddev_outliers,
+        outliers=f"{stddev_outliers};{len(data) - len(usual)}",
+        ops=1 / mean if mean else 0,
+    )
+
+
+@dataclass(frozen=True)
+class Rounds:
+    """How often `pedantic` was told to call."""
+
+    timed: int
+    warm_up: int
+    iterations: int
+
+
+@dataclass
+class Target:
+    function: Callable[..., Any]
+    args: Sequence[Any]
+    kwargs: Mapping[str, Any]
+    setup: Callable[[], Any] | None = None
+    teardown: Callable[..., object] | None = None
+    rounds: Rounds | None = None
+    seconds: list[float] = field(default_factory=list)
+    """For one call, in each sample."""
+
+    def __post_init__(self) -> None:
+        self._has_arguments = bool(self.args or self.kwargs)
+        self._calls_left: int | None = None  # In this round. None between rounds.
+
+    def as_call(self) -> Call:
+        if not (self.setup or self.teardown):
+            return Call(self.function, args=tuple(self.args), kwargs=self.kwargs)
+        return Call(self._call, reset=self._make_ready, teardown=self._end_round)
+
+    def call_once(self) -> Any:
+        return self._round(1)
+
+    def call_as_written(self) -> Any:
+        """Exactly as often as pytest-benchmark would."""
+        assert self.rounds
+        for _ in range(self.rounds.warm_up):
+            self._round(self.rounds.iterations)
+        self.seconds.clear()
+        for _ in range(self.rounds.timed):
+            result = self._round(self.rounds.iterations, timed=True)
+        return result if self.rounds.iterations == 1 else self._round(1)
+
+    def _round(self, calls: int, *, timed: bool = False) -> Any:
+        self._begin_round()
+        started = perf_counter()
+        for _ in range(calls):
+            result = self._call()
+        if timed or not self.seconds:
+            self.seconds.append((perf_counter() - started) / calls)
+        self._end_round()
+        return result
+
+    def _call(self) -> Any:
+        return self.function(*self.args, **self.kwargs)
+
+    def _make_ready(self) -> object:
+        """Returns the arguments, so that lazy ones are computed before the clock starts."""
+        if not self._calls_left:
+            self._begin_round()
+        assert self._calls_left
+        self._calls_left -= 1
+        return self.args, self.kwargs
+
+    def _begin_round(self) -> None:
+        self._end_round()
+        if self.setup and (made := self.setup()):
+            if self._has_arguments:
+                raise TypeError("pedantic takes no args or kwargs if its setup returns them")
+            self.args, self.kwargs = made
+        self._calls_left = self.rounds.iterations if self.rounds else 1
+
+    def _end_round(self) -> None:
+        under_way, self._calls_left = self._calls_left is not None, None
+        if under_way and self.teardown:
+            self.teardown(*self.args, **self.kwargs)
+        if not self._has_arguments:
+            self.args, self.kwargs = (), {}  # Or two rounds' arguments would be in memory at once.
+
 
 Measure = Callable[[Target], Any]
 """Calls the target, and returns what the test is to get."""

@@ -8,7 +8,7 @@ from importlib import metadata
 from _pytest.config import default_plugins
 
 from ci_bench.worker.imports import is_installed
-from ci_bench.worker.kinds.pytest.stand_in import REPLACED
+from ci_bench.worker.kinds.pytest.options import REPLACED
 
 
 def _import_plugins() -> None:

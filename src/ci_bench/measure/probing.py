@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ci_bench.measure.devices.health import watching
+from ci_bench.measure.interpreter import START_TIMEOUT
 from ci_bench.measure.locks import device_lock, lock_folder
-from ci_bench.measure.processes.interpreter import START_TIMEOUT
-from ci_bench.measure.processes.side import Side
-from ci_bench.measure.processes.worker import Stopped, Worker
+from ci_bench.measure.pool import Side
 from ci_bench.measure.progress import Progress
+from ci_bench.measure.worker import Stopped, Worker
 from ci_bench.model.run import Failure, Fingerprint
 from ci_bench.worker.backends import BACKENDS
 

@@ -12,8 +12,8 @@ from ci_bench.worker.backends import BACKENDS, require_known
 from ci_bench.worker.folders import benchmark_folder
 from ci_bench.worker.helper_modules import HelperModules
 from ci_bench.worker.imports import ScratchCachedLoader
-from ci_bench.worker.kinds.native.built_in import is_built_in, suite_hashes, suite_module
-from ci_bench.worker.kinds.native.parameters import (
+from ci_bench.worker.kinds.built_in import is_built_in, suite_hashes, suite_module
+from ci_bench.worker.parameters import (
     Sweep,
     axes_of,
     case_id,

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from ci_bench.judge.paired import weigh
 from ci_bench.judge.rule import Policy
 from ci_bench.judge.sequential import SequentialTest
-from ci_bench.measure.timing.case_state import CaseState
+from ci_bench.measure.case_state import CaseState
 
 MOST_SET_UPS = 6
 _PAIRS_FOR_EACH_FURTHER_SET_UP = 5

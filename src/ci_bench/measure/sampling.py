@@ -7,16 +7,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from ci_bench.measure.case_state import CaseState
 from ci_bench.measure.devices.memory import fits_twice
-from ci_bench.measure.discovery.inventory import SHORTEST_IMPORT_TIMEOUT
+from ci_bench.measure.inspection import Inspection
+from ci_bench.measure.interpreter import START_TIMEOUT
+from ci_bench.measure.listing import SHORTEST_IMPORT_TIMEOUT
 from ci_bench.measure.outputs.parts import Output
-from ci_bench.measure.processes.interpreter import START_TIMEOUT
-from ci_bench.measure.processes.side import Side
-from ci_bench.measure.processes.worker import Stopped, Worker, ask_all
-from ci_bench.measure.timing.case_state import CaseState
-from ci_bench.measure.timing.inspection import Inspection
-from ci_bench.measure.timing.sampling_plan import SamplingPlan
-from ci_bench.measure.timing.worker_group import WorkerGroup
+from ci_bench.measure.plan import SamplingPlan
+from ci_bench.measure.pool import Side, WorkerGroup
+from ci_bench.measure.worker import Stopped, Worker, ask_all
 from ci_bench.model.run import MetricSpec, ProcessSamples
 from ci_bench.worker.placement import current_core
 from ci_bench.worker.protocol import Message

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from ci_bench.measure.processes.worker import Stop
-from ci_bench.measure.timing.case_state import CaseState, TrackRecord, Version
+from ci_bench.measure.case_state import CaseState, TrackRecord, Version
+from ci_bench.measure.worker import Stop
 from ci_bench.model.run import Failure
 
 Solo = Callable[[Version | None], Stop | None]

@@ -8,21 +8,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
-from ci_bench.measure.processes.side import Side
-from ci_bench.measure.processes.worker import Stop, Stopped
+from ci_bench.measure.case_state import CaseState, Version, companies
+from ci_bench.measure.inspection import Inspection, Inspector
+from ci_bench.measure.plan import MOST_SET_UPS, SamplingPlan
+from ci_bench.measure.pool import Side, WorkerGroup
 from ci_bench.measure.progress import Progress
-from ci_bench.measure.timing.case_state import CaseState, Version, companies
-from ci_bench.measure.timing.inspection import Inspection, Inspector
-from ci_bench.measure.timing.sampling import (
+from ci_bench.measure.retries import Triage, share_collision
+from ci_bench.measure.sampling import (
     Audit,
     DoesNotFitTwice,
     InspectionFailed,
     Visit,
     Visited,
 )
-from ci_bench.measure.timing.sampling_plan import MOST_SET_UPS, SamplingPlan
-from ci_bench.measure.timing.triage import Triage, share_collision
-from ci_bench.measure.timing.worker_group import WorkerGroup
+from ci_bench.measure.worker import Stop, Stopped
 from ci_bench.model.run import Measurement, OutputCheck
 
 _DEAR_START_SECONDS = 1.0

@@ -6,8 +6,8 @@ Whatever could be either is judged: on base, head's copy of a library would hide
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
-from ci_bench.measure.discovery.pytest_files import PytestFiles
 from ci_bench.worker.folders import folder_of_tests, is_test_module_near, own_folders
+from ci_bench.worker.kinds.pytest.files import PytestFiles
 
 _FOR_TESTS = ("tests", "test", "testdata", "test_data")
 

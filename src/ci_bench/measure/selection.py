@@ -9,10 +9,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from ci_bench.errors import UsageError
-from ci_bench.measure.discovery.pytest_files import NATIVE_NAME, PytestFiles
 from ci_bench.model.run import Case
-from ci_bench.worker.kinds.native.built_in import is_built_in, suite_file
-from ci_bench.worker.kinds.native.parameters import Sweep
+from ci_bench.worker.kinds.built_in import is_built_in, suite_file
+from ci_bench.worker.kinds.pytest.files import NATIVE_NAME, PytestFiles
+from ci_bench.worker.parameters import Sweep
 
 _SIZES = ("small", "full")
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from ci_bench.measure.discovery.inventory import Listing
-from ci_bench.measure.processes.worker import Stop
+from ci_bench.measure.listing import Listing
+from ci_bench.measure.worker import Stop
 from ci_bench.model.run import Failure, Measurement
 
 Version = Literal["head", "own"]

@@ -5,19 +5,27 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ci_bench.measure.discovery.positions import Likeness
-from ci_bench.measure.discovery.pytest_files import PytestFiles
-from ci_bench.measure.processes.interpreter import START_TIMEOUT
-from ci_bench.measure.processes.side import Side
-from ci_bench.measure.processes.worker import Stop, Stopped, Worker
+from ci_bench.measure.interpreter import START_TIMEOUT
+from ci_bench.measure.pool import Side
+from ci_bench.measure.worker import Stop, Stopped, Worker
 from ci_bench.model.run import Case, Failure, Measurement
 from ci_bench.worker.backends import BACKENDS
-from ci_bench.worker.kinds.native.built_in import is_built_in
+from ci_bench.worker.kinds.built_in import is_built_in
+from ci_bench.worker.kinds.pytest.files import PytestFiles
 from ci_bench.worker.protocol import Message
 
 SHORTEST_IMPORT_TIMEOUT = 20
 FRAMEWORKS = ("torch", "mlx")
 PYTEST_SUPPORT = "ci_bench.worker.kinds.pytest.preloaded"
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """Of the values that such an id stands for."""
+
+    digest: str
+    is_plain: bool
+    """Numbers and text alone, so that any difference is one of meaning."""
 
 
 @dataclass(frozen=True)

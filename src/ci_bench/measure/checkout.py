@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from ci_bench.measure.timing.case_state import Version
+from ci_bench.measure.case_state import Version
 
 
 class Overlay:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from ci_bench.config.project import Project
 from ci_bench.git.command import git
-from ci_bench.measure.checkouts.benchmark_code import BenchmarkCode
-from ci_bench.measure.checkouts.overlay import Overlay
+from ci_bench.measure.benchmark_code import BenchmarkCode
+from ci_bench.measure.checkout import Overlay
 
 
 @dataclass(frozen=True)

@@ -6,21 +6,21 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from ci_bench.errors import UsageError
-from ci_bench.measure.devices.probing import Devices, candidates, probe
-from ci_bench.measure.discovery.inventory import FRAMEWORKS, Inventory, Listing, take_inventory
-from ci_bench.measure.discovery.placement import with_guesses
-from ci_bench.measure.discovery.pytest_files import NATIVE_NAME
-from ci_bench.measure.discovery.pytest_survey import (
+from ci_bench.measure.listing import FRAMEWORKS, Inventory, Listing, take_inventory
+from ci_bench.measure.placement import (
     note_unused_backends,
     place_tests,
     require_pytest_starts,
+    with_guesses,
 )
-from ci_bench.measure.discovery.selection import Selection
-from ci_bench.measure.processes.side import Side
+from ci_bench.measure.pool import Side
+from ci_bench.measure.probing import Devices, candidates, probe
 from ci_bench.measure.progress import Progress
+from ci_bench.measure.selection import Selection
 from ci_bench.model.run import Case, Measurement, Series, name_some
 from ci_bench.worker.backends import BACKENDS
-from ci_bench.worker.kinds.native.built_in import is_built_in
+from ci_bench.worker.kinds.built_in import is_built_in
+from ci_bench.worker.kinds.pytest.files import NATIVE_NAME
 
 _LEFT_OUT = "; pytest's options leave out {}, which --pytest-args can overrule"
 

@@ -13,8 +13,8 @@ from typing import TextIO
 from ci_bench.config.project import Project
 from ci_bench.errors import InfrastructureError
 from ci_bench.git.export import export
+from ci_bench.measure.interpreter import default_python, without_tokens
 from ci_bench.measure.locks import try_to_lock, wait_for_lock
-from ci_bench.measure.processes.interpreter import default_python, without_tokens
 from ci_bench.measure.progress import Progress
 
 

@@ -10,9 +10,9 @@ from pathlib import Path, PurePosixPath
 
 from ci_bench.errors import UsageError
 from ci_bench.git.repository import Repository
-from ci_bench.measure.checkouts.build import BaseUnusable
-from ci_bench.measure.processes.interpreter import START_TIMEOUT
-from ci_bench.measure.processes.side import Side
+from ci_bench.measure.build import BaseUnusable
+from ci_bench.measure.interpreter import START_TIMEOUT
+from ci_bench.measure.pool import Side
 from ci_bench.worker.imports import PACKAGE_FOLDERS, source_within
 
 _VERSION_FILES = {"_version.py", "version.py", "__version__.py"}

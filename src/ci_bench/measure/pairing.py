@@ -1,19 +1,43 @@
 """Matching head's cases with base's, before anything is timed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ci_bench.measure.checkouts.build import BaseUnusable
-from ci_bench.measure.checkouts.overlay import Overlay
-from ci_bench.measure.checkouts.provenance import Provenance
-from ci_bench.measure.devices.probing import Devices, probe
-from ci_bench.measure.discovery.inventory import Inventory, Placement, take_inventory
-from ci_bench.measure.discovery.placement import place, with_guesses, with_placements
-from ci_bench.measure.discovery.positions import Likeness, ids_with_other_values
-from ci_bench.measure.discovery.survey import Survey
-from ci_bench.measure.processes.side import Side
-from ci_bench.measure.timing.case_state import CaseState
+from ci_bench.measure.build import BaseUnusable
+from ci_bench.measure.case_state import CaseState
+from ci_bench.measure.checkout import Overlay
+from ci_bench.measure.listing import Inventory, Likeness, Placement, take_inventory
+from ci_bench.measure.placement import place, with_guesses, with_placements
+from ci_bench.measure.pool import Side
+from ci_bench.measure.probing import Devices, probe
+from ci_bench.measure.provenance import Provenance
+from ci_bench.measure.survey import Survey
 from ci_bench.model.run import Measurement
+
+
+def ids_with_other_values(head: Mapping[str, Likeness], base: Mapping[str, Likeness]) -> set[str]:
+    """By case id. Both sides were listed from head's test files."""
+    head_lists, base_lists = _by_test(head), _by_test(base)
+
+    def has_shifted(case_id: str) -> bool:
+        new, old = head[case_id], base[case_id]
+        news, olds = head_lists[_test_of(case_id)], base_lists[_test_of(case_id)]
+        has_moved = new in olds or old in news or len(news) != len(olds)
+        return new != old and (new.is_plain or has_moved)
+
+    return set(filter(has_shifted, head.keys() & base.keys()))
+
+
+def _by_test(side: Mapping[str, Likeness]) -> dict[str, set[Likeness]]:
+    lists: dict[str, set[Likeness]] = {}
+    for case_id, likeness in side.items():
+        lists.setdefault(_test_of(case_id), set()).add(likeness)
+    return lists
+
+
+def _test_of(case_id: str) -> str:
+    file, _, title = case_id.partition("::")
+    return f"{file}::{title.partition('[')[0]}"
 
 
 @dataclass(frozen=True)

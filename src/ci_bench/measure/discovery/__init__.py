@@ -1,1 +1,0 @@
-"""What there is to measure, on head and on base."""

@@ -1,1 +1,0 @@
-"""The controller's end of launchers and workers."""

@@ -1,1 +1,0 @@
-"""Giving cases their turns in fresh workers, until each is settled."""
