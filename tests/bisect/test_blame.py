@@ -2,12 +2,11 @@
 
 import math
 
-from ci_bench.bisect.blame import Blame
 from ci_bench.bisect.lineage import Lineage
 from ci_bench.bisect.model import Reading
+from ci_bench.bisect.search import Blame
 from ci_bench.git.repository import Repository
-from ci_bench.judge.estimate import Estimate
-from ci_bench.judge.rule import decide
+from ci_bench.judge.rule import Estimate, decide
 
 
 class FileCounter:

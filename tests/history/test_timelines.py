@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from ci_bench.errors import UsageError
+from ci_bench.history.changes import recent_regressions
 from ci_bench.history.command import Filters
-from ci_bench.history.groups import recent_regressions
 from ci_bench.model.run import MetricSpec
 from tests.history.series import daily_runs, history_of, noisy, record, run_on_day
 from tests.store.runs import commit_id, failed, failed_import, measured

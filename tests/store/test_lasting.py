@@ -11,7 +11,7 @@ import pytest
 
 from benchmarks.big_store import make_store
 from ci_bench.git.command import git
-from ci_bench.history.readings import Readings
+from ci_bench.history.points import Readings
 from ci_bench.model.files import read_run, serialise
 from ci_bench.model.run import Caveat
 from ci_bench.model.summary import Summary
@@ -29,7 +29,7 @@ KILLED_AT_EVERY_STEP = """
 import itertools, os, resource, signal, sys
 from pathlib import Path
 from ci_bench.store.pruning import plan_pruning
-from ci_bench.history.readings import Readings
+from ci_bench.history.points import Readings
 from ci_bench.store.store import open_store
 from ci_bench.model.files import read_run
 

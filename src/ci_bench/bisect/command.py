@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from ci_bench.bisect.blame import Blame
 from ci_bench.bisect.lineage import Lineage
 from ci_bench.bisect.model import (
     Answer,
@@ -14,7 +13,7 @@ from ci_bench.bisect.model import (
 )
 from ci_bench.bisect.pairs import PairedGauge, Pairs, SearchProgress, stoppage
 from ci_bench.bisect.revisions import Revisions
-from ci_bench.bisect.search import Unusable
+from ci_bench.bisect.search import Blame, Unusable
 from ci_bench.check.request import Request, base_settings
 from ci_bench.config.settings import Settings
 from ci_bench.errors import InfrastructureError, UsageError

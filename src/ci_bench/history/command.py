@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from ci_bench.check.request import policy_of
 from ci_bench.config.project import Project
 from ci_bench.errors import UsageError
-from ci_bench.history.changes import analyse_with_footprints
-from ci_bench.history.groups import group_changes
+from ci_bench.history.changes import analyse_with_footprints, group_changes
 from ci_bench.history.order import order_commits
-from ci_bench.history.points import plain_timelines
-from ci_bench.history.readings import Readings
+from ci_bench.history.points import Readings, plain_timelines
 from ci_bench.history.timeline import History
 from ci_bench.measure.selection import Selection
 from ci_bench.model.run import Caveat, Series, name_some

@@ -9,8 +9,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ci_bench.judge.estimate import combine
-from ci_bench.judge.rule import Policy
+from ci_bench.judge.rule import Policy, combine
 from ci_bench.judge.sequential import matched_processes, other_work
 from ci_bench.model.comparison import MeasureVerdict, Verdict
 from ci_bench.model.measures import PAIRS_TO_CONFIRM, reading, readings, smallest_change

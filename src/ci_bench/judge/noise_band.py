@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import fmean, median, quantiles
 
-from ci_bench.judge.estimate import Estimate
+from ci_bench.judge.rule import Estimate
 
 RUNS_FOR_OWN_NOISE = 5
 _RUNS_FOR_LEVEL = 5

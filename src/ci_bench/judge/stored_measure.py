@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ci_bench.judge.estimate import Estimate
 from ci_bench.judge.noise_band import (
     RUNS_FOR_OWN_NOISE,
     Band,
@@ -12,7 +11,7 @@ from ci_bench.judge.noise_band import (
     largest_spike,
     measured_band,
 )
-from ci_bench.judge.rule import decide
+from ci_bench.judge.rule import Estimate, decide
 from ci_bench.judge.zero import judge_stored_zero
 from ci_bench.model.comparison import MeasureVerdict
 from ci_bench.model.run import Measurement, MetricSpec, finite_median

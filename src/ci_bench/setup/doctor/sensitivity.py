@@ -5,8 +5,7 @@ import math
 import random
 from collections.abc import Sequence
 
-from ci_bench.judge.estimate import typical_log_ratio, usable_rounds
-from ci_bench.judge.rule import FALSE_ALARM_RATE
+from ci_bench.judge.rule import FALSE_ALARM_RATE, typical_log_ratio, usable_rounds
 from ci_bench.judge.sequential import SequentialTest
 from ci_bench.model.run import Measurement, ProcessSamples
 
