@@ -11,9 +11,9 @@ from ci_bench.model.comparison import (
     Row,
     StoredBaseline,
 )
+from ci_bench.model.record import Caveat
 from ci_bench.model.run import (
     Case,
-    Caveat,
     Failure,
     Measurement,
     MetricSpec,

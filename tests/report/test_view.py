@@ -4,7 +4,8 @@ from datetime import timedelta
 import pytest
 
 from ci_bench.errors import ExitStatus, UsageError
-from ci_bench.model.run import Caveat, Measurement
+from ci_bench.model.record import Caveat
+from ci_bench.model.run import Measurement
 from ci_bench.report.view import build_report
 from tests.report.results import (
     BASE,

@@ -13,7 +13,7 @@ from benchmarks.big_store import make_store
 from ci_bench.git.command import git
 from ci_bench.history.points import Readings
 from ci_bench.model.files import read_run, serialise
-from ci_bench.model.run import Caveat
+from ci_bench.model.record import Caveat
 from ci_bench.model.summary import Summary
 from ci_bench.store import branch
 from ci_bench.store.baseline import WINDOW, find_baseline

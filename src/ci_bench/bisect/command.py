@@ -24,7 +24,8 @@ from ci_bench.measure.base_run import changed_pins
 from ci_bench.measure.build import BaseUnusable
 from ci_bench.measure.survey import Survey, survey
 from ci_bench.model.comparison import MeasureVerdict
-from ci_bench.model.run import Measurement, name_some
+from ci_bench.model.record import name_some
+from ci_bench.model.run import Measurement
 from ci_bench.report.wording import change, short_commit
 
 MOST_SEARCHES = 10

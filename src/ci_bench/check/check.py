@@ -17,7 +17,8 @@ from ci_bench.measure.selection import Selection
 from ci_bench.measure.session import Session
 from ci_bench.measure.survey import Survey
 from ci_bench.model.comparison import Comparison, Row
-from ci_bench.model.run import Caveat, Run
+from ci_bench.model.record import Caveat
+from ci_bench.model.run import Run
 from ci_bench.model.summary import Baseline
 from ci_bench.store.baseline import baseline_before_upgrade, find_baseline
 from ci_bench.store.store import open_store

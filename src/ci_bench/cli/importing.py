@@ -90,7 +90,7 @@ def _tell_of_history(history: "StoredHistory") -> None:
 
 
 def _tell_of_run(kept: "KeptRun", output: Path | None) -> None:
-    from ci_bench.model.run import name_some
+    from ci_bench.model.record import name_some
     from ci_bench.report.wording import counted
 
     run = kept.run

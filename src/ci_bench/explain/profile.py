@@ -1,7 +1,7 @@
 """Where one side's time goes in one case. Only the explanation that comes of it is saved."""
 
 from ci_bench.model.comparison import CauseKind, Location
-from ci_bench.model.run import Record
+from ci_bench.model.record import Record
 
 
 class Site(Record):

@@ -9,7 +9,7 @@ from ci_bench.explain.profiling import Profiles, profile_trials
 from ci_bench.measure.case_state import CaseState
 from ci_bench.measure.session import Sides
 from ci_bench.model.comparison import Row
-from ci_bench.model.run import Caveat, caveats_naming
+from ci_bench.model.record import Caveat, caveats_naming
 from ci_bench.worker.backends import BACKENDS
 
 _FAILED = "There is no explanation, since profiling failed: {}."

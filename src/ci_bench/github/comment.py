@@ -16,7 +16,8 @@ from ci_bench.github.destination import KEY
 from ci_bench.github.job import Label
 from ci_bench.github.pull_request import READING_PULLS
 from ci_bench.judge.acceptance import Slowdowns
-from ci_bench.model.run import CommitId, Record
+from ci_bench.model.record import Record
+from ci_bench.model.run import CommitId
 
 
 class Acceptance(Record):

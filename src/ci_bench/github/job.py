@@ -14,7 +14,8 @@ from pydantic import AwareDatetime, ValidationError
 
 from ci_bench.errors import InfrastructureError, UsageError
 from ci_bench.model.files import read_limited
-from ci_bench.model.run import CommitId, Record
+from ci_bench.model.record import Record
+from ci_bench.model.run import CommitId
 
 
 class EventRepository(Record):

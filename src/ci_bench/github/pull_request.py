@@ -3,7 +3,7 @@
 from ci_bench.github.api import Api, Purpose
 from ci_bench.github.destination import State
 from ci_bench.github.job import PullRequest, WorkflowRun
-from ci_bench.model.run import Record
+from ci_bench.model.record import Record
 from ci_bench.report.wording import one_line
 
 READING_PULLS = Purpose("read the pull request", "pull-requests: read")

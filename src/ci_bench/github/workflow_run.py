@@ -10,7 +10,7 @@ from ci_bench.errors import UsageError
 from ci_bench.github.api import TIMEOUT_SECONDS, Api, Purpose
 from ci_bench.github.artifacts import MOST_PACKED_BYTES, too_large, unpack
 from ci_bench.github.job import WorkflowRun
-from ci_bench.model.run import Record
+from ci_bench.model.record import Record
 
 READING_RUNS = Purpose("read the workflow run", "actions: read")
 # A fork writes its own workflow, and must not use up the repository's requests.

@@ -11,7 +11,8 @@ from ci_bench.history.order import order_commits
 from ci_bench.history.points import Readings, plain_timelines
 from ci_bench.history.timeline import History
 from ci_bench.measure.selection import Selection
-from ci_bench.model.run import Caveat, Series, name_some
+from ci_bench.model.record import Caveat, name_some
+from ci_bench.model.run import Series
 from ci_bench.store.store import open_store
 
 

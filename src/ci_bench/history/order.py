@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ci_bench.git.command import GitError, git
 from ci_bench.git.repository import Repository
-from ci_bench.model.run import Caveat, caveats_naming
+from ci_bench.model.record import Caveat, caveats_naming
 
 # Whatever is checked out, one of these is usually the branch that the store follows. In a tie the
 # first wins: beside a newer local commit, runs that were not fetched yet would seem to be lost.

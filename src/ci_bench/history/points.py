@@ -12,15 +12,8 @@ from numpy.typing import NDArray
 from ci_bench.history.change_points.noise import Floats
 from ci_bench.history.order import Order, Recorded
 from ci_bench.history.timeline import Break, Timeline
-from ci_bench.model.run import (
-    Case,
-    Caveat,
-    Failure,
-    MetricSpec,
-    Series,
-    caveats_naming,
-    finite_median,
-)
+from ci_bench.model.record import Caveat, caveats_naming
+from ci_bench.model.run import Case, Failure, MetricSpec, Series, finite_median
 from ci_bench.model.summary import SeriesSummary, Summary, fingerprint_change
 from ci_bench.store.store import first_few
 

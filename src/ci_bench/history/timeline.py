@@ -7,7 +7,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ci_bench.model.run import Case, Caveat, Failure, MetricSpec
+from ci_bench.model.record import Caveat
+from ci_bench.model.run import Case, Failure, MetricSpec
 
 ChangeKind = Literal["step", "drift"]
 Cause = Literal["commit", "fingerprint", "benchmark", "environment"]

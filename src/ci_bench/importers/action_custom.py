@@ -12,7 +12,7 @@ from ci_bench.importers.foreign_run import Benchmark, ForeignRun, Hints, Measure
 from ci_bench.importers.refusal import quoted
 from ci_bench.importers.text import Items, Name, checked
 from ci_bench.importers.units import Unit, own_unit
-from ci_bench.model.run import name_some
+from ci_bench.model.record import name_some
 
 TOOL = "github-action-benchmark"
 

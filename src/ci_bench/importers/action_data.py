@@ -21,7 +21,8 @@ from ci_bench.importers.refusal import (
 from ci_bench.importers.rows import ForeignHistory, Row, Value
 from ci_bench.importers.text import Items, Name, checked
 from ci_bench.importers.units import Unit, is_ambiguous, known_unit, own_unit
-from ci_bench.model.run import CommitPrefix, name_some
+from ci_bench.model.record import name_some
+from ci_bench.model.run import CommitPrefix
 
 # With these tools the user has said which way is better.
 _CHOSEN_HIGHER = {"customBiggerIsBetter": True, "customSmallerIsBetter": False}

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 from ci_bench.importers.refusal import Refusal, quoted
 from ci_bench.importers.units import Unit, is_ambiguous, known_unit, normalised, own_unit
-from ci_bench.model.run import name_some
+from ci_bench.model.record import name_some
 
 NO_DIRECTION = "its unit does not say which way is better"
 """Why a benchmark is skipped, where that holds for all of its values."""

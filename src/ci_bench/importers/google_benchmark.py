@@ -19,7 +19,8 @@ from ci_bench.importers.foreign_run import (
 from ci_bench.importers.refusal import quoted
 from ci_bench.importers.text import Items, Name, checked, has_benchmarks
 from ci_bench.importers.units import Unit, known_unit
-from ci_bench.model.run import Failure, MetricSpec, name_some
+from ci_bench.model.record import name_some
+from ci_bench.model.run import Failure, MetricSpec
 
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
 # Before version 1.5, only its name told an aggregate from a repetition.

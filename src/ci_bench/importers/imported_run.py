@@ -16,7 +16,8 @@ from ci_bench.importers.measurements import measurements_of
 from ci_bench.importers.refusal import quoted
 from ci_bench.importers.rows import NO_PLACE
 from ci_bench.model.files import serialise
-from ci_bench.model.run import Caveat, Fingerprint, Run, name_some
+from ci_bench.model.record import Caveat, name_some
+from ci_bench.model.run import Fingerprint, Run
 
 _WHOLE_ID = re.compile(r"[0-9a-f]{40}([0-9a-f]{24})?")
 _ID = re.compile(r"[0-9a-f]{4,64}")

@@ -12,7 +12,8 @@ from ci_bench.importers.foreign_run import Benchmark, ForeignRun
 from ci_bench.importers.refusal import nothing_measured, quoted, unusable_warnings
 from ci_bench.importers.rows import NO_PLACE
 from ci_bench.importers.units import Unit
-from ci_bench.model.run import Case, Measurement, ProcessSamples, name_some
+from ci_bench.model.record import name_some
+from ci_bench.model.run import Case, Measurement, ProcessSamples
 
 
 def measurements_of(runs: Sequence[ForeignRun]) -> tuple[list[Measurement], list[str]]:

@@ -5,7 +5,8 @@ import math
 from collections.abc import Iterator, Sequence
 
 from ci_bench.model.comparison import Comparison, MeasureVerdict, MetricVerdict, Row
-from ci_bench.model.run import Record, Run
+from ci_bench.model.record import Record
+from ci_bench.model.run import Run
 
 # They are kept in the comment, which has a size limit.
 MOST_LIMITS = 200

@@ -4,15 +4,8 @@ from collections.abc import Sequence
 
 from ci_bench.model.comparison import Row
 from ci_bench.model.measures import PAIRS_TO_CONFIRM
-from ci_bench.model.run import (
-    Caveat,
-    DifferenceKind,
-    Failure,
-    Measurement,
-    OutputCheck,
-    OutputDifference,
-    caveats_naming,
-)
+from ci_bench.model.record import Caveat, caveats_naming
+from ci_bench.model.run import DifferenceKind, Failure, Measurement, OutputCheck, OutputDifference
 from ci_bench.worker.outputs import MOST_BYTES, MOST_NESTING, MOST_PARTS
 
 _GRAVEST_FIRST: tuple[DifferenceKind, ...] = ("shape", "non-finite", "values")

@@ -16,15 +16,8 @@ from ci_bench.judge.rule import Policy
 from ci_bench.judge.sequential import SequentialTest
 from ci_bench.judge.stored import stored_baseline
 from ci_bench.model.comparison import MeasureVerdict, Row
-from ci_bench.model.run import (
-    Caveat,
-    Measurement,
-    MetricSpec,
-    Run,
-    Series,
-    SeriesKey,
-    caveats_naming,
-)
+from ci_bench.model.record import Caveat, caveats_naming
+from ci_bench.model.run import Measurement, MetricSpec, Run, Series, SeriesKey
 from ci_bench.model.summary import Baseline, fingerprint_change
 
 

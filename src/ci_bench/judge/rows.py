@@ -5,16 +5,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from ci_bench.judge.rule import Policy
 from ci_bench.model.comparison import Comparison, MeasureVerdict, MetricVerdict, Row, Verdict
 from ci_bench.model.measures import footprint_specs, readings
-from ci_bench.model.run import (
-    Caveat,
-    Measurement,
-    MetricSpec,
-    Run,
-    Series,
-    SeriesKey,
-    caveats_naming,
-    finite_median,
-)
+from ci_bench.model.record import Caveat, caveats_naming
+from ci_bench.model.run import Measurement, MetricSpec, Run, Series, SeriesKey, finite_median
 
 INTERRUPTED = "the run was interrupted before it was measured"
 _GRAVITY = {"slower": 0, "faster": 1, "unclear": 2, "same": 3}

@@ -33,17 +33,8 @@ from ci_bench.judge.stored_measure import (
 )
 from ci_bench.judge.zero import is_worse_without_ratio
 from ci_bench.model.comparison import Comparison, MeasureVerdict, Row, StoredBaseline
-from ci_bench.model.run import (
-    Caveat,
-    Failure,
-    Measurement,
-    MetricSpec,
-    Run,
-    Series,
-    SeriesKey,
-    caveats_naming,
-    name_some,
-)
+from ci_bench.model.record import Caveat, caveats_naming, name_some
+from ci_bench.model.run import Failure, Measurement, MetricSpec, Run, Series, SeriesKey
 from ci_bench.model.summary import (
     Baseline,
     Observation,

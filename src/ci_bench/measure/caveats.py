@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 
 from ci_bench.measure.case_state import CaseState
 from ci_bench.measure.survey import Survey
-from ci_bench.model.run import Caveat, caveats_naming, name_some
+from ci_bench.model.record import Caveat, caveats_naming, name_some
 
 
 def measuring_caveats(

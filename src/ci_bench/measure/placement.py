@@ -9,7 +9,8 @@ from ci_bench.measure.pool import Side
 from ci_bench.measure.probing import Devices, probe
 from ci_bench.measure.progress import Progress
 from ci_bench.measure.worker import Stopped, Worker
-from ci_bench.model.run import Measurement, name_some
+from ci_bench.model.record import name_some
+from ci_bench.model.run import Measurement
 from ci_bench.worker.backends import BACKENDS
 from ci_bench.worker.failures import PytestRefusal
 from ci_bench.worker.protocol import Message

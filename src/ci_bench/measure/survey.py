@@ -17,7 +17,8 @@ from ci_bench.measure.pool import Side
 from ci_bench.measure.probing import Devices, candidates, probe
 from ci_bench.measure.progress import Progress
 from ci_bench.measure.selection import Selection
-from ci_bench.model.run import Case, Measurement, Series, name_some
+from ci_bench.model.record import name_some
+from ci_bench.model.run import Case, Measurement, Series
 from ci_bench.worker.backends import BACKENDS
 from ci_bench.worker.kinds.built_in import is_built_in
 from ci_bench.worker.kinds.pytest.files import NATIVE_NAME

@@ -3,17 +3,8 @@
 import math
 from typing import Literal
 
-from ci_bench.model.run import (
-    Case,
-    Caveat,
-    CommitId,
-    Failure,
-    MetricSpec,
-    OutputDifference,
-    Record,
-    Run,
-    SeriesKey,
-)
+from ci_bench.model.record import Caveat, Record
+from ci_bench.model.run import Case, CommitId, Failure, MetricSpec, OutputDifference, Run, SeriesKey
 
 CauseKind = Literal["operator", "kernel", "primitive", "python"]
 

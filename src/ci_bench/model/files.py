@@ -12,7 +12,8 @@ from pydantic_core import from_json
 
 from ci_bench.errors import UsageError
 from ci_bench.model.comparison import Comparison, head_of
-from ci_bench.model.run import Record, Run
+from ci_bench.model.record import Record
+from ci_bench.model.run import Run
 
 MAX_FILE_BYTES = 256 * 2**20
 

@@ -7,21 +7,16 @@ from collections.abc import Iterable
 from datetime import datetime, timezone
 from typing import Annotated, Literal, NamedTuple
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue, StringConstraints
+from pydantic import AwareDatetime, Field, JsonValue, StringConstraints
 
 from ci_bench.api import OutputRule
+from ci_bench.model.record import Caveat, Record
 
 CommitId = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{40}([0-9a-f]{24})?$")]
 # As another tool wrote it down.
 CommitPrefix = Annotated[str, StringConstraints(pattern=r"^[0-9a-fA-F]{4,64}$")]
 # Stores use it in file names.
 RunId = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{8,64}$")]
-
-
-class Record(BaseModel):
-    """Unknown fields are ignored, so that a format can grow without a new version."""
-
-    model_config = ConfigDict(frozen=True, extra="ignore", ser_json_inf_nan="strings")
 
 
 DifferenceKind = Literal["shape", "non-finite", "values"]
@@ -203,14 +198,6 @@ class Measurement(Series):
         return finite_median(self.process_medians(metric))
 
 
-class Caveat(Record):
-    """Something that the reader should know before trusting the numbers. Plain text."""
-
-    kind: str
-    """Such as `baseline`, `fingerprint`, `policy`, `benchmark`, `device` or `flaky`."""
-    message: str
-
-
 class RunHeader(Record):
     """When, where and of what."""
 
@@ -236,15 +223,3 @@ class Run(RunHeader):
 def finite_median(values: Iterable[float]) -> float | None:
     finite = [value for value in values if math.isfinite(value)]
     return statistics.median(finite) if finite else None
-
-
-def name_some(names: Iterable[str], shown: int = 3) -> str:
-    distinct = list(dict.fromkeys(names))
-    rest = len(distinct) - shown
-    return ", ".join(distinct[:shown]) + (f" and {rest:,} more" if rest > 0 else "")
-
-
-def caveats_naming(kind: str, sentence: str, names: Iterable[str]) -> list[Caveat]:
-    """One caveat, with the names in place of `{}`. None where there are no names."""
-    named = name_some(names)
-    return [Caveat(kind=kind, message=sentence.format(named))] if named else []

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ci_bench.model.measures import footprint_specs, readings
+from ci_bench.model.record import Caveat
 from ci_bench.model.run import (
-    Caveat,
     CommitPrefix,
     Fingerprint,
     Measurement,

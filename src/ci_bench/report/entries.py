@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from ci_bench.model.comparison import MeasureVerdict, MetricVerdict, Row
-from ci_bench.model.run import Failure, name_some
+from ci_bench.model.record import name_some
+from ci_bench.model.run import Failure
 from ci_bench.report import wording
 from ci_bench.report.links import chart_url
 from ci_bench.report.merge import SourcedRow

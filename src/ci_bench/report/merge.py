@@ -7,7 +7,8 @@ from typing import Literal
 
 from ci_bench.judge.rows import unjudged
 from ci_bench.model.comparison import Comparison, Row, head_of
-from ci_bench.model.run import Run, finite_median, name_some
+from ci_bench.model.record import name_some
+from ci_bench.model.run import Run, finite_median
 from ci_bench.report.wording import short_commit
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ci_bench.errors import ExitStatus
 from ci_bench.judge.outcome import exit_status, why_inconclusive
 from ci_bench.model.comparison import Row
-from ci_bench.model.run import name_some
+from ci_bench.model.record import name_some
 from ci_bench.report.counts import Counts, count
 from ci_bench.report.entries import Labels
 from ci_bench.report.merge import Absence, Merged, describe_absences

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ci_bench.model.run import Caveat, Run, Series, SeriesKey, caveats_naming, name_some
+from ci_bench.model.record import Caveat, caveats_naming, name_some
+from ci_bench.model.run import Run, Series, SeriesKey
 from ci_bench.model.summary import (
     Baseline,
     Observation,

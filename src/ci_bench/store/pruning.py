@@ -6,7 +6,7 @@ from datetime import datetime, timedelta, timezone
 from typing import NamedTuple
 
 from ci_bench.config.project import Project
-from ci_bench.model.run import Caveat
+from ci_bench.model.record import Caveat
 from ci_bench.store.store import RUNS, Entry, Store, first_few, open_store
 
 

@@ -12,7 +12,8 @@ from typing import NamedTuple, Protocol
 
 from ci_bench.errors import UsageError
 from ci_bench.model.files import parse, read_limited, serialise, write_whole
-from ci_bench.model.run import Caveat, Run, RunHeader
+from ci_bench.model.record import Caveat
+from ci_bench.model.run import Run, RunHeader
 from ci_bench.model.summary import Summary, summarise
 from ci_bench.store.branch import Branch
 

@@ -11,7 +11,8 @@ from ci_bench.github.action.inputs_outputs import Inputs
 from ci_bench.github.api import Api, Identity, Purpose, connect
 from ci_bench.github.job import Job, announce, write_summary
 from ci_bench.model.comparison import Comparison, head_of
-from ci_bench.model.run import Record, Run
+from ci_bench.model.record import Record
+from ci_bench.model.run import Run
 from ci_bench.store.store import is_branch, open_store
 
 _SUMMARY_SHARE_BYTES = 100_000

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ci_bench.model.run import name_some
+from ci_bench.model.record import name_some
 from ci_bench.report.markdown_text import as_markdown, code
 from ci_bench.report.sweep.tables import Cell, Line, Sweep, Table, sweep_of
 from ci_bench.report.view import Report

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
-from ci_bench.model.run import name_some
+from ci_bench.model.record import name_some
 from ci_bench.report import wording
 from ci_bench.report.entries import Labels
 from ci_bench.report.merge import SourcedRow
