@@ -22,7 +22,7 @@ from ci_bench.git.command import git
 from ci_bench.model.files import serialise
 from ci_bench.model.run import Case, Measurement, Run
 from ci_bench.model.summary import SeriesSummary, summarise
-from ci_bench.store.store import RUNS, SUMMARIES, Entry, digest_runner, open_store
+from ci_bench.store.store import RUNS, SUMMARIES, RunKey, digest_runner, open_store
 
 RUNNER = "gpu-box"
 BRANCH = "ci-bench-data"
@@ -125,7 +125,7 @@ def _files(
     for commit, time, measured in zip(big.commits, times, seconds, strict=True):
         header = {"id": commit[:7:-1], "time": time, "commit": commit, "runner": RUNNER}
         run = Run(**header, fingerprints=FINGERPRINTS, measurements=[])
-        entry = Entry(commit, digest_runner(RUNNER), run.id)
+        entry = RunKey(commit, digest_runner(RUNNER), run.id)
         series = template % tuple(measured.ravel().tolist())
         yield entry.path(RUNS), serialise(run)
         yield entry.path(SUMMARIES), serialise(summarise(run)).replace(b'"series":[]', series)

@@ -4,7 +4,7 @@ import functools
 import math
 import random
 
-from ci_bench.bisect.model import Reading, gives_a_level, gives_verdicts
+from ci_bench.bisect.model import MeasuredChange, gives_a_level, gives_verdicts
 from ci_bench.bisect.search import Unusable, search
 from ci_bench.judge.sequential import SequentialTest
 from ci_bench.model.run import ProcessSamples
@@ -28,7 +28,7 @@ class SimulatedHistory:
 
     def bisect(self, hints=()):
         total = self.judge(self.line[0], self.line[-1])
-        assert total.finding.verdict == "slower"
+        assert total.result.verdict == "slower"
         return search(self.line, self, total, THRESHOLD, hints)
 
     def estimate(self, before, after, margin):
@@ -70,4 +70,4 @@ def _reading(draw_pair, margin):
             side.processes.append(ProcessSamples(calls=1, seconds=[seconds], pair=pair))
         evidence = SequentialTest(base, head, THRESHOLD, 0.02)
         if gives_a_level(evidence, None, margin) if margin else gives_verdicts(evidence, [None]):
-            return Reading.of(evidence.finding(None))
+            return MeasuredChange.of(evidence.finding(None))

@@ -3,7 +3,7 @@
 import math
 
 from ci_bench.bisect.lineage import Lineage
-from ci_bench.bisect.model import Reading
+from ci_bench.bisect.model import MeasuredChange
 from ci_bench.bisect.search import Blame
 from ci_bench.git.repository import Repository
 from ci_bench.judge.rule import Estimate, decide
@@ -15,7 +15,7 @@ class FileCounter:
 
     def judge(self, before, after):
         old, new = (self._project.git("ls-tree", one).count("slow-") for one in (before, after))
-        return Reading.of(decide(Estimate((new - old) * math.log(2), 0.001, 4), 0.02, 0.02))
+        return MeasuredChange.of(decide(Estimate((new - old) * math.log(2), 0.001, 4), 0.02, 0.02))
 
     def estimate(self, before, after, margin):
         return self.judge(before, after)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from ci_bench.bisect.model import Answer, Bisection, Measure, Step
+from ci_bench.bisect.model import Answer, Bisection, CaseMeasure, Step
 from ci_bench.bisect.report import print_bisection, render_bisection_markdown
 from ci_bench.bisect.report_json import render_bisection_json
 from ci_bench.model.comparison import MeasureVerdict
@@ -14,7 +14,7 @@ from ci_bench.model.run import Case, MetricSpec
 from tests.report.rendered import Page
 
 A, B, C, D = (letter * 40 for letter in "abcd")
-TIME = Measure(Case(id="bench_a.py::f", file="bench_a.py", benchmark="f"), "cpu")
+TIME = CaseMeasure(Case(id="bench_a.py::f", file="bench_a.py", benchmark="f"), "cpu")
 METRIC = replace(TIME, metric=MetricSpec(name="breaks", unit="", higher_is_better=False))
 SLOWER = MeasureVerdict(
     verdict="slower", base_value=0.001, value=0.0012, ratio=1.2, interval=(1.15, 1.25)
@@ -100,7 +100,7 @@ def test_no_slowdown_is_said_only_when_all_of_it_was_ruled_out(others, status):
 def test_users_text_stays_text():
     odd = "@team <img src=x> `a` **b** [c](d) #12 | [red]\x1b[2J\n# e"
     metric = MetricSpec(name=odd, unit=odd, higher_is_better=False)
-    measure = Measure(TIME.case.model_copy(update={"id": odd}), "cpu", metric)
+    measure = CaseMeasure(TIME.case.model_copy(update={"id": odd}), "cpu", metric)
     answer = Answer(SLOWER, [replace(STEP, merge=C, notes=[odd])], False)
     others = [(measure, MeasureVerdict(verdict="error", reason=odd))]
     subjects = dict.fromkeys([A, B, C, D], odd)

@@ -115,7 +115,7 @@ def test_a_change_that_was_reverted_is_not_blamed(passing, culprit):
 def test_a_slowdown_that_was_partly_fixed_is_named_at_its_own_size():
     answer = SimulatedHistory({20: 1.5, 40: 0.8}).bisect()
     assert named(answer) == ("commit", [[20]])
-    assert answer.steps[0].finding.ratio == pytest.approx(1.5)
+    assert answer.steps[0].result.ratio == pytest.approx(1.5)
 
 
 def test_a_right_hint_saves_the_search_and_a_wrong_one_does_no_harm():

@@ -6,7 +6,7 @@ import math
 
 import pytest
 
-from ci_bench.bisect.model import Answer, Bisection, Measure, Reading, Step
+from ci_bench.bisect.model import Answer, Bisection, CaseMeasure, MeasuredChange, Step
 from ci_bench.bisect.report_json import render_bisection_json
 from ci_bench.judge.acceptance import Slowdowns
 from ci_bench.judge.paired import judge_pairs
@@ -126,9 +126,16 @@ def test_every_format_shows_it(spec, before, after, change, ratio):
 
 def test_bisect_can_follow_a_metric_that_leaves_zero():
     still, left = (paired(BREAKS, [0] * 5, [one] * 5).finding(BREAKS) for one in (0, 3))
-    assert Reading.of(still, BREAKS).change == 0 < Reading.of(left, BREAKS).change < math.inf
+    assert (
+        MeasuredChange.of(still, BREAKS).change
+        == 0
+        < MeasuredChange.of(left, BREAKS).change
+        < math.inf
+    )
     good, bad = commit_id(0), commit_id(1)
-    found = [(Measure(CASE, "cpu", BREAKS), Answer(left, [Step(good, [bad], left, 1)], False, []))]
+    found = [
+        (CaseMeasure(CASE, "cpu", BREAKS), Answer(left, [Step(good, [bad], left, 1)], False, []))
+    ]
     printed = render_bisection_json(Bisection(good, bad, 1, None, found, [], {}, {}, []))
     [row] = json.loads(printed)["rows"]
     assert (row["commit"], row["ratio"], row["steps"][0]["interval"]) == (bad, None, None)

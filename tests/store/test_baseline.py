@@ -70,7 +70,7 @@ def test_a_stale_baseline_says_how_old_it_is(store):
 def test_a_dirty_run_is_stored_and_is_no_baseline(store, older):
     store.add([*older, run_at(1, dirty=True)])
     baseline = look_up(store, 1)
-    assert len(store.entries()) == len(older) + 1
+    assert len(store.run_keys()) == len(older) + 1
     assert times(baseline) == [2.0] * len(older)
     assert "uncommitted changes" in said(baseline)
 

@@ -20,7 +20,7 @@ def record(repository, *runs, spec="branch:data"):
 
 def recorded_ids(repository):
     with open_store("branch:data", repository) as store:
-        return {entry.run_id for entry in store.entries()}
+        return {entry.run_id for entry in store.run_keys()}
 
 
 def snapshot(folder):
@@ -50,10 +50,10 @@ def test_the_loser_of_a_race_tries_again(repository, origin, exists):
     runs = [run_at(1), run_at(1), run_at(0)][: 2 + exists]
     record(repository, *runs[2:])
     with open_store("branch:data", repository) as loser:
-        loser.entries()
+        loser.run_keys()
         record(repository, runs[0])
         loser.add([runs[1]])
-        assert {entry.run_id for entry in loser.entries()} == {run.id for run in runs}
+        assert {entry.run_id for entry in loser.run_keys()} == {run.id for run in runs}
 
 
 def test_runners_that_record_at_once_all_keep_their_runs(repository, origin):
@@ -121,7 +121,7 @@ def test_years_of_runs_edit_no_file_and_are_not_all_downloaded(repository, origi
     packs = origin.parent / "received.pack"
     monkeypatch.setenv("GIT_TRACE_PACKFILE", str(packs))
     with open_store("branch:data", repository) as store:
-        store.entries()
+        store.run_keys()
         listing_objects = objects_in(packs)
         packs.unlink()
         baseline = find_baseline(store, ancestors_of(299), run_at(300))

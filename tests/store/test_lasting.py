@@ -11,14 +11,14 @@ import pytest
 
 from benchmarks.big_store import make_store
 from ci_bench.git.command import git
-from ci_bench.history.points import Readings
+from ci_bench.history.points import PackedRuns
 from ci_bench.model.files import read_run, serialise
 from ci_bench.model.record import Caveat
 from ci_bench.model.summary import Summary
 from ci_bench.store import branch
 from ci_bench.store.baseline import WINDOW, find_baseline
 from ci_bench.store.pruning import plan_pruning
-from ci_bench.store.store import IMPORTED, RUNS, SUMMARIES, Entry, open_store
+from ci_bench.store.store import IMPORTED, RUNS, SUMMARIES, RunKey, open_store
 from tests.store.runs import ancestors_of, measured, run_at
 
 SAMPLES = Path(__file__).parents[1] / "results/samples"
@@ -29,7 +29,7 @@ KILLED_AT_EVERY_STEP = """
 import itertools, os, resource, signal, sys
 from pathlib import Path
 from ci_bench.store.pruning import plan_pruning
-from ci_bench.history.points import Readings
+from ci_bench.history.points import PackedRuns
 from ci_bench.store.store import open_store
 from ci_bench.model.files import read_run
 
@@ -121,9 +121,9 @@ def test_a_scan_names_each_unreadable_file_and_gives_the_rest(repository, spec, 
     monkeypatch.setattr(branch, "_BYTES_READ_AT_ONCE", 700)
     runs = [run_at(number, measured("add", number + 1.0)) for number in range(7)]
     damaged = {
-        Entry.of(run_at(10)).path(SUMMARIES): b"",
-        Entry.of(run_at(11)).path(SUMMARIES): b'{"format": "ci-bench/summary", "version": 2}',
-        Entry.of(run_at(12)).path(IMPORTED): b'{"runner": "box", "series": []}\n\n',
+        RunKey.of(run_at(10)).path(SUMMARIES): b"",
+        RunKey.of(run_at(11)).path(SUMMARIES): b'{"format": "ci-bench/summary", "version": 2}',
+        RunKey.of(run_at(12)).path(IMPORTED): b'{"runner": "box", "series": []}\n\n',
     }
     with open_store(spec, repository) as store:
         store.add(runs)
@@ -142,7 +142,7 @@ def test_of_many_unreadable_files_a_few_are_named_and_the_rest_counted(store, tm
     for path in tmp_path.glob("store/summaries/*/*"):
         path.write_text("{")
     _, *of_baseline = find_baseline(store, ancestors_of(count), run_at(count)).caveats
-    of_history = Readings(store.scan(), lambda *_: True).caveats
+    of_history = PackedRuns(store.scan(), lambda *_: True).caveats
     for *named, rest in of_baseline, of_history, plan_pruning(store, runs[0].time).caveats:
         assert [".json is not valid" in one.message for one in named] == [True] * 3
         assert rest.message == f"{count - 3} more unreadable summaries are left out."
@@ -158,7 +158,7 @@ def test_a_store_of_the_first_layout_opens_whole(tmp_path):
     run = read_run(SAMPLES / "run-1.json")
     with open_store(".", tmp_path) as store:
         [summary] = store.scan()
-        assert store.entries(RUNS) == [Entry.of(run)]
+        assert store.run_keys(RUNS) == [RunKey.of(run)]
         baseline = find_baseline(store, [run.commit], run)
     assert [one.key for one in summary.series] == [one.key for one in run.measurements]
     assert (baseline.commit, baseline.caveats, summary.imported) == (run.commit, [], False)
@@ -167,7 +167,7 @@ def test_a_store_of_the_first_layout_opens_whole(tmp_path):
 def test_an_imported_run_is_no_baseline_however_alike(store):
     store.add([run_at(0)])
     [own] = store.scan()
-    store.files.remove([Entry.of(own).path(SUMMARIES)])
+    store.files.remove([RunKey.of(own).path(SUMMARIES)])
     store.add_imported([own.model_copy(update={"imported": True})])
     baseline = find_baseline(store, ancestors_of(0), run_at(1))
     assert (baseline.history, len(list(store.scan()))) == ({}, 1)

@@ -6,7 +6,7 @@ from ci_bench.errors import InfrastructureError
 from ci_bench.git.command import git
 from ci_bench.store import branch
 from ci_bench.store.pruning import plan_pruning
-from ci_bench.store.store import RUNS, SUMMARIES, Entry, open_store
+from ci_bench.store.store import RUNS, SUMMARIES, RunKey, open_store
 from tests.store.runs import run_at
 
 START = datetime(2024, 1, 1, tzinfo=timezone.utc)
@@ -25,7 +25,7 @@ def prune(store):
 
 
 def raw_ids(store):
-    return {entry.run_id for entry in store.entries(RUNS)}
+    return {entry.run_id for entry in store.run_keys(RUNS)}
 
 
 def ids(runs):
@@ -49,7 +49,7 @@ def test_old_samples_are_thinned_and_every_summary_stays(repository, spec):
 
 
 def test_samples_with_no_readable_summary_stay(store):
-    half_written, damaged = Entry.of(on_day(2)), Entry.of(on_day(3))
+    half_written, damaged = RunKey.of(on_day(2)), RunKey.of(on_day(3))
     store.add([on_day(1)])
     store.files.create(dict.fromkeys([half_written.path(RUNS), damaged.path(RUNS)], b"{}"))
     store.files.create({damaged.path(SUMMARIES): b"{"})
@@ -63,7 +63,7 @@ def test_a_branch_forgets_the_samples_and_none_is_downloaded(repository, origin,
     with open_store(SPEC, repository) as store:
         store.add(runs[:3])
         store.add(runs[3:])
-    gone = git(origin, "rev-parse", f"data:{Entry.of(runs[1]).path(RUNS)}")
+    gone = git(origin, "rev-parse", f"data:{RunKey.of(runs[1]).path(RUNS)}")
     with open_store(SPEC, repository) as store:
         paths = plan_pruning(store, CUTOFF).paths
         monkeypatch.setenv("GIT_TRACE", str(origin.parent / "trace"))
@@ -80,7 +80,7 @@ def test_a_run_recorded_meanwhile_is_kept(repository, origin, winner):
     with open_store(SPEC, repository) as store:
         store.add(old)
     with open_store(SPEC, repository) as pruner, open_store(SPEC, repository) as writer:
-        entries = writer.entries()
+        entries = writer.run_keys()
         paths = plan_pruning(pruner, CUTOFF).paths
         if winner == "writer":
             writer.add([new])
@@ -107,7 +107,7 @@ def test_the_command_lists_in_a_dry_run_what_it_then_removes(project):
     with open_store(".ci-bench", project.root) as store:
         store.add(runs)
         dry = project.cli("prune", "--dry-run")
-        assert (dry.status, dry.stdout) == (0, f"{Entry.of(runs[1]).path(RUNS)}\n")
+        assert (dry.status, dry.stdout) == (0, f"{RunKey.of(runs[1]).path(RUNS)}\n")
         assert raw_ids(store) == ids(runs)
         assert "Removed the raw samples of 1 of 4" in project.cli("prune").stderr
         assert raw_ids(store) == ids(runs) - {runs[1].id}

@@ -14,7 +14,7 @@ def test_a_run_comes_back_and_recording_twice_adds_nothing(repository, spec):
         with open_store(spec, repository) as store:
             store.add([again])
     with open_store(spec, repository) as store:
-        summaries, caveats = store.summaries(store.entries())
+        summaries, caveats = store.summaries(store.run_keys())
     [summary] = summaries.values()
     assert (summary.id, summary.runner, caveats) == (run.id, run.runner, [])
     assert summary.series[0].seconds == [1.0, 3.0]
@@ -34,7 +34,7 @@ def test_a_run_with_no_commit_is_refused_before_anything_is_written(store, tmp_p
 
 
 def test_reading_creates_nothing(store, tmp_path):
-    assert store.entries() == []
+    assert store.run_keys() == []
     assert not (tmp_path / "store").exists()
 
 
@@ -46,7 +46,7 @@ def test_a_folder_hides_its_own_files_and_never_the_users(repository, spec):
         (repository / name).touch()
     with open_store(spec, repository) as store:
         store.add([run_at(1), run_at(2)])
-        assert len(store.entries()) == 2
+        assert len(store.run_keys()) == 2
     assert git(repository, "ls-files", "--others", "--exclude-standard").split() == own
 
 
@@ -58,4 +58,4 @@ def test_a_bad_store_is_a_usage_error(repository, spec, cause):
     with pytest.raises(UsageError, match=cause), open_store(spec, repository) as store:
         store.add([run_at(1)])
     with pytest.raises(UsageError, match=cause), open_store(spec, repository) as store:
-        store.entries()
+        store.run_keys()

@@ -6,8 +6,8 @@ from ci_bench.bisect.lineage import Lineage
 from ci_bench.bisect.model import (
     Answer,
     Bisection,
-    Measure,
-    Reading,
+    CaseMeasure,
+    MeasuredChange,
     finding_with_value,
     gives_verdicts,
 )
@@ -30,7 +30,7 @@ from ci_bench.report.wording import change, short_commit
 
 MOST_SEARCHES = 10
 
-_Judged = tuple[Measure, MeasureVerdict]
+_Judged = tuple[CaseMeasure, MeasureVerdict]
 
 
 def bisect(request: Request, good: str, bad: str) -> Bisection:
@@ -163,13 +163,16 @@ class _Bisect:
         case, backend = series.case, series.backend
         if isinstance(outcome, SequentialTest):
             for metric in (None, *outcome.head.metrics):
-                yield Measure(case, backend, metric), finding_with_value(outcome, metric)
+                yield CaseMeasure(case, backend, metric), finding_with_value(outcome, metric)
         elif series.skipped is not None:
-            yield Measure(case, backend), MeasureVerdict(verdict="skipped", reason=series.skipped)
+            yield (
+                CaseMeasure(case, backend),
+                MeasureVerdict(verdict="skipped", reason=series.skipped),
+            )
         else:
             end = "good" if outcome.commit == self._good else "bad"
             reason = f"it does not run on {end}: {outcome}"
-            yield Measure(case, backend), MeasureVerdict(verdict="error", reason=reason)
+            yield CaseMeasure(case, backend), MeasureVerdict(verdict="error", reason=reason)
 
     def _tell_what_was_not_compared(self, changed: Sequence[str], pins: Sequence[str]) -> None:
         if edited := sorted(set(changed).intersection(self._revisions.benchmarks.paths)):
@@ -185,17 +188,18 @@ class _Bisect:
 
     def _search(
         self, pairs: Pairs, judged: Sequence[_Judged]
-    ) -> tuple[list[tuple[Measure, Answer]], list[_Judged]]:
+    ) -> tuple[list[tuple[CaseMeasure, Answer]], list[_Judged]]:
         slower = [
             (measure, reading)
             for measure, finding in judged
-            if finding.verdict == "slower" and (reading := Reading.of(finding, measure.metric))
+            if finding.verdict == "slower"
+            and (reading := MeasuredChange.of(finding, measure.metric))
         ]
         slower.sort(key=lambda one: -one[1].change)
         others = [
             (
                 measure,
-                total.finding.model_copy(update={"reason": "not searched; choose it with -k"}),
+                total.result.model_copy(update={"reason": "not searched; choose it with -k"}),
             )
             for measure, total in slower[MOST_SEARCHES:]
         ] + [one for one in judged if one[1].verdict != "slower"]
@@ -203,7 +207,7 @@ class _Bisect:
         hints: set[str] = set()
         for measure, total in slower[:MOST_SEARCHES]:
             self._progress.conclude(
-                f"{measure.title} on {measure.backend}: {change(total.finding.ratio)} from good "
+                f"{measure.title} on {measure.backend}: {change(total.result.ratio)} from good "
                 "to bad; searching"
             )
             threshold = pairs.policy.threshold_for(measure.case, None)
@@ -214,5 +218,5 @@ class _Bisect:
                 slowdowns.append((measure, answer))
             else:
                 doubt = {"verdict": "unclear", "reason": "it was slower once, and not again"}
-                others.insert(0, (measure, total.finding.model_copy(update=doubt)))
+                others.insert(0, (measure, total.result.model_copy(update=doubt)))
         return slowdowns, others

@@ -20,15 +20,17 @@ _SMALLEST_RATIO = 1e-9
 
 
 @dataclass(frozen=True)
-class Reading:
-    finding: MeasureVerdict
+class MeasuredChange:
+    result: MeasureVerdict
     change: float
     """The logarithm of the ratio, turned so that more is worse."""
     margin: float
     """Half the width of its 95% interval."""
 
     @classmethod
-    def of(cls, finding: MeasureVerdict, metric: MetricSpec | None = None) -> "Reading | None":
+    def of(
+        cls, finding: MeasureVerdict, metric: MetricSpec | None = None
+    ) -> "MeasuredChange | None":
         """None where there is no ratio, unless the metric stayed at zero."""
         if finding.ratio is None or finding.interval is None:
             return cls(finding, 0, 0) if finding.verdict == "same" else None
@@ -51,7 +53,7 @@ def gives_a_level(evidence: SequentialTest, metric: MetricSpec | None, margin: f
         return True
     if metric is None and evidence.need() == "long":
         return False  # The slowdown may be a stall, which the level does not show yet.
-    reading = Reading.of(evidence.finding(metric), metric)
+    reading = MeasuredChange.of(evidence.finding(metric), metric)
     return reading.margin <= margin if reading else evidence.pairs >= FEWEST_PAIRS
 
 
@@ -59,11 +61,13 @@ def gives_verdicts(evidence: SequentialTest, metrics: Sequence[MetricSpec | None
     """Each measure has a verdict, as in a check, and a size besides. None is the time."""
     if evidence.pairs < FEWEST_PAIRS or (None in metrics and evidence.need()):
         return False
-    readings = [one for metric in metrics if (one := Reading.of(evidence.finding(metric), metric))]
-    if any(one.finding.verdict == "unclear" for one in readings):
+    readings = [
+        one for metric in metrics if (one := MeasuredChange.of(evidence.finding(metric), metric))
+    ]
+    if any(one.result.verdict == "unclear" for one in readings):
         return evidence.pairs >= _MOST_PAIRS_TO_SHARPEN and not evidence.need()
     return evidence.pairs >= _MOST_PAIRS_TO_SHARPEN or all(
-        one.finding.verdict == "same" or one.margin <= _SHARP * abs(one.change) for one in readings
+        one.result.verdict == "same" or one.margin <= _SHARP * abs(one.change) for one in readings
     )
 
 
@@ -71,7 +75,7 @@ Outcome = Literal["commit", "range", "spread", "diverged", "unconfirmed"]
 
 
 @dataclass(frozen=True)
-class Measure:
+class CaseMeasure:
     """The time, or one metric, of a case on a backend."""
 
     case: Case
@@ -90,7 +94,7 @@ class Step:
     before: str
     commits: Sequence[str]
     """Oldest first. All but the last were skipped, or lie among many that were."""
-    finding: MeasureVerdict
+    result: MeasureVerdict
     share: float
     """Of the slowdown from good to bad, in logarithms, so that shares add up."""
     diverged: bool = False
@@ -106,7 +110,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Answer:
-    finding: MeasureVerdict
+    result: MeasureVerdict
     """Bad against good."""
     steps: Sequence[Step]
     """Largest first."""
@@ -133,8 +137,8 @@ class Bisection:
     commits: int
     """On bad's first-parent line, and not in good."""
     runner: str | None
-    slowdowns: Sequence[tuple[Measure, Answer]]
-    others: Sequence[tuple[Measure, MeasureVerdict]]
+    slowdowns: Sequence[tuple[CaseMeasure, Answer]]
+    others: Sequence[tuple[CaseMeasure, MeasureVerdict]]
     """Bad against good, for what was not searched."""
     skipped: Mapping[str, str]
     """Why, by commit."""

@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 from ci_bench.bisect.model import (
-    Measure,
-    Reading,
+    CaseMeasure,
+    MeasuredChange,
     finding_with_value,
     gives_a_level,
     gives_verdicts,
@@ -114,27 +114,29 @@ def stoppage(commit: str, series: Measurement | None) -> Unusable | None:
 class PairedGauge:
     """Answers a search's questions about one measure."""
 
-    def __init__(self, pairs: Pairs, measure: Measure) -> None:
+    def __init__(self, pairs: Pairs, measure: CaseMeasure) -> None:
         self._pairs, self._metric = pairs, measure.metric
         self._series = Measurement(case=measure.case, backend=measure.backend)
 
-    def estimate(self, before: str, after: str, margin: float) -> Reading:
+    def estimate(self, before: str, after: str, margin: float) -> MeasuredChange:
         return self._read(before, after, lambda one: gives_a_level(one, self._metric, margin))
 
-    def judge(self, before: str, after: str) -> Reading:
+    def judge(self, before: str, after: str) -> MeasuredChange:
         return self._read(before, after, lambda one: gives_verdicts(one, [self._metric]))
 
     def keep(self, commits: Collection[str]) -> None:
         self._pairs.revisions.keep(commits)
 
-    def _read(self, before: str, after: str, enough: Callable[[SequentialTest], bool]) -> Reading:
+    def _read(
+        self, before: str, after: str, enough: Callable[[SequentialTest], bool]
+    ) -> MeasuredChange:
         pairs = self._pairs
         try:
             [evidence] = pairs.compare(before, after, [self._series], enough)
             if isinstance(evidence, Unusable):
                 raise evidence
             finding = finding_with_value(evidence, self._metric)
-            reading = Reading.of(finding, self._metric)
+            reading = MeasuredChange.of(finding, self._metric)
             if reading is None:
                 raise Unusable(after, finding.reason or "the metric is missing")
         except Unusable as error:

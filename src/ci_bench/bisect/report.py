@@ -7,7 +7,7 @@ from typing import TextIO
 from rich.console import Console
 from rich.text import Text
 
-from ci_bench.bisect.model import Answer, Bisection, Measure, Step
+from ci_bench.bisect.model import Answer, Bisection, CaseMeasure, Step
 from ci_bench.errors import ExitStatus
 from ci_bench.model.comparison import MeasureVerdict
 from ci_bench.report.entries import METRIC_VERDICTS
@@ -82,7 +82,7 @@ class _Outline:
 
     def slowdowns(self) -> Iterator[tuple[str, list[_Item]]]:
         for measure, answer in self.bisection.slowdowns:
-            sizes = self._sizes(measure, answer.finding)
+            sizes = self._sizes(measure, answer.result)
             yield self._measure(measure), [(0, f"From good to bad: {sizes}"), *self._answer(answer)]
 
     def background(self) -> Iterator[tuple[str, list[_Item]]]:
@@ -131,7 +131,7 @@ class _Outline:
         else:
             yield 0, f"One of {self._range(step.commits)}; those that do not run hide which:"
             yield from _listed(1, [self._commit(commit) for commit in step.commits])
-        yield 1, f"{against}: {_change(step.finding)}"
+        yield 1, f"{against}: {_change(step.result)}"
         if step.share > _SHARE_THAT_WAS_PARTLY_UNDONE:
             yield 1, "Other commits won part of that back."
         elif with_share:
@@ -140,19 +140,19 @@ class _Outline:
             yield 1, f"It came in with the merge {self._commit(step.merge)}"
         yield from ((1, self._text(note)) for note in step.notes)
 
-    def _other(self, measure: Measure, finding: MeasureVerdict) -> str:
+    def _other(self, measure: CaseMeasure, finding: MeasureVerdict) -> str:
         verdict = (METRIC_VERDICTS if measure.metric else {}).get(finding.verdict, finding.verdict)
         details = [verdict, self._sizes(measure, finding), self._text(finding.reason or "")]
         return f"{self._measure(measure)}: {'; '.join(filter(None, details))}"
 
-    def _sizes(self, measure: Measure, finding: MeasureVerdict) -> str:
+    def _sizes(self, measure: CaseMeasure, finding: MeasureVerdict) -> str:
         if finding.ratio is None:
             return ""
         unit = measure.metric.unit if measure.metric else "s"
         values = " → ".join(quantity(value, unit) for value in (finding.base_value, finding.value))
         return f"{_change(finding)}, {self._text(values)}"
 
-    def _measure(self, measure: Measure) -> str:
+    def _measure(self, measure: CaseMeasure) -> str:
         metric = f"{self._name(measure.metric.name)} of " if measure.metric else ""
         return f"{metric}{self._name(measure.case.id)} on {measure.backend}"
 

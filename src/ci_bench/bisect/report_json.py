@@ -2,13 +2,13 @@
 
 import json
 
-from ci_bench.bisect.model import Answer, Bisection, Measure, Step
+from ci_bench.bisect.model import Answer, Bisection, CaseMeasure, Step
 from ci_bench.model.comparison import MeasureVerdict
 from ci_bench.report.strict_json import finite, finite_range
 
 
 def render_bisection_json(bisection: Bisection) -> str:
-    rows = [_row(measure, answer.finding, answer) for measure, answer in bisection.slowdowns]
+    rows = [_row(measure, answer.result, answer) for measure, answer in bisection.slowdowns]
     document = {
         "good": bisection.good,
         "bad": bisection.bad,
@@ -19,7 +19,7 @@ def render_bisection_json(bisection: Bisection) -> str:
     return json.dumps(document, indent=2, allow_nan=False)
 
 
-def _row(measure: Measure, finding: MeasureVerdict, answer: Answer | None) -> dict[str, object]:
+def _row(measure: CaseMeasure, finding: MeasureVerdict, answer: Answer | None) -> dict[str, object]:
     steps = answer.steps if answer else []
     return {
         "id": measure.case.id,
@@ -41,7 +41,7 @@ def _step(step: Step) -> dict[str, object]:
         "before": step.before,
         "commits": [] if step.diverged else step.commits,
         "merge": step.merge,
-        "ratio": finite(step.finding.ratio),
-        "interval": finite_range(step.finding.interval),
+        "ratio": finite(step.result.ratio),
+        "interval": finite_range(step.result.interval),
         "share": step.share,
     }

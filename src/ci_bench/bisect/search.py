@@ -15,7 +15,7 @@ from itertools import pairwise
 from typing import Protocol
 
 from ci_bench.bisect.lineage import Lineage
-from ci_bench.bisect.model import Answer, Reading, Step
+from ci_bench.bisect.model import Answer, MeasuredChange, Step
 from ci_bench.git.export import submodules
 from ci_bench.model.comparison import MeasureVerdict
 from ci_bench.model.run import MetricSpec
@@ -41,10 +41,10 @@ class Unusable(Exception):
 class Gauge(Protocol):
     """Compares two commits in fresh pairs. Raises Unusable."""
 
-    def estimate(self, before: str, after: str, margin: float) -> Reading:
+    def estimate(self, before: str, after: str, margin: float) -> MeasuredChange:
         """With no more pairs than that margin takes."""
 
-    def judge(self, before: str, after: str) -> Reading:
+    def judge(self, before: str, after: str) -> MeasuredChange:
         """As carefully as a check."""
 
     def keep(self, commits: Collection[str]) -> None:
@@ -52,7 +52,11 @@ class Gauge(Protocol):
 
 
 def search(
-    line: Sequence[str], gauge: Gauge, total: Reading, threshold: float, hints: Collection[str] = ()
+    line: Sequence[str],
+    gauge: Gauge,
+    total: MeasuredChange,
+    threshold: float,
+    hints: Collection[str] = (),
 ) -> Answer | None:
     """`total` found the last commit slower than the first. None: that could not be repeated.
 
@@ -61,7 +65,9 @@ def search(
     return _Search(line, gauge, total, threshold).run(hints)
 
 
-def unexplained(whole: Reading, parts: Collection[Reading], threshold: float) -> float:
+def unexplained(
+    whole: MeasuredChange, parts: Collection[MeasuredChange], threshold: float
+) -> float:
     """What the parts leave of the whole. 0 where that is negligible, or may be noise."""
     rest = whole.change - sum(part.change for part in parts)
     noise = math.hypot(whole.margin, *(part.margin for part in parts))
@@ -70,12 +76,14 @@ def unexplained(whole: Reading, parts: Collection[Reading], threshold: float) ->
 
 
 class _Search:
-    def __init__(self, line: Sequence[str], gauge: Gauge, total: Reading, threshold: float) -> None:
+    def __init__(
+        self, line: Sequence[str], gauge: Gauge, total: MeasuredChange, threshold: float
+    ) -> None:
         self._line, self._gauge, self._total, self._threshold = line, gauge, total, threshold
         self._last = len(line) - 1
-        self._levels = {0: Reading(MeasureVerdict(verdict="same"), 0, 0), self._last: total}
+        self._levels = {0: MeasuredChange(MeasureVerdict(verdict="same"), 0, 0), self._last: total}
         self._skipped: set[int] = set()
-        self._judged: dict[_Span, Reading] = {}
+        self._judged: dict[_Span, MeasuredChange] = {}
 
     def run(self, hints: Collection[str]) -> Answer | None:
         with contextlib.suppress(Unusable):  # An end has stopped running: tell what is known.
@@ -83,7 +91,7 @@ class _Search:
                 if self._line[position] in hints:
                     self._place(position, self._total.change)
             self._descend()
-        return self._answer() if self._total.finding.verdict == "slower" else None
+        return self._answer() if self._total.result.verdict == "slower" else None
 
     def _descend(self) -> None:
         for descent in range(MOST_DESCENTS):
@@ -102,7 +110,7 @@ class _Search:
                 self._skip(error)
             if descent == 0 and not self._is_explained():
                 self._question_total()
-            if self._is_explained() or self._total.finding.verdict != "slower":
+            if self._is_explained() or self._total.result.verdict != "slower":
                 return
 
     def _narrow(self, span: _Span, sign: int) -> _Span:
@@ -133,7 +141,7 @@ class _Search:
             self._skip(error)
         return position in self._levels
 
-    def _estimate(self, position: int, move: float) -> Reading:
+    def _estimate(self, position: int, move: float) -> MeasuredChange:
         return self._gauge.estimate(self._line[0], self._line[position], self._tolerance(move))
 
     def _tolerance(self, move: float) -> float:
@@ -174,14 +182,14 @@ class _Search:
     def _steepest(self, spans: Iterable[_Span], sign: int) -> _Span:
         return max(spans, key=lambda span: sign * self._move(span))
 
-    def _confirmed(self, *verdicts: str) -> dict[_Span, Reading]:
-        return {span: one for span, one in self._judged.items() if one.finding.verdict in verdicts}
+    def _confirmed(self, *verdicts: str) -> dict[_Span, MeasuredChange]:
+        return {span: one for span, one in self._judged.items() if one.result.verdict in verdicts}
 
-    def _lasting(self) -> tuple[dict[_Span, Reading], list[Reading]]:
+    def _lasting(self) -> tuple[dict[_Span, MeasuredChange], list[MeasuredChange]]:
         """The confirmed rises and falls, less those that undo each other, as a revert does."""
         rises, falls = self._confirmed("slower"), []
         for place, fall in self._confirmed("faster").items():
-            undone = Reading(fall.finding, -fall.change, fall.margin)
+            undone = MeasuredChange(fall.result, -fall.change, fall.margin)
             alike = [one for one in rises if not unexplained(undone, [rises[one]], self._threshold)]
             if alike:
                 del rises[max((one for one in alike if one < place), default=min(alike))]
@@ -200,12 +208,12 @@ class _Search:
         total, line = self._total, self._line
         rises = sorted(self._lasting()[0].items(), key=lambda rise: -rise[1].change)
         if not rises:
-            return Answer(total.finding, [], self._is_gradual(), self._suspects())
+            return Answer(total.result, [], self._is_gradual(), self._suspects())
         steps = [
-            Step(line[start], line[start + 1 : end + 1], one.finding, one.change / total.change)
+            Step(line[start], line[start + 1 : end + 1], one.result, one.change / total.change)
             for (start, end), one in rises
         ]
-        return Answer(total.finding, steps, unexplained(total, [rises[0][1]], self._threshold) > 0)
+        return Answer(total.result, steps, unexplained(total, [rises[0][1]], self._threshold) > 0)
 
     def _is_gradual(self) -> bool:
         """Finding no step is not enough: noise can hide one. Commits must be seen part way up."""
@@ -227,7 +235,9 @@ class _Search:
         return self._line[min(starts, default=0) + 1 : max(ends) + 1]
 
 
-def _best_of_three(first: Reading, measure: Callable[[], Reading], tolerance: float) -> Reading:
+def _best_of_three(
+    first: MeasuredChange, measure: Callable[[], MeasuredChange], tolerance: float
+) -> MeasuredChange:
     """The third is only taken where the second contradicts the first."""
     second = measure()
     if abs(second.change - first.change) <= tolerance:
@@ -248,7 +258,7 @@ class Blame:
     hints: set[str]
     """The ends of the steps found so far, for any measure. It adds its own."""
 
-    def follow(self, good: str, line: Sequence[str], total: Reading) -> Answer | None:
+    def follow(self, good: str, line: Sequence[str], total: MeasuredChange) -> Answer | None:
         """`line` starts with good, or else where the histories of good and bad part."""
         fork = None if line[0] == good else line[0]
         answer = self._search([good, *line] if fork else line, total)
@@ -257,7 +267,7 @@ class Blame:
         steps = [replace(step, diverged=step.commits[-1] == fork) for step in answer.steps]
         return replace(answer, steps=[self._look_inside(step) for step in steps])
 
-    def _search(self, line: Sequence[str], total: Reading) -> Answer | None:
+    def _search(self, line: Sequence[str], total: MeasuredChange) -> Answer | None:
         answer = search(line, self.gauge, total, self.threshold, self.hints)
         for step in answer.steps if answer else ():
             self.hints.update((step.before, step.commits[-1]))
@@ -281,10 +291,10 @@ class Blame:
         if branch is None or len(branch) < 2:
             return None
         total = self.gauge.judge(branch[0], tip)
-        answer = self._search(branch, total) if total.finding.verdict == "slower" else None
-        whole = Reading.of(merge.finding, self.metric)
+        answer = self._search(branch, total) if total.result.verdict == "slower" else None
+        whole = MeasuredChange.of(merge.result, self.metric)
         for step in map(self._look_inside, answer.steps if answer else ()):
-            part = Reading.of(step.finding, self.metric)
+            part = MeasuredChange.of(step.result, self.metric)
             assert whole and part, "a step has a ratio"
             if self._is_new(step, merge) and unexplained(whole, [part], self.threshold) <= 0:
                 return replace(step, share=merge.share * part.change / whole.change)

@@ -1,4 +1,4 @@
-"""Finding the changes in timelines, blaming each on a cause, and grouping those that go together."""
+"""Finding the changes in timelines, blaming each on a cause, and grouping those alike."""
 
 import hashlib
 from bisect import bisect_left, insort

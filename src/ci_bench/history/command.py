@@ -8,7 +8,7 @@ from ci_bench.config.project import Project
 from ci_bench.errors import UsageError
 from ci_bench.history.changes import analyse_with_footprints, group_changes
 from ci_bench.history.order import order_commits
-from ci_bench.history.points import Readings, plain_timelines
+from ci_bench.history.points import PackedRuns, plain_timelines
 from ci_bench.history.timeline import History
 from ci_bench.measure.selection import Selection
 from ci_bench.model.record import Caveat, name_some
@@ -37,7 +37,7 @@ class Filters:
 def load_history(project: Project, filters: Filters | None = None) -> History:
     settings = project.settings
     with open_store(settings.store, project.home) as store:
-        readings = Readings(store.scan(), (filters or Filters()).admit)
+        readings = PackedRuns(store.scan(), (filters or Filters()).admit)
     if not readings.seen:
         message = f"{settings.store} holds no usable run: record or import some, or name a --store."
         return History(caveats=[Caveat(kind="store", message=message), *readings.caveats])

@@ -36,7 +36,7 @@ class MetricColumn:
 
 
 @dataclass
-class Table:
+class SeriesRuns:
     """One case on one backend and runner, with a row for each run, in no order."""
 
     case: Case
@@ -44,22 +44,22 @@ class Table:
     runner: str
     newest: float = -math.inf
     runs: "array[int]" = field(default_factory=lambda: array("i"))
-    """Indexes into `Readings.commits` and `Readings.times`."""
+    """Indexes into `PackedRuns.commits` and `PackedRuns.times`."""
     setups: "array[int]" = field(default_factory=lambda: array("i"))
-    """Values of `Readings.setups`."""
+    """Values of `PackedRuns.setups`."""
     seconds: "array[float]" = field(default_factory=lambda: array("d"))
     metrics: dict[tuple[str, str, bool], MetricColumn] = field(default_factory=dict)
     errors: dict[int, Failure] = field(default_factory=dict)
 
 
-class Readings:
+class PackedRuns:
     def __init__(self, found: Iterable[Summary | Caveat], wanted: Wanted) -> None:
         self.commits: list[str] = []
         self.times: list[float] = []
         """One of each for every run."""
         self.recorded: dict[str, Recorded] = {}
         self.setups: dict[Setup, int] = {}
-        self.seen: dict[tuple[str, str, str], Table | None] = {}
+        self.seen: dict[tuple[str, str, str], SeriesRuns | None] = {}
         """By case id, backend and runner. None where it is not wanted."""
         self._wanted = wanted
         self._failures: dict[Failure, Failure] = {}
@@ -75,7 +75,7 @@ class Readings:
         self.caveats = first_few(unreadable) + caveats_naming("order", sentence, sorted(dirty))
 
     @property
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[SeriesRuns]:
         return [table for key in sorted(self.seen) if (table := self.seen[key])]
 
     def _add_run(self, run: Summary, commit: str) -> None:
@@ -98,14 +98,14 @@ class Readings:
             table.runs.append(number)
             table.setups.append(self.setups.setdefault(setup, len(self.setups)))
 
-    def _table(self, series: Series, runner: str) -> Table | None:
+    def _table(self, series: Series, runner: str) -> SeriesRuns | None:
         key = series.case.id, series.backend, runner
         if key not in self.seen:
             wanted = self._wanted(series, runner)
-            self.seen[key] = Table(series.case, series.backend, runner) if wanted else None
+            self.seen[key] = SeriesRuns(series.case, series.backend, runner) if wanted else None
         return self.seen[key]
 
-    def _add_values(self, table: Table, series: SeriesSummary) -> None:
+    def _add_values(self, table: SeriesRuns, series: SeriesSummary) -> None:
         row = len(table.seconds)
         if series.error:
             table.errors[row] = self._failures.setdefault(series.error, series.error)
@@ -136,7 +136,7 @@ Setups = NDArray[np.int32]
 """For each point, a number that stands for its fingerprint and source."""
 
 
-def plain_timelines(readings: Readings, order: Order) -> Iterator[tuple[Timeline, Setups]]:
+def plain_timelines(readings: PackedRuns, order: Order) -> Iterator[tuple[Timeline, Setups]]:
     """With no levels yet."""
     run_positions = np.array([order.positions.get(one, -1) for one in readings.commits], np.int32)
     run_times, commits = np.array(readings.times), np.array(order.commits, dtype=object)
@@ -193,7 +193,7 @@ class _Points:
         return list(zip(points.tolist(), self._rows[self._starts[points]].tolist(), strict=True))
 
 
-def _columns(table: Table) -> Iterator[tuple[MetricSpec | None, Floats]]:
+def _columns(table: SeriesRuns) -> Iterator[tuple[MetricSpec | None, Floats]]:
     yield None, np.asarray(table.seconds)
     for key in sorted(table.metrics):
         column, values = table.metrics[key], np.full(len(table.seconds), np.nan)

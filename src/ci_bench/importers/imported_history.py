@@ -11,7 +11,7 @@ from ci_bench.importers.files import ForeignFile
 from ci_bench.importers.refusal import quoted
 from ci_bench.importers.rows import Row, identify
 from ci_bench.model.summary import Summary
-from ci_bench.store.store import IMPORTED, Entry, Store, digest_runner, first_few, open_store
+from ci_bench.store.store import IMPORTED, RunKey, Store, digest_runner, first_few, open_store
 
 _CSV_RUNNER = "csv"
 # A spreadsheet saves what it shows, which can be as few as three digits.
@@ -33,7 +33,7 @@ def import_history(
     """What became of each runner's runs, and warnings. A refused file changes nothing."""
     file, history = source.path, source.history()
     with open_store(project.settings.store, project.home) as store:
-        entries, plans = store.entries(IMPORTED), []
+        entries, plans = store.run_keys(IMPORTED), []
         for suite, rows in history.suites.items():
             name = "/".join(filter(None, (runner, suite))) or _csv_runner(file, rows, entries)
             plans.append(_Plan(name, rows, entries))
@@ -56,7 +56,7 @@ def import_history(
 class _Plan:
     """One runner's rows, beside what the store has of that runner."""
 
-    def __init__(self, runner: str, rows: Sequence[Row], entries: Sequence[Entry]) -> None:
+    def __init__(self, runner: str, rows: Sequence[Row], entries: Sequence[RunKey]) -> None:
         self.runner = runner.encode(errors="replace").decode()  # A file name need not be UTF-8.
         digest = digest_runner(runner)
         self.rows = dict(identify(rows, runner))
@@ -100,7 +100,7 @@ def _numbers(summary: Summary) -> dict[tuple[str, str], float]:
     }
 
 
-def _csv_runner(file: Path, rows: Sequence[Row], entries: Sequence[Entry]) -> str:
+def _csv_runner(file: Path, rows: Sequence[Row], entries: Sequence[RunKey]) -> str:
     """Files with no row in common may come from two machines, and must not become one series."""
     plans = [_Plan(name, rows, entries) for name in (_CSV_RUNNER, file.stem)]
     fitting = [plan for plan in plans if plan.known] or [plan for plan in plans if not plan.stored]

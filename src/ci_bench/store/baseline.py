@@ -13,7 +13,7 @@ from ci_bench.model.summary import (
     describe_commit,
     fingerprint_change,
 )
-from ci_bench.store.store import IMPORTED, Entry, Store, digest_runner, first_few
+from ci_bench.store.store import IMPORTED, RunKey, Store, digest_runner, first_few
 
 WINDOW = 40
 """Runs kept for each case."""
@@ -25,8 +25,8 @@ _OTHER_RUNS_READ = 8
 def find_baseline(store: Store, ancestors: list[str], head: Run) -> Baseline:
     """`ancestors` is base and then its first parents. Head needs no samples yet."""
     distances = {commit: distance for distance, commit in enumerate(ancestors)}
-    entries, own = store.entries(commits=distances), digest_runner(head.runner)
-    recorded: dict[str, list[Entry]] = defaultdict(list)
+    entries, own = store.run_keys(commits=distances), digest_runner(head.runner)
+    recorded: dict[str, list[RunKey]] = defaultdict(list)
     for entry in entries:
         if entry.runner_digest == own:
             recorded[entry.commit].append(entry)
@@ -138,10 +138,10 @@ def _why_unusable(search: _Search) -> str:
     return "the recorded runs are unreadable or measured nothing"
 
 
-def _why_unrecorded(store: Store, entries: Sequence[Entry], runner: str) -> str:
+def _why_unrecorded(store: Store, entries: Sequence[RunKey], runner: str) -> str:
     """`entries` are the runs of all runners at base and its ancestors."""
-    if not entries and not store.entries():
-        held = "only imported runs" if store.entries(IMPORTED) else "no runs yet"
+    if not entries and not store.run_keys():
+        held = "only imported runs" if store.run_keys(IMPORTED) else "no runs yet"
         return f"{store.name} holds {held}; record one on the default branch"
     reason = f"{store.name} has no run of runner {runner} at base or its ancestors"
     others = {entry.runner_digest: entry for entry in entries}
@@ -207,7 +207,7 @@ def baseline_before_upgrade(
     """From the runs with the versions of the nearest. None where head has those versions too."""
     commits = {one.commit for seen in nearest.latest.values() for one in seen if one.commit}
     own = digest_runner(head.runner)
-    entries = [one for one in store.entries(commits=commits) if one.runner_digest == own]
+    entries = [one for one in store.run_keys(commits=commits) if one.runner_digest == own]
     summaries = [one for one in store.summaries(entries)[0].values() if not one.dirty]
     summaries.sort(key=lambda one: (-ancestors.index(str(one.commit)), one.time))
     keys = {one.key for one in head.measurements}

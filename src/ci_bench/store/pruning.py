@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ci_bench.config.project import Project
 from ci_bench.model.record import Caveat
-from ci_bench.store.store import RUNS, Entry, Store, first_few, open_store
+from ci_bench.store.store import RUNS, RunKey, Store, first_few, open_store
 
 
 @dataclass(frozen=True)
@@ -21,14 +21,14 @@ class Pruning:
 class _OldRun(NamedTuple):
     dirty: bool
     time: datetime
-    entry: Entry
+    entry: RunKey
 
 
 def plan_pruning(store: Store, cutoff: datetime) -> Pruning:
     """Before `cutoff`, each runner keeps the raw samples of its first commit in each month."""
-    raw = store.entries(RUNS)
+    raw = store.run_keys(RUNS)
     # A raw file with no readable summary is being written, or is all that is left of its run.
-    summarised = sorted(set(raw) & set(store.entries()))
+    summarised = sorted(set(raw) & set(store.run_keys()))
     months: dict[tuple[str, str], list[_OldRun]] = defaultdict(list)
     caveats = []
     for entry, found in zip(summarised, store.stream(summarised), strict=True):

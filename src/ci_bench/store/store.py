@@ -86,17 +86,17 @@ IMPORTED = "imported"
 _PATH = re.compile(r"\w+/(\w\w)/(\1\w+)-(\w+)-(\w+)\.json", re.ASCII)
 
 
-class Entry(NamedTuple):
+class RunKey(NamedTuple):
     commit: str
     runner_digest: str
     run_id: str
 
     @classmethod
-    def of(cls, run: RunHeader) -> "Entry":
+    def of(cls, run: RunHeader) -> "RunKey":
         return cls(str(run.commit).lower(), digest_runner(run.runner), run.id)
 
     @classmethod
-    def from_path(cls, path: str) -> "Entry | None":
+    def from_path(cls, path: str) -> "RunKey | None":
         match = _PATH.fullmatch(path)
         return cls(match[2], match[3], match[4]) if match else None
 
@@ -106,7 +106,7 @@ class Entry(NamedTuple):
 
 
 def commit_in(path: str) -> str:
-    """Much quicker than `Entry.from_path`, and checks nothing."""
+    """Much quicker than `RunKey.from_path`, and checks nothing."""
     return path[path.rfind("/") + 1 : path.find("-")]
 
 
@@ -151,7 +151,7 @@ class Store:
                     f"the run of {run.runner} has no commit, and a store is keyed by commit: "
                     "measure inside a git repository that has one"
                 )
-            entry = Entry.of(run)
+            entry = RunKey.of(run)
             if self.files.has(entry.path(SUMMARIES)):
                 continue  # Even if its raw samples were pruned.
             # Readers go by summaries, so a write that is cut short shows nothing.
@@ -163,7 +163,7 @@ class Store:
     def add_imported(self, summaries: Iterable[Summary]) -> None:
         contents, size = {}, 0
         for summary in summaries:
-            content = contents[Entry.of(summary).path(IMPORTED)] = serialise(summary)
+            content = contents[RunKey.of(summary).path(IMPORTED)] = serialise(summary)
             size += len(content)
             if size > _BYTES_WRITTEN_AT_ONCE:
                 self.files.create(contents)
@@ -171,14 +171,16 @@ class Store:
         if contents:
             self.files.create(contents)
 
-    def entries(self, area: str = SUMMARIES, commits: Container[str] | None = None) -> list[Entry]:
+    def run_keys(
+        self, area: str = SUMMARIES, commits: Container[str] | None = None
+    ) -> list[RunKey]:
         """Every run in `area`, or those of `commits`, from file names alone."""
         paths = self.files.paths(area)
         if commits is not None:
             paths = [path for path in paths if commit_in(path) in commits]
-        return sorted(entry for entry in map(Entry.from_path, paths) if entry)
+        return sorted(entry for entry in map(RunKey.from_path, paths) if entry)
 
-    def summaries(self, entries: Sequence[Entry]) -> tuple[dict[Entry, Summary], list[Caveat]]:
+    def summaries(self, entries: Sequence[RunKey]) -> tuple[dict[RunKey, Summary], list[Caveat]]:
         """Those that can be read, and a warning that names each of the others."""
         summaries, caveats = {}, []
         for entry, found in zip(entries, self.stream(entries), strict=True):
@@ -191,9 +193,11 @@ class Store:
     def scan(self) -> Iterator[Summary | Caveat]:
         """Every summary, in no promised order, and a warning for each that cannot be read."""
         for area in (SUMMARIES, IMPORTED):
-            yield from self.stream(self.entries(area), area)
+            yield from self.stream(self.run_keys(area), area)
 
-    def stream(self, entries: Sequence[Entry], area: str = SUMMARIES) -> Iterator[Summary | Caveat]:
+    def stream(
+        self, entries: Sequence[RunKey], area: str = SUMMARIES
+    ) -> Iterator[Summary | Caveat]:
         """The summary of each entry in turn, or a warning in its place."""
         paths = [entry.path(area) for entry in entries]
         for path, content in zip(paths, self.files.read(paths), strict=True):
