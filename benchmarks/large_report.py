@@ -11,7 +11,7 @@ from ci_bench.judge.acceptance import Slowdowns
 from ci_bench.model.comparison import Comparison, Row
 from ci_bench.model.files import parse, serialise
 from ci_bench.model.run import Case, Measurement, ProcessSamples, Run
-from ci_bench.report.markdown import render_markdown
+from ci_bench.report.comment import render_markdown
 from ci_bench.report.view import build_report
 
 RUNNERS, ROWS_EACH, PAIRS, ROUNDS = 4, 2500, 6, 8

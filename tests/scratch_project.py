@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ci_bench.model.files import read_result
-from ci_bench.report.json_rows import render_json
+from ci_bench.report.exports import render_json
 from ci_bench.report.view import build_report
 
 HEADER = "from ci_bench import Call, Metric, benchmark, shared, skip\n"

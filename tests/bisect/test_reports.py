@@ -7,8 +7,7 @@ from dataclasses import replace
 import pytest
 
 from ci_bench.bisect.model import Answer, Bisection, CaseMeasure, Step
-from ci_bench.bisect.report import print_bisection, render_bisection_markdown
-from ci_bench.bisect.report_json import render_bisection_json
+from ci_bench.bisect.report import print_bisection, render_bisection_json, render_bisection_markdown
 from ci_bench.model.comparison import MeasureVerdict
 from ci_bench.model.run import Case, MetricSpec
 from tests.report.rendered import Page

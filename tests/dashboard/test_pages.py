@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from ci_bench.config.project import Project
 from ci_bench.history.dashboard.site import build_dashboard
 from ci_bench.report import wording
-from ci_bench.report.links import chart_url
+from ci_bench.report.entries import chart_url
 from ci_bench.store.store import open_store
 from tests.browser import open_page
 from tests.dashboard import story

@@ -4,9 +4,7 @@ import math
 
 import pytest
 
-from ci_bench.history.markdown import render_history_markdown
-from ci_bench.history.report_json import render_history_json
-from ci_bench.history.terminal import print_history
+from ci_bench.history.report import print_history, render_history_json, render_history_markdown
 from ci_bench.model.run import MetricSpec
 from tests.history.series import daily_runs, history_of, record, run_on_day
 from tests.report.rendered import Page

@@ -12,7 +12,7 @@ from ci_bench.judge.rule import Policy
 from ci_bench.judge.stored import compare_runs
 from ci_bench.model.files import parse, serialise
 from ci_bench.model.run import Run
-from ci_bench.report.json_rows import render_json
+from ci_bench.report.exports import render_json
 from ci_bench.report.view import build_report
 from tests.damage import damaged, seeded
 from tests.importers.documents import FORMATS, asv

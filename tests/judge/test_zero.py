@@ -7,7 +7,7 @@ import math
 import pytest
 
 from ci_bench.bisect.model import Answer, Bisection, CaseMeasure, MeasuredChange, Step
-from ci_bench.bisect.report_json import render_bisection_json
+from ci_bench.bisect.report import render_bisection_json
 from ci_bench.judge.acceptance import Slowdowns
 from ci_bench.judge.paired import judge_pairs
 from ci_bench.judge.rule import Policy
@@ -17,9 +17,8 @@ from ci_bench.model.comparison import Comparison
 from ci_bench.model.files import serialise
 from ci_bench.model.run import MetricSpec, ProcessSamples, Run
 from ci_bench.model.summary import Baseline, Observation
-from ci_bench.report.csv_rows import render_csv
+from ci_bench.report.exports import render_csv, render_json
 from ci_bench.report.html_page import render_html
-from ci_bench.report.json_rows import render_json
 from ci_bench.report.view import build_report
 from tests.judge.simulated_pairs import CASE, measurement
 from tests.report.rendered import Page, comment, terminal

@@ -6,7 +6,7 @@ import shlex
 import subprocess
 import sys
 
-from ci_bench.report.markdown import render_markdown
+from ci_bench.report.comment import render_markdown
 from ci_bench.report.view import build_report
 from tests.scratch_project import HEALTHY
 

@@ -13,8 +13,8 @@ from ci_bench.errors import UsageError
 from ci_bench.model.comparison import Comparison
 from ci_bench.model.files import parse, serialise
 from ci_bench.model.run import Case, Failure, Measurement, MetricSpec, ProcessSamples, Run
-from ci_bench.report.json_rows import render_json
-from ci_bench.report.markdown import render_markdown
+from ci_bench.report.comment import render_markdown
+from ci_bench.report.exports import render_json
 from ci_bench.report.view import build_report
 from tests.damage import damaged, seeded
 

@@ -6,8 +6,8 @@ from html.parser import HTMLParser
 import cmarkgfm
 from cmarkgfm.cmark import Options
 
-from ci_bench.report.markdown import render_markdown
-from ci_bench.report.terminal import print_terminal
+from ci_bench.report.comment import render_markdown
+from ci_bench.report.sections import print_terminal
 from ci_bench.report.view import build_report
 
 

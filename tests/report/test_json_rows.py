@@ -3,7 +3,7 @@ import math
 
 import pytest
 
-from ci_bench.report.json_rows import render_json
+from ci_bench.report.exports import render_json
 from ci_bench.report.view import build_report
 from tests.report.results import case, comparison, failed, measurement, metric, row, run
 

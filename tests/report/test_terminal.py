@@ -4,7 +4,7 @@ import pytest
 from rich.text import Text
 
 from ci_bench.judge.acceptance import Slowdowns
-from ci_bench.report.terminal import print_terminal
+from ci_bench.report.sections import print_terminal
 from ci_bench.report.view import build_report
 from tests.report.rendered import terminal
 from tests.report.results import SCENES, comparison, failed, metric, row

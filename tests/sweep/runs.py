@@ -1,7 +1,7 @@
 """Made-up runs of sweeps."""
 
 from ci_bench.model.run import Case, Failure, Measurement, MetricSpec, ProcessSamples
-from ci_bench.report.sweep.tables import sweep_of
+from ci_bench.report.sweep import sweep_of
 from ci_bench.report.view import build_report
 from ci_bench.worker.parameters import case_id
 from tests.report.results import run

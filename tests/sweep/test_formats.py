@@ -12,9 +12,8 @@ import pytest
 from rich.text import Text
 
 from ci_bench.model.files import serialise
-from ci_bench.report.csv_rows import render_csv
-from ci_bench.report.json_rows import render_json
-from ci_bench.report.sweep.markdown import sweep_markdown
+from ci_bench.report.comment import sweep_markdown
+from ci_bench.report.exports import render_csv, render_json
 from ci_bench.report.view import build_report
 from ci_bench.report.wording import rate
 from tests.report.rendered import Page, terminal
@@ -115,13 +114,13 @@ def test_only_a_sweep_imports_pandas(tmp_path):
     script = """
 import sys
 from pathlib import Path
-from ci_bench.report import csv_rows, terminal, view
-from ci_bench.report.sweep.markdown import sweep_markdown
+from ci_bench.report import exports, sections, view
+from ci_bench.report.comment import sweep_markdown
 from ci_bench.model.files import read_result
 for file in sys.argv[1:]:
     report = view.build_report([read_result(Path(file))])
-    terminal.print_terminal(report, sys.stderr)
-    csv_rows.render_csv(report)
+    sections.print_terminal(report, sys.stderr)
+    exports.render_csv(report)
     print(sweep_markdown(report, None) is not None, "pandas" in sys.modules)
 """
     results = [*SCENES["lone_run"], *SCENES["clean"], FLEET[0]]

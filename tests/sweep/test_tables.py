@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from ci_bench.model.run import Failure, Measurement
-from ci_bench.report.sweep.tables import sweep_of
+from ci_bench.report.sweep import sweep_of
 from ci_bench.report.view import build_report
 from tests.report.results import SCENES, measurement, run, whole_file
 from tests.sweep.runs import FLEET, cells, sweep, timed

@@ -1,5 +1,6 @@
-"""What `bisect` found, in words: one outline, set for a terminal or as Markdown."""
+"""What `bisect` found: for a terminal, as Markdown and as JSON."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TextIO
@@ -11,7 +12,8 @@ from ci_bench.bisect.model import Answer, Bisection, CaseMeasure, Step
 from ci_bench.errors import ExitStatus
 from ci_bench.model.comparison import MeasureVerdict
 from ci_bench.report.entries import METRIC_VERDICTS
-from ci_bench.report.markdown_text import as_markdown, code
+from ci_bench.report.exports import finite, finite_range
+from ci_bench.report.markdown import as_markdown, code
 from ci_bench.report.wording import (
     change,
     change_range,
@@ -186,3 +188,45 @@ def _listed(depth: int, lines: Sequence[str]) -> list[_Item]:
     rest = len(lines) - _MOST_LISTED
     shown = [*lines[:_MOST_LISTED], *([f"and {rest:,} more"] if rest > 0 else [])]
     return [(depth, line) for line in shown]
+
+
+def render_bisection_json(bisection: Bisection) -> str:
+    rows = [_json_row(measure, answer.result, answer) for measure, answer in bisection.slowdowns]
+    document = {
+        "good": bisection.good,
+        "bad": bisection.bad,
+        "rows": rows + [_json_row(measure, finding, None) for measure, finding in bisection.others],
+        "skipped": [{"commit": commit, "reason": why} for commit, why in bisection.skipped.items()],
+        "caveats": bisection.caveats,
+    }
+    return json.dumps(document, indent=2, allow_nan=False)
+
+
+def _json_row(
+    measure: CaseMeasure, finding: MeasureVerdict, answer: Answer | None
+) -> dict[str, object]:
+    steps = answer.steps if answer else []
+    return {
+        "id": measure.case.id,
+        "backend": measure.backend,
+        "metric": measure.metric and measure.metric.name,
+        "verdict": finding.verdict,
+        "ratio": finite(finding.ratio),
+        "interval": finite_range(finding.interval),
+        "reason": finding.reason,
+        "outcome": answer and answer.outcome,
+        "commit": steps[0].commit if steps else None,
+        "steps": list(map(_json_step, steps)),
+        "suspects": answer.suspects if answer else [],
+    }
+
+
+def _json_step(step: Step) -> dict[str, object]:
+    return {
+        "before": step.before,
+        "commits": [] if step.diverged else step.commits,
+        "merge": step.merge,
+        "ratio": finite(step.result.ratio),
+        "interval": finite_range(step.result.interval),
+        "share": step.share,
+    }

@@ -34,8 +34,11 @@ def bisect(
     others = ("good", "bad", "paths", "patterns", "params", "form", "others")
     flags = {name: value for name, value in locals().items() if name not in others}
     from ci_bench.bisect.command import bisect
-    from ci_bench.bisect.report import print_bisection, render_bisection_markdown
-    from ci_bench.bisect.report_json import render_bisection_json
+    from ci_bench.bisect.report import (
+        print_bisection,
+        render_bisection_json,
+        render_bisection_markdown,
+    )
     from ci_bench.check.request import make_request
 
     request = make_request(paths or [], patterns or [], None, flags, params=params or [])

@@ -8,7 +8,7 @@ import typer
 from ci_bench.model.comparison import Comparison
 from ci_bench.model.files import serialise, write_whole
 from ci_bench.model.run import Run
-from ci_bench.report.terminal import print_terminal
+from ci_bench.report.sections import print_terminal
 from ci_bench.report.view import build_report
 
 

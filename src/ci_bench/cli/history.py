@@ -20,9 +20,7 @@ def history(
     """List when each case changed, and in which commit."""
     from ci_bench.check.request import find_project
     from ci_bench.history.command import Filters, load_history
-    from ci_bench.history.markdown import render_history_markdown
-    from ci_bench.history.report_json import render_history_json
-    from ci_bench.history.terminal import print_history
+    from ci_bench.history.report import print_history, render_history_json, render_history_markdown
     from ci_bench.report.wording import one_line
 
     backends = [name.strip() for given in backend or () for name in given.split(",")]

@@ -47,11 +47,10 @@ def report(
     """Merge what other commands saved, and print it."""
     from ci_bench.check.request import find_project
     from ci_bench.model.files import read_result
-    from ci_bench.report.csv_rows import render_csv
+    from ci_bench.report.comment import render_markdown
+    from ci_bench.report.exports import render_csv, render_json
     from ci_bench.report.html_page import render_html
-    from ci_bench.report.json_rows import render_json
-    from ci_bench.report.markdown import render_markdown
-    from ci_bench.report.terminal import print_terminal
+    from ci_bench.report.sections import print_terminal
     from ci_bench.report.view import build_report
 
     view = build_report([read_result(file) for file in files])

@@ -28,8 +28,8 @@ from ci_bench.judge.acceptance import Slowdowns
 from ci_bench.model.comparison import Comparison
 from ci_bench.model.files import read_result
 from ci_bench.model.run import Run
-from ci_bench.report.markdown import AcceptLabel, render_markdown
-from ci_bench.report.markdown_text import as_markdown
+from ci_bench.report.comment import AcceptLabel, render_markdown
+from ci_bench.report.markdown import as_markdown
 from ci_bench.report.merge import Absence, absent_from
 from ci_bench.report.view import Report, build_report
 

@@ -1,17 +1,86 @@
-"""Rows put into words: one entry for each measure, and one for each distinct error."""
+"""Rows put into words: an entry for each measure, changed output and distinct error."""
 
+import math
+import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from urllib.parse import quote, urlencode
 
-from ci_bench.model.comparison import MeasureVerdict, MetricVerdict, Row
+from ci_bench.explain.phrases import call_counts, place_phrase, title
+from ci_bench.model.comparison import Cause, Explanation, MeasureVerdict, MetricVerdict, Row
 from ci_bench.model.record import name_some
 from ci_bench.model.run import Failure
 from ci_bench.report import wording
-from ci_bench.report.links import chart_url
 from ci_bench.report.merge import SourcedRow
-from ci_bench.report.trend import trend
-from ci_bench.report.why import Why, why
+from ci_bench.report.wording import is_printable
+
+# Not among them: what ends a Markdown link, a table cell or an HTML attribute, or starts an entity.
+_KEPT_IN_ADDRESS = "%/:?=&@+,"
+
+
+def chart_url(dashboard_url: str, case_id: str, backend: str, runner: str) -> str:
+    """The page of one case, on one backend and runner. Safe inside a Markdown link."""
+    site = quote(dashboard_url.strip().partition("#")[0], safe=_KEPT_IN_ADDRESS, errors="replace")
+    choice = {"case": case_id, "backend": backend, "runner": runner}
+    return f"{site}#{urlencode(choice, quote_via=quote, errors='replace')}"
+
+
+_BARS = "▁▂▃▄▅▆▇█"
+_FEWEST_RUNS = 3
+
+
+def trend(past: Sequence[float], ratio: float | None) -> str:
+    """Stored runs, oldest first, and then this change.
+
+    Head is drawn at its ratio to the newest runs, since the machine's speed differs by the day.
+    """
+    usable = [value for value in past if 0 < value < math.inf]
+    if len(usable) < _FEWEST_RUNS or ratio is None or not 0 < ratio < math.inf:
+        return ""
+    logs = [math.log(value) for value in usable]
+    logs.append(sorted(logs[-3:])[1] + math.log(ratio))
+    low, span = min(logs), max(logs) - min(logs)
+    bars = [_BARS[round((len(_BARS) - 1) * (one - low) / span) if span else 0] for one in logs]
+    return f"{''.join(bars[:-1])} → {bars[-1]}"
+
+
+@dataclass(frozen=True)
+class CauseEntry:
+    name: str
+    title: str
+    share: str
+    time: str
+    calls: str
+    detail: str
+    location: str
+
+
+@dataclass(frozen=True)
+class Why:
+    """In `summary` and in a cause's `title` and `detail`, names stand between backticks."""
+
+    summary: str
+    causes: list[CauseEntry]
+    traces: list[str]
+
+
+def why(explanation: Explanation) -> Why:
+    return Why(explanation.summary, list(map(_cause, explanation.causes)), explanation.traces)
+
+
+def _cause(cause: Cause) -> CauseEntry:
+    place, old, new = cause.location, cause.base_calls, cause.head_calls
+    return CauseEntry(
+        name=cause.name,
+        title=title(cause.name, cause.kind),
+        share=f"{cause.share:.0%}",
+        time=" → ".join(map(wording.duration, (cause.base_seconds, cause.head_seconds))),
+        calls="" if old is None or new is None else call_counts(old, new),
+        detail=cause.detail,
+        location=place_phrase(place) + (" (changed)" if place.changed else "") if place else "",
+    )
+
 
 METRIC_VERDICTS = {"slower": "worse", "faster": "better"}
 
@@ -182,3 +251,19 @@ def _compared_with(row: Row, finding: MeasureVerdict) -> str:
     if stored and finding is row and (time := wording.duration(stored.seconds)):
         parts.append(f"{time} in {runs}")
     return "; ".join(parts)
+
+
+_LONGEST_COMMAND = 4000
+
+
+def reproduce_commands(rows: Iterable[SourcedRow]) -> list[str]:
+    """One for each backend. A command that could not be shown exactly is left out."""
+    cases: dict[tuple[str, ...], dict[str, None]] = defaultdict(dict)
+    for one in rows:
+        if one.source.command and one.row.case.framework != "imported":
+            cases[(*one.source.command, "--backend", one.row.backend)][one.row.case.id] = None
+    commands = (
+        shlex.join([*start, *(word for case_id in ids for word in ("-k", case_id))])
+        for start, ids in cases.items()
+    )
+    return [one for one in commands if len(one) <= _LONGEST_COMMAND and is_printable(one)]

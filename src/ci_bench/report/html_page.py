@@ -7,8 +7,8 @@ from datetime import timezone
 from ci_bench import __version__
 from ci_bench.model.run import Fingerprint
 from ci_bench.report.entries import Labels, measure_entry
-from ci_bench.report.sweep.lineup import line_up
-from ci_bench.report.sweep.tables import Table, tabulate
+from ci_bench.report.lineup import line_up
+from ci_bench.report.sweep import Table, tabulate
 from ci_bench.report.view import Report
 from ci_bench.report.web import html_environment, plotly_source, script_json
 from ci_bench.report.wording import one_line, short_commit

@@ -8,7 +8,6 @@ from ci_bench.errors import ExitStatus, UsageError
 from ci_bench.judge.acceptance import AcceptedRow
 from ci_bench.model.comparison import Comparison, MeasureVerdict, MetricVerdict, Row
 from ci_bench.model.run import Run
-from ci_bench.report.counts import Counts, count
 from ci_bench.report.entries import (
     Entry,
     ErrorEntry,
@@ -18,11 +17,19 @@ from ci_bench.report.entries import (
     group_errors,
     measure_entry,
     output_entries,
+    reproduce_commands,
     slowdown_entry,
 )
 from ci_bench.report.merge import Absence, SourcedRow, merge
-from ci_bench.report.reproduce import reproduce_commands
-from ci_bench.report.status import BackendStatus, backend_statuses, doubt, headline, overall_status
+from ci_bench.report.summary import (
+    BackendStatus,
+    Counts,
+    backend_statuses,
+    count,
+    doubt,
+    headline,
+    overall_status,
+)
 
 _REPRODUCED = 3
 """How many regressions get a command, and how many errors."""

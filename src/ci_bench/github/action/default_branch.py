@@ -49,7 +49,7 @@ def report_lasting_regressions(inputs: Inputs, job: Job, project: Project) -> No
     # Late, so that the other stages do not wait a second for scipy.
     from ci_bench.history.changes import recent_regressions
     from ci_bench.history.command import load_history
-    from ci_bench.history.markdown import render_history_markdown
+    from ci_bench.history.report import render_history_markdown
 
     stored = replace(project, settings=project.settings.with_flags({"store": inputs.store}))
     try:

@@ -11,9 +11,8 @@ from ci_bench.github.destination import check_key
 from ci_bench.github.job import Job, new_folder, set_output
 from ci_bench.github.verdict import problems_in
 from ci_bench.model.files import write_whole
-from ci_bench.report.csv_rows import render_csv
+from ci_bench.report.exports import render_csv, render_json
 from ci_bench.report.html_page import render_html
-from ci_bench.report.json_rows import render_json
 from ci_bench.report.view import Report
 
 _STAGES = ("both", "plan", "measure", "watch", "publish", "bisect", "dashboard")

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ci_bench.history.report import verdict
 from ci_bench.history.timeline import Change, ChangeGroup, History, Timeline
-from ci_bench.history.view import verdict
 from ci_bench.model.run import Failure
 from ci_bench.report import wording
 from ci_bench.report.wording import one_line, shortened

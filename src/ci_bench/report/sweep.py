@@ -5,19 +5,26 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from ci_bench.model.record import name_some
 from ci_bench.report import wording
 from ci_bench.report.entries import Labels
+from ci_bench.report.lineup import (
+    COMPILED,
+    THROUGHPUTS,
+    Figures,
+    LinedCase,
+    Lineup,
+    Place,
+    SpeedUp,
+    Times,
+    line_up,
+    params_text,
+    work_out,
+)
 from ci_bench.report.merge import SourcedRow
-from ci_bench.report.sweep.lineup import COMPILED, LinedCase, Lineup, Place, line_up, params_text
-from ci_bench.report.sweep.speed_ups import SpeedUp
-from ci_bench.report.sweep.throughput import THROUGHPUTS
 from ci_bench.report.view import Report
-
-if TYPE_CHECKING:
-    from ci_bench.report.sweep.figures import Figures, Times
 
 _SHORT_LIST = 12
 """A list of this many cases of one backend reads as well as a table."""
@@ -93,8 +100,6 @@ def sweep_of(report: Report) -> Sweep | None:
 
 
 def tabulate(report: Report, lineup: Lineup) -> Sweep:
-    from ci_bench.report.sweep.figures import work_out
-
     runners = len({one.runner for one in report.rows})
     tables = _Tables(lineup, work_out(lineup), names_runners=runners > 1)
     return Sweep(
@@ -119,7 +124,7 @@ def _gains_from_tables(lineup: Lineup) -> bool:
 
 
 class _Tables:
-    def __init__(self, lineup: Lineup, figures: "Figures", *, names_runners: bool) -> None:
+    def __init__(self, lineup: Lineup, figures: Figures, *, names_runners: bool) -> None:
         self._lineup = lineup
         self._figures = figures
         self._names_runners = names_runners
@@ -211,7 +216,7 @@ class _Tables:
         ]
         return Table(title, "Case", unit, list(map(self._place_heading, places)), lines)
 
-    def _time_cells(self, times: "Times", cases: list[LinedCase]) -> list[Cell]:
+    def _time_cells(self, times: Times, cases: list[LinedCase]) -> list[Cell]:
         gains = map(times.speed_ups.get, self._figures.speed_ups)
         return [
             *_cells(self._lineup.places, times.seconds, cases, wording.duration, higher=False),

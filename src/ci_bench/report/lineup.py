@@ -1,0 +1,295 @@
+"""The numbers of a sweep: each case lined up across backends, with averages and speed-ups."""
+
+import json
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from pydantic import JsonValue
+
+from ci_bench.model.comparison import MetricVerdict, Row
+from ci_bench.model.run import Measurement
+from ci_bench.report.merge import SourcedRow
+from ci_bench.worker.backends import BACKENDS
+
+_COMPUTE = "compute throughput", "FLOP/s"
+_MEMORY = "memory throughput", "B/s"
+THROUGHPUTS = _COMPUTE, _MEMORY
+"""The name and unit of each."""
+
+
+def metrics_with_throughput(rows: Sequence[SourcedRow]) -> list[list[MetricVerdict]]:
+    """For each row: the benchmark's own metrics, then its throughputs."""
+    sources = {id(one.source): one.source for one in rows}
+    measurements = {
+        (key, measurement.key): measurement
+        for key, source in sources.items()
+        for measurement in source.head.measurements
+    }
+    return [
+        one.row.metrics + _throughputs(one.row, measurements.get((id(one.source), one.row.key)))
+        for one in rows
+    ]
+
+
+def _throughputs(row: Row, measurement: Measurement | None) -> list[MetricVerdict]:
+    """Both sides of a comparison do the same work, so its findings are the time's, inverted."""
+    calls_a_second = _inverse(row.value)
+    if measurement is None or measurement.did_no_work or calls_a_second is None:
+        return []
+    high, low = map(_inverse, row.interval or (None, None))
+    taken = {metric.name for metric in row.metrics}
+    declared = {_COMPUTE: measurement.flops, _MEMORY: measurement.bytes_moved}
+    return [
+        MetricVerdict(
+            name=name,
+            unit=unit,
+            higher_is_better=True,
+            verdict=row.verdict,
+            value=work * calls_a_second,
+            ratio=_inverse(row.ratio),
+            interval=(low, high) if low and high else None,
+        )
+        for (name, unit), work in declared.items()
+        if work is not None and 0 < work < math.inf and name not in taken
+    ]
+
+
+def _inverse(number: float | None) -> float | None:
+    return 1 / number if number is not None and 0 < number < math.inf else None
+
+
+COMPILED = "_compile"
+"""What a compiled backend adds to the name of its plain one."""
+
+_READS_AS_JSON = re.compile(r'|true|false|null|-?[0-9][0-9.e+-]*|["\[{].*', re.DOTALL)
+
+
+class Place(NamedTuple):
+    runner: str
+    backend: str
+
+
+class Result(NamedTuple):
+    sourced: SourcedRow
+    metrics: list[MetricVerdict]
+    """With throughput."""
+
+
+@dataclass(frozen=True)
+class LinedCase:
+    operation: str
+    """The benchmark's name; with its file, where one backend has that name in several."""
+    params: dict[str, str]
+    """As text, without those in `Lineup.constants`."""
+    results: dict[Place, Result]
+
+
+@dataclass(frozen=True)
+class Lineup:
+    places: list[Place]
+    cases: list[LinedCase]
+    """Those of one operation are together."""
+    constants: dict[str, str]
+    """The parameters that have one value in every case."""
+
+
+def line_up(rows: Sequence[SourcedRow]) -> Lineup:
+    """Broken files and backends are left to the list of errors."""
+    cases = [one for one in rows if _is_a_case(one)]
+    working = {_place(one) for one in cases if not one.row.unavailable}
+    cases = [one for one in cases if _place(one) in working]
+    if any(one.source.head.shard for one in cases):
+        # Shards deal the cases out, which loses the order in which they were declared.
+        cases.sort(key=lambda one: _with_numbers_in_order(one.row.case.title))
+    operations: dict[str, dict[str, LinedCase]] = defaultdict(dict)
+    named = zip(cases, _identities(cases), metrics_with_throughput(cases), strict=True)
+    for one, (operation, params), metrics in named:
+        spelled = {name: _spelled(value) for name, value in params.items()}
+        lined = operations[operation].setdefault(_key(params), LinedCase(operation, spelled, {}))
+        lined.results[_place(one)] = Result(one, metrics)
+    lined_cases = [case for group in operations.values() for case in group.values()]
+    constants = _constants(lined_cases)
+    for case in lined_cases:
+        for name in constants:
+            del case.params[name]
+    return Lineup(sorted(working, key=_position), lined_cases, constants)
+
+
+def params_text(params: dict[str, str]) -> str:
+    return " ".join(f"{name}={value}" for name, value in params.items())
+
+
+def _is_a_case(one: SourcedRow) -> bool:
+    stands_in = one.row.case.is_stand_in and one.row.verdict in ("error", "skipped")
+    return not stands_in and one.row.verdict != "removed"
+
+
+def _place(one: SourcedRow) -> Place:
+    return Place(one.runner, one.row.backend)
+
+
+def _identities(rows: Sequence[SourcedRow]) -> list[tuple[str, dict[str, JsonValue]]]:
+    """Each row's operation and parameters. No two cases of one backend get the same."""
+    files: dict[tuple[str, str], set[str]] = defaultdict(set)
+    ids: dict[tuple[str, str, str], set[str]] = defaultdict(set)
+    for one in rows:
+        case = one.row.case
+        files[one.row.backend, case.benchmark].add(case.file)
+        ids[case.file, case.benchmark, _key(case.params)].add(case.id)
+    in_several_files = {benchmark for (_, benchmark), found in files.items() if len(found) > 1}
+    identities = []
+    for case in (one.row.case for one in rows):
+        prefix = f"{case.file}::" if case.benchmark in in_several_files else ""
+        # Another tool's results may tell cases apart by their ids alone.
+        has_twin = len(ids[case.file, case.benchmark, _key(case.params)]) > 1
+        identities.append((prefix + (case.title if has_twin else case.benchmark), case.params))
+    return identities
+
+
+def _key(params: dict[str, JsonValue]) -> str:
+    return json.dumps(params, sort_keys=True)
+
+
+def _spelled(value: JsonValue) -> str:
+    if isinstance(value, str) and not _READS_AS_JSON.fullmatch(value):
+        return value
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def _constants(cases: Sequence[LinedCase]) -> dict[str, str]:
+    first = cases[0].params if len(cases) > 1 else {}
+    return {
+        name: value
+        for name, value in first.items()
+        if all(case.params.get(name) == value for case in cases)
+    }
+
+
+def _position(place: Place) -> tuple[str, int, str]:
+    """A compiled backend follows its plain one."""
+    known, plain = list(BACKENDS), place.backend.removesuffix(COMPILED)
+    return place.runner, known.index(plain) if plain in known else len(known), place.backend
+
+
+def _with_numbers_in_order(text: str) -> str:
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), text)
+
+
+_RIVALS = {"mlx_gpu": ("mps", "mlx_cpu"), "cuda": ("cpu",)}
+
+
+class SpeedUp(NamedTuple):
+    """The time of `over`, divided by the time of `of`."""
+
+    of: Place
+    over: Place
+
+
+def choose_speed_ups(lineup: Lineup) -> list[SpeedUp]:
+    """Only of places that timed a case in common."""
+    timed = {
+        place: {
+            number
+            for number, case in enumerate(lineup.cases)
+            if place in case.results and case.results[place].sourced.row.value
+        }
+        for place in lineup.places
+    }
+
+    def comparable(place: Place) -> list[Place]:
+        """Those of its own runner come first."""
+        others = [one for one in timed if one != place and not timed[one].isdisjoint(timed[place])]
+        return sorted(others, key=lambda other: other.runner != place.runner)
+
+    chosen = []
+    for place in lineup.places:
+        others, plain = comparable(place), place.backend.removesuffix(COMPILED)
+        for rival in (plain,) if plain != place.backend else _RIVALS.get(plain, ()):
+            chosen += [SpeedUp(place, one) for one in others if one.backend == rival][:1]
+        earlier = [one for one in others if one.backend == place.backend and one < place]
+        chosen += [SpeedUp(place, one) for one in earlier[:1]]
+    for place in lineup.places:
+        if (others := comparable(place)) and not any(place in pair for pair in chosen):
+            first, second = sorted((place, others[0]), key=lineup.places.index)
+            chosen.append(SpeedUp(second, first))
+    return sorted(chosen, key=lambda pair: pair.of.runner != pair.over.runner)
+
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Times:
+    """What is unknown has no key."""
+
+    seconds: dict[Place, float]
+    speed_ups: dict[SpeedUp, float]
+
+
+@dataclass(frozen=True)
+class Average(Times):
+    operation: str
+    cases: int
+    """How many were averaged: those with a time in every place that timed this operation."""
+    out_of: int
+
+
+@dataclass(frozen=True)
+class Figures:
+    speed_ups: list[SpeedUp]
+    cases: list[Times]
+    """In the order of the lineup."""
+    averages: list[Average]
+
+
+def work_out(lineup: Lineup) -> Figures:
+    if not lineup.cases:
+        return Figures([], [], [])
+    import pandas as pd  # It is slow to import, and only a sweep needs it.
+
+    pairs = choose_speed_ups(lineup)
+    seconds = pd.DataFrame(
+        [
+            [
+                case.results[place].sourced.row.value if place in case.results else None
+                for place in lineup.places
+            ]
+            for case in lineup.cases
+        ],
+        dtype=float,
+    )
+    operations = pd.Series([case.operation for case in lineup.cases], dtype=object)
+    sizes = Counter(case.operation for case in lineup.cases)
+
+    # A place that lacks its slowest case would otherwise get the best average.
+    timed = seconds.notna()
+    takes_part = timed.groupby(operations).transform("any")
+    everywhere = timed.eq(takes_part).all(axis="columns") & timed.any(axis="columns")
+    means = seconds.where(everywhere, axis="index").groupby(operations, sort=False).mean()
+    averaged = everywhere.groupby(operations, sort=False).sum().tolist()
+
+    averages = [
+        Average(times.seconds, times.speed_ups, operation, cases, sizes[operation])
+        for operation, times, cases in zip(
+            sizes, _times(means, lineup.places, pairs), averaged, strict=True
+        )
+    ]
+    return Figures(pairs, _times(seconds, lineup.places, pairs), averages)
+
+
+def _times(seconds: "pd.DataFrame", places: list[Place], pairs: list[SpeedUp]) -> list[Times]:
+    positive = seconds.where(seconds > 0).to_numpy()
+    over = positive[:, [places.index(pair.over) for pair in pairs]]
+    of = positive[:, [places.index(pair.of) for pair in pairs]]
+    return [
+        Times(
+            {place: time for place, time in zip(places, times, strict=True) if math.isfinite(time)},
+            {pair: gain for pair, gain in zip(pairs, gains, strict=True) if math.isfinite(gain)},
+        )
+        for times, gains in zip(seconds.to_numpy().tolist(), (over / of).tolist(), strict=True)
+    ]
