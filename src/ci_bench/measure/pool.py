@@ -5,15 +5,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import TracebackType
+from typing import TYPE_CHECKING
 
 from ci_bench.config.project import Project
 from ci_bench.errors import InfrastructureError
-from ci_bench.measure.case_state import CaseState
 from ci_bench.measure.interpreter import START_TIMEOUT, Interpreter, only_device
-from ci_bench.measure.listing import import_timeout
 from ci_bench.measure.worker import Stop, Stopped, Worker, ask_all
 from ci_bench.worker import imports as bytecode
 from ci_bench.worker.parameters import Sweep
+
+if TYPE_CHECKING:
+    from ci_bench.measure.case_state import CaseState
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,8 +92,10 @@ class WorkerGroup:
         """Its first workers are still here, and have finished every visit."""
         return bool(self.workers) and not self._stopped
 
-    def ready_for(self, trial: CaseState) -> list[Worker]:
+    def ready_for(self, trial: "CaseState") -> list[Worker]:
         """In the order of `sides`, with the trial's backend open and its file imported."""
+        from ci_bench.measure.listing import import_timeout
+
         settings = self.sides[0].project.settings
         case, load_first = trial.head.case, trial.listing.sets_variables
         tests, timeout = trial.listing.pytest_files, import_timeout(self.sides[0])

@@ -8,6 +8,7 @@ from importlib import metadata
 from _pytest.config import default_plugins
 
 from ci_bench.worker.imports import is_installed
+from ci_bench.worker.kinds.pytest import suite  # noqa: F401
 from ci_bench.worker.kinds.pytest.options import REPLACED
 
 
