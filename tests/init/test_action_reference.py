@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import ci_bench
-from ci_bench.setup.init.action_reference import reference_from
+from ci_bench.setup.init.workflows import reference_from
 
 COMMIT, TAG = "c" * 40, f"v{ci_bench.__version__}"
 FROM_GIT = {"vcs_info": {"commit_id": COMMIT}}

@@ -1,14 +1,181 @@
-"""`init`: write what is absent, and change nothing that is there."""
+"""Runs `init`: writes the files that are missing, changes no others, and says what comes next."""
 
+import contextlib
 import os
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path, PurePath
 
+from ci_bench.config.project import OWN_FILE
 from ci_bench.errors import UsageError
-from ci_bench.setup.init.account import account_of
-from ci_bench.setup.init.action_reference import own_reference, parse_reference
+from ci_bench.report.wording import printable
 from ci_bench.setup.init.findings import look_around
+from ci_bench.setup.init.installation import for_pip
 from ci_bench.setup.init.proposal import Proposal
+from ci_bench.setup.init.rendering import render
+from ci_bench.setup.init.workflows import UNKNOWN_REPOSITORY, own_reference, parse_reference
+
+_MOST_LISTED = 3
+
+
+def account_of(proposal: Proposal, written: Sequence[Path], kept: Sequence[Path]) -> str:
+    wrote_workflows = any(path.suffix == ".yml" for path in written)
+    sections = {
+        "Found": [f"{name:<16}{value}" for name, value in _found(proposal)],
+        "Wrote": [os.path.relpath(path) for path in written],
+        "Kept as they are": [os.path.relpath(path) for path in kept],
+        "Notes": [f"- {note}" for note in _notes(proposal, written)],
+        "Before you commit and push": [
+            f"- {step}" for step in _for_github(proposal, wrote_workflows)
+        ],
+        "Next": list(_next_commands(proposal)),
+    }
+    return printable(
+        "\n\n".join(
+            "\n".join([f"{title}:", *lines]).replace("\n", "\n  ")
+            for title, lines in sections.items()
+            if lines
+        )
+    )
+
+
+def _some(paths: Sequence[PurePath]) -> str:
+    more = f" and {len(paths) - _MOST_LISTED} more" if len(paths) > _MOST_LISTED else ""
+    return ", ".join(map(str, paths[:_MOST_LISTED])) + more
+
+
+def _found(proposal: Proposal) -> Iterator[tuple[str, str]]:
+    found, python = proposal.found, proposal.python
+    benchmarks, installation = found.benchmarks, found.installation
+    if found.home != found.repository.root or found.home != Path.cwd().resolve():
+        yield "project", str(found.home)
+    yield "frameworks", ", ".join(found.frameworks) or "neither torch nor MLX"
+    if benchmarks.native or not benchmarks.pytest:
+        yield "benchmarks", _some(benchmarks.native) or "none yet"
+    if benchmarks.pytest:
+        yield "pytest suite", _some(benchmarks.pytest)
+    commands = installation.commands(proposal.needs)
+    conda = ["its conda environment"] if installation.tool == "conda" else []
+    yield "installs with", "; ".join(conda + commands) or "nothing"
+    if installation.build():
+        yield "extensions", "compiled, so each revision is built"
+    yield "interpreter", f"{python.setting or python.path} (Python {python.version})"
+    yield "default branch", found.branch.name
+
+
+def _notes(proposal: Proposal, written: Sequence[Path]) -> Iterator[str]:
+    found, kept = proposal.found, proposal.found.settings
+    if any(path.suffix == ".py" for path in written):
+        yield "A starter benchmark times none of your code. Its comments show where that goes."
+    if found.benchmarks.asv:
+        yield (
+            f"{_some(found.benchmarks.asv)}: ci-bench does not run asv suites, but "
+            "`ci-bench import FILE --output run.json` reads their results."
+        )
+    if found.benchmarks.lookalikes:
+        yield f"Not benchmarks that ci-bench can run: {_some(found.benchmarks.lookalikes)}"
+    if kept and not kept.setup and found.installation.build():
+        wanted = proposal.wanted_settings
+        building = {name: wanted[name] for name in ("setup", "import-paths") if name in wanted}
+        lines = render("settings.toml", settings=building)
+        yield f"To build base, {_needs(proposal, lines)}"
+    if _lacks_paths(proposal):
+        lines = render("settings.toml", settings=proposal.selection)
+        yield f"To find the benchmarks, {_needs(proposal, lines)}"
+    if proposal.python.missing and not _nothing_can_run(proposal):
+        yield f"To run all of the benchmarks here: {_install_command(proposal)}"
+    root = found.repository.root
+    to_commit = [os.path.relpath(path, root) for path in written if path.name != ".gitignore"]
+    if ignored := found.repository.ignored(to_commit):
+        yield f"Git ignores {', '.join(ignored)}: commit with `git add --force`."
+
+
+def _kept_workflows(proposal: Proposal) -> Iterator[str]:
+    for file in (proposal.found.repository.root / ".github/workflows").glob("*.yml"):
+        with contextlib.suppress(OSError):
+            yield file.read_text("utf-8", "replace")
+
+
+def _for_github(proposal: Proposal, wrote_workflows: bool) -> Iterator[str]:
+    found, uses, kept = proposal.found, proposal.uses, proposal.found.settings
+    if wrote_workflows and uses.repository == UNKNOWN_REPOSITORY:
+        yield (
+            "THE WORKFLOWS CANNOT RUN YET: this install does not say where ci-bench is on GitHub.\n"
+            f"  In each, replace {uses} with your copy of it, at a commit or a release."
+        )
+    elif wrote_workflows:
+        pinned = "" if uses.is_pinned else " That can move: a commit or a release would pin it."
+        yield f"The workflows use {uses}, which must exist on GitHub.{pinned}"
+    elif any(UNKNOWN_REPOSITORY in text for text in _kept_workflows(proposal)):
+        yield f"A workflow still uses {UNKNOWN_REPOSITORY}: edit it, or delete it and run init."
+    fleet = kept.github.fleet if kept else proposal.fleet
+    if kept and fleet != proposal.fleet and (proposal.machines or not kept.github.names_its_fleet):
+        table = "" if found.settings_file.name == OWN_FILE else "tool.ci-bench."
+        lines = render("fleet.toml", table=table, fleet=proposal.fleet)
+        yield (
+            f"Pull requests will wait for the runners {', '.join(fleet)}. For "
+            f"{', '.join(proposal.fleet)} instead, {_needs(proposal, lines)}"
+        )
+    if not wrote_workflows:
+        return
+    if found.has_submodules:
+        yield "The job `measure` checks out submodules. For a private submodule, give it a `token`."
+    if own := [name for name, machine in fleet.items() if "self-hosted" in machine.labels]:
+        labelled = " and ".join(f"[{', '.join(fleet[name].labels)}]" for name in own)
+        yield f"Register a runner with the labels {labelled}."
+        yield (
+            "Pull requests run their code there. If the repository is public, require approval\n"
+            "  for all external contributors, under Settings > Actions > General."
+        )
+    elif not kept:
+        yield f"Pull requests are measured on GitHub's CPUs. Add your own machines in {OWN_FILE}."
+
+
+def _next_commands(proposal: Proposal) -> Iterator[str]:
+    found, python, kept = proposal.found, proposal.python, proposal.found.settings
+    if found.repository.resolve("HEAD") is None:
+        yield 'git add --all && git commit -m "First commit"  # a check needs a commit as its base'
+    if _nothing_can_run(proposal) and not proposal.setup_makes_python:
+        yield f"{_install_command(proposal)}  # {' and '.join(python.missing)} not found"
+    words = ["ci-bench", "check"]
+    if _lacks_paths(proposal):
+        words += [os.path.relpath(found.home / path) for path in found.benchmarks.runnable]
+    words += ["--base", found.branch.ref]
+    if kept and kept.python != python.setting and not proposal.setup_makes_python:
+        words += ["--python", str(python.path)]
+    yield shlex.join(words)
+
+
+def _nothing_can_run(proposal: Proposal) -> bool:
+    """A native benchmark whose framework is absent is only skipped."""
+    missing = set(proposal.python.missing)
+    if proposal.found.benchmarks.pytest:
+        return bool(missing)
+    return proposal.found.measured_frameworks <= missing
+
+
+def _install_command(proposal: Proposal) -> str:
+    python = str(proposal.python.path)
+    with_uv = proposal.found.installation.tool == "uv"  # Its environments have no pip.
+    pip = (
+        ["uv", "pip", "install", "--python", python]
+        if with_uv
+        else [python, "-m", "pip", "install"]
+    )
+    return shlex.join([*pip, *for_pip(proposal.python.missing)])
+
+
+def _lacks_paths(proposal: Proposal) -> bool:
+    """Whether the settings that were kept lead to none of the benchmarks."""
+    kept, files = proposal.found.settings, proposal.found.benchmarks.runnable
+    if kept is None or not files:
+        return False
+    return not any(file.is_relative_to(path) for file in files for path in kept.paths)
+
+
+def _needs(proposal: Proposal, settings: str) -> str:
+    lines = [f"    {line}" for line in settings.splitlines() if not line.startswith("#")]
+    return "\n".join([f"{proposal.found.settings_file.name} needs:", *lines])
 
 
 def initialise(machines: Sequence[str], uses: str | None, default_branch: str | None) -> str:

@@ -1,17 +1,135 @@
-"""All that `init` learns of a project before it writes anything."""
+"""Finds out what `init` must know of a project: its folder, default branch and interpreter."""
 
+import json
+import os
+import subprocess
+import tempfile
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from ci_bench.config.project import OWN_FILE, SHARED_FILE, Project
 from ci_bench.config.settings import Settings
 from ci_bench.errors import InfrastructureError, UsageError
+from ci_bench.git.command import GitError, git
 from ci_bench.git.repository import Repository
+from ci_bench.measure.interpreter import START_TIMEOUT, locate_python, worker_environment
 from ci_bench.measure.listing import FRAMEWORKS
 from ci_bench.setup.init.benchmarks import Benchmarks, find_benchmarks
-from ci_bench.setup.init.default_branch import DefaultBranch, find_default_branch
 from ci_bench.setup.init.installation import Installation
-from ci_bench.setup.init.sources import Sources, text_of
+from ci_bench.setup.init.sources import Sources, environments_in, text_of
+
+_USUAL_NAMES = ("main", "master", "trunk", "develop")
+
+
+@dataclass(frozen=True)
+class DefaultBranch:
+    name: str
+    ref: str
+    """What `--base` can be given in this clone."""
+
+
+def find_default_branch(repository: Repository, given: str | None) -> DefaultBranch:
+    remotes = sorted(git(repository.root, "remote").splitlines(), key=lambda one: one != "origin")
+    current = _target(repository, "HEAD", "refs/heads/")
+    announced = [
+        _target(repository, f"refs/remotes/{remote}/HEAD", f"refs/remotes/{remote}/")
+        for remote in remotes
+    ]
+    names = [given] if given is not None else [*announced, *_USUAL_NAMES, current]
+    for name in filter(None, names):
+        places = {f"refs/heads/{name}": name}
+        places |= {f"refs/remotes/{remote}/{name}": f"{remote}/{name}" for remote in remotes}
+        known = [short for full, short in places.items() if _exists(repository, full)]
+        if known or name == current:  # Before the first commit, the current branch has no ref.
+            if not name.isprintable():
+                raise UsageError(f"a workflow cannot name the branch {name!r}")
+            return DefaultBranch(name, known[0] if known else name)
+    if given is not None:
+        raise UsageError(f"--default-branch {given}: no such branch, here or on a remote")
+    raise UsageError("cannot tell which branch is the default: name it with --default-branch")
+
+
+def _target(repository: Repository, symbolic: str, prefix: str) -> str | None:
+    try:
+        return git(repository.root, "symbolic-ref", "--quiet", symbolic).removeprefix(prefix)
+    except GitError:
+        return None
+
+
+def _exists(repository: Repository, ref: str) -> bool:
+    try:
+        return bool(git(repository.root, "show-ref", "--verify", ref))
+    except GitError:
+        return False
+
+
+_QUESTION = """
+import importlib.metadata, importlib.util, json, re, sys
+modules, packages = json.loads(sys.argv[1])
+names = (one.metadata["Name"] or "" for one in importlib.metadata.distributions())
+installed = {re.sub("[._-]+", "-", name).lower() for name in names}
+missing = [name for name in modules if importlib.util.find_spec(name) is None]
+print(json.dumps(["%d.%d" % sys.version_info[:2], missing, len(set(packages) - installed)]))
+"""
+
+
+@dataclass(frozen=True)
+class Python:
+    setting: str | None
+    """As the `python` setting spells it. None is the one that runs ci-bench."""
+    path: Path
+    version: str
+    missing: list[str]
+    """Of the modules that the benchmarks cannot do without."""
+    absent_packages: int
+    """Of those that the project declares."""
+
+
+def examine_python(
+    setting: str | None, home: Path, modules: Collection[str], packages: Collection[str]
+) -> Python:
+    path = locate_python(setting, home)
+    command = [str(path), "-c", _QUESTION, json.dumps([sorted(modules), sorted(packages)])]
+    try:
+        with tempfile.TemporaryDirectory() as empty:  # Or the project could shadow a module.
+            answer = subprocess.run(
+                command,
+                cwd=empty,
+                env=worker_environment(),
+                input=b"",
+                capture_output=True,
+                timeout=START_TIMEOUT,
+                check=True,
+            )
+        return Python(setting, path, *json.loads(answer.stdout.splitlines()[-1]))
+    except (subprocess.SubprocessError, IndexError, ValueError) as error:
+        raise UsageError(f"the interpreter {path} cannot list its packages") from error
+
+
+def best_python(
+    home: Path, root: Path, modules: Collection[str], packages: Collection[str]
+) -> Python:
+    """Our own, unless one of the project's, or the one on PATH, lacks less."""
+    best = examine_python(None, home, modules, packages)
+    for setting in _candidates(home, root):
+        if not (best.missing or best.absent_packages):
+            break
+        try:
+            other = examine_python(setting, home, modules, packages)
+        except UsageError:
+            continue  # Too old, or left behind by an upgrade.
+        best = min(best, other, key=lambda one: (len(one.missing), one.absent_packages))
+    return best
+
+
+def _candidates(home: Path, root: Path) -> Iterator[str]:
+    for folder in dict.fromkeys([home, root]):
+        for environment in environments_in(folder):
+            if environment.name.isprintable():
+                yield os.path.relpath(environment / "bin/python", home)
+    yield "python3"
+
 
 _MARKS_OF_A_PROJECT = (OWN_FILE, SHARED_FILE, "setup.py")
 
