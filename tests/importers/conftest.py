@@ -5,8 +5,8 @@ import pytest
 from ci_bench.config.project import Project
 from ci_bench.config.settings import Settings
 from ci_bench.git.repository import Repository
+from ci_bench.importers.command import Choices, import_run
 from ci_bench.importers.files import ForeignFile
-from ci_bench.importers.imported_run import Choices, import_run
 
 
 @pytest.fixture

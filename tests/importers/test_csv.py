@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from ci_bench.errors import UsageError
 from ci_bench.importers import csv_table, text
-from ci_bench.importers.refusal import Refusal
-from ci_bench.importers.times import read_times
+from ci_bench.importers.cells import read_times
+from ci_bench.importers.text import Refusal
 
 CLEAN = """\
 commit,time,matmul,süm

@@ -7,7 +7,7 @@ from pathlib import Path
 from ci_bench.check.request import Request, policy_of
 from ci_bench.config.project import Project
 from ci_bench.errors import UsageError
-from ci_bench.importers.rows import NO_PLACE
+from ci_bench.importers.foreign_history import NO_PLACE
 from ci_bench.judge.stored import compare_runs
 from ci_bench.measure.plan import plan_alone
 from ci_bench.measure.session import Session

@@ -63,8 +63,7 @@ def import_file(
 
     They go into the store, unless there is --base, or --output without --store.
     """
-    from ci_bench.importers.command import KeptRun, StoredHistory, import_files
-    from ci_bench.importers.imported_run import Choices
+    from ci_bench.importers.command import Choices, KeptRun, StoredHistory, import_files
 
     choices = Choices(runner, commit, suite, higher_is_better or (), lower_is_better or ())
     flags = {"store": store, "threshold": threshold, "runners": runners}

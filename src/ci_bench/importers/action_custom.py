@@ -7,11 +7,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from ci_bench.importers.directions import NO_DIRECTION
 from ci_bench.importers.foreign_run import Benchmark, ForeignRun, Hints, Measure
-from ci_bench.importers.refusal import quoted
-from ci_bench.importers.text import Items, Name, checked
-from ci_bench.importers.units import Unit, own_unit
+from ci_bench.importers.text import Items, Name, checked, quoted
+from ci_bench.importers.units import NO_DIRECTION, Unit, own_unit
 from ci_bench.model.record import name_some
 
 TOOL = "github-action-benchmark"

@@ -7,19 +7,21 @@ from typing import Any
 from pydantic import AwareDatetime, BaseModel
 
 from ci_bench.importers.action_custom import TOOL, Bench, benchmarks_of
+from ci_bench.importers.foreign_history import ForeignHistory, Row, Value
 from ci_bench.importers.foreign_run import ForeignRun, Hints
-from ci_bench.importers.refusal import (
+from ci_bench.importers.text import (
     MAX_CASES,
     MAX_ROWS,
     MAX_VALUES,
     TOO_LARGE,
     TOO_MANY_CASES,
+    Items,
+    Name,
     Refusal,
+    checked,
     quoted,
     unusable_warnings,
 )
-from ci_bench.importers.rows import ForeignHistory, Row, Value
-from ci_bench.importers.text import Items, Name, checked
 from ci_bench.importers.units import Unit, is_ambiguous, known_unit, own_unit
 from ci_bench.model.record import name_some
 from ci_bench.model.run import CommitPrefix

@@ -11,7 +11,6 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator
 
 from ci_bench.errors import UsageError
-from ci_bench.importers.directions import NO_DIRECTION
 from ci_bench.importers.foreign_run import (
     Benchmark,
     ForeignRun,
@@ -20,8 +19,18 @@ from ci_bench.importers.foreign_run import (
     Time,
     fingerprint_of,
 )
-from ci_bench.importers.refusal import MAX_CASES, TOO_MANY_CASES, Refusal, quoted
-from ci_bench.importers.text import Items, Name, checked, parse_json, read_text
+from ci_bench.importers.text import (
+    MAX_CASES,
+    TOO_MANY_CASES,
+    Items,
+    Name,
+    Refusal,
+    checked,
+    parse_json,
+    quoted,
+    read_text,
+)
+from ci_bench.importers.units import NO_DIRECTION
 from ci_bench.model.run import Failure
 
 _UNITS_BY_PREFIX = {

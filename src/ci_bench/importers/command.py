@@ -1,19 +1,136 @@
-"""`import`: whether the files are stored as a history, kept as a run, or judged."""
+"""Runs `import`: stores the files as a history, keeps them as a run, or judges that run."""
 
+import hashlib
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime, timezone
 from pathlib import Path
 
-from ci_bench.check.request import find_project, make_request
+from ci_bench.check.check import ANCESTORS
+from ci_bench.check.request import Request, base_settings, find_project, make_request, policy_of
 from ci_bench.check.run import record_runs
+from ci_bench.config.project import Project
 from ci_bench.errors import UsageError
+from ci_bench.git.repository import Repository
 from ci_bench.importers.files import ForeignFile
-from ci_bench.importers.imported_check import check_imported
+from ci_bench.importers.foreign_history import NO_PLACE
+from ci_bench.importers.foreign_run import ForeignRun, measurements_of
 from ci_bench.importers.imported_history import Tally, import_history
-from ci_bench.importers.imported_run import Choices, import_run
+from ci_bench.importers.text import quoted
+from ci_bench.importers.units import Directions
+from ci_bench.judge.stored import judge_stored
 from ci_bench.model.comparison import Comparison
 from ci_bench.model.files import require_writable, serialise, write_whole
-from ci_bench.model.run import Run
+from ci_bench.model.record import Caveat, name_some
+from ci_bench.model.run import Fingerprint, Run
+from ci_bench.store.baseline import find_baseline
+from ci_bench.store.store import open_store
+
+_WHOLE_ID = re.compile(r"[0-9a-f]{40}([0-9a-f]{24})?")
+_ID = re.compile(r"[0-9a-f]{4,64}")
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the flags add to the files."""
+
+    runner: str | None = None
+    commit: str | None = None
+    suite: str | None = None
+    higher_is_better: Sequence[str] = ()
+    lower_is_better: Sequence[str] = ()
+
+
+def import_run(
+    project: Project, files: Sequence[ForeignFile], choices: Choices
+) -> tuple[Run, list[str]]:
+    """And warnings. Those that bear on a verdict are its caveats too."""
+    directions = Directions(choices.higher_is_better, choices.lower_is_better)
+    found = [file.run(directions, choices.suite) for file in files]
+    measurements, doubts = measurements_of(found)
+    doubts += directions.assumptions()
+    warnings = [warning for one in found for warning in one.warnings] + directions.idle_patterns()
+    commit, dirty = _commit(Repository.find(project.root), found, choices.commit, warnings)
+    runner = choices.runner or project.settings.runner or NO_PLACE
+    times = [one.time for one in found if one.time]
+    run = Run(
+        id="0" * 32,
+        time=max(times, default=datetime.fromtimestamp(0, timezone.utc)),
+        commit=commit,
+        dirty=dirty,
+        runner=runner.encode(errors="replace").decode(),
+        fingerprints=_fingerprints(found),
+        measurements=measurements,
+        caveats=[Caveat(kind="import", message=f"On import, {doubt}.") for doubt in doubts],
+    )
+    # Recorded five times, one file would otherwise pass for five runs with no noise at all.
+    run_id = hashlib.sha256(serialise(run)).hexdigest()[:32]
+    time = run.time if times else datetime.now(timezone.utc)
+    return run.model_copy(update={"id": run_id, "time": time}), [*dict.fromkeys(doubts + warnings)]
+
+
+def _fingerprints(found: Sequence[ForeignRun]) -> dict[str, Fingerprint]:
+    return {f"{one.tool}/{NO_PLACE}": one.fingerprint for one in found}
+
+
+def _commit(
+    repository: Repository | None, found: Sequence[ForeignRun], ref: str | None, warnings: list[str]
+) -> tuple[str | None, bool]:
+    """And whether it was dirty: as the flag says, or else the files, or else the checkout."""
+
+    def whole(name: str) -> str | None:
+        if _WHOLE_ID.fullmatch(name.lower()):
+            return name.lower()
+        return repository.resolve(name) if repository else None
+
+    if ref is not None:
+        if (commit := whole(ref)) is None:
+            raise UsageError(f"--commit {quoted(ref)} is no whole commit id, nor a ref known here")
+        return commit, False
+    written = (one.commit.lower() for one in found if one.commit)
+    named = {whole(name) or name for name in written if _ID.fullmatch(name)}
+    if len(named) > 1:
+        listed = name_some(sorted(name[:7] for name in named))
+        raise UsageError(f"the files are of different commits, {listed}; import each alone")
+    if not named:
+        head = whole("HEAD")
+        return head, bool(head and repository and repository.is_dirty())
+    if _WHOLE_ID.fullmatch(commit := named.pop()):
+        return commit, any(one.dirty for one in found)
+    warnings.append(f"its commit, {commit}, is abbreviated and unknown here; --commit sets one")
+    return None, False
+
+
+def check_imported(request: Request, head: Run, ref: str) -> Comparison:
+    project = request.project
+    repository = Repository.require(project.root)
+    commit = repository.merge_base(ref)
+    _require_current(repository, head)
+    base, about_settings = base_settings(request, commit)
+    with open_store(project.settings.store, project.home) as store:
+        baseline = find_baseline(store, repository.ancestors(commit, ANCESTORS), head)
+    tools = {one.backend for one in head.measurements}
+    policy = policy_of(base)
+    rows, caveats = judge_stored(head, baseline, policy, lambda old: old.backend in tools)
+    return Comparison(
+        method="stored",
+        head=head,
+        base_commit=commit,
+        rows=rows,
+        caveats=[*about_settings, *caveats, *head.caveats],
+    )
+
+
+def _require_current(repository: Repository, head: Run) -> None:
+    """A file left over from another commit would pass for the change."""
+    checkout = repository.resolve("HEAD")
+    # A pull request is checked out as a merge, and some tools name its second parent.
+    if head.commit not in (checkout, *repository.head_parents()[1:]):
+        raise UsageError(
+            f"the results are of commit {head.commit or 'unknown':.7}, not of the checkout, "
+            f"{checkout!s:.7}; if they do measure it, give --commit HEAD"
+        )
 
 
 @dataclass(frozen=True)

@@ -9,19 +9,24 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import islice
 
+from ci_bench.importers.cells import (
+    decimal_mark,
+    is_number,
+    is_placeholder,
+    read_number,
+    read_times,
+)
+from ci_bench.importers.foreign_history import ForeignHistory, Row, Value, identify
 from ci_bench.importers.foreign_run import Benchmark, ForeignRun, Hints, Measure
-from ci_bench.importers.numbers import decimal_mark, is_number, is_placeholder, read_number
-from ci_bench.importers.refusal import (
+from ci_bench.importers.text import (
     MAX_ROWS,
     MAX_VALUES,
     TOO_LARGE,
     Refusal,
+    plain_name,
     quoted,
     unusable_warnings,
 )
-from ci_bench.importers.rows import ForeignHistory, Row, Value, identify
-from ci_bench.importers.text import plain_name
-from ci_bench.importers.times import read_times
 from ci_bench.importers.units import Unit, is_ambiguous, known_unit
 
 _DELIMITERS = ",;\t|"

@@ -17,13 +17,19 @@ from ci_bench.importers import (
     pyperf,
     pytest_benchmark,
 )
-from ci_bench.importers.directions import Directions
-from ci_bench.importers.foreign_run import ForeignRun, Hints
-from ci_bench.importers.measurements import require_a_value
-from ci_bench.importers.refusal import MAX_CASES, TOO_MANY_CASES, Refusal, nothing_measured, quoted
-from ci_bench.importers.rows import ForeignHistory
-from ci_bench.importers.text import is_json, parse_json, read_text
-from ci_bench.importers.units import known_unit
+from ci_bench.importers.foreign_history import ForeignHistory
+from ci_bench.importers.foreign_run import ForeignRun, Hints, require_a_value
+from ci_bench.importers.text import (
+    MAX_CASES,
+    TOO_MANY_CASES,
+    Refusal,
+    is_json,
+    nothing_measured,
+    parse_json,
+    quoted,
+    read_text,
+)
+from ci_bench.importers.units import Directions, known_unit
 
 
 class Format(Protocol):

@@ -1,16 +1,28 @@
-"""One run as another tool's file gives it. Every format's reader returns this."""
+"""Holds one run as another tool's file gives it, and converts it to measurements."""
 
+import json
+import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import AfterValidator, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic import (
+    AfterValidator,
+    JsonValue,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 
-from ci_bench.importers.directions import Directions
-from ci_bench.importers.units import Unit
-from ci_bench.model.run import Failure, Fingerprint
+from ci_bench.importers.foreign_history import NO_PLACE
+from ci_bench.importers.text import nothing_measured, quoted, unusable_warnings
+from ci_bench.importers.units import Directions, Unit
+from ci_bench.model.record import name_some
+from ci_bench.model.run import Case, Failure, Fingerprint, Measurement, ProcessSamples
 
 
 def _or_none(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
@@ -78,3 +90,85 @@ def fingerprint_of(facts: Mapping[str, object]) -> Fingerprint:
     return {
         name: " ".join(str(fact).split()) for name, fact in facts.items() if fact not in (None, "")
     }
+
+
+def measurements_of(runs: Sequence[ForeignRun]) -> tuple[list[Measurement], list[str]]:
+    """And warnings."""
+    measurements, repeated = [], []
+    unusable: list[str] = []
+    seen: Counter[tuple[str, str]] = Counter()
+    for run in runs:
+        for one in run.benchmarks:
+            file = one.file or NO_PLACE
+            case_id = plain_id = f"{file}::{one.title or one.name}"
+            while seen[run.tool, case_id]:
+                seen[run.tool, plain_id] += 1
+                case_id = f"{plain_id} #{seen[run.tool, plain_id]}"
+                repeated.append(quoted(one.name))
+            seen[run.tool, case_id] = 1
+            case = Case(
+                id=case_id,
+                file=file,
+                benchmark=one.name,
+                params={name: _scalar(value) for name, value in one.params.items()},
+                framework=NO_PLACE,
+                source_hash=one.version,
+            )
+            ran = one.error is None and one.skipped is None
+            measurements.append(
+                Measurement(
+                    case=case,
+                    backend=run.tool,
+                    metrics=[unit.metric for unit, _ in one.measures if unit.metric and ran],
+                    processes=_processes(one, unusable) if ran else [],
+                    error=one.error,
+                    skipped=one.skipped,
+                )
+            )
+    warnings = unusable_warnings(unusable)
+    if repeated:
+        warnings.append(f"several benchmarks are named {name_some(repeated)}, and are numbered")
+    return measurements, warnings
+
+
+def require_a_value(run: ForeignRun) -> None:
+    """Raises `Refusal` where every number would be left out. A failure is a result too."""
+    unusable: list[str] = []
+    for one in run.benchmarks:
+        if one.error:
+            return
+        for process in _processes(one, unusable) if one.skipped is None else ():
+            if any(map(math.isfinite, chain(process.seconds, *process.metrics.values()))):
+                return
+    if unusable:
+        raise nothing_measured(unusable_warnings(unusable))
+
+
+def _processes(benchmark: Benchmark, unusable: list[str]) -> list[ProcessSamples]:
+    """At least one, since a measurement with none reads as one that was never reached."""
+
+    def converted(unit: Unit, number: float | None) -> float:
+        if number == 0 and not unit.is_calls_per_time:
+            return 0.0  # A coarse clock gives these, and without them the median would rise.
+        if number is None or (value := unit.convert(number)) is None:
+            unusable.append(f"{number} for {quoted(benchmark.name)}")
+            return math.nan
+        return value
+
+    processes = []
+    for numbers in zip_longest(*(one.processes for one in benchmark.measures), fillvalue=()):
+        seconds, metrics = [], {}
+        for (unit, _), samples in zip(benchmark.measures, numbers, strict=True):
+            values = [converted(unit, number) for number in samples]
+            if unit.metric:
+                metrics[unit.metric.name] = values
+            else:
+                seconds = values
+        processes.append(ProcessSamples(calls=benchmark.calls, seconds=seconds, metrics=metrics))
+    return processes or [ProcessSamples(calls=benchmark.calls, seconds=[])]
+
+
+def _scalar(value: JsonValue) -> JsonValue:
+    """Anything else becomes text, which reads back the same however it nests."""
+    plain = math.isfinite(value) if isinstance(value, float) else not isinstance(value, list | dict)
+    return value if plain else json.dumps(value, ensure_ascii=False)

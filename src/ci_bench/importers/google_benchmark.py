@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from ci_bench.importers.directions import Directions
 from ci_bench.importers.foreign_run import (
     Benchmark,
     ForeignRun,
@@ -16,9 +15,8 @@ from ci_bench.importers.foreign_run import (
     Time,
     fingerprint_of,
 )
-from ci_bench.importers.refusal import quoted
-from ci_bench.importers.text import Items, Name, checked, has_benchmarks
-from ci_bench.importers.units import Unit, known_unit
+from ci_bench.importers.text import Items, Name, checked, has_benchmarks, quoted
+from ci_bench.importers.units import Directions, Unit, known_unit
 from ci_bench.model.record import name_some
 from ci_bench.model.run import Failure, MetricSpec
 

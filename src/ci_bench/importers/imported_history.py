@@ -8,8 +8,8 @@ from pathlib import Path
 from ci_bench.config.project import Project
 from ci_bench.errors import UsageError
 from ci_bench.importers.files import ForeignFile
-from ci_bench.importers.refusal import quoted
-from ci_bench.importers.rows import Row, identify
+from ci_bench.importers.foreign_history import Row, identify
+from ci_bench.importers.text import quoted
 from ci_bench.model.summary import Summary
 from ci_bench.store.store import IMPORTED, RunKey, Store, digest_runner, first_few, open_store
 

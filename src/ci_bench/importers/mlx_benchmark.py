@@ -4,10 +4,9 @@ import csv
 import io
 from itertools import islice
 
+from ci_bench.importers.cells import decimal_mark, is_number, is_placeholder, read_number
 from ci_bench.importers.foreign_run import Benchmark, ForeignRun, Hints, Measure
-from ci_bench.importers.numbers import decimal_mark, is_number, is_placeholder, read_number
-from ci_bench.importers.refusal import MAX_CASES, TOO_MANY_CASES, Refusal, quoted
-from ci_bench.importers.text import plain_name
+from ci_bench.importers.text import MAX_CASES, TOO_MANY_CASES, Refusal, plain_name, quoted
 from ci_bench.importers.units import Unit
 
 _BACKENDS = {"mlx_gpu_compile", "mlx_gpu", "mlx_cpu", "mps", "cpu", "cuda"}

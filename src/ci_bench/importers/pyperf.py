@@ -4,7 +4,6 @@ from typing import Any
 
 from pydantic import AliasChoices, BaseModel, Field
 
-from ci_bench.importers.directions import NO_DIRECTION
 from ci_bench.importers.foreign_run import (
     Benchmark,
     ForeignRun,
@@ -13,8 +12,8 @@ from ci_bench.importers.foreign_run import (
     Time,
     fingerprint_of,
 )
-from ci_bench.importers.refusal import Refusal
-from ci_bench.importers.text import Items, Name, checked, has_benchmarks
+from ci_bench.importers.text import Items, Name, Refusal, checked, has_benchmarks
+from ci_bench.importers.units import NO_DIRECTION
 
 
 class _Metadata(BaseModel):

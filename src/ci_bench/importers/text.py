@@ -1,18 +1,43 @@
-"""A file's bytes as text, and that text as checked JSON."""
+"""Reads a file as text or as validated JSON, within the limits of an import."""
 
 import gzip
 import io
 import re
 import unicodedata
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, Field, StringConstraints, TypeAdapter, ValidationError
 from pydantic_core import from_json
 
-from ci_bench.importers.refusal import Refusal
 from ci_bench.model.files import decode, read_limited
+
+MAX_VALUES = 2_000_000
+MAX_ROWS = 100_000
+TOO_LARGE = f"it is over the limit of {MAX_ROWS:,} runs or {MAX_VALUES:,} values"
+MAX_CASES = 100_000
+TOO_MANY_CASES = f"it is over the limit of {MAX_CASES:,} cases in a run"
+
+
+class Refusal(Exception):
+    """Why a file cannot be imported, without the file's name."""
+
+
+def quoted(text: str) -> str:
+    return repr(text if len(text) <= 70 else f"{text[:70]}...")
+
+
+def nothing_measured(causes: Sequence[str]) -> Refusal:
+    return Refusal("; ".join(["it holds no measurement", *causes[:1]]))
+
+
+def unusable_warnings(places: Sequence[str]) -> list[str]:
+    if not places:
+        return []
+    return [f"{len(places)} value(s) are no measurement and are left out, such as {places[0]}"]
+
 
 MAX_FILE_BYTES = 100 * 2**20
 """The most that GitHub keeps in one file."""
