@@ -70,4 +70,4 @@ def _reading(draw_pair, margin):
             side.processes.append(ProcessSamples(calls=1, seconds=[seconds], pair=pair))
         evidence = SequentialTest(base, head, THRESHOLD, 0.02)
         if gives_a_level(evidence, None, margin) if margin else gives_verdicts(evidence, [None]):
-            return MeasuredChange.of(evidence.finding(None))
+            return MeasuredChange.of(evidence.verdict())

@@ -7,6 +7,7 @@ from ci_bench.bisect.model import MeasuredChange
 from ci_bench.bisect.search import Blame
 from ci_bench.git.repository import Repository
 from ci_bench.judge.rule import Estimate, decide
+from ci_bench.model.measures import WALL_TIME
 
 
 class FileCounter:
@@ -38,7 +39,9 @@ def merge(project, branch, into="main"):
 def follow(project, good):
     lineage, gauge = Lineage(Repository(project.root)), FileCounter(project)
     line = lineage.line(good, project.git("rev-parse", "main"))
-    return Blame(lineage, gauge, None, 0.02, set()).follow(good, line, gauge.judge(good, line[-1]))
+    return Blame(lineage, gauge, WALL_TIME, 0.02, set()).follow(
+        good, line, gauge.judge(good, line[-1])
+    )
 
 
 def test_a_merge_within_a_merge_is_searched(project):

@@ -9,12 +9,13 @@ import pytest
 from ci_bench.bisect.model import Answer, Bisection, CaseMeasure, Step
 from ci_bench.bisect.report import print_bisection, render_bisection_json, render_bisection_markdown
 from ci_bench.model.comparison import MeasureVerdict
-from ci_bench.model.run import Case, MetricSpec
+from ci_bench.model.measures import Measure
+from ci_bench.model.run import Case
 from tests.report.rendered import Page
 
 A, B, C, D = (letter * 40 for letter in "abcd")
 TIME = CaseMeasure(Case(id="bench_a.py::f", file="bench_a.py", benchmark="f"), "cpu")
-METRIC = replace(TIME, metric=MetricSpec(name="breaks", unit="", higher_is_better=False))
+METRIC = replace(TIME, measure=Measure("breaks", ""))
 SLOWER = MeasureVerdict(
     verdict="slower", base_value=0.001, value=0.0012, ratio=1.2, interval=(1.15, 1.25)
 )
@@ -98,7 +99,7 @@ def test_no_slowdown_is_said_only_when_all_of_it_was_ruled_out(others, status):
 
 def test_users_text_stays_text():
     odd = "@team <img src=x> `a` **b** [c](d) #12 | [red]\x1b[2J\n# e"
-    metric = MetricSpec(name=odd, unit=odd, higher_is_better=False)
+    metric = Measure(odd, odd)
     measure = CaseMeasure(TIME.case.model_copy(update={"id": odd}), "cpu", metric)
     answer = Answer(SLOWER, [replace(STEP, merge=C, notes=[odd])], False)
     others = [(measure, MeasureVerdict(verdict="error", reason=odd))]

@@ -103,7 +103,7 @@ def test_a_move_for_the_better_or_from_an_unknown_value_is_no_regression(spec, p
     ],
 )
 def test_in_pairs(before, after, verdict):
-    assert paired(BREAKS, before, after).finding(BREAKS).verdict == verdict
+    assert paired(BREAKS, before, after).verdict(BREAKS.measure).verdict == verdict
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,7 @@ def test_every_format_shows_it(spec, before, after, change, ratio):
 
 
 def test_bisect_can_follow_a_metric_that_leaves_zero():
-    still, left = (paired(BREAKS, [0] * 5, [one] * 5).finding(BREAKS) for one in (0, 3))
+    still, left = (paired(BREAKS, [0] * 5, [one] * 5).verdict(BREAKS.measure) for one in (0, 3))
     assert (
         MeasuredChange.of(still, BREAKS).change
         == 0
@@ -133,7 +133,10 @@ def test_bisect_can_follow_a_metric_that_leaves_zero():
     )
     good, bad = commit_id(0), commit_id(1)
     found = [
-        (CaseMeasure(CASE, "cpu", BREAKS), Answer(left, [Step(good, [bad], left, 1)], False, []))
+        (
+            CaseMeasure(CASE, "cpu", BREAKS.measure),
+            Answer(left, [Step(good, [bad], left, 1)], False, []),
+        )
     ]
     printed = render_bisection_json(Bisection(good, bad, 1, None, found, [], {}, {}, []))
     [row] = json.loads(printed)["rows"]

@@ -8,7 +8,6 @@ from ci_bench.bisect.model import (
     Bisection,
     CaseMeasure,
     MeasuredChange,
-    finding_with_value,
     gives_verdicts,
 )
 from ci_bench.bisect.pairs import PairedGauge, Pairs, SearchProgress, stoppage
@@ -132,7 +131,7 @@ class _Bisect:
             self._good,
             self._bad,
             runnable,
-            lambda evidence: gives_verdicts(evidence, [None, *evidence.head.metrics]),
+            lambda evidence: gives_verdicts(evidence, evidence.head.sampled_measures),
             self._revisions.audit(good, bad, changed),
         )
         judged = [
@@ -162,8 +161,8 @@ class _Bisect:
     ) -> Iterator[_Judged]:
         case, backend = series.case, series.backend
         if isinstance(outcome, SequentialTest):
-            for metric in (None, *outcome.head.metrics):
-                yield CaseMeasure(case, backend, metric), finding_with_value(outcome, metric)
+            for measure in outcome.head.sampled_measures:
+                yield CaseMeasure(case, backend, measure), outcome.verdict(measure)
         elif series.skipped is not None:
             yield (
                 CaseMeasure(case, backend),
@@ -193,7 +192,7 @@ class _Bisect:
             (measure, reading)
             for measure, finding in judged
             if finding.verdict == "slower"
-            and (reading := MeasuredChange.of(finding, measure.metric))
+            and (reading := MeasuredChange.of(finding, measure.measure))
         ]
         slower.sort(key=lambda one: -one[1].change)
         others = [
@@ -212,7 +211,7 @@ class _Bisect:
             )
             threshold = pairs.policy.threshold_for(measure.case, None)
             blame = Blame(
-                self._lineage, PairedGauge(pairs, measure), measure.metric, threshold, hints
+                self._lineage, PairedGauge(pairs, measure), measure.measure, threshold, hints
             )
             if answer := blame.follow(self._good, self._line, total):
                 slowdowns.append((measure, answer))

@@ -1,4 +1,4 @@
-"""What `bisect` calculates with, and what it finds."""
+"""The values of `bisect`: a measured change, when it is known well enough, and the answers."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -8,19 +8,22 @@ from typing import Literal
 from ci_bench.errors import ExitStatus
 from ci_bench.judge.sequential import FEWEST_PAIRS, SequentialTest
 from ci_bench.model.comparison import MeasureVerdict
-from ci_bench.model.run import Case, MetricSpec
+from ci_bench.model.measures import WALL_TIME, Measure
+from ci_bench.model.run import Case
 
 _FEWEST_PAIRS_FOR_A_LEVEL = 3
 _MOST_PAIRS_FOR_A_LEVEL = 24
 _MOST_PAIRS_TO_SHARPEN = 20
 _SHARP = 0.2
-"""A change is known well enough to take shares of, when its margin is this part of it."""
+"""A change can be divided into shares once its margin is at most this part of it."""
 _SMALLEST_RATIO = 1e-9
 """Stands in for a metric that fell to zero, and its inverse for one that left zero."""
 
 
 @dataclass(frozen=True)
 class MeasuredChange:
+    """The verdict on two commits, in the logarithms that the search adds up."""
+
     result: MeasureVerdict
     change: float
     """The logarithm of the ratio, turned so that more is worse."""
@@ -28,46 +31,40 @@ class MeasuredChange:
     """Half the width of its 95% interval."""
 
     @classmethod
-    def of(
-        cls, finding: MeasureVerdict, metric: MetricSpec | None = None
-    ) -> "MeasuredChange | None":
-        """None where there is no ratio, unless the metric stayed at zero."""
-        if finding.ratio is None or finding.interval is None:
-            return cls(finding, 0, 0) if finding.verdict == "same" else None
-        ratios = (min(one, 1 / _SMALLEST_RATIO) for one in (finding.ratio, *finding.interval))
+    def of(cls, result: MeasureVerdict, measure: Measure = WALL_TIME) -> "MeasuredChange | None":
+        """Return None where there is no ratio, unless the measure stayed at zero."""
+        if result.ratio is None or result.interval is None:
+            return cls(result, 0, 0) if result.verdict == "same" else None
+        ratios = (min(one, 1 / _SMALLEST_RATIO) for one in (result.ratio, *result.interval))
         change, low, high = (math.log(max(ratio, _SMALLEST_RATIO)) for ratio in ratios)
-        sign = -1 if metric and metric.higher_is_better else 1
-        return cls(finding, sign * change, (high - low) / 2)
+        return cls(result, -change if measure.higher_is_better else change, (high - low) / 2)
 
 
-def finding_with_value(evidence: SequentialTest, metric: MetricSpec | None) -> MeasureVerdict:
-    value = evidence.head.median(metric.name if metric else None)
-    return evidence.finding(metric).model_copy(update={"value": value})
-
-
-def gives_a_level(evidence: SequentialTest, metric: MetricSpec | None, margin: float) -> bool:
-    """A level only steers the search, so it needs no verdict."""
-    if evidence.pairs < _FEWEST_PAIRS_FOR_A_LEVEL:
+def gives_a_level(test: SequentialTest, measure: Measure, margin: float) -> bool:
+    """Say whether the pairs place a commit within `margin`. That needs no verdict."""
+    if test.pairs < _FEWEST_PAIRS_FOR_A_LEVEL:
         return False
-    if evidence.pairs >= _MOST_PAIRS_FOR_A_LEVEL:
+    if test.pairs >= _MOST_PAIRS_FOR_A_LEVEL:
         return True
-    if metric is None and evidence.need() == "long":
+    if measure.rule.can_stall and test.need() == "long":
         return False  # The slowdown may be a stall, which the level does not show yet.
-    reading = MeasuredChange.of(evidence.finding(metric), metric)
-    return reading.margin <= margin if reading else evidence.pairs >= FEWEST_PAIRS
+    measured = MeasuredChange.of(test.verdict(measure), measure)
+    return measured.margin <= margin if measured else test.pairs >= FEWEST_PAIRS
 
 
-def gives_verdicts(evidence: SequentialTest, metrics: Sequence[MetricSpec | None]) -> bool:
-    """Each measure has a verdict, as in a check, and a size besides. None is the time."""
-    if evidence.pairs < FEWEST_PAIRS or (None in metrics and evidence.need()):
+def gives_verdicts(test: SequentialTest, measures: Sequence[Measure]) -> bool:
+    """Say whether each measure has a verdict, as in a check, and each change a known size."""
+    # Only the test can tell whether a stall is still to be followed up.
+    can_stall = any(measure.rule.can_stall for measure in measures)
+    if test.pairs < FEWEST_PAIRS or (can_stall and test.need()):
         return False
-    readings = [
-        one for metric in metrics if (one := MeasuredChange.of(evidence.finding(metric), metric))
+    changes = [
+        one for measure in measures if (one := MeasuredChange.of(test.verdict(measure), measure))
     ]
-    if any(one.result.verdict == "unclear" for one in readings):
-        return evidence.pairs >= _MOST_PAIRS_TO_SHARPEN and not evidence.need()
-    return evidence.pairs >= _MOST_PAIRS_TO_SHARPEN or all(
-        one.result.verdict == "same" or one.margin <= _SHARP * abs(one.change) for one in readings
+    if any(one.result.verdict == "unclear" for one in changes):
+        return test.pairs >= _MOST_PAIRS_TO_SHARPEN and not test.need()
+    return test.pairs >= _MOST_PAIRS_TO_SHARPEN or all(
+        one.result.verdict == "same" or one.margin <= _SHARP * abs(one.change) for one in changes
     )
 
 
@@ -76,11 +73,16 @@ Outcome = Literal["commit", "range", "spread", "diverged", "unconfirmed"]
 
 @dataclass(frozen=True)
 class CaseMeasure:
-    """The time, or one metric, of a case on a backend."""
+    """One measure of a case on a backend: what one search is about."""
 
     case: Case
     backend: str
-    metric: MetricSpec | None = None
+    measure: Measure = WALL_TIME
+
+    @property
+    def metric(self) -> Measure | None:
+        """The measure, where it needs naming. Wall time goes without saying."""
+        return None if self.measure == WALL_TIME else self.measure
 
     @property
     def title(self) -> str:
@@ -150,16 +152,16 @@ class Bisection:
         if self.slowdowns:
             return ExitStatus.REGRESSION
         verdicts = {
-            finding.verdict
-            for measure, finding in self.others
-            if finding.verdict != "skipped" and _counts(measure.metric, finding)
+            result.verdict
+            for subject, result in self.others
+            if result.verdict != "skipped" and _counts(subject.measure, result)
         }
         concluded = verdicts and verdicts <= {"same", "faster"}
         return ExitStatus.FINE if concluded else ExitStatus.INCONCLUSIVE
 
 
-def _counts(metric: MetricSpec | None, finding: MeasureVerdict) -> bool:
-    """A metric that is always 0 has no ratio, and must not leave every answer open."""
-    if metric is None or finding.ratio:
+def _counts(measure: Measure, result: MeasureVerdict) -> bool:
+    """Leave out a measure that is always 0: it has no ratio, and would keep every answer open."""
+    if result.ratio or not measure.rule.can_be_zero:
         return True
-    return finding.base_value == 0 and (finding.value or 0) > 0 and not metric.higher_is_better
+    return result.base_value == 0 and (result.value or 0) > 0 and not measure.higher_is_better

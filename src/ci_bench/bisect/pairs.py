@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from ci_bench.bisect.model import (
     CaseMeasure,
     MeasuredChange,
-    finding_with_value,
     gives_a_level,
     gives_verdicts,
 )
@@ -115,14 +114,14 @@ class PairedGauge:
     """Answers a search's questions about one measure."""
 
     def __init__(self, pairs: Pairs, measure: CaseMeasure) -> None:
-        self._pairs, self._metric = pairs, measure.metric
+        self._pairs, self._measure = pairs, measure.measure
         self._series = Measurement(case=measure.case, backend=measure.backend)
 
     def estimate(self, before: str, after: str, margin: float) -> MeasuredChange:
-        return self._read(before, after, lambda one: gives_a_level(one, self._metric, margin))
+        return self._read(before, after, lambda one: gives_a_level(one, self._measure, margin))
 
     def judge(self, before: str, after: str) -> MeasuredChange:
-        return self._read(before, after, lambda one: gives_verdicts(one, [self._metric]))
+        return self._read(before, after, lambda one: gives_verdicts(one, [self._measure]))
 
     def keep(self, commits: Collection[str]) -> None:
         self._pairs.revisions.keep(commits)
@@ -135,8 +134,8 @@ class PairedGauge:
             [evidence] = pairs.compare(before, after, [self._series], enough)
             if isinstance(evidence, Unusable):
                 raise evidence
-            finding = finding_with_value(evidence, self._metric)
-            reading = MeasuredChange.of(finding, self._metric)
+            finding = evidence.verdict(self._measure)
+            reading = MeasuredChange.of(finding, self._measure)
             if reading is None:
                 raise Unusable(after, finding.reason or "the metric is missing")
         except Unusable as error:

@@ -18,7 +18,7 @@ from ci_bench.bisect.lineage import Lineage
 from ci_bench.bisect.model import Answer, MeasuredChange, Step
 from ci_bench.git.export import submodules
 from ci_bench.model.comparison import MeasureVerdict
-from ci_bench.model.run import MetricSpec
+from ci_bench.model.measures import Measure
 from ci_bench.report.wording import short_commit
 
 MOST_DESCENTS = 6
@@ -253,7 +253,7 @@ def _best_of_three(
 class Blame:
     lineage: Lineage
     gauge: Gauge
-    metric: MetricSpec | None
+    measure: Measure
     threshold: float
     hints: set[str]
     """The ends of the steps found so far, for any measure. It adds its own."""
@@ -292,9 +292,9 @@ class Blame:
             return None
         total = self.gauge.judge(branch[0], tip)
         answer = self._search(branch, total) if total.result.verdict == "slower" else None
-        whole = MeasuredChange.of(merge.result, self.metric)
+        whole = MeasuredChange.of(merge.result, self.measure)
         for step in map(self._look_inside, answer.steps if answer else ()):
-            part = MeasuredChange.of(step.result, self.metric)
+            part = MeasuredChange.of(step.result, self.measure)
             assert whole and part, "a step has a ratio"
             if self._is_new(step, merge) and unexplained(whole, [part], self.threshold) <= 0:
                 return replace(step, share=merge.share * part.change / whole.change)

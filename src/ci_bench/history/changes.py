@@ -13,14 +13,48 @@ from ci_bench.history.change_points.segments import SHORTEST_LEVEL, Place
 from ci_bench.history.change_points.shifts import Shift, find_shifts
 from ci_bench.history.points import Setups
 from ci_bench.history.timeline import Break, Change, ChangeGroup, History, Level, Timeline
-from ci_bench.model.measures import FootprintThresholds, smallest_change
+from ci_bench.judge.rule import Policy
+from ci_bench.judge.verdicts import history_threshold
+from ci_bench.model.measures import Measure
 
 
-def analyse(plain: Timeline, setups: Setups, threshold: float) -> tuple[Timeline, list[Change]]:
-    if not np.isfinite(plain.values).any():
-        return plain, []
-    analysis = _Analysis(plain, setups, threshold)
-    return analysis.timeline, list(map(analysis.change, analysis.shifts))
+def find_changes(
+    timelines: Iterable[tuple[Timeline, Setups]], policy: Policy
+) -> Iterator[tuple[Timeline, list[Change]]]:
+    """Yield each timeline with its levels filled in, and its changes.
+
+    A measure must come after the one that it includes, as the first call does after wall time.
+    """
+    found: dict[tuple[str, str, str, Measure | None], list[Change]] = {}
+    for plain, setups in timelines:
+        measure, series = plain.measure, (plain.case.id, plain.backend, plain.runner)
+        floor = measure.rule.floor
+        if not np.isfinite(plain.values).any():
+            yield plain, []
+            continue
+        if floor:
+            low, middle, high = np.nanquantile(plain.values, [0, 0.5, 1]).tolist()
+            if high - low < floor:  # This holds for most cases, and saves the search.
+                yield replace(plain, levels=[Level(0, len(setups), middle, low, high)]), []
+                continue
+        analysis = _Analysis(plain, setups, history_threshold(measure, plain.case, policy))
+        changes = [analysis.change(shift) for shift in analysis.shifts]
+        if floor:
+            included = found.get((*series, measure.rule.includes), [])
+            changes = [change for change in changes if _own_part(change, included) >= floor]
+        found[(*series, measure)] = changes
+        yield analysis.timeline, changes
+
+
+def _own_part(change: Change, included: list[Change]) -> float:
+    """Return the size of a change, less what the measure that it includes did meanwhile."""
+    step = change.after - change.before
+    steady = sum(
+        other.after - other.before
+        for other in included
+        if other.last_before < change.first_after and change.last_before < other.first_after
+    )
+    return 0.0 if steady / step > 0.5 else abs(step - steady)
 
 
 class _Analysis:
@@ -94,39 +128,6 @@ class _Analysis:
             if enough and own * np.sign(rise) > abs(rise) / 2:
                 return True
         return False
-
-
-def analyse_with_footprints(
-    timelines: Iterable[tuple[Timeline, Setups]], threshold: float, footprint: FootprintThresholds
-) -> Iterator[tuple[Timeline, list[Change]]]:
-    """The time of each case comes before its metrics."""
-    of_times: dict[tuple[str, str, str], list[Change]] = {}
-    for plain, setups in timelines:
-        spec, series = plain.metric, (plain.case.id, plain.backend, plain.runner)
-        if spec is None or spec.footprint is None:
-            timeline, changes = analyse(plain, setups, plain.case.threshold or threshold)
-            if spec is None:
-                of_times[series] = changes
-            yield timeline, changes
-            continue
-        low, middle, high = np.nanquantile(plain.values, [0, 0.5, 1]).tolist()
-        if high - low < smallest_change(spec):  # As for most cases, which saves the search.
-            yield replace(plain, levels=[Level(0, len(setups), middle, low, high)]), []
-            continue
-        timeline, changes = analyse(plain, setups, footprint.of(spec))
-        steady = of_times.get(series, []) if spec.footprint == "first-call" else []
-        yield timeline, [one for one in changes if _own_part(one, steady) >= smallest_change(spec)]
-
-
-def _own_part(change: Change, of_time: list[Change]) -> float:
-    """What every call gained or lost, the first did too. That is told once, as the time."""
-    step = change.after - change.before
-    steady = sum(
-        one.after - one.before
-        for one in of_time
-        if one.last_before < change.first_after and change.last_before < one.first_after
-    )
-    return 0.0 if steady / step > 0.5 else abs(step - steady)
 
 
 def group_changes(changes: Iterable[Change]) -> list[ChangeGroup]:

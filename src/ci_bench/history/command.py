@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ci_bench.check.request import policy_of
 from ci_bench.config.project import Project
 from ci_bench.errors import UsageError
-from ci_bench.history.changes import analyse_with_footprints, group_changes
+from ci_bench.history.changes import find_changes, group_changes
 from ci_bench.history.order import order_commits
 from ci_bench.history.points import PackedRuns, plain_timelines
 from ci_bench.history.timeline import History
@@ -49,7 +49,7 @@ def load_history(project: Project, filters: Filters | None = None) -> History:
         )
     order = order_commits(readings.recorded, project.root)
     plain, policy = plain_timelines(readings, order), policy_of(settings)
-    analysed = list(analyse_with_footprints(plain, policy.threshold, policy.footprint))
+    analysed = list(find_changes(plain, policy))
     return History(
         timelines=[timeline for timeline, _ in analysed],
         groups=group_changes(change for _, changes in analysed for change in changes),

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from ci_bench.history.change_points.noise import Floats
 from ci_bench.history.order import Order, Recorded
 from ci_bench.history.timeline import Break, Timeline
+from ci_bench.model.measures import WALL_TIME, Measure
 from ci_bench.model.record import Caveat, caveats_naming
-from ci_bench.model.run import Case, Failure, MetricSpec, Series, finite_median
+from ci_bench.model.run import Case, Failure, Series, finite_median
 from ci_bench.model.summary import SeriesSummary, Summary, fingerprint_change
 from ci_bench.store.store import first_few
 
@@ -30,7 +31,7 @@ class Setup(NamedTuple):
 
 @dataclass
 class MetricColumn:
-    spec: MetricSpec
+    measure: Measure
     rows: "array[int]" = field(default_factory=lambda: array("i"))
     values: "array[float]" = field(default_factory=lambda: array("d"))
 
@@ -113,10 +114,12 @@ class PackedRuns:
             return
         seconds = _median(series.seconds)
         table.seconds.append(seconds if seconds and seconds > 0 else math.nan)
+        # The fields are read directly: making a `Measure` for each of a million values is slow.
         for spec in series.metrics:
-            if (value := _median(series.process_medians(spec.name))) is not None:
+            if (value := _median(series.values.get(spec.name, []))) is not None:
                 key = spec.name, spec.unit, spec.higher_is_better
-                column = table.metrics.get(key) or table.metrics.setdefault(key, MetricColumn(spec))
+                if (column := table.metrics.get(key)) is None:
+                    column = table.metrics[key] = MetricColumn(spec.measure)
                 column.rows.append(row)
                 column.values.append(value)
 
@@ -147,14 +150,15 @@ def plain_timelines(readings: PackedRuns, order: Order) -> Iterator[tuple[Timeli
         errors = {point: table.errors[row] for point, row in points.failed(list(table.errors))}
         breaks = list(_breaks(points.setups, list(errors), known_setups))
         its_commits = commits[points.positions]
-        for metric, column in _columns(table):
+        for measure, column in _columns(table):
             values = points.medians(column)
-            if np.isfinite(values).any() or (errors and metric is None):
+            # A case that only ever failed still gets one timeline, to show its errors.
+            if np.isfinite(values).any() or (errors and measure == WALL_TIME):
                 timeline = Timeline(
                     case=table.case,
                     backend=table.backend,
                     runner=table.runner,
-                    metric=metric,
+                    measure=measure,
                     commits=its_commits,
                     positions=points.positions,
                     times=points.times,
@@ -193,12 +197,12 @@ class _Points:
         return list(zip(points.tolist(), self._rows[self._starts[points]].tolist(), strict=True))
 
 
-def _columns(table: SeriesRuns) -> Iterator[tuple[MetricSpec | None, Floats]]:
-    yield None, np.asarray(table.seconds)
+def _columns(table: SeriesRuns) -> Iterator[tuple[Measure, Floats]]:
+    yield WALL_TIME, np.asarray(table.seconds)
     for key in sorted(table.metrics):
         column, values = table.metrics[key], np.full(len(table.seconds), np.nan)
         values[np.asarray(column.rows)] = column.values
-        yield column.spec, values
+        yield column.measure, values
 
 
 def _breaks(setups: Setups, failed: Sequence[int], known: Sequence[Setup]) -> Iterator[Break]:

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from ci_bench.model.measures import WALL_TIME, Measure
 from ci_bench.model.record import Caveat
 from ci_bench.model.run import Case, Failure, MetricSpec
 
@@ -50,8 +51,7 @@ class Timeline:
     """As the newest run has it."""
     backend: str
     runner: str
-    metric: MetricSpec | None
-    """None for the time of one call, in seconds."""
+    measure: Measure
     commits: NDArray[np.object_]
     """Strings. An imported one may be abbreviated."""
     positions: NDArray[np.int32]
@@ -67,12 +67,17 @@ class Timeline:
     """In order, with no gaps. Empty where there is no value."""
 
     @property
+    def metric(self) -> MetricSpec | None:
+        """The measure as JSON describes it, where wall time is null."""
+        return None if self.measure == WALL_TIME else MetricSpec.of(self.measure)
+
+    @property
     def unit(self) -> str:
-        return self.metric.unit if self.metric else "s"
+        return self.measure.unit
 
     @property
     def higher_is_better(self) -> bool:
-        return self.metric is not None and self.metric.higher_is_better
+        return self.measure.higher_is_better
 
     def time_at(self, index: int) -> datetime:
         return datetime.fromtimestamp(self.times[index], timezone.utc)

@@ -33,7 +33,7 @@ class Slowdowns(Record):
     def of(cls, results: Sequence[Run | Comparison]) -> "Slowdowns":
         slowed = [one for one in results if isinstance(one, Comparison) and any(_slower(one))]
         limits = [
-            (name, _limit(row, finding)) for one in slowed for name, row, finding in _slower(one)
+            (name, _limit(row, slowdown)) for one in slowed for name, row, slowdown in _slower(one)
         ]
         worst = sorted((one for one in limits if math.isfinite(one[1])), key=lambda one: -one[1])
         return cls(results=[_set_digest(one) for one in slowed], limits=dict(worst[:MOST_LIMITS]))
@@ -45,8 +45,8 @@ class Slowdowns(Record):
         seen_as_is = _set_digest(result) in self.results
         uncovered = {
             row.key
-            for name, row, finding in _slower(result)
-            if not seen_as_is and not _cost(finding) <= self.limits.get(name, 0)
+            for name, row, slowdown in _slower(result)
+            if not seen_as_is and not _cost(slowdown) <= self.limits.get(name, 0)
         }
         rows = [
             AcceptedRow.model_construct(**dict(row))
@@ -59,29 +59,30 @@ class Slowdowns(Record):
 
 def _slower(comparison: Comparison) -> Iterator[tuple[str, Row, MeasureVerdict]]:
     for row in comparison.rows:
-        for finding in row.findings:
-            if finding.verdict == "slower":
-                metric = finding.name if isinstance(finding, MetricVerdict) else None
-                kind = [finding.ratio] if finding.ratio in _OF_ZERO else []
-                yield _digest((comparison.head.runner, *row.key, metric, *kind)), row, finding
+        for result in row.verdicts:
+            if result.verdict == "slower":
+                # Digests outlive a version in comments, and wall time has no name in them.
+                metric = result.name if isinstance(result, MetricVerdict) else None
+                kind = [result.ratio] if result.ratio in _OF_ZERO else []
+                yield _digest((comparison.head.runner, *row.key, metric, *kind)), row, result
 
 
-def _cost(finding: MeasureVerdict) -> float:
+def _cost(slowdown: MeasureVerdict) -> float:
     """A move from 0 has only its value to go by, and one to 0 cannot get worse."""
-    if finding.ratio in _OF_ZERO:
-        return finding.value or 1.0
-    return finding.cost if finding.ratio else math.inf
+    if slowdown.ratio in _OF_ZERO:
+        return slowdown.value or 1.0
+    return slowdown.cost if slowdown.ratio else math.inf
 
 
-def _limit(row: Row, finding: MeasureVerdict) -> float:
+def _limit(row: Row, slowdown: MeasureVerdict) -> float:
     """The far end of the interval and a threshold more: measuring again must not undo it."""
-    ends = () if finding.ratio in _OF_ZERO else finding.interval or ()
-    far_end = max([_cost(finding), *map(finding.cost_of, ends)])
+    ends = () if slowdown.ratio in _OF_ZERO else slowdown.interval or ()
+    far_end = max([_cost(slowdown), *map(slowdown.cost_of, ends)])
     return round(far_end * (1 + (row.threshold or 0)), 4)
 
 
 def _set_digest(comparison: Comparison) -> str:
-    slowdowns = [(name, finding.ratio) for name, _, finding in _slower(comparison)]
+    slowdowns = [(name, slowdown.ratio) for name, _, slowdown in _slower(comparison)]
     return _digest((comparison.head.id, slowdowns))
 
 

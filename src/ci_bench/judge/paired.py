@@ -2,11 +2,11 @@
 
 import statistics
 
-from ci_bench.judge.footprint import paired_footprint
 from ci_bench.judge.outputs import output_caveats, with_output_verdict
 from ci_bench.judge.rows import (
     counterpart,
     judged_row,
+    no_verdict_caveats,
     plain_row,
     removed_rows,
     status_row,
@@ -15,9 +15,10 @@ from ci_bench.judge.rows import (
 from ci_bench.judge.rule import Policy
 from ci_bench.judge.sequential import SequentialTest
 from ci_bench.judge.stored import stored_baseline
-from ci_bench.model.comparison import MeasureVerdict, Row
-from ci_bench.model.record import Caveat, caveats_naming
-from ci_bench.model.run import Measurement, MetricSpec, Run, Series, SeriesKey
+from ci_bench.judge.verdicts import paired_verdict
+from ci_bench.model.comparison import Row
+from ci_bench.model.record import Caveat
+from ci_bench.model.run import Measurement, Run, Series, SeriesKey
 from ci_bench.model.summary import Baseline, fingerprint_change
 
 
@@ -37,16 +38,7 @@ def judge_pairs(base: Run, head: Run, policy: Policy) -> tuple[list[Row], list[C
             Caveat(kind="fingerprint", message=f"Between base and head: {change}.")
             for change in sorted(filter(None, changes))
         ),
-        *caveats_naming(
-            "metric",
-            "No verdict on {}.",
-            (
-                f"{metric.name} of {row.case.title} ({metric.reason})"
-                for row in rows
-                for metric in row.metrics
-                if metric.verdict == "unclear" and row.verdict != "unclear" and not metric.footprint
-            ),
-        ),
+        *no_verdict_caveats(rows, lambda row, metric: row.verdict != "unclear"),
         *output_caveats(
             [(old, one) for one in head.measurements if (old := measured.get(one.key))]
         ),
@@ -66,15 +58,9 @@ def _row(base: Series | None, head: Measurement, policy: Policy, alpha: float) -
     if not isinstance(base, Measurement) or not base.processes:
         reason = f"skipped on base: {base.skipped}" if base and base.skipped else None
         return plain_row(head, "new", reason)
-    evidence = weigh(base, head, policy, alpha)
-
-    def judge(metric: MetricSpec | None) -> MeasureVerdict:
-        if metric and metric.footprint:
-            return paired_footprint(base, head, metric, policy)
-        return evidence.finding(metric)
-
-    row = judged_row(head, judge).model_copy(
-        update={"method": "paired", "pairs": evidence.pairs, "threshold": evidence.threshold}
+    test = weigh(base, head, policy, alpha)
+    row = judged_row(head, lambda measure: paired_verdict(measure, test, policy)).model_copy(
+        update={"method": "paired", "pairs": test.pairs, "threshold": test.threshold}
     )
     return with_output_verdict(row, base, head)
 

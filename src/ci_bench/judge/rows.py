@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from ci_bench.judge.rule import Policy
 from ci_bench.model.comparison import Comparison, MeasureVerdict, MetricVerdict, Row, Verdict
-from ci_bench.model.measures import footprint_specs, readings
+from ci_bench.model.measures import Measure
 from ci_bench.model.record import Caveat, caveats_naming
-from ci_bench.model.run import Measurement, MetricSpec, Run, Series, SeriesKey, finite_median
+from ci_bench.model.run import Measurement, MetricSpec, Run, Series, SeriesKey
 
 INTERRUPTED = "the run was interrupted before it was measured"
 _GRAVITY = {"slower": 0, "faster": 1, "unclear": 2, "same": 3}
@@ -33,7 +33,9 @@ def status_row(head: Measurement, base: Series | None) -> Row | None:
         )
     if not head.processes:
         reason = INTERRUPTED if head.interrupted else "the budget ended before it was measured"
-        return plain_row(head, "unclear", reason)
+        return plain_row(head, "unclear", reason).model_copy(
+            update={"interrupted": head.interrupted}
+        )
     if base_error:
         return plain_row(head, "fixed", f"base fails: {base_error.message}")
     return None
@@ -41,20 +43,20 @@ def status_row(head: Measurement, base: Series | None) -> Row | None:
 
 def plain_row(head: Measurement, verdict: Verdict, reason: str | None = None) -> Row:
     """Head's numbers, with no ratio."""
-    return judged_row(head, lambda metric: MeasureVerdict(verdict=verdict, reason=reason))
+    return judged_row(head, lambda measure: MeasureVerdict(verdict=verdict, reason=reason))
 
 
-def judged_row(head: Measurement, judge: Callable[[MetricSpec | None], MeasureVerdict]) -> Row:
-    """`judge` is asked about the time, as None, and about each metric. Head's values are added."""
+def judged_row(head: Measurement, judge: Callable[[Measure], MeasureVerdict]) -> Row:
+    """Ask `judge` about each of head's measures, and add head's values to its verdicts."""
 
-    def fields(metric: MetricSpec | None) -> dict[str, object]:
-        if metric and metric.footprint:
-            return dict(judge(metric)) | {"value": finite_median(readings(head, metric))}
-        return dict(judge(metric)) | {"value": head.median(metric.name if metric else None)}
+    def fields(measure: Measure) -> dict[str, object]:
+        return dict(judge(measure)) | {"value": head.median(measure)}
 
-    specs = head.metrics + footprint_specs(head)
-    metrics = [MetricVerdict.model_validate(dict(spec) | fields(spec)) for spec in specs]
-    own = fields(None)
+    wall_time, *others = head.measures
+    metrics = [
+        MetricVerdict.model_validate(dict(MetricSpec.of(one)) | fields(one)) for one in others
+    ]
+    own = fields(wall_time)
     if metrics and head.processes and not any(one.seconds for one in head.processes):
         gravest = min(metrics, key=lambda one: _GRAVITY.get(one.verdict, len(_GRAVITY)))
         own = {"verdict": gravest.verdict, "reason": gravest.reason, "timed": False}
@@ -81,6 +83,19 @@ def removed_rows(base: Iterable[Series], head: Run) -> list[Row]:
 def counterpart(head: Series, base: Mapping[SeriesKey, Series]) -> Series | None:
     """Base's series for the same case, or its stand-in where the whole file did not import."""
     return base.get(head.key) or base.get((head.case.file, head.backend))
+
+
+def no_verdict_caveats(
+    rows: Iterable[Row], matters: Callable[[Row, MetricVerdict], bool]
+) -> list[Caveat]:
+    """Name the unclear sampled metrics that matter, which the time's verdict would hide."""
+    unclear = (
+        f"{metric.name} of {row.case.title} ({metric.reason})"
+        for row in rows
+        for metric in row.metrics
+        if metric.verdict == "unclear" and not metric.measure.is_footprint and matters(row, metric)
+    )
+    return caveats_naming("metric", "No verdict on {}.", unclear)
 
 
 _STRICTNESS = ("ignore", "flag", "match")

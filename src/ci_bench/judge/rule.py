@@ -116,7 +116,9 @@ class Policy:
 
     def alpha(self, series: Iterable[Series], shard: tuple[int, int] | None) -> float:
         """One measure's share of the false alarm rate."""
-        measures = sum(1 + len(one.metrics) for one in series if not (one.error or one.skipped))
+        measures = sum(
+            len(one.sampled_measures) for one in series if not (one.error or one.skipped)
+        )
         shards = shard[1] if shard else 1
         return FALSE_ALARM_RATE / (max(measures, 1) * shards * self.runners)
 

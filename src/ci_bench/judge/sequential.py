@@ -19,8 +19,9 @@ from ci_bench.judge.rule import (
     usable_rounds,
 )
 from ci_bench.judge.zero import judge_zero
-from ci_bench.model.comparison import MeasureVerdict, Verdict
-from ci_bench.model.run import Measurement, MetricSpec, ProcessSamples
+from ci_bench.model.comparison import MeasureVerdict
+from ci_bench.model.measures import WALL_TIME, Measure, SampleRule
+from ci_bench.model.run import Measurement, MetricSpec, ProcessSamples, as_measure
 
 Stall = Literal["none", "suspected", "confirmed"]
 
@@ -75,6 +76,7 @@ def other_work(base: Measurement, head: Measurement) -> str | None:
     return None
 
 
+NO_WORK = "it took no longer than an empty call"
 FEWEST_PAIRS = 5
 MOST_PAIRS = 60
 LOOKS = 8
@@ -91,6 +93,8 @@ Need = Literal["screening", "brief", "long"]
 
 @dataclass(frozen=True)
 class SequentialTest:
+    """Judges the sampled measures of one case from the pairs so far."""
+
     base: Measurement
     head: Measurement
     threshold: float
@@ -101,143 +105,162 @@ class SequentialTest:
         return len(self.head.processes)
 
     def need(self) -> Need | None:
-        """None once the case is settled, or more pairs would not settle it."""
+        """Return the next pair's kind, or None if the case is settled or never would be."""
         if self.pairs == 0:
             return "screening"
         if self.pairs >= MOST_PAIRS:
             return None
-        if self._stall == "suspected":
+        tests = [self._test_of(measure) for measure in self.head.sampled_measures]
+        if any(test.stall == "suspected" for test in tests):
             return "long"
         if self.pairs < FEWEST_PAIRS:
             return "brief"
-        if self._stall == "confirmed" and self._is_open(None):
+        if any(test.stall == "confirmed" and test.is_open for test in tests):
             return "long"
-        measures = [None, *self.head.metrics]
-        if any(self._verdict(metric) == "slower" for metric in measures):
+        if any(test.result and test.result.verdict == "slower" for test in tests):
             return None  # Its other measures cannot change the outcome.
-        return "brief" if any(map(self._is_open, measures)) else None
+        return "brief" if any(test.is_open for test in tests) else None
 
-    def finding(self, metric: MetricSpec | None) -> MeasureVerdict:
-        """`metric` is None for the time."""
-        name = metric.name if metric else None
-        if metric and metric not in self.base.metrics:
-            return MeasureVerdict(verdict="new")
-        finding = self._judge(metric)
-        if finding is None:
-            finding = MeasureVerdict(verdict="unclear", reason=self._why_no_ratio(name))
-        verdict, reason = finding.verdict, finding.reason
-        if self.head.did_no_work and metric is None:
-            verdict, reason = "unclear", "it took no longer than an empty call"
+    def verdict(self, measure: Measure = WALL_TIME) -> MeasureVerdict:
+        """Judge one sampled measure, as if no more pairs were to come."""
+        value = self.head.median(measure)
+        if not self.base.has(measure):
+            return MeasureVerdict(verdict="new", value=value)
+        test = self._test_of(measure)
+        result = test.result or MeasureVerdict(verdict="unclear", reason=test.why_no_ratio())
+        verdict, reason = result.verdict, result.reason
+        if test.lacks_work:
+            verdict, reason = "unclear", NO_WORK
         elif difference := other_work(self.base, self.head):
             verdict, reason = "unclear", difference
         elif self.pairs < FEWEST_PAIRS and verdict == "same":
             verdict, reason = "unclear", "too few pairs to rule a slowdown out"
-        elif metric is None and self._stall == "suspected" and verdict != "unclear":
+        elif test.stall == "suspected" and verdict != "unclear":
             verdict, reason = "unclear", "a few calls took far longer than the rest"
-        elif metric is None and self._stall == "confirmed" and verdict != "unclear":
+        elif test.stall == "confirmed" and verdict != "unclear":
             reason = "judged on total time, since a few calls take far longer than the rest"
         if verdict == "unclear" and self.need():
             count = f"{self.pairs} pair{'' if self.pairs == 1 else 's'}"
             reason = f"the budget ended after {count}; {reason}"
-        changes = {"verdict": verdict, "reason": reason}
-        return finding.model_copy(
-            update=changes | {"base_value": self._base_value(metric, finding)}
-        )
+        # Base's own median may be from a quieter moment than head's, so it follows from the ratio.
+        if value and result.ratio and test.stall != "confirmed":
+            base_value: float | None = value / result.ratio
+        else:
+            base_value = self.base.median(measure)
+        changes = {"verdict": verdict, "reason": reason, "value": value, "base_value": base_value}
+        return result.model_copy(update=changes)
 
-    def _base_value(self, metric: MetricSpec | None, finding: MeasureVerdict) -> float | None:
-        """At the machine's speed during head's median; base's own may be from a quieter moment."""
-        name = metric.name if metric else None
-        value = self.head.median(name)
-        if value and finding.ratio and (metric or self._stall != "confirmed"):
-            return value / finding.ratio
-        return self.base.median(name)
+    def finding(self, metric: MetricSpec | None) -> MeasureVerdict:
+        """The older form of `verdict`."""
+        return self.verdict(as_measure(metric))
 
-    def _is_open(self, metric: MetricSpec | None) -> bool:
-        estimate = self._estimate(metric)
-        if estimate is None or (self.head.did_no_work and metric is None):
+    def _test_of(self, measure: Measure) -> "_MeasureTest":
+        if (test := self._tests.get(measure)) is None:
+            test = _MeasureTest(self.base, self.head, measure, self.threshold, self.alpha)
+            self._tests[measure] = test
+        return test
+
+    @functools.cached_property
+    def _tests(self) -> dict[Measure, "_MeasureTest"]:
+        return {}
+
+
+class _MeasureTest:
+    """The statistics of one measure, each computed at most once."""
+
+    def __init__(
+        self, base: Measurement, head: Measurement, measure: Measure, threshold: float, alpha: float
+    ) -> None:
+        assert isinstance(measure.rule, SampleRule), "a footprint has no samples to test"
+        self._base, self._head, self._measure, self._rule = base, head, measure, measure.rule
+        self._threshold, self._alpha = threshold, alpha
+        self.lacks_work = head.did_no_work and measure.rule.needs_work
+
+    @functools.cached_property
+    def stall(self) -> Stall:
+        return find_stall(self._long_pairs, self._threshold) if self._rule.can_stall else "none"
+
+    @functools.cached_property
+    def result(self) -> MeasureVerdict | None:
+        """None where there is no ratio."""
+        # The estimate leaves out the rounds with a 0, which may be nearly all of them.
+        return (self._at_zero() if self._rule.can_be_zero else None) or self._decision
+
+    @functools.cached_property
+    def is_open(self) -> bool:
+        """More pairs may yet change the verdict."""
+        estimate, decision, pairs = self._estimate, self._decision, len(self._head.processes)
+        if estimate is None or decision is None or self.lacks_work:
             return False
-        verdict = self._decide(estimate, metric).verdict
-        if verdict in ("slower", "faster"):
+        if decision.verdict in ("slower", "faster"):
             return False
-        if verdict == "same":
-            cost = estimate.inverted() if metric and metric.higher_is_better else estimate
+        if decision.verdict == "same":
+            cost = estimate.inverted() if self._measure.higher_is_better else estimate
             # Stopping at the first look that passes would let too many small slowdowns through.
             narrow_pass = (
-                cost.interval(_MISS_RATE_TO_STOP_AS_SAME)[1] >= 1 + SAME_MARGIN * self.threshold
+                cost.interval(_MISS_RATE_TO_STOP_AS_SAME)[1] >= 1 + SAME_MARGIN * self._threshold
             )
-            likely_faster = cost.ratio < 1 / (1 + self.threshold) and cost.interval()[1] < 1
+            likely_faster = cost.ratio < 1 / (1 + self._threshold) and cost.interval()[1] < 1
             return narrow_pass or likely_faster
-        if self.pairs < _PAIRS_BEFORE_GIVING_UP:
+        if pairs < _PAIRS_BEFORE_GIVING_UP:
             return True
         # Give up where no likely value could be settled with all the pairs that are left.
         error = estimate.standard_error
-        at_the_end = error * math.sqrt(self.pairs / MOST_PAIRS)
+        at_the_end = error * math.sqrt(pairs / MOST_PAIRS)
         return any(
-            self._decide(Estimate(centre, at_the_end, MOST_PAIRS / 2), metric).verdict != "unclear"
+            self._decide(Estimate(centre, at_the_end, MOST_PAIRS / 2)).verdict != "unclear"
             for centre in (estimate.log_ratio - 2 * error, estimate.log_ratio + 2 * error)
         )
 
-    def _verdict(self, metric: MetricSpec | None) -> Verdict | None:
-        finding = self._judge(metric)
-        return finding.verdict if finding else None
+    def why_no_ratio(self) -> str:
+        for name, side in (("base", self._base), ("head", self._head)):
+            value = side.median(self._measure)
+            if value is None or value <= 0:
+                return f"{name}'s value is {'not finite' if value is None else value}: no ratio"
+        return "too few pairs for a ratio"
 
-    def _judge(self, metric: MetricSpec | None) -> MeasureVerdict | None:
-        """An estimate leaves out the rounds with a 0, which may be nearly all of them."""
-        if metric and (finding := self._at_zero(metric)):
-            return finding
-        estimate = self._estimate(metric)
-        return self._decide(estimate, metric) if estimate else None
+    @functools.cached_property
+    def _decision(self) -> MeasureVerdict | None:
+        return self._decide(self._estimate) if self._estimate else None
 
-    def _decide(self, estimate: Estimate, metric: MetricSpec | None) -> MeasureVerdict:
-        upward = bool(metric and metric.higher_is_better)
-        return decide(estimate, self.threshold, self.alpha / LOOKS, higher_is_better=upward)
+    def _decide(self, estimate: Estimate) -> MeasureVerdict:
+        upward = self._measure.higher_is_better
+        return decide(estimate, self._threshold, self._alpha / LOOKS, higher_is_better=upward)
 
-    def _estimate(self, metric: MetricSpec | None) -> Estimate | None:
-        if metric is None and self._stall == "confirmed":
+    @functools.cached_property
+    def _estimate(self) -> Estimate | None:
+        if self.stall == "confirmed":
             ratios = [total_log_ratio(rounds) for rounds in self._long_pairs]
         else:
-            ratios = [
-                typical_log_ratio(one) for one in self._rounds(metric.name if metric else None)
-            ]
+            ratios = [typical_log_ratio(rounds) for rounds, _ in self._rounds]
         if len(ratios) < 2:
             return None
         estimate = combine(ratios)
         return replace(estimate, standard_error=estimate.standard_error * STOPPING_ALLOWANCE)
 
     @functools.cached_property
-    def _stall(self) -> Stall:
-        return find_stall(self._long_pairs, self.threshold)
+    def _long_pairs(self) -> list[Rounds]:
+        # A short set-up never reaches a stall, and the step between two set-ups looks like one.
+        return long_pairs([rounds for rounds, set_ups in self._rounds if set_ups == 1])
 
     @functools.cached_property
-    def _long_pairs(self) -> list[Rounds]:
-        """Short visits never reach a stall, and the steps between their levels look like one."""
-        return long_pairs(self._rounds(None, unbroken=True))
+    def _rounds(self) -> list[tuple[Rounds, int]]:
+        """The usable rounds of each pair, with the number of set-ups that they come from."""
+        measure = self._measure
+        return [
+            (rounds, new.set_ups)
+            for old, new in matched_processes(self._base, self._head)
+            if (rounds := usable_rounds(old.values(measure), new.values(measure)))
+        ]
 
-    def _rounds(self, metric: str | None, *, unbroken: bool = False) -> list[Rounds]:
-        pairs = (
-            usable_rounds(old.values(metric), new.values(metric))
-            for old, new in matched_processes(self.base, self.head)
-            if new.set_ups == 1 or not unbroken
-        )
-        return [rounds for rounds in pairs if rounds]
-
-    def _at_zero(self, metric: MetricSpec) -> MeasureVerdict | None:
-        before, after = (side.process_medians(metric.name) for side in (self.base, self.head))
+    def _at_zero(self) -> MeasureVerdict | None:
+        measure = self._measure
+        before, after = self._base.process_medians(measure), self._head.process_medians(measure)
         if min(len(before), len(after)) < FEWEST_PAIRS:
             return None
-        finding = judge_zero(metric, before, after)
-        if finding and finding.verdict == "same":
-            # A median of 0 can hide a few rounds that are not.
-            return (
-                None
-                if any(any(one.values(metric.name)) for one in self.head.processes)
-                else finding
-            )
-        return finding
-
-    def _why_no_ratio(self, metric: str | None) -> str:
-        for name, side in (("base", self.base), ("head", self.head)):
-            value = side.median(metric)
-            if value is None or value <= 0:
-                return f"{name}'s value is {'not finite' if value is None else value}: no ratio"
-        return "too few pairs for a ratio"
+        result = judge_zero(measure, before, after)
+        if result and result.verdict == "same":
+            # A median of 0 can hide a few rounds that are not 0.
+            has_other_values = any(any(one.values(measure)) for one in self._head.processes)
+            return None if has_other_values else result
+        return result

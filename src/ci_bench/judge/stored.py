@@ -6,7 +6,6 @@ import statistics
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from ci_bench.judge.footprint import stored_footprint
 from ci_bench.judge.noise_band import (
     RUNS_FOR_OWN_NOISE,
     common_shift,
@@ -17,24 +16,27 @@ from ci_bench.judge.noise_band import (
 from ci_bench.judge.rows import (
     counterpart,
     judged_row,
+    no_verdict_caveats,
     plain_row,
     removed_rows,
     status_row,
     weakening_caveats,
 )
 from ci_bench.judge.rule import Policy
+from ci_bench.judge.sequential import NO_WORK
 from ci_bench.judge.stored_measure import (
     Machine,
     Standard,
-    judge_measure,
     usable_runs,
     values_of,
     why_no_level,
 )
+from ci_bench.judge.verdicts import stored_verdict
 from ci_bench.judge.zero import is_worse_without_ratio
-from ci_bench.model.comparison import Comparison, MeasureVerdict, Row, StoredBaseline
+from ci_bench.model.comparison import Comparison, Row, StoredBaseline
+from ci_bench.model.measures import WALL_TIME
 from ci_bench.model.record import Caveat, caveats_naming, name_some
-from ci_bench.model.run import Failure, Measurement, MetricSpec, Run, Series, SeriesKey
+from ci_bench.model.run import Failure, Measurement, Run, Series, SeriesKey
 from ci_bench.model.summary import (
     Baseline,
     Observation,
@@ -66,7 +68,10 @@ def judge_stored(
     covered = [one for one in baseline.series if one.backend not in dead and selected(one)]
     gone = removed_rows(covered, head)
     caveats = [*baseline.caveats, *_presumed_known(rows, baseline), *_shift_caveats(machines)]
-    caveats += _worse_without_verdict(rows)
+    caveats += no_verdict_caveats(
+        rows,
+        lambda row, metric: is_worse_without_ratio(metric.measure, metric.base_value, metric.value),
+    )
     if baseline.distance == 0:
         rows += gone
     else:
@@ -98,10 +103,10 @@ def compare_runs(base: Run, head: Run, policy: Policy) -> Comparison:
 def stored_baseline(baseline: Baseline, key: SeriesKey) -> StoredBaseline | None:
     """None where the store has no comparable time for the case."""
     history = baseline.history.get(key)
-    if not history or why_no_level(history, None):
+    if not history or why_no_level(history, WALL_TIME):
         return None
-    runs = usable_runs(history, None)
-    past = values_of(runs, None)
+    runs = usable_runs(history, WALL_TIME)
+    past = values_of(runs, WALL_TIME)
     return StoredBaseline(
         commit=runs[0].commit,
         runs=len(past),
@@ -122,17 +127,12 @@ def _row(
     if row := status_row(head, _base_status(head, latest)):
         return row
     if head.did_no_work:
-        return plain_row(head, "unclear", "it took no longer than an empty call")
+        return plain_row(head, "unclear", NO_WORK)
     history = baseline.history.get(head.key)
     if not history:
         return _without_history(head, baseline, latest)
-
-    def judge(metric: MetricSpec | None) -> MeasureVerdict:
-        if metric and metric.footprint:
-            return stored_footprint(head, metric, history, policy)
-        return judge_measure(head, metric, history, standard)
-
-    return judged_row(head, judge).model_copy(
+    row = judged_row(head, lambda measure: stored_verdict(measure, history, head, standard, policy))
+    return row.model_copy(
         update={"method": "stored", "threshold": standard.threshold, "baseline": stored}
     )
 
@@ -199,19 +199,6 @@ def _shift_caveats(machines: dict[str, Machine]) -> list[Caveat]:
         for backend, machine in machines.items()
         if abs(machine.shift) > _SHIFT_WORTH_SAYING
     ]
-
-
-def _worse_without_verdict(rows: Sequence[Row]) -> list[Caveat]:
-    """Or the time's `same` would be all that shows."""
-    doubted = (
-        f"{one.name} of {row.case.title} ({one.reason})"
-        for row in rows
-        for one in row.metrics
-        if one.verdict == "unclear"
-        and not one.footprint
-        and is_worse_without_ratio(one, one.base_value, one.value)
-    )
-    return caveats_naming("metric", "No verdict on {}.", doubted)
 
 
 def _presumed_known(rows: Sequence[Row], baseline: Baseline) -> list[Caveat]:

@@ -1,4 +1,4 @@
-"""Judging one measure, a time or a metric, against its values in earlier runs."""
+"""Judging one sampled measure against its values in earlier runs."""
 
 import math
 from collections.abc import Sequence
@@ -14,7 +14,8 @@ from ci_bench.judge.noise_band import (
 from ci_bench.judge.rule import Estimate, decide
 from ci_bench.judge.zero import judge_stored_zero
 from ci_bench.model.comparison import MeasureVerdict
-from ci_bench.model.run import Measurement, MetricSpec, finite_median
+from ci_bench.model.measures import Measure, SampleRule
+from ci_bench.model.run import Measurement, Series, finite_median
 from ci_bench.model.summary import Observation, describe_commit
 
 # The next spike is seldom exactly as high as the highest so far.
@@ -41,79 +42,89 @@ class Standard:
     machine: Machine
 
 
-def judge_measure(
-    head: Measurement, metric: MetricSpec | None, history: Sequence[Observation], standard: Standard
+def stored_samples(
+    history: Sequence[Observation],
+    head: Measurement,
+    measure: Measure,
+    rule: SampleRule,
+    standard: Standard,
 ) -> MeasureVerdict:
-    """`metric` is None for the time. `history` is not empty."""
-    name = metric.name if metric else None
-    if metric and not any(one.name == name for past in history for one in past.series.metrics):
+    """Judge a sampled measure from stored runs. `history` is not empty."""
+    if not any(_has_name_of(past.series, measure) for past in history):
         return MeasureVerdict(verdict="new")
-    recorded = _recorded(history, metric) if metric else []
-    if metric and (at_zero := judge_stored_zero(metric, recorded, head.process_medians(name))):
+    recorded = _recorded(history, measure) if rule.can_be_zero else []
+    if at_zero := judge_stored_zero(measure, recorded, head.process_medians(measure)):
         return at_zero
-    if reason := why_no_level(history, metric):
+    if reason := why_no_level(history, measure):
         nearest = finite_median(recorded[0]) if recorded else None
         return MeasureVerdict(verdict="unclear", base_value=nearest, reason=reason)
-    runs = usable_runs(history, metric)
-    past = values_of(runs, metric)
-    value = head.median(name)
+    runs = usable_runs(history, measure)
+    past = values_of(runs, measure)
+    value = head.median(measure)
     if value is None or value <= 0:
         reason = f"{_describe_value(value)} in head, which gives no ratio"
         return MeasureVerdict(verdict="unclear", base_value=past[0], reason=reason)
     if len(past) >= RUNS_FOR_OWN_NOISE:
         band = measured_band(past)
-        if metric is None and standard.machine.noise:
+        if rule.borrows_noise and standard.machine.noise:
             band = band.moderated(standard.machine.noise)
     else:
-        workers = [head.process_medians(name), *(one.series.process_medians(name) for one in runs)]
+        workers = [
+            head.process_medians(measure),
+            *(one.series.process_medians(measure) for one in runs),
+        ]
         if len(head.processes) == 1:
             # A run is no steadier than its one process. This only ever widens the band.
-            workers.append([one for one in head.processes[0].values(name) if math.isfinite(one)])
+            workers.append([one for one in head.processes[0].values(measure) if math.isfinite(one)])
         band = assumed_band(past, workers, standard.assumed_noise)
-    higher_is_better = bool(metric and metric.higher_is_better)
-    finding = _decide(value, band, past, standard, higher_is_better)
-    return finding.model_copy(update={"base_value": band.level})
+    result = _decide(value, band, past, standard, measure.higher_is_better)
+    return result.model_copy(update={"base_value": band.level})
 
 
-def usable_runs(history: Sequence[Observation], metric: MetricSpec | None) -> list[Observation]:
-    return [one for one in history if _why_unusable(one, metric) is None]
+def usable_runs(history: Sequence[Observation], measure: Measure) -> list[Observation]:
+    return [one for one in history if _why_unusable(one, measure) is None]
 
 
-def values_of(runs: Sequence[Observation], metric: MetricSpec | None) -> list[float]:
-    values = (one.series.median(metric.name if metric else None) for one in runs)
+def values_of(runs: Sequence[Observation], measure: Measure) -> list[float]:
+    values = (one.series.median(measure) for one in runs)
     return [value for value in values if value is not None]
 
 
-def why_no_level(history: Sequence[Observation], metric: MetricSpec | None) -> str | None:
+def why_no_level(history: Sequence[Observation], measure: Measure) -> str | None:
     """Older runs cannot stand in for the nearest: whatever broke it may have moved it too."""
     nearest = [one for one in history if one.commit == history[0].commit]
-    if usable_runs(nearest, metric):
+    if usable_runs(nearest, measure):
         return None
     place = describe_commit(nearest[0].commit, nearest[0].distance)
-    return f"{_why_unusable(nearest[0], metric)} at {place}, which gives no ratio"
+    return f"{_why_unusable(nearest[0], measure)} at {place}, which gives no ratio"
 
 
-def _recorded(history: Sequence[Observation], metric: MetricSpec) -> list[list[float]]:
+def _has_name_of(series: Series, measure: Measure) -> bool:
+    """Say whether the series has the measure, perhaps with another unit or direction."""
+    return series.has(measure) or any(spec.name == measure.name for spec in series.metrics)
+
+
+def _recorded(history: Sequence[Observation], measure: Measure) -> list[list[float]]:
     """Each run's workers, zeros included. Empty unless the nearest commit has a value."""
     runs = [
         (one.commit, values)
         for one in history
-        if metric in one.series.metrics
+        if one.series.has(measure)
         and not one.series.error
-        and (values := list(filter(math.isfinite, one.series.process_medians(metric.name))))
+        and (values := list(filter(math.isfinite, one.series.process_medians(measure))))
     ]
     return [values for _, values in runs] if runs and runs[0][0] == history[0].commit else []
 
 
-def _why_unusable(past: Observation, metric: MetricSpec | None) -> str | None:
+def _why_unusable(past: Observation, measure: Measure) -> str | None:
     series = past.series
     if series.error:
         return f"it failed ({series.error.kind})"
     if series.skipped is not None:
         return "it was skipped"
-    if metric and metric not in series.metrics:
+    if not series.has(measure):
         return "it was absent, or had another unit or direction,"
-    value = series.median(metric.name if metric else None)
+    value = series.median(measure)
     return _describe_value(value) if value is None or value <= 0 else None
 
 
@@ -132,26 +143,26 @@ def _decide(
         )
 
     estimate = band.against_level(value)
-    finding = apply_rule(estimate)
+    result = apply_rule(estimate)
     against_newest = apply_rule(band.against_newest(value)).verdict
 
     def doubted(reason: str | None) -> MeasureVerdict:
-        return finding.model_copy(update={"verdict": "unclear", "reason": reason})
+        return result.model_copy(update={"verdict": "unclear", "reason": reason})
 
-    if finding.verdict == "unclear":
+    if result.verdict == "unclear":
         if band.runs >= RUNS_FOR_OWN_NOISE:
-            return finding
+            return result
         return doubted(
-            f"{finding.reason}; a noise of {standard.assumed_noise * 100:g}% is assumed until a "
+            f"{result.reason}; a noise of {standard.assumed_noise * 100:g}% is assumed until a "
             f"case has {RUNS_FOR_OWN_NOISE} stored runs, and this has {band.runs}"
         )
     disagreement = (
         f"it is {value / band.level:.2f} times the median of recent runs, "
         f"but {value / band.newest:.2f} times the newest"
     )
-    if finding.verdict == "same":
-        return doubted(disagreement) if against_newest == "slower" else finding
-    if against_newest != finding.verdict:
+    if result.verdict == "same":
+        return doubted(disagreement) if against_newest == "slower" else result
+    if against_newest != result.verdict:
         return doubted(disagreement)
     if abs(estimate.log_ratio) <= _SPIKE_MARGIN * largest_spike(
         past, upward=estimate.log_ratio > 0
@@ -160,9 +171,9 @@ def _decide(
     shift = -standard.machine.shift if higher_is_better else standard.machine.shift
     if shift * estimate.log_ratio > 0:
         beyond_shift = replace(estimate, log_ratio=estimate.log_ratio - shift)
-        if apply_rule(beyond_shift).verdict != finding.verdict:
+        if apply_rule(beyond_shift).verdict != result.verdict:
             return doubted(
                 f"most benchmarks moved by {math.expm1(standard.machine.shift):+.0%} together, "
                 "so it may be the machine; --mode paired can tell"
             )
-    return finding
+    return result

@@ -3,6 +3,9 @@
 import math
 from typing import Literal
 
+from pydantic import Field, model_validator
+
+from ci_bench.model.measures import WALL_TIME, Measure
 from ci_bench.model.record import Caveat, Record
 from ci_bench.model.run import Case, CommitId, Failure, MetricSpec, OutputDifference, Run, SeriesKey
 
@@ -74,6 +77,8 @@ class MeasureVerdict(Record):
 
 
 class MetricVerdict(MetricSpec, MeasureVerdict):
+    """The verdict on a measure other than wall time."""
+
     def cost_of(self, ratio: float) -> float:
         if not self.higher_is_better:
             return ratio
@@ -94,7 +99,7 @@ class StoredBaseline(Record):
 
 
 class Row(MeasureVerdict):
-    """One case on one backend. The inherited fields are about its time, in seconds."""
+    """One case on one backend. The inherited fields are the verdict on its wall time."""
 
     case: Case
     backend: str
@@ -111,18 +116,30 @@ class Row(MeasureVerdict):
     explanation: Explanation | None = None
     timed: bool = True
     """False for a case that has only metrics. Its verdict is then the gravest of theirs."""
+    interrupted: bool = Field(default=False, exclude=True)
+    """A signal ended the run before the case was measured. Files hold this in head's run."""
+
+    @property
+    def measure(self) -> Measure:
+        return WALL_TIME
 
     @property
     def key(self) -> SeriesKey:
         return self.case.id, self.backend
 
     @property
-    def findings(self) -> list[MeasureVerdict]:
+    def verdicts(self) -> list["RowVerdict"]:
+        """One for each measure, with wall time first where the case has it."""
         return [self, *self.metrics] if self.timed else [*self.metrics]
 
     @property
+    def findings(self) -> list[MeasureVerdict]:
+        """The older name of `verdicts`."""
+        return list(self.verdicts)
+
+    @property
     def regressed(self) -> bool:
-        return any(finding.verdict == "slower" for finding in self.findings)
+        return any(result.verdict == "slower" for result in self.verdicts)
 
     @property
     def unavailable(self) -> bool:
@@ -131,6 +148,10 @@ class Row(MeasureVerdict):
     @property
     def newly_broken(self) -> bool:
         return self.error is not None and not self.known and not self.unavailable
+
+
+RowVerdict = Row | MetricVerdict
+"""A verdict that knows its `measure`."""
 
 
 class Comparison(Record):
@@ -147,6 +168,16 @@ class Comparison(Record):
     """Head's own are among them."""
     command: list[str] = []
     """Repeats the check, once `--backend` and `-k` are added. Empty where nothing can."""
+
+    @model_validator(mode="after")
+    def _mark_interrupted_rows(self) -> "Comparison":
+        unreached = {
+            one.key for one in self.head.measurements if one.interrupted and not one.processes
+        }
+        for index, row in enumerate(self.rows if unreached else ()):
+            if row.key in unreached and row.verdict == "unclear":
+                self.rows[index] = row.model_copy(update={"interrupted": True})
+        return self
 
 
 def head_of(result: Run | Comparison) -> Run:

@@ -1,53 +1,147 @@
-"""A case's footprint: the two measures that every case has besides its time."""
+"""Measures: what is measured of a case, and the rule that judges each.
 
-from dataclasses import dataclass
+Wall time, peak memory, the first call, users' metrics and the worker's probes are all a `Measure`.
+Whatever sets one apart is a field of its rule, so no other code needs to ask which one it holds.
+"""
 
-from ci_bench.model.run import Measurement, MetricSpec, ProcessSamples
+import functools
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal
+
 from ci_bench.worker.devices.memory_gauge import PROCESS_SOURCES
+from ci_bench.worker.measures import PROBES
+from ci_bench.worker.measures.probe import FootprintProbe
 
 PAIRS_TO_CONFIRM = 5
-"""A change of footprint, or of output, must show in this many."""
+"""A change of footprint, or of output, must show in this many pairs."""
 SMALLEST_MEMORY_CHANGE = 2**20
 _SMALLEST_CHANGE_OF_A_PROCESS = 8 * 2**20
-_SMALLEST_FIRST_CALL_CHANGE = 0.05
 
-FIRST_CALL = MetricSpec(name="first call", unit="s", higher_is_better=False, footprint="first-call")
+
+@dataclass(frozen=True, kw_only=True)
+class SampleRule:
+    """For a measure that is taken with every sample.
+
+    A statistical test judges it against the case's threshold, and spends a share of the false
+    alarm rate on it.
+    """
+
+    can_stall: bool = False
+    """A few slow calls may hide from the median. Where they recur, totals are judged instead."""
+    needs_work: bool = False
+    """It means nothing for a case that took no longer than an empty call."""
+    can_be_zero: bool = True
+    """Reaching or leaving 0 can be a regression, though it gives no ratio."""
+    borrows_noise: bool = False
+    """Against stored runs, the noise in the other cases' wall times may widen its own."""
+
+    setting: ClassVar[str] = "threshold"
+    floor: ClassVar[float] = 0.0
+    includes: ClassVar[None] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class FootprintRule:
+    """For a footprint: a measure that is taken once in each worker.
+
+    Such readings are few, and their noise has a long tail. So there is no statistical test: a
+    change must exceed both the threshold and the floor in nearly every reading.
+    """
+
+    threshold: float
+    """A share, such as 0.1 for 10%."""
+    floor: float
+    """In the measure's unit. A smaller change is of no use to anybody, and is often noise."""
+    setting: str | None = None
+    """The setting that overrides `threshold`, where there is one."""
+    includes: "Measure | None" = None
+    """A measure that is a part of this one. A change in that part is told once, as the part's."""
+    varies_with_machine: bool = False
+    """Against stored runs, the assumed noise from run to run widens its threshold."""
+    can_move_to_global: bool = False
+    """It may only have moved between the case and a global, which the worker's total shows."""
+
+    can_stall: ClassVar[bool] = False
+    can_be_zero: ClassVar[bool] = True
+
+
+Footprint = Literal["memory", "first-call"]
+"""How files mark the two footprints that have fields of their own."""
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str
+    unit: str
+    higher_is_better: bool = False
+    rule: SampleRule | FootprintRule = SampleRule()
+    """Its type also says how the measure is sampled."""
+    kind: Literal["wall-time", "metric"] | Footprint = "metric"
+    """Where files keep its values. A `metric` is kept under its name."""
+
+    @property
+    def is_footprint(self) -> bool:
+        """It is taken once in each worker, rather than with every sample."""
+        return isinstance(self.rule, FootprintRule)
+
+
+WALL_TIME = Measure(
+    "wall time",
+    "s",
+    rule=SampleRule(can_stall=True, needs_work=True, can_be_zero=False, borrows_noise=True),
+    kind="wall-time",
+)
+"""Of one call."""
+
+_FIRST_CALL_RULE = FootprintRule(
+    threshold=0.25,
+    floor=0.05,
+    setting="first-call-threshold",
+    includes=WALL_TIME,
+    varies_with_machine=True,
+)
+FIRST_CALL = Measure("first call", "s", rule=_FIRST_CALL_RULE, kind="first-call")
+
+_MEMORY_RULE = FootprintRule(
+    threshold=0.10,
+    floor=SMALLEST_MEMORY_CHANGE,
+    setting="memory-threshold",
+    can_move_to_global=True,
+)
+
+
+@functools.lru_cache
+def peak_memory(source: str) -> Measure:
+    """Return the measure for one gauge. Readings of two gauges cannot be compared."""
+    is_rough = source in PROCESS_SOURCES
+    rule = replace(_MEMORY_RULE, floor=_SMALLEST_CHANGE_OF_A_PROCESS) if is_rough else _MEMORY_RULE
+    return Measure(f"peak memory ({source})", "B", rule=rule, kind="memory")
+
+
+_MEMORY_RULES = {measure.name: measure.rule for measure in map(peak_memory, PROCESS_SOURCES)}
+
+
+def measure_from_file(
+    name: str, unit: str, higher_is_better: bool, footprint: Footprint | None
+) -> Measure:
+    """Return the measure that a file describes. Files hold no rules, so it is looked up here."""
+    if footprint:
+        rules = {"first-call": _FIRST_CALL_RULE, "memory": _MEMORY_RULES.get(name, _MEMORY_RULE)}
+        return Measure(name, unit, higher_is_better, rules[footprint], footprint)
+    for probe in PROBES:
+        described = (probe.name, probe.unit, probe.higher_is_better)
+        if isinstance(probe, FootprintProbe) and described == (name, unit, higher_is_better):
+            return Measure(*described, FootprintRule(threshold=probe.threshold, floor=probe.floor))
+    return Measure(name, unit, higher_is_better)
 
 
 @dataclass(frozen=True)
 class FootprintThresholds:
-    memory: float = 0.10
-    first_call: float = 0.25
+    """The values of the settings that override a footprint's own threshold."""
 
-    def of(self, spec: MetricSpec) -> float:
-        return self.memory if spec.footprint == "memory" else self.first_call
+    memory: float = _MEMORY_RULE.threshold
+    first_call: float = _FIRST_CALL_RULE.threshold
 
-
-def footprint_specs(measured: Measurement) -> list[MetricSpec]:
-    """Those that were measured, unless one of the benchmark's own metrics has the name."""
-    memory = MetricSpec(
-        name=f"peak memory ({measured.memory_source})",
-        unit="B",
-        higher_is_better=False,
-        footprint="memory",
-    )
-    taken = {one.name for one in measured.metrics}
-    return [
-        one for one in (memory, FIRST_CALL) if one.name not in taken and readings(measured, one)
-    ]
-
-
-def reading(process: ProcessSamples, spec: MetricSpec) -> float | None:
-    return process.peak_bytes if spec.footprint == "memory" else process.first_call_seconds
-
-
-def readings(measured: Measurement, spec: MetricSpec) -> list[float]:
-    return [value for one in measured.processes if (value := reading(one, spec)) is not None]
-
-
-def smallest_change(spec: MetricSpec) -> float:
-    """In its unit. Less is of no use to anybody, whatever share it is, and often noise."""
-    if spec.footprint == "first-call":
-        return _SMALLEST_FIRST_CALL_CHANGE
-    rough = any(source in spec.name for source in PROCESS_SOURCES)
-    return _SMALLEST_CHANGE_OF_A_PROCESS if rough else SMALLEST_MEMORY_CHANGE
+    def of(self, rule: FootprintRule) -> float:
+        settings = {_MEMORY_RULE.setting: self.memory, _FIRST_CALL_RULE.setting: self.first_call}
+        return settings.get(rule.setting, rule.threshold)

@@ -10,6 +10,14 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import AwareDatetime, Field, JsonValue, StringConstraints
 
 from ci_bench.api import OutputRule
+from ci_bench.model.measures import (
+    FIRST_CALL,
+    WALL_TIME,
+    Footprint,
+    Measure,
+    measure_from_file,
+    peak_memory,
+)
 from ci_bench.model.record import Caveat, Record
 
 CommitId = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{40}([0-9a-f]{24})?$")]
@@ -113,11 +121,34 @@ class Failure(Record):
 
 
 class MetricSpec(Record):
+    """How a file describes a measure other than wall time, which has fields of its own."""
+
     name: str
     unit: str
     higher_is_better: bool
-    footprint: Literal["memory", "first-call"] | None = None
-    """Set for the two that the harness measures of every case."""
+    footprint: Footprint | None = None
+    """Set for peak memory and the first call."""
+
+    @staticmethod
+    def of(measure: Measure) -> "MetricSpec":
+        kind = measure.kind
+        return MetricSpec(
+            name=measure.name,
+            unit=measure.unit,
+            higher_is_better=measure.higher_is_better,
+            footprint=kind if kind in ("memory", "first-call") else None,
+        )
+
+    @property
+    def measure(self) -> Measure:
+        return measure_from_file(self.name, self.unit, self.higher_is_better, self.footprint)
+
+
+def as_measure(given: Measure | MetricSpec | str | None) -> Measure:
+    """Convert the older ways to name a measure: a spec, a metric's name, or None for wall time."""
+    if isinstance(given, str):
+        return Measure(given, "")
+    return given.measure if isinstance(given, MetricSpec) else given or WALL_TIME
 
 
 class ProcessSamples(Record):
@@ -140,11 +171,23 @@ class ProcessSamples(Record):
     set_ups: int = 1
     """The samples of each follow those of the last."""
 
-    def values(self, metric: str | None = None) -> list[float]:
-        return self.seconds if metric is None else self.metrics.get(metric, [])
+    def values(self, measure: Measure = WALL_TIME) -> list[float]:
+        """Return one value for each sample, or the one reading of a footprint."""
+        if measure.kind == "wall-time":
+            return self.seconds
+        if measure.kind == "metric":
+            return self.metrics.get(measure.name, [])
+        reading = self.peak_bytes if measure.kind == "memory" else self.first_call_seconds
+        return [] if reading is None else [reading]
+
+    def median(self, measure: Measure = WALL_TIME) -> float | None:
+        return finite_median(self.values(measure))
 
     def followed_by(self, later: "ProcessSamples") -> "ProcessSamples":
-        metrics = {name: [*self.values(name), *later.values(name)] for name in later.metrics}
+        """Append the samples of a further set-up in the same worker."""
+        metrics = self.metrics | {
+            name: self.metrics.get(name, []) + values for name, values in later.metrics.items()
+        }
         joined = {"seconds": self.seconds + later.seconds, "set_ups": self.set_ups + later.set_ups}
         return self.model_copy(update=joined | {"metrics": metrics})
 
@@ -172,6 +215,21 @@ class Series(Record):
         """The key of its fingerprint in a run."""
         return str(self.runs_on)
 
+    @property
+    def measures(self) -> list[Measure]:
+        """All of its measures, with wall time first."""
+        return [WALL_TIME, *(spec.measure for spec in self.metrics)]
+
+    @property
+    def sampled_measures(self) -> list[Measure]:
+        """Those that are taken with every sample, with wall time first."""
+        declared = (spec.measure for spec in self.metrics)
+        return [WALL_TIME, *(measure for measure in declared if not measure.is_footprint)]
+
+    def has(self, measure: Measure) -> bool:
+        """Say whether it holds this very measure: the same name, unit, direction and rule."""
+        return measure == WALL_TIME or any(spec.measure == measure for spec in self.metrics)
+
 
 class Measurement(Series):
     processes: list[ProcessSamples] = []
@@ -189,13 +247,35 @@ class Measurement(Series):
     other_values: bool = False
     """Of base in a pair: the case's id stands for other parameters there."""
 
-    def process_medians(self, metric: str | None = None) -> list[float]:
-        medians = (finite_median(process.values(metric)) for process in self.processes)
+    @property
+    def measures(self) -> list[Measure]:
+        """Wall time, the declared metrics, and each footprint that was read.
+
+        A metric of the benchmark's own hides the footprint whose name it has.
+        """
+        taken = {spec.name for spec in self.metrics}
+        built_in = [measure for measure in self._built_in_footprints if measure.name not in taken]
+        return [
+            measure
+            for measure in super().measures + built_in
+            if not measure.is_footprint or self.process_medians(measure)
+        ]
+
+    @property
+    def _built_in_footprints(self) -> tuple[Measure, ...]:
+        return peak_memory(self.memory_source), FIRST_CALL
+
+    def has(self, measure: Measure) -> bool:
+        return super().has(measure) or measure in self._built_in_footprints
+
+    def process_medians(self, measure: Measure | str | None = WALL_TIME) -> list[float]:
+        measure = as_measure(measure)
+        medians = (process.median(measure) for process in self.processes)
         return [median for median in medians if median is not None]
 
-    def median(self, metric: str | None = None) -> float | None:
-        """Of the time for one call, or of the named metric. Each process counts once."""
-        return finite_median(self.process_medians(metric))
+    def median(self, measure: Measure | str | None = WALL_TIME) -> float | None:
+        """Return the median over the processes, each of which counts once."""
+        return finite_median(self.process_medians(measure))
 
 
 class RunHeader(Record):

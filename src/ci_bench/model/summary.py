@@ -3,16 +3,18 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ci_bench.model.measures import footprint_specs, readings
+from ci_bench.model.measures import WALL_TIME, Measure
 from ci_bench.model.record import Caveat
 from ci_bench.model.run import (
     CommitPrefix,
     Fingerprint,
     Measurement,
+    MetricSpec,
     Run,
     RunHeader,
     Series,
     SeriesKey,
+    as_measure,
     finite_median,
 )
 
@@ -23,11 +25,12 @@ class SeriesSummary(Series):
     values: dict[str, list[float]] = {}
     """Each worker's median, by metric."""
 
-    def process_medians(self, metric: str | None = None) -> list[float]:
-        return self.seconds if metric is None else self.values.get(metric, [])
+    def process_medians(self, measure: Measure | str | None = WALL_TIME) -> list[float]:
+        measure = as_measure(measure)
+        return self.seconds if measure.kind == "wall-time" else self.values.get(measure.name, [])
 
-    def median(self, metric: str | None = None) -> float | None:
-        return finite_median(self.process_medians(metric))
+    def median(self, measure: Measure | str | None = WALL_TIME) -> float | None:
+        return finite_median(self.process_medians(measure))
 
 
 class Summary(RunHeader):
@@ -45,16 +48,15 @@ def summarise(run: Run) -> Summary:
 
 
 def _summarise_series(measured: Measurement) -> SeriesSummary:
-    footprint = footprint_specs(measured)
+    wall_time, *others = measured.measures
     return SeriesSummary(
         case=measured.case,
         backend=measured.backend,
-        metrics=measured.metrics + footprint,
+        metrics=[MetricSpec.of(measure) for measure in others],
         error=measured.error and measured.error.model_copy(update={"details": ""}),
         skipped=measured.skipped,
-        seconds=measured.process_medians(),
-        values={spec.name: measured.process_medians(spec.name) for spec in measured.metrics}
-        | {spec.name: readings(measured, spec) for spec in footprint},
+        seconds=measured.process_medians(wall_time),
+        values={measure.name: measured.process_medians(measure) for measure in others},
     )
 
 

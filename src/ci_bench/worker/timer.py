@@ -8,16 +8,19 @@ from time import perf_counter
 from types import GeneratorType
 from typing import Any
 
-from ci_bench.api import Call
+from ci_bench.api import Call, Metric
 from ci_bench.worker.devices.protocol import CALL_SEED, Backend
+from ci_bench.worker.measures import PROBES
+from ci_bench.worker.measures.probe import FootprintProbe, Probe, SampleProbe
 from ci_bench.worker.profiling.recorder import Span
 
 _LAZY_SEQUENCES = (GeneratorType, map, filter, zip)
+_BatchTimer = Callable[[Callable[[], Any], int], tuple[float, Any]]
 
 
 class Timer:
     def __init__(self, backend: Backend, call: Call, *, compiled: bool = False) -> None:
-        self._backend = backend
+        self.backend = backend
         self.call = call
         self._compiled = compiled
         self._function: Callable[[], Any] = call.function
@@ -25,11 +28,24 @@ class Timer:
             self._function = functools.partial(call.function, *call.args, **call.kwargs)
         self._step = self._forced(self._function)
         self._spans: list[Span] | None = None
+        taken = {metric.name for metric in call.metrics}
+        self._probes = [
+            probe for probe in PROBES if probe.name not in taken and probe.applies(self)
+        ]
+        self._sample_probes = [probe for probe in self._probes if isinstance(probe, SampleProbe)]
+
+    def declared(self) -> list[dict[str, Any]]:
+        """Describe, as JSON, each measure that `sample` or `readings` gives a value by name."""
+        measures: list[Metric | Probe] = [*self.call.metrics, *self._probes]
+        return [
+            {"name": one.name, "unit": one.unit, "higher_is_better": one.higher_is_better}
+            for one in measures
+        ]
 
     def first_call(self) -> tuple[float, Any]:
-        """Seconds, compiling included, and the result. Comes before any `sample`."""
-        self._backend.evaluate(self.call.args, self.call.kwargs, self.call.state)
-        self._backend.seed(CALL_SEED)  # Both sides draw the same, whatever their set-ups drew.
+        """Return the first call's seconds, compiling included, and its result. Call this first."""
+        self.backend.evaluate(self.call.args, self.call.kwargs, self.call.state)
+        self.backend.seed(CALL_SEED)  # Both sides draw the same, whatever their set-ups drew.
         lazy_sequence = False
 
         def observed() -> Any:
@@ -45,25 +61,35 @@ class Timer:
         if self._compiled:
             if lazy_sequence:
                 raise NotImplementedError("a compiled backend cannot time a generator")
-            self._function = self._backend.compile(self.call, result)
+            self._function = self.backend.compile(self.call, result)
             del result
             seconds, result = self._time(self._forced(self._function), 1)
-        needs_forcing = lazy_sequence or self._backend.is_lazy
+        needs_forcing = lazy_sequence or self.backend.is_lazy
         self._step = self._forced(self._function) if needs_forcing else self._function
         return seconds, result
 
     def sample(self, calls: int) -> tuple[float, dict[str, float]]:
-        """Seconds for one call, and the metrics of the last."""
-        seconds, result = self._time(self._step, calls)
-        metrics = {one.name: float(one.read(result, seconds)) for one in self.call.metrics}
-        return seconds, metrics
+        """Return the seconds for one call, and the other sampled values by name.
+
+        A user's metric is read from the last call. A probe's value is the mean over the calls.
+        """
+        totals = {probe.name: 0.0 for probe in self._sample_probes}
+        time_batch = functools.partial(self._probed_batch, totals) if totals else None
+        seconds, result = self._time(self._step, calls, time_batch)
+        values = {metric.name: float(metric.read(result, seconds)) for metric in self.call.metrics}
+        return seconds, values | {name: total / calls for name, total in totals.items()}
+
+    def readings(self) -> dict[str, float]:
+        """Take the measures that a worker reads only once, after its samples."""
+        probes = [probe for probe in self._probes if isinstance(probe, FootprintProbe)]
+        return {probe.name: float(probe.read(self)) for probe in probes}
 
     def result(self) -> Any:
-        """Of one more call, made as the timed ones are."""
+        """Make one more call, in the way of the timed ones, and return its result."""
         return self._time(self._step, 1)[1]
 
     def spans(self, calls: int) -> list[Span]:
-        """Makes that many calls, and tells when the clock ran."""
+        """Make that many calls, and return the spans in which the clock ran."""
         spans: list[Span] = []
         self._spans = spans
         try:
@@ -73,7 +99,7 @@ class Timer:
         return spans
 
     def empty_sample(self, calls: int) -> float:
-        """What `sample` would give for a callable that does nothing."""
+        """Return the seconds that `sample` would give for a callable that does nothing."""
 
         def nothing() -> None:
             return None
@@ -86,13 +112,13 @@ class Timer:
     def tear_down(self) -> None:
         # An asynchronous error must surface in the case that caused it.
         try:
-            self._backend.synchronise()
+            self.backend.synchronise()
         finally:
             if self.call.teardown:
                 self.call.teardown()
 
     def _forced(self, function: Callable[[], Any]) -> Callable[[], Any]:
-        evaluate, state = self._backend.evaluate, self.call.state
+        evaluate, state = self.backend.evaluate, self.call.state
 
         def step() -> Any:
             result = function()
@@ -103,21 +129,34 @@ class Timer:
 
         return step
 
-    def _time(self, step: Callable[[], Any], calls: int) -> tuple[float, Any]:
-        reset = self.call.reset
+    def _time(
+        self, step: Callable[[], Any], calls: int, time_batch: _BatchTimer | None = None
+    ) -> tuple[float, Any]:
+        time_batch, reset = time_batch or self._time_batch, self.call.reset
         if reset is None:
-            total, result = self._time_batch(step, calls)
+            total, result = time_batch(step, calls)
             return total / calls, result
         total, result = 0.0, None
         for _ in range(calls):
             result = None
-            self._backend.evaluate(reset(), self.call.args, self.call.kwargs, self.call.state)
-            seconds, result = self._time_batch(step, 1)
+            self.backend.evaluate(reset(), self.call.args, self.call.kwargs, self.call.state)
+            seconds, result = time_batch(step, 1)
             total += seconds
         return total / calls, result
 
+    def _probed_batch(
+        self, totals: dict[str, float], step: Callable[[], Any], calls: int
+    ) -> tuple[float, Any]:
+        """Time a batch, and add what each probe measured of it to `totals`."""
+        self.backend.synchronise()  # Or a probe would count the wait for earlier work.
+        stops = [(probe.name, probe.start(self, calls)) for probe in self._sample_probes]
+        timed = self._time_batch(step, calls)
+        for name, stop in reversed(stops):
+            totals[name] += float(stop())
+        return timed
+
     def _time_batch(self, step: Callable[[], Any], calls: int) -> tuple[float, Any]:
-        synchronise = self._backend.synchronise
+        synchronise = self.backend.synchronise
         all_but_last = repeat(None, calls - 1)
         synchronise()
         start = perf_counter()
