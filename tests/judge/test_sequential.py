@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from ci_bench.judge.outcome import exit_status
+from ci_bench.judge.outcome import Outcome
 from ci_bench.judge.paired import judge_pairs
 from ci_bench.judge.rule import Policy
 from ci_bench.judge.sequential import MOST_PAIRS, SequentialTest
@@ -100,7 +100,7 @@ def test_a_slower_and_a_faster_case_are_both_listed():
         ("slower", 1.11),
         ("faster", 0.7),
     ]
-    assert exit_status(rows) == 1
+    assert Outcome.of_rows(rows).status == 1
 
 
 @pytest.mark.parametrize(

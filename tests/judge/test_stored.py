@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from ci_bench.errors import ExitStatus
-from ci_bench.judge.outcome import exit_status
+from ci_bench.judge.outcome import Outcome
 from ci_bench.judge.rule import Policy
 from ci_bench.judge.stored import compare_runs, judge_stored, stored_baseline
 from ci_bench.model.run import MetricSpec
@@ -99,7 +99,7 @@ def test_a_case_that_spikes_is_not_slower_for_spiking_again():
 def test_a_slow_machine_is_inconclusive_but_hides_no_larger_slowdown():
     past = [run_at(at, *suite([1] * 8)) for at in range(10)]
     rows, said = judge(past, *suite([1.2] * 8))
-    assert exit_status(rows) == ExitStatus.INCONCLUSIVE
+    assert Outcome.of_rows(rows).status == ExitStatus.INCONCLUSIVE
     assert "most benchmarks take about 20% more" in said
     rows, _ = judge(past, *suite([1.5] + [1.2] * 7))
     assert [row.case.title for row in rows if row.regressed] == ["op0"]
@@ -158,7 +158,7 @@ def test_a_head_that_measured_nothing_is_not_faster(head):
 def test_a_missing_case_is_new_only_where_the_runner_has_runs():
     assert verdicts(judge(history(1), measured(), measured("mul"))[0])["mul"] == "new"
     rows, _ = judge([run_at(0, runner="other")], measured())
-    assert (rows[0].verdict, exit_status(rows)) == ("unclear", ExitStatus.INCONCLUSIVE)
+    assert (rows[0].verdict, Outcome.of_rows(rows).status) == ("unclear", ExitStatus.INCONCLUSIVE)
     assert "no run of runner box" in rows[0].reason
 
 
@@ -185,7 +185,7 @@ def test_an_error_is_known_fixed_or_new_by_what_base_did():
     rows, _ = judge(past, failed("known"), measured("fixed"), failed("other"), failed("new"))
     assert [row.known for row in rows] == [True, False, False, False]
     assert (rows[1].verdict, rows[1].ratio) == ("fixed", None)
-    assert exit_status(rows[:2]) == ExitStatus.FINE
+    assert Outcome.of_rows(rows[:2]).status == ExitStatus.FINE
 
 
 @pytest.mark.parametrize(

@@ -4,69 +4,92 @@ import json
 import math
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import TextIO
 from urllib.parse import quote
 
-from rich.console import Console
-from rich.text import Text
-
 from ci_bench.history.timeline import Change, ChangeGroup, History
 from ci_bench.report import wording
+from ci_bench.report.document import (
+    Block,
+    Code,
+    Column,
+    Either,
+    Fold,
+    Inline,
+    Item,
+    Link,
+    List,
+    Paragraph,
+    Section,
+    Style,
+    Styled,
+    Table,
+    Text,
+    joined,
+    strong,
+)
 from ci_bench.report.exports import spelled_out
-from ci_bench.report.markdown import as_markdown, code
-from ci_bench.report.wording import counted, cut_to_bytes, one_line, short_commit, shortened
+from ci_bench.report.listings import VERDICT_STYLES
+from ci_bench.report.markdown import to_markdown
+from ci_bench.report.terminal import print_document
+from ci_bench.report.wording import counted, cut_to_bytes, short_commit
 
 _CAUSES = {
     "fingerprint": "the runner changed ({})",
     "benchmark": "{}",
     "environment": "{}, so something changed on the runner",
 }
+_LONGEST_TEXT = 300
+_UNFOLDED_ROWS = 10
+_COLUMNS = [Column([title]) for title in ("Case", "Backend", "Change", "Level")]
+_SHOWN_IN_FULL = 100
+"""With more changes than this, a terminal shows only the newest groups, and the worst of each."""
+_GROUPS_SHOWN = 20
+_CHANGES_SHOWN = 5
 
 
-@dataclass(frozen=True)
-class ChangeEntry:
-    verdict: str
-    change: str
-    """Empty where there is no ratio."""
-    name: str
-    place: str
-    values: str
-    undone: bool
+def print_history(history: History, file: TextIO) -> None:
+    """Print the changes. The newest come last, where the screen stops scrolling."""
+    in_full = len(history.changes) <= _SHOWN_IN_FULL
+    groups = history.groups if in_full else history.groups[:_GROUPS_SHOWN]
+    sections = _Sections(groups)
+    most = None if in_full else _CHANGES_SHOWN
+    blocks: list[Block] = [sections.of(group, most) for group in reversed(groups)]
+    blocks.append(Paragraph(summary(history), Style.STRONG))
+    if not in_full:
+        hint = "Narrow it with -k, --backend or --runner; --format markdown and json list all."
+        newest = counted(len(groups), "group")
+        blocks.append(Paragraph(f"This is the newest {newest}, in short. {hint}"))
+    print_document(blocks, file, wrap=False)
 
 
-@dataclass(frozen=True)
-class GroupEntry:
-    is_drift: bool
-    commit: str
-    commit_range: tuple[str, str]
-    date: str
-    tally: str
-    """Such as "3 slower, 1 faster"."""
-    excuse: str
-    """A sentence, where the commit is not to blame."""
-    changes: list[ChangeEntry]
+def render_history_markdown(
+    groups: Sequence[ChangeGroup], *, repository_url: str | None = None, limit: int | None = None
+) -> str:
+    """Render a section for each group, under no title, within `limit` bytes of UTF-8.
+
+    To fit, it first cuts long groups down to their worst rows, and then drops the last groups.
+    """
+    if not groups:
+        return cut_to_bytes("No lasting change.\n", limit)
+    sections = _Sections(groups, quote((repository_url or "").rstrip("/"), safe="%/:@+,"))
+    whole = to_markdown(sections.of(group, None) for group in groups) + "\n"
+    if limit is None or len(whole.encode()) <= limit:
+        return whole
+    short = [to_markdown([sections.of(group, _UNFOLDED_ROWS)]) + "\n" for group in groups]
+    ends = list(accumulate(len(section.encode()) + 1 for section in short))
+    kept = bisect_right(ends, limit - len(_left_out(len(groups))))
+    return cut_to_bytes("\n".join([*short[:kept], _left_out(len(groups) - kept)]), limit)
 
 
-def group_entries(groups: Sequence[ChangeGroup]) -> list[GroupEntry]:
-    ids: dict[str, set[str]] = defaultdict(set)
-    for case in (change.timeline.case for group in groups for change in group.changes):
-        ids[case.title].add(case.id)
-    ambiguous = {title for title, found in ids.items() if len(found) > 1}
-    return [
-        GroupEntry(
-            is_drift=group.kind == "drift",
-            commit=group.commit,
-            commit_range=group.commit_range,
-            date=group.time.date().isoformat(),
-            tally=tally(map(verdict, group.changes)),
-            excuse=_excuse(group),
-            changes=[_change_entry(change, ambiguous) for change in group.changes],
-        )
-        for group in groups
-    ]
+def summary(history: History) -> str:
+    scope = f"{len(history.timelines):,} series over {counted(len(history.commits), 'commit')}"
+    if not history.groups:
+        return f"No lasting change in {scope}."
+    found = f"{counted(len(history.changes), 'lasting change')} in {scope}"
+    return f"{found}: {_tally(history.changes)}."
 
 
 def verdict(change: Change) -> str:
@@ -75,55 +98,11 @@ def verdict(change: Change) -> str:
     return "slower" if change.is_regression else "faster"
 
 
-def tally(verdicts: Iterable[str]) -> str:
-    counts = Counter(verdicts)
+def _tally(changes: Iterable[Change]) -> str:
+    """Count the changes by verdict, as in "3 slower, 1 faster"."""
+    counts = Counter(map(verdict, changes))
     words = ("slower", "worse", "faster", "better")
     return ", ".join(f"{counts[word]:,} {word}" for word in words if counts[word])
-
-
-def _excuse(group: ChangeGroup) -> str:
-    if group.cause == "commit":
-        return ""
-    return f"Not blamed on the code: {_CAUSES[group.cause].format(group.explanation)}."
-
-
-def _change_entry(change: Change, ambiguous: set[str]) -> ChangeEntry:
-    timeline = change.timeline
-    name = timeline.case.id if timeline.case.title in ambiguous else timeline.case.title
-    levels = (wording.quantity(one, timeline.unit) for one in (change.before, change.after))
-    return ChangeEntry(
-        verdict=verdict(change),
-        change=wording.change(change.ratio),
-        name=f"{name}: {timeline.metric.name}" if timeline.metric else name,
-        place=f"{timeline.backend} ({timeline.runner})",
-        values=" → ".join(levels),
-        undone=change.undone,
-    )
-
-
-_UNFOLDED_ROWS = 10
-_LONGEST_TEXT = 300
-_HEADER = "| Case | Backend | Change | Level |\n|---|---|---|---|\n"
-
-
-def render_history_markdown(
-    groups: Sequence[ChangeGroup], *, repository_url: str | None = None, limit: int | None = None
-) -> str:
-    """A section for each group, under no title. `limit` is in UTF-8 bytes.
-
-    To fit, it first cuts long groups down to their worst rows, and then drops the last groups.
-    """
-    if not groups:
-        return cut_to_bytes("No lasting change.\n", limit)
-    entries = group_entries(groups)
-    site = quote((repository_url or "").rstrip("/"), safe="%/:@+,")
-    whole = "\n".join(_section(one, site, folded=True) for one in entries)
-    if limit is None or len(whole.encode()) <= limit:
-        return whole
-    sections = [_section(one, site, folded=False) for one in entries]
-    ends = list(accumulate(len(section.encode()) + 1 for section in sections))
-    kept = bisect_right(ends, limit - len(_left_out(len(groups))))
-    return cut_to_bytes("\n".join([*sections[:kept], _left_out(len(groups) - kept)]), limit)
 
 
 def _left_out(groups: int) -> str:
@@ -131,93 +110,81 @@ def _left_out(groups: int) -> str:
     return f"{what}; `ci-bench history --format markdown` lists all.\n"
 
 
-def _section(group: GroupEntry, site: str, *, folded: bool) -> str:
-    old, new = group.commit_range
-    commits = _link(f"{short_commit(old)}..{short_commit(new)}", site, f"compare/{old}...{new}")
-    if group.is_drift:
-        blocks = [f"### {group.tally}, by slow drift", f"Over {commits}, up to {group.date}."]
-    else:
-        commit = _link(short_commit(group.commit), site, f"commit/{group.commit}")
-        blocks = [f"### {group.tally} at {commit}", f"Measured {group.date}. Range: {commits}."]
-    if group.excuse:
-        blocks[-1] += f" **{_text(group.excuse)}**"
-    blocks.append(_table(group.changes[:_UNFOLDED_ROWS]))
-    if rest := group.changes[_UNFOLDED_ROWS:]:
-        more = f"and {len(rest):,} more"
-        fold = f"<details><summary>{more}</summary>\n\n{_table(rest)}\n\n</details>"
-        blocks.append(fold if folded else more)
-    return "\n\n".join(blocks) + "\n"
+class _Sections:
+    """Makes a section of each of these groups. `site` is the address of the repository."""
 
+    def __init__(self, groups: Sequence[ChangeGroup], site: str = "") -> None:
+        self._site = site
+        self._ids_by_title: dict[str, set[str]] = defaultdict(set)
+        for case in (change.timeline.case for group in groups for change in group.changes):
+            self._ids_by_title[case.title].add(case.id)
 
-def _table(changes: Sequence[ChangeEntry]) -> str:
-    return _HEADER + "\n".join(map(_row, changes))
+    def of(self, group: ChangeGroup, most: int | None) -> Section:
+        """Show at most `most` of the group's changes, and count the rest."""
+        title, when = self._title_and_date(group)
+        cause = Text("")
+        if group.cause != "commit":
+            reason = _CAUSES[group.cause].format(group.explanation)
+            cause = Text(f"Not blamed on the code: {reason}.", _LONGEST_TEXT)
+        shown = group.changes[:most]
+        terminal: list[Block] = [
+            Paragraph(cause, Style.WARNING),
+            List(list(map(self._item, shown)), label_aligns=("left", "right")),
+        ]
+        rows = list(map(self._row, shown))
+        markdown: list[Block] = [
+            Paragraph(joined(" ", [when, cause and strong(cause)])),
+            Table(_COLUMNS, rows[:_UNFOLDED_ROWS]),
+        ]
+        if folded := rows[_UNFOLDED_ROWS:]:
+            markdown.append(Fold(f"and {len(folded):,} more", [Table(_COLUMNS, folded)]))
+        rest = len(group.changes) - len(shown)
+        more = Paragraph(f"and {rest:,} more" if rest else "", Style.FAINT)
+        return Section(title, [Either(terminal, markdown), more], level=3)
 
-
-def _row(one: ChangeEntry) -> str:
-    change = f"{one.change} {one.verdict}{', undone since' if one.undone else ''}".strip()
-    name = code(shortened(one.name, _LONGEST_TEXT))
-    return f"| {name} | {_text(one.place)} | {change} | {_text(one.values)} |"
-
-
-def _link(label: str, site: str, path: str) -> str:
-    return f"[`{label}`]({site}/{path})" if site else f"`{label}`"
-
-
-def _text(text: str) -> str:
-    return str(as_markdown(shortened(text, _LONGEST_TEXT)))
-
-
-_SHOWN_IN_FULL = 100
-_GROUPS_SHOWN = 20
-_CHANGES_SHOWN = 5
-_STYLES = {"slower": "bold red", "worse": "bold red", "faster": "green", "better": "green"}
-
-
-def print_history(history: History, file: TextIO) -> None:
-    in_full = len(history.changes) <= _SHOWN_IN_FULL
-    groups = group_entries(history.groups if in_full else history.groups[:_GROUPS_SHOWN])
-    lines = [
-        line
-        for group in reversed(groups)
-        for line in (*_group(group, None if in_full else _CHANGES_SHOWN), Text())
-    ]
-    lines.append(Text(summary(history), "bold"))
-    if not in_full:
-        hint = "Narrow it with -k, --backend or --runner; --format markdown and json list all."
-        lines.append(Text(f"This is the newest {counted(len(groups), 'group')}, in short. {hint}"))
-    Console(file=file).print(*lines, sep="\n", soft_wrap=True)
-
-
-def summary(history: History) -> str:
-    scope = f"{len(history.timelines):,} series over {counted(len(history.commits), 'commit')}"
-    if not history.groups:
-        return f"No lasting change in {scope}."
-    found = f"{counted(len(history.changes), 'lasting change')} in {scope}"
-    return f"{found}: {tally(map(verdict, history.changes))}."
-
-
-def _group(group: GroupEntry, most: int | None) -> Iterator[Text]:
-    commits = "..".join(map(short_commit, group.commit_range))
-    where = f"{short_commit(group.commit)} (range {commits})"
-    if group.is_drift:
-        where = f"drift over {commits}"
-    yield Text(f"{group.date}  {where}: {group.tally}", "bold")
-    if group.excuse:
-        yield Text(f"  {one_line(group.excuse)}", "yellow")
-    shown = group.changes[:most]
-    yield from _changes(shown)
-    if rest := group.changes[len(shown) :]:
-        yield Text(f"  and {len(rest):,} more", "dim")
-
-
-def _changes(changes: Sequence[ChangeEntry]) -> Iterator[Text]:
-    width = max(5, *(len(one.change) for one in changes))
-    for one in changes:
-        yield Text.assemble(
-            (f"  {one.verdict:6}  {one.change:>{width}}  ", _STYLES[one.verdict]),
-            one_line(f"{one.name} on {one.place}"),
-            (f"  {one_line(one.values)}{'; undone since' if one.undone else ''}", "dim"),
+    def _title_and_date(self, group: ChangeGroup) -> tuple[Inline, Inline]:
+        """A terminal has the date in the title, and Markdown in a sentence beneath it."""
+        old, new = group.commit_range
+        commits = self._link(f"{short_commit(old)}..{short_commit(new)}", f"compare/{old}...{new}")
+        date, tally = group.time.date().isoformat(), _tally(group.changes)
+        if group.kind == "drift":
+            return (
+                Either((f"{date}  drift over ", commits, f": {tally}"), f"{tally}, by slow drift"),
+                ("Over ", commits, f", up to {date}."),
+            )
+        commit = self._link(short_commit(group.commit), f"commit/{group.commit}")
+        terminal = (f"{date}  ", commit, " (range ", commits, f"): {tally}")
+        return (
+            Either(terminal, (f"{tally} at ", commit)),
+            (f"Measured {date}. Range: ", commits, "."),
         )
+
+    def _item(self, change: Change) -> Item:
+        name, place, levels = self._describe(change)
+        style = VERDICT_STYLES["slower" if change.is_regression else "faster"]
+        labels = f"{verdict(change):6}", f"{wording.change(change.ratio):>5}"
+        note = Styled(("  ", levels, "; undone since" if change.undone else ""), Style.SMALL)
+        line = Paragraph((name, " on ", place, note))
+        return Item([line], [Styled(label, style) for label in labels])
+
+    def _row(self, change: Change) -> list[Inline]:
+        name, place, levels = self._describe(change)
+        size = joined(" ", [wording.change(change.ratio), verdict(change)])
+        return [name, place, (size, ", undone since" if change.undone else ""), levels]
+
+    def _describe(self, change: Change) -> tuple[Code, Text, Text]:
+        """Return what changed, where, and from which level to which."""
+        timeline, case = change.timeline, change.timeline.case
+        name = case.id if len(self._ids_by_title[case.title]) > 1 else case.title
+        levels = (wording.quantity(one, timeline.unit) for one in (change.before, change.after))
+        return (
+            Code(f"{name}: {timeline.metric.name}" if timeline.metric else name, _LONGEST_TEXT),
+            Text(f"{timeline.backend} ({timeline.runner})", _LONGEST_TEXT),
+            Text(" → ".join(levels), _LONGEST_TEXT),
+        )
+
+    def _link(self, label: str, path: str) -> Inline:
+        return Link(Code(label), f"{self._site}/{path}") if self._site else Code(label)
 
 
 def render_history_json(history: History) -> str:

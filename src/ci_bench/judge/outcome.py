@@ -1,31 +1,106 @@
-"""What a set of rows means as a whole."""
+"""What results mean as a whole. Every status that ci-bench gives is read from an `Outcome`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Literal
 
 from ci_bench.errors import ExitStatus
-from ci_bench.judge.rows import INTERRUPTED
 from ci_bench.model.comparison import Row
 
+Problem = Literal["regression", "error", "incomplete", "inconclusive"]
+"""The names that the Action's input `fail-on` and its output `verdict` use."""
+Gap = Literal["unavailable", "missing", "pending"]
+"""Why results are incomplete: a backend is unavailable, or a runner is missing or pending."""
+
+# Gravest first.
+_STATUSES: dict[Problem, ExitStatus] = {
+    "regression": ExitStatus.REGRESSION,
+    "error": ExitStatus.REGRESSION,
+    "incomplete": ExitStatus.INFRASTRUCTURE,
+    "inconclusive": ExitStatus.INCONCLUSIVE,
+}
 _CONCLUSIONS = {"slower", "faster", "same", "fixed", "measured"}
 
 
-def exit_status(rows: Sequence[Row]) -> ExitStatus:
-    if any(row.regressed or row.newly_broken for row in rows):
-        return ExitStatus.REGRESSION
-    if any(row.unavailable for row in rows):
-        return ExitStatus.INFRASTRUCTURE
-    return ExitStatus.INCONCLUSIVE if why_inconclusive(rows) else ExitStatus.FINE
+class Doubt(Enum):
+    """Why results are inconclusive."""
+
+    INTERRUPTED = auto()
+    NOTHING_RAN = auto()
+    NO_BASELINE = auto()
+    MOSTLY_UNCLEAR = auto()
 
 
-def why_inconclusive(rows: Sequence[Row]) -> str | None:
+@dataclass(frozen=True)
+class Outcome:
+    problems: tuple[Problem, ...] = ()
+    """All that apply, gravest first."""
+    gaps: frozenset[Gap] = frozenset()
+    doubts: tuple[Doubt, ...] = ()
+
+    @classmethod
+    def of_rows(cls, rows: Sequence[Row], *, interrupted: bool = False) -> "Outcome":
+        """Judge one runner's rows. They are inconclusive only if they have no graver problem.
+
+        `interrupted` says that a signal ended the run before one of them was measured.
+        """
+        if problems := _gravest_first(map(problem_of, rows)):
+            return cls(problems, frozenset(["unavailable"] if "incomplete" in problems else []))
+        doubt = Doubt.INTERRUPTED if interrupted else _doubt_about(rows)
+        return cls(("inconclusive",), doubts=(doubt,)) if doubt else cls()
+
+    @classmethod
+    def of_gap(cls, gap: Gap) -> "Outcome":
+        return cls(("incomplete",), frozenset([gap]))
+
+    @classmethod
+    def combined(cls, outcomes: Collection["Outcome"]) -> "Outcome":
+        return cls(
+            _gravest_first(problem for outcome in outcomes for problem in outcome.problems),
+            frozenset(gap for outcome in outcomes for gap in outcome.gaps),
+            tuple(doubt for outcome in outcomes for doubt in outcome.doubts),
+        )
+
+    @property
+    def status(self) -> ExitStatus:
+        return self.status_failing_on(self.problems)
+
+    def status_failing_on(self, fail_on: Collection[str]) -> ExitStatus:
+        """Return the status of the gravest problem that is to fail the job.
+
+        `incomplete` always does: a dead driver, or a dead runner, must not pass.
+        """
+        failing = (one for one in self.problems if one in fail_on or one == "incomplete")
+        return next(map(_STATUSES.__getitem__, failing), ExitStatus.FINE)
+
+    @property
+    def only_waiting(self) -> bool:
+        """Whether the results are incomplete only because some runners are pending."""
+        return self.gaps == {"pending"}
+
+
+def problem_of(row: Row) -> Problem | None:
+    """Return the gravest problem of one row."""
+    if row.regressed:
+        return "regression"
+    if row.newly_broken:
+        return "error"
+    return "incomplete" if row.unavailable else None
+
+
+def _gravest_first(problems: Iterable[Problem | None]) -> tuple[Problem, ...]:
+    found = set(problems)
+    return tuple(problem for problem in _STATUSES if problem in found)
+
+
+def _doubt_about(rows: Sequence[Row]) -> Doubt | None:
     ran = [row for row in rows if row.verdict not in ("removed", "skipped", "error")]
+    if not ran:
+        return Doubt.NOTHING_RAN
     concluded = sum(row.verdict in _CONCLUSIONS for row in ran)
     unclear = sum(row.verdict == "unclear" for row in ran)
-    if any(row.reason == INTERRUPTED for row in ran):
-        return "the run was interrupted"
-    if not ran:
-        return "no case ran"
-    has_ratio = any(finding.ratio is not None for row in ran for finding in row.findings)
+    has_ratio = any(result.ratio is not None for row in ran for result in row.findings)
     if not concluded and not has_ratio and all(row.method != "paired" for row in ran):
-        return "there was no baseline"
-    return "most cases are unclear" if unclear > concluded else None
+        return Doubt.NO_BASELINE
+    return Doubt.MOSTLY_UNCLEAR if unclear > concluded else None

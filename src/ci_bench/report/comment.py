@@ -2,44 +2,154 @@
 
 import re
 import traceback
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, is_dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import is_dataclass, replace
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 from urllib.parse import quote
 
-from jinja2 import FunctionLoader, StrictUndefined, TemplateNotFound, TemplateSyntaxError
+from jinja2 import (
+    FunctionLoader,
+    StrictUndefined,
+    TemplateNotFound,
+    TemplateSyntaxError,
+    pass_context,
+)
+from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from markupsafe import Markup
 
-from ci_bench.errors import ExitStatus, UsageError
+from ci_bench.errors import UsageError
 from ci_bench.model.record import name_some
-from ci_bench.report.markdown import Text, as_markdown, code, code_block, with_code
-from ci_bench.report.sweep import Cell, Line, Sweep, Table, sweep_of
+from ci_bench.report import listings
+from ci_bench.report.document import Block, List, Paragraph, chosen
+from ci_bench.report.markdown import as_markdown, code, code_block, escaped, to_markdown, with_code
+from ci_bench.report.sections import SECTIONS, Contents, all_fine
+from ci_bench.report.sections import AcceptLabel as AcceptLabel
+from ci_bench.report.sweep import CommentSection, comment_sections, sweep_of
 from ci_bench.report.view import Report
 from ci_bench.report.web import built_in_folder
 from ci_bench.report.wording import counted, cut_to_bytes, one_line, short_commit, shortened
 
-BUILT_IN = "comment.md.j2"
-# No file name, so that a user's own comment.md.j2 can extend ours.
+_BUILT_IN = "comment.md.j2"
+# This is no file name, so that a user's own comment.md.j2 can extend ours.
 _USERS = "<user's template>"
 _FENCE_OR_GAP = re.compile(r"^(`{3,}).*?^\1$|^<pre>.*?</pre>|(\n{3,})", re.MULTILINE | re.DOTALL)
+_LISTINGS: dict[str, Callable[[Any], Block]] = {
+    "absence_list": listings.absence_list,
+    "caveat_list": listings.caveat_list,
+    "change_list": listings.change_list,
+    "error_list": listings.error_list,
+    "output_list": listings.output_list,
+    "profile": listings.profile,
+    "result_table": listings.result_table,
+    "status_table": listings.status_table,
+}
+
+# The lists of a report, in the order in which they get room.
+_URGENT = (
+    *("regressions", "errors", "outputs", "absences"),
+    *("backends", "accepted", "caveats", "commands"),
+)
+_FOLDED = ("improvements", "known_errors", "others")
+_FIRST_FEW = 10
+_FIRST_TRY = 1000
+_NAMES_PER_ERROR = 20
+# The most characters that a template gets of each field. A command is useless once cut.
+_LENGTHS = {
+    **{"details": 3000, "caveats": 1000, "message": 500, "summary": 500, "names": 120},
+    "commands": None,
+}
+_USUAL_LENGTH = 300
+_SHARE_FOR_SWEEP = 0.7
+_NO_ROOM = "The tables did not fit.\n"
 
 
-class _Sandbox(ImmutableSandboxedEnvironment):
-    def getattr(self, obj: Any, attribute: str) -> Any:
-        # Our rows hold only plain data, and checking each field is most of a big report's time.
-        if type(obj) is SimpleNamespace and attribute in obj.__dict__:
-            return obj.__dict__[attribute]
-        return super().getattr(obj, attribute)
+def render_markdown(
+    report: Report,
+    *,
+    template: Path | None = None,
+    limit: int | None = None,
+    details_url: str | None = None,
+    commit: str | None = None,
+    label: AcceptLabel | None = None,
+) -> str:
+    """Render the comment within `limit` bytes of UTF-8.
+
+    `commit` is shown in place of the one that was measured.
+    """
+    link = _address(details_url or "")
+    sweep = sweep_markdown(report, limit and int(limit * _SHARE_FOR_SWEEP))
+    if sweep and template is None:
+        # The tables of a sweep hold its other results. A user's template may still list them.
+        report = replace(report, others=[])
+    layout = _Template(template, report)
+    lists: dict[str, list[object]] = {name: getattr(report, name) for name in _URGENT + _FOLDED}
+    constants = {
+        "headline": _TemplateText(report.headline),
+        "status": report.status.name.lower(),
+        "all_fine": all_fine(report),
+        "counts": report.counts,
+        "compared": report.compared,
+        "thresholds": _TemplateText(report.thresholds),
+        "only_waiting": report.outcome.only_waiting,
+        "commit": short_commit(commit or report.commit),
+        "base_commit": short_commit(report.base_commit),
+        "dirty": report.dirty,
+        "details_url": link,
+        "label": _for_template(label),
+        "sweep": Markup(sweep or ""),
+        "totals": SimpleNamespace(**{name: len(items) for name, items in lists.items()}),
+    }
+    queue = _queue_for_room(lists)
+
+    def render(room: int) -> str:
+        kept = Counter(queue[:room])
+        shown = {
+            name: [_for_template(item, name) for item in items[: kept[name]]]
+            for name, items in lists.items()
+        }
+        return layout.render({**constants, **shown, "left_out": len(queue) - room})
+
+    if limit is None:
+        return render(len(queue))
+    return _fullest(render, len(queue), limit) or _verdict_alone(report, link, limit)
 
 
-class CommentTemplate:
-    def __init__(self, path: Path | None) -> None:
+def sweep_markdown(report: Report, limit: int | None) -> str | None:
+    """Render a sweep's tables within `limit` bytes of UTF-8. Return None for any other report."""
+    sweep = sweep_of(report)
+    if sweep is None:
+        return None
+    sections = comment_sections(sweep)
+    whole = "".join(_first_rows(section, section.rows) for section in sections)
+    if limit is None or _size(whole) <= limit:
+        return whole
+    room = limit
+    while room >= 0:
+        tables, notice = _fitted(sections, room)
+        if _size(tables + notice) <= limit:
+            return tables + notice
+        room = limit - _size(notice)
+    return _NO_ROOM if _size(_NO_ROOM) <= limit else ""
+
+
+class _TemplateText(str):
+    """Users' text in a template. Jinja escapes it as Markdown even where it is joined to markup."""
+
+    def __html__(self) -> str:
+        return escaped(self)
+
+
+class _Template:
+    """The comment's template, ours or a user's, in a sandbox."""
+
+    def __init__(self, path: Path | None, report: Report) -> None:
         self._path = path
-        self._environment = _Sandbox(
+        self._environment = ImmutableSandboxedEnvironment(
             loader=FunctionLoader(self._load),
             undefined=StrictUndefined,
             autoescape=True,
@@ -48,11 +158,19 @@ class CommentTemplate:
             lstrip_blocks=True,
             keep_trailing_newline=True,
         )
+
+        @pass_context
+        def section(variables: Context, *names: str) -> Markup:
+            contents = _contents(variables, report)
+            blocks = [block for name in names for block in SECTIONS[name](contents)]
+            return _with_ending(blocks)
+
         self._environment.filters.update(code=code, code_block=code_block, with_code=with_code)
+        self._environment.globals.update(section=section, listing=_listing)
 
     def render(self, variables: Mapping[str, object]) -> str:
         try:
-            template = self._environment.get_template(_USERS if self._path else BUILT_IN)
+            template = self._environment.get_template(_USERS if self._path else _BUILT_IN)
             text = template.render(variables)
         except UsageError:
             raise
@@ -60,13 +178,12 @@ class CommentTemplate:
             if self._path is None:
                 raise
             raise UsageError(one_line(self._describe(error))) from error
-        # Empty blocks leave gaps.
-        return (
-            _FENCE_OR_GAP.sub(lambda found: "\n\n" if found[2] else found[0], text).strip() + "\n"
-        )
+        # Empty blocks leave runs of empty lines. Only those in a code block must stay.
+        text = _FENCE_OR_GAP.sub(lambda found: "\n\n" if found[2] else found[0], text)
+        return text.strip() + "\n"
 
     def _load(self, name: str) -> tuple[str, str, None] | None:
-        path = {BUILT_IN: built_in_folder() / BUILT_IN, _USERS: self._path}.get(name)
+        path = {_BUILT_IN: built_in_folder() / _BUILT_IN, _USERS: self._path}.get(name)
         if path is None:
             return None
         try:
@@ -84,196 +201,34 @@ class CommentTemplate:
         if isinstance(error, TemplateSyntaxError):
             lines, problem = [error.lineno], error.message or problem
         elif isinstance(error, TemplateNotFound):
-            problem = f'there is no template "{error.name}" to build on, only "{BUILT_IN}"'
+            problem = f'there is no template "{error.name}" to build on, only "{_BUILT_IN}"'
         return f"template {self._path}{f', line {lines[-1]}' if lines else ''}: {problem}"
 
 
-_LONGEST_NAME = 120
-_LONGEST_NOTE = 500
-_ROWS_IN_THE_OPEN = 30
-_NO_ROOM = "The tables did not fit.\n"
+def _contents(variables: Context, report: Report) -> Contents:
+    """Read what to show from the template's variables, which a user's template may have set."""
+    fields: dict[str, Any] = {name: list(variables[name]) for name in _URGENT + _FOLDED}
+    for name in ("headline", "compared", "thresholds", "commit", "base_commit", "dirty"):
+        fields[name] = variables[name]
+    left_out, label, url = (variables[name] for name in ("left_out", "label", "details_url"))
+    return Contents(replace(report, **fields), report, left_out, label, url)
 
 
-@dataclass(frozen=True)
-class _Block:
-    title: str
-    opening: str
-    rows: list[str]
-    closing: str
-
-    def text(self, rows: int) -> str:
-        return self.opening + "".join(self.rows[:rows]) + self.closing if rows else ""
+def _with_ending(blocks: Sequence[Block]) -> Markup:
+    """Render blocks so that a template's next line continues a paragraph, but no list or table."""
+    text = to_markdown(blocks)
+    if not text:
+        return Markup()
+    *_, last = chosen(blocks, "markdown")
+    return Markup(text + ("\n" if isinstance(last, Paragraph) else "\n\n"))
 
 
-def sweep_markdown(report: Report, limit: int | None) -> str | None:
-    """Escaped, and at most `limit` bytes of UTF-8. None where the report is no sweep."""
-    sweep = sweep_of(report)
-    if sweep is None:
-        return None
-    blocks = _blocks(sweep)
-    whole = "".join(block.text(len(block.rows)) for block in blocks)
-    if limit is None or _size(whole) <= limit:
-        return whole
-    room = limit
-    while room >= 0:
-        tables, notice = _fitted(blocks, room)
-        if _size(tables + notice) <= limit:
-            return tables + notice
-        room = limit - _size(notice)
-    return _NO_ROOM if _size(_NO_ROOM) <= limit else ""
-
-
-def _blocks(sweep: Sweep) -> list[_Block]:
-    """In the order in which they get room."""
-    blocks: list[_Block] = []
-    shown = 0
-    said: set[str] = set()
-    for table in sweep.tables:
-        shown += len(table.lines)
-        folded = shown > _ROWS_IN_THE_OPEN and bool(blocks)
-        notes = [note for note in table.notes if note not in said]
-        said.update(notes)
-        rows = list(map(_row, table.lines))
-        blocks.append(_block(table.title, _header(table), rows, notes, folded=folded))
-    if sweep.unmeasured:
-        rows = [f"- {_text(one, _LONGEST_NOTE)}\n" for one in sweep.unmeasured]
-        blocks.append(_block("Not measured", "", rows, [], folded=shown > _ROWS_IN_THE_OPEN))
-    return blocks
-
-
-def _block(title: str, header: str, rows: list[str], notes: list[str], *, folded: bool) -> _Block:
-    note = f"<sub>{_text(' '.join(notes), _LONGEST_NOTE)}</sub>\n\n" if notes else ""
-    if folded:
-        summary = f"<details><summary>{_text(title)} ({len(rows):,})</summary>"
-        return _Block(title, f"{summary}\n\n{header}", rows, f"\n{note}</details>\n\n")
-    return _Block(title, f"#### {_text(title)}\n\n{header}", rows, f"\n{note}")
-
-
-def _header(table: Table) -> str:
-    headings = ("<br>".join(map(_text, heading.lines)) for heading in table.headings)
-    return f"| {table.subject} | {' | '.join(headings)} |\n|:--|{'--:|' * len(table.headings)}\n"
-
-
-def _row(line: Line) -> str:
-    label = code(shortened(line.label, _LONGEST_NAME))
-    return f"| {label} | {' | '.join(map(_markdown_cell, line.cells))} |\n"
-
-
-def _markdown_cell(cell: Cell) -> str:
-    # In a wide table, a unit would otherwise wrap away from its number.
-    text = "-" if cell == Cell() else _text(cell.text).replace(" ", "\u00a0")
-    return {"best": f"**{text}**", "error": f"❌\u00a0{text}"}.get(cell.kind, text)
-
-
-def _fitted(blocks: list[_Block], room: int) -> tuple[str, str]:
-    """As much as fits in `room`, and a notice of the rest."""
-    tables, cut = "", []
-    for block in blocks:
-        rows = _rows_that_fit(block, room - _size(tables))
-        tables += block.text(rows)
-        if rest := len(block.rows) - rows:
-            cut.append(f"{counted(rest, 'row')} of “{shortened(block.title, 40)}”")
-    left_out = as_markdown(name_some(cut))
-    return tables, f"Left out for lack of room: {left_out}. `ci-bench report` prints them all.\n"
-
-
-def _rows_that_fit(block: _Block, room: int) -> int:
-    room -= _size(block.opening + block.closing)
-    for number, row in enumerate(block.rows):
-        room -= _size(row)
-        if room < 0:
-            return number
-    return len(block.rows)
-
-
-def _text(text: str, length: int = _LONGEST_NAME) -> str:
-    return str(as_markdown(shortened(text, length)))
-
-
-def _size(text: str) -> int:
-    return len(text.encode())
-
-
-# The lists of a report, in the order in which they get room.
-_URGENT = (
-    *(
-        "regressions",
-        "errors",
-        "outputs",
-        "absences",
-        "backends",
-        "accepted",
-        "caveats",
-        "commands",
-    ),
-)
-_FOLDED = ("improvements", "known_errors", "others")
-_FIRST_FEW = 10
-_FIRST_TRIAL = 1000
-_NAMES_PER_ERROR = 20
-_LENGTHS = {
-    **{"details": 3000, "caveats": 1000, "message": 500, "summary": 500, "names": 120},
-    "commands": None,
-}
-_USUAL_LENGTH = 300
-_SHARE_FOR_SWEEP = 0.7
-
-
-@dataclass(frozen=True)
-class AcceptLabel:
-    name: str
-    added: bool = False
-    by: str = ""
-
-
-def render_markdown(
-    report: Report,
-    *,
-    template: Path | None = None,
-    limit: int | None = None,
-    details_url: str | None = None,
-    commit: str | None = None,
-    label: AcceptLabel | None = None,
-) -> str:
-    """`limit` is in UTF-8 bytes. `commit` is shown in place of the one that was measured."""
-    layout = CommentTemplate(template)
-    link = _address(details_url or "")
-    sweep = sweep_markdown(report, limit and int(limit * _SHARE_FOR_SWEEP))
-    constants = {
-        "headline": Text(report.headline),
-        "status": _for_template(report.status),
-        "counts": _for_template(report.counts),
-        "compared": report.compared,
-        "thresholds": Text(report.thresholds),
-        "only_waiting": report.only_waiting,
-        "commit": short_commit(commit or report.commit),
-        "base_commit": short_commit(report.base_commit),
-        "dirty": report.dirty,
-        "details_url": link,
-        "label": _for_template(label),
-        "sweep": Markup(sweep or ""),
-    }
-    # The tables of a sweep hold its other results. A user's template may still list them.
-    unlisted = ("others",) if sweep and template is None else ()
-    lists: dict[str, list[object]] = {
-        name: [] if name in unlisted else getattr(report, name) for name in _URGENT + _FOLDED
-    }
-    totals = SimpleNamespace(**{name: len(items) for name, items in lists.items()})
-    queue = _queue_for_room(lists)
-
-    def render(room: int) -> str:
-        kept = Counter(queue[:room])
-        shown = {
-            name: [_for_template(item, name) for item in items[: kept[name]]]
-            for name, items in lists.items()
-        }
-        return layout.render(
-            {**constants, **shown, "totals": totals, "left_out": len(queue) - room}
-        )
-
-    if limit is None:
-        return render(len(queue))
-    return _fullest(render, len(queue), limit) or _verdict_alone(report, link, limit)
+def _listing(name: str, entries: object) -> Markup:
+    """Render the body of one of the template's macros. A tight list or a table can be continued."""
+    block = _LISTINGS[name](entries)
+    text = to_markdown([block])
+    loose = isinstance(block, List) and block.kind in ("spaced", "quoted")
+    return Markup(text and text + ("\n\n" if loose else "\n"))
 
 
 def _address(url: str) -> Markup:
@@ -281,23 +236,24 @@ def _address(url: str) -> Markup:
 
 
 def _for_template(value: object, field: str = "") -> object:
-    """Plain data only, with no text so long that it would crowd out the other rows."""
+    """Copy a value, with no text so long that it would crowd out the other entries."""
     if isinstance(value, str) and field == "url":
         return _address(value)
     if isinstance(value, str):
         length = _LENGTHS.get(field, _USUAL_LENGTH)
-        return Text(shortened(value, length) if length else value)
-    if isinstance(value, ExitStatus):
-        return value.name.lower()
+        return _TemplateText(shortened(value, length) if length else value)
     if isinstance(value, list):
         return [_for_template(item, field) for item in value[:_NAMES_PER_ERROR]]
-    if is_dataclass(value):
-        return SimpleNamespace(**{key: _for_template(one, key) for key, one in vars(value).items()})
+    if is_dataclass(value) and not isinstance(value, type):
+        return replace(value, **{key: _for_template(one, key) for key, one in vars(value).items()})
     return value
 
 
 def _queue_for_room(lists: dict[str, list[object]]) -> list[str]:
-    """Each item's list. They take turns, so that a flood of errors cannot hide a regression."""
+    """Name the list of each entry, in the order in which the entries get room.
+
+    The lists take turns, so that a flood of errors cannot hide a regression.
+    """
 
     def in_turns(names: tuple[str, ...], start: int, stop: int | None) -> list[str]:
         turns = [(turn, name) for name in names for turn in range(len(lists[name]))[start:stop]]
@@ -312,11 +268,11 @@ def _queue_for_room(lists: dict[str, list[object]]) -> list[str]:
 
 
 def _fullest(render: Callable[[int], str], items: int, limit: int) -> str | None:
-    """Found by trial, since only rendering tells how much room a user's template takes."""
+    """Search for the most items that fit. Only rendering tells what room a template takes."""
     best = None
     fits, too_many = -1, items + 1
-    # A few percent of the room are not worth another trial.
-    room = min(items, _FIRST_TRIAL)
+    # A few percent of the room are not worth another try.
+    room = min(items, _FIRST_TRY)
     while too_many - fits > 1 + (max(fits, 0) // 16 if too_many <= items else 0):
         text = render(room)
         size = len(text.encode())
@@ -334,7 +290,32 @@ def _fullest(render: Callable[[int], str], items: int, limit: int) -> str | None
 
 
 def _verdict_alone(report: Report, link: str, limit: int) -> str:
-    """For a template that is too long even with no rows."""
+    """Stand in for a template that is too long even with no entries."""
     rest = f"[the full report]({link})" if link else "the full report"
     text = f"**{as_markdown(report.headline)}**\n\nThe rest did not fit; see {rest}.\n"
     return cut_to_bytes(text, limit)
+
+
+def _first_rows(section: CommentSection, rows: int) -> str:
+    return str(_with_ending([section.cut_to(rows)]))
+
+
+def _fitted(sections: list[CommentSection], room: int) -> tuple[str, str]:
+    """Return as much of a sweep as fits in `room`, and a notice of the rest."""
+    tables, cut = "", []
+    for section in sections:
+        rows = _rows_that_fit(section, room - _size(tables))
+        tables += _first_rows(section, rows)
+        if rest := section.rows - rows:
+            cut.append(f"{counted(rest, 'row')} of “{shortened(section.title, 40)}”")
+    left_out = as_markdown(name_some(cut))
+    return tables, f"Left out for lack of room: {left_out}. `ci-bench report` prints them all.\n"
+
+
+def _rows_that_fit(section: CommentSection, room: int) -> int:
+    counts = range(1, section.rows + 1)
+    return bisect_right(counts, room, key=lambda rows: _size(_first_rows(section, rows)))
+
+
+def _size(text: str) -> int:
+    return len(text.encode())

@@ -8,7 +8,14 @@ from dataclasses import dataclass, replace
 from urllib.parse import quote, urlencode
 
 from ci_bench.explain.phrases import call_counts, place_phrase, title
-from ci_bench.model.comparison import Cause, Explanation, MeasureVerdict, MetricVerdict, Row
+from ci_bench.model.comparison import (
+    Cause,
+    Explanation,
+    MeasureVerdict,
+    MetricVerdict,
+    Row,
+    Verdict,
+)
 from ci_bench.model.record import name_some
 from ci_bench.model.run import Failure
 from ci_bench.report import wording
@@ -86,13 +93,15 @@ METRIC_VERDICTS = {"slower": "worse", "faster": "better"}
 
 
 @dataclass(frozen=True)
-class Entry:
+class MeasureEntry:
     """The time of a case, or one of its metrics. What does not apply is an empty string."""
 
     name: str
     place: str
     metric: str
+    judged: Verdict
     verdict: str
+    """The word for `judged`, which for a metric is "worse" or "better"."""
     base: str
     head: str
     change: str
@@ -149,7 +158,7 @@ class Labels:
         return f"{one.row.backend} ({one.runner})" if self._names_runners else one.row.backend
 
 
-def measure_entry(one: SourcedRow, finding: MeasureVerdict, labels: Labels) -> Entry:
+def measure_entry(one: SourcedRow, finding: MeasureVerdict, labels: Labels) -> MeasureEntry:
     verdict: str = finding.verdict
     if isinstance(finding, MetricVerdict):
         direction = f", {'higher' if finding.higher_is_better else 'lower'} is better"
@@ -157,10 +166,11 @@ def measure_entry(one: SourcedRow, finding: MeasureVerdict, labels: Labels) -> E
         unit, verdict, first_call = finding.unit, METRIC_VERDICTS.get(verdict, verdict), None
     else:
         metric, unit, first_call = "", "s", one.first_call_seconds
-    return Entry(
+    return MeasureEntry(
         name=labels.name(one.row),
         place=labels.place(one),
         metric=metric,
+        judged=finding.verdict,
         verdict=verdict,
         base=wording.quantity(finding.base_value, unit),
         head=wording.quantity(finding.value, unit),
@@ -176,7 +186,7 @@ def measure_entry(one: SourcedRow, finding: MeasureVerdict, labels: Labels) -> E
 
 def slowdown_entry(
     one: SourcedRow, finding: MeasureVerdict, labels: Labels, dashboard_url: str | None
-) -> Entry:
+) -> MeasureEntry:
     row = one.row
     return replace(
         measure_entry(one, finding, labels),

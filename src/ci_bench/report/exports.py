@@ -37,10 +37,10 @@ def render_json(report: Report) -> str:
 
 
 def public_rows(report: Report) -> list[dict[str, Any]]:
-    return list(map(_row, report.rows, metrics_with_throughput(report.rows)))
+    return list(map(_row, report.rows))
 
 
-def _row(one: SourcedRow, metrics: list[MetricVerdict]) -> dict[str, object]:
+def _row(one: SourcedRow) -> dict[str, object]:
     row, error, change = one.row, one.row.error, one.row.output_change
     return {
         "id": row.case.id,
@@ -55,7 +55,7 @@ def _row(one: SourcedRow, metrics: list[MetricVerdict]) -> dict[str, object]:
         "interval": finite_range(row.interval),
         "method": row.method,
         "reason": row.reason,
-        "metrics": list(map(_metric, metrics)),
+        "metrics": list(map(_metric, metrics_with_throughput(one))),
         "error": error and {"kind": error.kind, "message": error.message, "known": row.known},
         "output_change": change and {"message": change.message, "largest": finite(change.largest)},
         "explanation": row.explanation and json.loads(row.explanation.model_dump_json()),

@@ -8,7 +8,7 @@ from ci_bench import __version__
 from ci_bench.model.run import Fingerprint
 from ci_bench.report.entries import Labels, measure_entry
 from ci_bench.report.lineup import line_up
-from ci_bench.report.sweep import Table, tabulate
+from ci_bench.report.sweep import SweepTable, tabulate
 from ci_bench.report.view import Report
 from ci_bench.report.web import html_environment, plotly_source, script_json
 from ci_bench.report.wording import one_line, short_commit
@@ -48,16 +48,16 @@ def render_html(report: Report) -> str:
     )
 
 
-def _has_numbers(table: Table) -> bool:
+def _has_numbers(table: SweepTable) -> bool:
     return any(cell.value is not None for line in table.lines for cell in line.cells)
 
 
-def _measure(table: Table) -> dict[str, object]:
+def _measure(table: SweepTable) -> dict[str, object]:
     places = [one_line(heading.text) for heading in table.headings if heading.kind == "place"]
     return {
         "title": one_line(table.title),
         "unit": one_line(table.unit),
-        "isAverage": table.subject == "Operation",
+        "isAverage": table.of_averages,
         "places": places,
         "lines": [
             {

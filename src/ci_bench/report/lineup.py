@@ -21,18 +21,9 @@ THROUGHPUTS = _COMPUTE, _MEMORY
 """The name and unit of each."""
 
 
-def metrics_with_throughput(rows: Sequence[SourcedRow]) -> list[list[MetricVerdict]]:
-    """For each row: the benchmark's own metrics, then its throughputs."""
-    sources = {id(one.source): one.source for one in rows}
-    measurements = {
-        (key, measurement.key): measurement
-        for key, source in sources.items()
-        for measurement in source.head.measurements
-    }
-    return [
-        one.row.metrics + _throughputs(one.row, measurements.get((id(one.source), one.row.key)))
-        for one in rows
-    ]
+def metrics_with_throughput(sourced: SourcedRow) -> list[MetricVerdict]:
+    """Return the row's own metrics, and then the throughputs of the work that it declares."""
+    return sourced.row.metrics + _throughputs(sourced.row, sourced.measurement)
 
 
 def _throughputs(row: Row, measurement: Measurement | None) -> list[MetricVerdict]:
@@ -106,11 +97,10 @@ def line_up(rows: Sequence[SourcedRow]) -> Lineup:
         # Shards deal the cases out, which loses the order in which they were declared.
         cases.sort(key=lambda one: _with_numbers_in_order(one.row.case.title))
     operations: dict[str, dict[str, LinedCase]] = defaultdict(dict)
-    named = zip(cases, _identities(cases), metrics_with_throughput(cases), strict=True)
-    for one, (operation, params), metrics in named:
+    for one, (operation, params) in zip(cases, _identities(cases), strict=True):
         spelled = {name: _spelled(value) for name, value in params.items()}
         lined = operations[operation].setdefault(_key(params), LinedCase(operation, spelled, {}))
-        lined.results[_place(one)] = Result(one, metrics)
+        lined.results[_place(one)] = Result(one, metrics_with_throughput(one))
     lined_cases = [case for group in operations.values() for case in group.values()]
     constants = _constants(lined_cases)
     for case in lined_cases:

@@ -8,12 +8,14 @@ from typing import Literal
 from ci_bench.judge.rows import unjudged
 from ci_bench.model.comparison import Comparison, Row, head_of
 from ci_bench.model.record import name_some
-from ci_bench.model.run import Run, finite_median
+from ci_bench.model.run import Measurement, Run, finite_median
 from ci_bench.report.wording import short_commit
 
 
 @dataclass(frozen=True)
 class Absence:
+    """A runner without results."""
+
     runner: str
     """With its shard, where it has several."""
     state: Literal["pending", "missing"]
@@ -24,7 +26,7 @@ class Absence:
 
 
 def partly_covered(runs: Iterable[Run]) -> list[tuple[str, int, int]]:
-    """Each runner that lacks shards, how many it has, and of how many."""
+    """Return each runner that lacks shards, with how many it has and how many there are."""
     seen: dict[tuple[str, int], set[int]] = defaultdict(set)
     for run in runs:
         if run.shard:
@@ -33,7 +35,7 @@ def partly_covered(runs: Iterable[Run]) -> list[tuple[str, int, int]]:
 
 
 def absent_from(results: Iterable[Run | Comparison], expected: Iterable[str]) -> list[Absence]:
-    """For files that are all there will be."""
+    """List the runners and shards that are missing, given that no more results will come."""
     runs = list(map(head_of, results))
     present = {run.runner for run in runs}
     return [
@@ -46,7 +48,7 @@ def absent_from(results: Iterable[Run | Comparison], expected: Iterable[str]) ->
 
 
 def describe_absences(absences: Iterable[Absence]) -> list[str]:
-    """Phrases for the headline."""
+    """Name the missing runners and the pending ones, in a phrase each for the headline."""
     names: dict[str, list[str]] = {"missing": [], "pending": []}
     for absence in absences:
         names[absence.state].append(absence.runner)
@@ -55,9 +57,25 @@ def describe_absences(absences: Iterable[Absence]) -> list[str]:
 
 @dataclass(frozen=True)
 class SourcedRow:
+    """A row, with the file that it came from."""
+
     row: Row
     source: Comparison
-    first_call_seconds: float | None
+    measurement: Measurement | None
+    """Head's. A removed case has none."""
+
+    @property
+    def first_call_seconds(self) -> float | None:
+        processes = self.measurement.processes if self.measurement else []
+        firsts = (process.first_call_seconds for process in processes)
+        return finite_median(seconds for seconds in firsts if seconds is not None)
+
+    @property
+    def interrupted(self) -> bool:
+        """Whether a signal ended the run before this case was measured."""
+        measured = self.measurement
+        unmeasured = measured is not None and measured.interrupted and not measured.processes
+        return unmeasured and self.row.verdict == "unclear"
 
     @property
     def runner(self) -> str:
@@ -73,7 +91,7 @@ class Merged:
 
 
 def merge(results: Sequence[Run | Comparison], *, tell_missing_shards: bool = True) -> Merged:
-    """Where a case, backend and runner come twice, the newest wins; in a tie, the last given."""
+    """Keep the newest row of each case, backend and runner. In a tie, the last given wins."""
     given = [unjudged(result) if isinstance(result, Run) else result for result in results]
     newest_first = sorted(given, key=lambda source: source.head.time)[::-1]
     rows: dict[tuple[str, str, str], SourcedRow] = {}
@@ -91,10 +109,10 @@ def merge(results: Sequence[Run | Comparison], *, tell_missing_shards: bool = Tr
         reached[job] |= {(row.backend, file) for row in source.rows for file in (row.case.file, "")}
         if current or not (source.rows or retried):
             sources.append(source)
-        first_calls = _first_calls(head)
+        measurements = {measurement.key: measurement for measurement in head.measurements}
         for row in current:
             rows[head.runner, row.case.id, row.backend] = SourcedRow(
-                row, source, first_calls.get(row.key)
+                row, source, measurements.get(row.key)
             )
     # Which shard finished first must not change the order.
     ordered = sorted(rows.values(), key=_position)
@@ -113,17 +131,6 @@ def _position(one: SourcedRow) -> tuple[str, str, str, int, tuple[int, int]]:
     return one.runner, one.row.backend, case.file, case.line or 0, one.source.head.shard or (0, 0)
 
 
-def _first_calls(run: Run) -> dict[tuple[str, str], float | None]:
-    return {
-        measurement.key: finite_median(
-            process.first_call_seconds
-            for process in measurement.processes
-            if process.first_call_seconds is not None
-        )
-        for measurement in run.measurements
-    }
-
-
 def _mixed_commits(sources: list[Comparison]) -> list[str]:
     runners = {source.head.commit: source.head.runner for source in sources if source.head.commit}
     if len(runners) < 2:
@@ -140,7 +147,7 @@ def _missing_shards(sources: list[Comparison]) -> list[str]:
 
 
 def _own_caveats(sources: list[Comparison]) -> list[str]:
-    """Each once, naming its runners unless all have it. A weakened check comes first."""
+    """Give each caveat once, with its runners unless all have it. A weakened check comes first."""
     caveats = [(caveat, source.head.runner) for source in sources for caveat in source.caveats]
     runners: dict[str, set[str]] = defaultdict(set)
     for caveat, runner in sorted(caveats, key=lambda one: (one[0].kind != "policy", one[1])):

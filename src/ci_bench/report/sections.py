@@ -1,293 +1,277 @@
-"""The sections of a report."""
+"""The sections of a report, as blocks of a document.
 
-import textwrap
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+Each section is one function in `SECTIONS`. `_TERMINAL_ORDER` places it in the terminal, and
+templates/comment.md.j2 places it in the comment.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import TextIO
 
-from rich.cells import cell_len
-from rich.console import Console
-from rich.segment import Segment, Segments
-from rich.style import Style
-
-from ci_bench.errors import ExitStatus
-from ci_bench.report.entries import Entry, ErrorEntry, OutputEntry, Why
-from ci_bench.report.sweep import Sweep, Table, sweep_of
+from ci_bench.report.document import (
+    Block,
+    Code,
+    CodeBlock,
+    Either,
+    FirstFew,
+    Fold,
+    Inline,
+    Item,
+    Link,
+    List,
+    Paragraph,
+    Phrases,
+    Section,
+    Sentence,
+    Style,
+    Text,
+    joined,
+    strong,
+)
+from ci_bench.report.entries import MeasureEntry
+from ci_bench.report.listings import (
+    absence_list,
+    aligned_list,
+    caveat_list,
+    change_list,
+    error_list,
+    output_list,
+    result_table,
+    status_icon,
+    status_style,
+    status_table,
+)
+from ci_bench.report.sweep import sweep_of, terminal_sections
+from ci_bench.report.terminal import print_document
 from ci_bench.report.view import Report
-from ci_bench.report.wording import one_line, printable, short_commit
+from ci_bench.report.wording import short_commit
 
-StyledLine = list[tuple[str, str]]
-"""Pieces of text, each with its style. Rich reads no markup in them."""
-
-_STYLES = {"best": "bold", "error": "red", "absent": "dim"}
-_GAP = "  "
-_WIDEST_NAMES = 72
-"""In a log, a longer name pushes only its own numbers aside."""
-_NARROWEST_NAMES = 32
-"""Names are wrapped down to this before columns move to a second table."""
+_ORDINARY_IN_A_SWEEP = ("oom", "unsupported")
+"""The tracebacks of these errors would only push the tables off the screen."""
 
 
 @dataclass(frozen=True)
-class _Column:
-    heading: list[str]
-    cells: list[tuple[str, str]]
-    is_place: bool
-    width: int
+class AcceptLabel:
+    """The label of a pull request that accepts its slowdowns."""
+
+    name: str
+    added: bool = False
+    by: str = ""
 
 
-def table_lines(table: Table, width: int | None) -> Iterator[StyledLine]:
-    """Without the title and notes. `width` is None for a log, which has one line for each case."""
-    labels = [one_line(line.label) for line in table.lines]
-    names = min(max(map(cell_len, [table.subject, *labels])), _WIDEST_NAMES)
-    columns = [_column(table, number) for number in range(len(table.headings))]
-    if width is None:
-        yield from _panel(table.subject, [[label] for label in labels], names, columns)
-        return
-    room = width - len(_GAP)
-    for number, panel in enumerate(_panels(columns, room - min(names, _NARROWEST_NAMES))):
-        fitted = min(names, max(room - _width(panel), len(table.subject)))
-        if number:
-            yield []
-        yield from _panel(table.subject, [_wrapped(one, fitted) for one in labels], fitted, panel)
+@dataclass(frozen=True)
+class Contents:
+    """What the sections show."""
 
-
-def _column(table: Table, number: int) -> _Column:
-    heading = table.headings[number]
-    lines = list(map(one_line, heading.lines))
-    cells = [
-        (one_line(cell.text), _STYLES.get(cell.kind, ""))
-        for cell in (line.cells[number] for line in table.lines)
-    ]
-    width = max(map(cell_len, [*lines, *(text for text, _ in cells)]))
-    return _Column(lines, cells, heading.kind == "place", len(_GAP) + width)
-
-
-def _panels(columns: list[_Column], room: int) -> list[list[_Column]]:
-    """Where one is not enough, times part from speed-ups first."""
-    if _width(columns) <= room:
-        return [columns]
-    panels: list[list[_Column]] = []
-    for _, group in groupby(columns, key=lambda column: column.is_place):
-        panels.append([])
-        for column in group:
-            if panels[-1] and _width([*panels[-1], column]) > room:
-                panels.append([])
-            panels[-1].append(column)
-    return panels
-
-
-def _panel(
-    subject: str, labels: list[list[str]], names: int, columns: list[_Column]
-) -> Iterator[StyledLine]:
-    def laid_out(name: str, style: str, cells: Sequence[tuple[str, str]]) -> StyledLine:
-        line = [(_GAP + name + " " * (names - cell_len(name)), style)]
-        for (text, cell_style), column in zip(cells, columns, strict=True):
-            line.append((" " * (column.width - cell_len(text)) + text, cell_style))
-        while not line[-1][0].strip() and len(line) > 1:
-            line.pop()
-        return line
-
-    height = max(len(column.heading) for column in columns)
-    for row in range(-height, 0):
-        words = [(([""] * height + column.heading)[row], "dim") for column in columns]
-        yield laid_out(subject if row == -1 else "", "dim", words)
-    for number, label in enumerate(labels):
-        yield from ([(_GAP + part, "")] for part in label[:-1])
-        yield laid_out(label[-1], "", [column.cells[number] for column in columns])
-
-
-def _wrapped(label: str, width: int) -> list[str]:
-    """The numbers go beside its last line, which is empty where a word leaves them no room."""
-    parts = textwrap.wrap(
-        label, width, subsequent_indent=_GAP, break_long_words=False, break_on_hyphens=False
-    )
-    return parts if parts and cell_len(parts[-1]) <= width else [*parts, ""]
-
-
-def _width(columns: Sequence[_Column]) -> int:
-    return sum(column.width for column in columns)
-
-
-_STATUS_STYLES = {ExitStatus.FINE: "green", ExitStatus.REGRESSION: "red"}
-_VERDICT_STYLES = {
-    **dict.fromkeys(("slower", "worse"), "bold red"),
-    **dict.fromkeys(("faster", "better", "fixed"), "green"),
-    "unclear": "yellow",
-}
-_TRACEBACK_LINES = 12
-_CAUSES = 3
-_ORDINARY_IN_A_SWEEP = ("oom", "unsupported")
-"""Their tracebacks would only push the tables off the screen."""
-_IN_ASCII = str.maketrans({"µ": "u", "→": ">"})
+    shown: Report
+    """The report, with its lists cut to what fits."""
+    whole: Report
+    left_out: int = 0
+    label: AcceptLabel | None = None
+    details_url: str = ""
 
 
 def print_terminal(report: Report, file: TextIO) -> None:
-    console = Console(file=file)
-    # A log is searched line by line, so only a terminal gets wrapped text.
-    page = _Page(console.width if console.is_terminal else None)
-    any_new = report.compared and report.counts.new_errors
-    sweep = sweep_of(report)
-    listed = report.improvements + report.others
-    errors = [
-        replace(error, details="") if sweep and error.kind in _ORDINARY_IN_A_SWEEP else error
-        for error in report.errors
-    ]
-    sections = [
-        *(page.tables(sweep) if sweep else page.measures_by_place(listed)),
-        _titled("Known errors", page.errors(report.known_errors, tracebacks=False)),
-        _titled("New errors" if any_new else "Errors", page.errors(errors)),
-        _titled("Accepted slowdowns", page.measures(report.accepted, with_place=True)),
-        _titled("Regressions", page.measures(report.regressions, with_place=True)),
-        _titled("Changed outputs", page.outputs(report.outputs)),
-        _titled("Caveats", page.caveats(report.caveats)),
-        # Neither wrapped nor indented, so that it can be pasted.
-        _titled("Reproduce", ([(command, "")] for command in report.commands)),
-        list(page.verdict(report)),
-    ]
-    lines = [line for section in sections if section for line in (*section, [])][:-1]
-    segments = [
-        Segment(_encodable(text, console.encoding), Style.parse(style) if style else None)
-        for line in lines
-        for text, style in (*line, ("\n", ""))
-    ]
-    console.print(Segments(segments), crop=False)
-
-
-class _Page:
-    """Lays lines out by hand: a table would cut long names, and takes seconds for a big suite."""
-
-    def __init__(self, width: int | None) -> None:
-        self._width = width
-
-    def tables(self, sweep: Sweep) -> Iterator[list[StyledLine]]:
-        for table in reversed(sweep.tables):
-            yield _titled(table.title, table_lines(table, self._width))
-        notes = dict.fromkeys(note for table in sweep.tables for note in table.notes)
-        yield [line for note in notes for line in self._prose(note, 2, "dim")]
-        yield _titled("Not measured", self.caveats(sweep.unmeasured))
-
-    def measures_by_place(self, entries: Iterable[Entry]) -> Iterator[list[StyledLine]]:
-        places: dict[str, list[Entry]] = defaultdict(list)
-        for entry in entries:
-            places[entry.place].append(entry)
-        for place, group in sorted(places.items()):
-            yield _titled(place, self.measures(group, with_place=False))
-
-    def measures(self, entries: Sequence[Entry], *, with_place: bool) -> Iterator[StyledLine]:
-        leads = _aligned([_lead(entry) for entry in entries], right=(1,))
-        for entry, lead in zip(entries, leads, strict=True):
-            name = f"{entry.name} on {entry.place}" if with_place else entry.name
-            yield [(lead, _VERDICT_STYLES.get(entry.verdict, "")), (one_line(name), "")]
-            for line in self._packed(_evidence(entry), cell_len(lead)):
-                yield from self._prose(line, cell_len(lead), "dim")
-            yield from self._prose(entry.reason, cell_len(lead))
-            if entry.why:
-                yield from self._why(entry.why, cell_len(lead))
-
-    def outputs(self, outputs: Iterable[OutputEntry]) -> Iterator[StyledLine]:
-        for one in outputs:
-            change = f" ({one.change})" if one.change else ""
-            yield from self._prose(f"{one.name} on {one.place}{change}", 2)
-            yield from self._prose(one.message, 4, "yellow")
-
-    def errors(
-        self, errors: Iterable[ErrorEntry], *, tracebacks: bool = True
-    ) -> Iterator[StyledLine]:
-        for error in errors:
-            names = ", ".join(error.names)
-            yield from self._prose(f"{names} on {error.place}" if names else error.place, 2)
-            yield from self._prose(f"{error.kind}: {error.message}", 4, "red" if tracebacks else "")
-            lines = printable(error.details).splitlines() if tracebacks else []
-            if len(lines) > _TRACEBACK_LINES:
-                lines = ["...", *lines[-_TRACEBACK_LINES:]]
-            yield from ([(f"    | {line}".rstrip(), "dim")] for line in lines)
-
-    def caveats(self, caveats: Iterable[str]) -> Iterator[StyledLine]:
-        for caveat in caveats:
-            yield from self._prose(caveat, 4, start="  - ")
-
-    def verdict(self, report: Report) -> Iterator[StyledLine]:
-        leads = _aligned([(one.runner, one.backend) for one in report.backends])
-        for one, lead in zip(report.backends, leads, strict=True):
-            style = _STATUS_STYLES.get(one.status, "yellow")
-            yield from self._prose(one.summary, cell_len(lead), style, start=lead)
-        subject = [
-            f"at {short_commit(report.commit)}" if report.commit else "",
-            "with uncommitted changes" if report.dirty else "",
-            f"against {short_commit(report.base_commit)}" if report.base_commit else "",
+    """Print the report. The verdict comes last, where the screen stops scrolling."""
+    blocks: list[Block] = []
+    if sweep := sweep_of(report):
+        blocks += terminal_sections(sweep)
+        errors = [
+            replace(error, details="") if error.kind in _ORDINARY_IN_A_SWEEP else error
+            for error in report.errors
         ]
-        style = f"bold {_STATUS_STYLES.get(report.status, 'yellow')}"
-        for line in self._packed([report.headline, " ".join(filter(None, subject))], 0):
-            yield from self._prose(line, 0, style)
-
-    def _why(self, why: Why, indent: int) -> Iterator[StyledLine]:
-        yield from self._prose(why.summary, indent)
-        for cause in why.causes[1:_CAUSES]:
-            parts = (f"{cause.share} {cause.name}", cause.calls, cause.location)
-            yield from self._prose(f"then {', '.join(filter(None, parts))}", indent, "dim")
-
-    def _packed(self, phrases: Iterable[str], indent: int) -> list[str]:
-        """Break between phrases, so that a number stays with its unit."""
-        lines: list[str] = []
-        for phrase in filter(None, phrases):
-            if lines and not (self._width and indent + len(f"{lines[-1]}; {phrase}") > self._width):
-                lines[-1] += f"; {phrase}"
-            else:
-                lines.append(phrase)
-        return lines
-
-    def _prose(
-        self, text: str, indent: int, style: str = "", start: str = ""
-    ) -> Iterator[StyledLine]:
-        lines = [one_line(text)] if text else []
-        if lines and self._width and indent + len(lines[0]) > self._width:
-            room = max(self._width - indent, 20)
-            lines = textwrap.wrap(lines[0], room, break_long_words=False, break_on_hyphens=False)
-        for number, line in enumerate(lines):
-            yield [(start if start and not number else " " * indent, ""), (line, style)]
+        report = replace(report, errors=errors, improvements=[], others=[])
+    contents = Contents(report, report)
+    blocks += (block for name in _TERMINAL_ORDER for block in SECTIONS[name](contents))
+    print_document(blocks, file)
 
 
-def _lead(entry: Entry) -> tuple[str, str]:
-    if entry.verdict == "measured":
-        return entry.verdict, entry.head or "?"
-    return entry.verdict, entry.change
+def all_fine(report: Report) -> bool:
+    """Whether no runner and no backend has a problem. One backend alone can be inconclusive."""
+    return not report.status and not any(backend.outcome.status for backend in report.backends)
 
 
-def _evidence(entry: Entry) -> list[str]:
-    head = "" if entry.verdict == "measured" else entry.head
-    values = " → ".join(filter(None, (entry.base, head)))
+def _headline(contents: Contents) -> list[Block]:
+    report = contents.shown
+    icon = status_icon(report.outcome)
+    if not report.status and contents.whole.outputs:
+        icon = "⚠️"
+    elif not report.status and not report.compared:
+        icon = "⏱️"
+    commit, base = (Text(short_commit(commit)) for commit in (report.commit, report.base_commit))
+    context: list[Inline] = [
+        "with uncommitted changes" if report.dirty else "",
+        base and ("against ", base),
+    ]
+    headline = Text(report.headline)
+    terminal: list[Inline] = [headline, joined(" ", [commit and ("at ", commit), *context])]
+    markdown = (f"{icon} ", strong(headline), commit and (" · ", joined(" ", [commit, *context])))
+    style = Style.STRONG | status_style(report.status)
+    return [Either([Phrases(terminal, style)], [Paragraph(markdown)])]
+
+
+def _errors(contents: Contents) -> list[Block]:
+    report = contents.shown
+    title = "New errors" if report.compared and report.counts.new_errors else "Errors"
+    return [Section(title, [FirstFew(error_list(report.errors), 4, "errors")])]
+
+
+def _absences(contents: Contents) -> list[Block]:
+    report = contents.shown
+    title = "No results yet" if report.outcome.only_waiting else "No results"
+    return [Section(title, [FirstFew(absence_list(report.absences), 6, "runners")])]
+
+
+def _status(contents: Contents) -> list[Block]:
+    backends = contents.shown.backends
+    lines = [
+        Item(
+            [Paragraph(Text(backend.summary), status_style(backend.outcome.status))],
+            labels=[Text(backend.runner), Text(backend.backend)],
+        )
+        for backend in backends
+    ]
+    return [Either([List(lines)], _status_in_short(contents))]
+
+
+def _status_in_short(contents: Contents) -> list[Block]:
+    """Take one line where that says it all, and a table otherwise."""
+    backends, total = contents.shown.backends, len(contents.whole.backends)
+    if not backends or total == len(contents.whole.absences):
+        return []
+    if all_fine(contents.shown) and len(backends) == total:
+        by_runner = groupby(sorted(backends, key=lambda one: one.runner), lambda one: one.runner)
+        runners = [
+            (Text(runner), " (", joined(", ", (Text(one.backend) for one in group)), ")")
+            for runner, group in by_runner
+        ]
+        return [Paragraph(("Ran on ", joined(", ", runners), "."))]
+    if total == 1:
+        place = Text(backends[0].backend) or "No backend", " on ", Text(backends[0].runner)
+        return [Paragraph((place, ": ", Text(backends[0].summary)))]
+    return [FirstFew(status_table(backends), 12, "backends")]
+
+
+def _regressions(contents: Contents) -> list[Block]:
+    return [Section("Regressions", [_slowdowns(contents.shown.regressions, "regressions")])]
+
+
+def _accepted(contents: Contents) -> list[Block]:
+    by = (" by ", Text(contents.label.by)) if contents.label and contents.label.by else ()
+    title: Inline = ("Accepted", Either(" slowdowns", by))
+    return [Section(title, [_slowdowns(contents.shown.accepted, "accepted slowdowns")])]
+
+
+def _slowdowns(entries: Sequence[MeasureEntry], noun: str) -> Block:
+    return Either(
+        [aligned_list(entries, with_place=True)], [FirstFew(change_list(entries), 6, noun)]
+    )
+
+
+def _outputs(contents: Contents) -> list[Block]:
+    listed = FirstFew(output_list(contents.shown.outputs), 4, "changed outputs")
+    return [Section("Changed outputs", [listed])]
+
+
+def _caveats(contents: Contents) -> list[Block]:
+    return [Section("Caveats", [FirstFew(caveat_list(contents.shown.caveats), 5, "caveats")])]
+
+
+def _reproduce(contents: Contents) -> list[Block]:
+    commands = contents.shown.commands
+    return [Section("Reproduce", [CodeBlock("\n".join(commands), "sh")])] if commands else []
+
+
+def _how_to_accept(contents: Contents) -> list[Block]:
+    label = contents.label
+    advice: Inline
+    if not contents.shown.counts.regressions:
+        return []
+    if label and label.added:
+        advice = (
+            "The label ",
+            Code(label.name),
+            " covers only what this comment showed when it was added. These regressions are new"
+            " or worse: to accept them, remove the label and add it again.",
+        )
+    elif label:
+        advice = ("Add the label ", Code(label.name), ". Nothing is measured again.")
+    else:
+        advice = (
+            "Merging makes this the new base. To tolerate more, raise ",
+            Sentence(contents.shown.thresholds),
+            " on the base branch.",
+        )
+    return [Paragraph((strong("Intended?"), " ", advice))]
+
+
+def _improvements(contents: Contents) -> list[Block]:
+    title = f"Improvements ({len(contents.whole.improvements):,})"
+    return [Fold(title, [change_list(contents.shown.improvements)])]
+
+
+def _known_errors(contents: Contents) -> list[Block]:
+    report = contents.shown
+    title: Inline = (
+        "Known errors",
+        Either("", f", which base has too ({report.counts.known_errors:,})"),
+    )
+    return [Fold(title, [error_list(report.known_errors, known=True)])]
+
+
+def _others(contents: Contents) -> list[Block]:
+    report, whole = contents.shown, contents.whole
+    if not report.others:
+        return []
+    if not report.compared:
+        return [FirstFew(result_table(report.others), 20, "results")]
+    above = whole.regressions, whole.accepted, whole.improvements, whole.errors, whole.known_errors
+    title = f"{'Other' if any(above) else 'All'} results ({len(whole.others):,})"
+    statuses = [status_table(report.backends)] if all_fine(report) and report.backends[1:] else []
+    return [Fold(title, [*statuses, result_table(report.others)])]
+
+
+def _results_by_place(contents: Contents) -> list[Block]:
+    entries = sorted(contents.shown.improvements + contents.shown.others, key=lambda one: one.place)
     return [
-        entry.metric,
-        f"{values} (95%: {entry.interval})" if entry.interval else values,
-        entry.compared_with,
-        entry.first_call and f"first call {entry.first_call}",
-        entry.memory,
-        entry.also,
+        Section(Text(place), [aligned_list(group, with_place=False)])
+        for place, group in groupby(entries, lambda one: one.place)
     ]
 
 
-def _aligned(rows: Sequence[tuple[str, ...]], right: tuple[int, ...] = ()) -> list[str]:
-    """Each row's cells, indented and padded. A column that is empty throughout takes no room."""
-    cleaned = [list(map(one_line, row)) for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*cleaned, strict=True)]
-
-    def padded(column: int, cell: str) -> str:
-        gap = " " * (widths[column] - cell_len(cell))
-        return (
-            "" if not widths[column] else f"{gap}{cell}  " if column in right else f"{cell}{gap}  "
-        )
-
-    return ["  " + "".join(padded(*cell) for cell in enumerate(row)) for row in cleaned]
-
-
-def _titled(title: str, lines: Iterable[StyledLine]) -> list[StyledLine]:
-    body = list(lines)
-    return [[(one_line(title), "bold")], *body] if body else []
+def _footer(contents: Contents) -> list[Block]:
+    report, whole, url = contents.shown, contents.whole, contents.details_url
+    if not contents.left_out:
+        wanted = url and not all_fine(report)
+        return [Paragraph(Link("Full report", url), Style.SMALL)] if wanted else []
+    regressions = len(whole.regressions) - len(report.regressions)
+    errors = len(whole.errors) - len(report.errors)
+    grave = f" (regressions: {regressions:,}, errors: {errors:,})" if regressions or errors else ""
+    rest: Inline = (Code("ci-bench report"), " prints them all.")
+    if url:
+        rest = ("See ", Link("the full report", url), ".")
+    return [Paragraph((f"Left out for lack of room: {contents.left_out:,} more{grave}. ", rest))]
 
 
-def _encodable(text: str, encoding: str) -> str:
-    if encoding.startswith("utf"):
-        return text
-    return text.translate(_IN_ASCII).encode(encoding, "backslashreplace").decode(encoding)
+SECTIONS: dict[str, Callable[[Contents], list[Block]]] = {
+    "headline": _headline,
+    "errors": _errors,
+    "absences": _absences,
+    "status": _status,
+    "regressions": _regressions,
+    "accepted": _accepted,
+    "outputs": _outputs,
+    "caveats": _caveats,
+    "reproduce": _reproduce,
+    "how_to_accept": _how_to_accept,
+    "improvements": _improvements,
+    "known_errors": _known_errors,
+    "others": _others,
+    "results_by_place": _results_by_place,
+    "footer": _footer,
+}
+_TERMINAL_ORDER = (
+    *("results_by_place", "known_errors", "errors", "accepted", "regressions", "outputs"),
+    *("caveats", "reproduce", "status", "headline"),
+)

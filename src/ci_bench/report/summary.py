@@ -4,14 +4,22 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from ci_bench.errors import ExitStatus
 from ci_bench.judge.acceptance import AcceptedRow
-from ci_bench.judge.outcome import exit_status, why_inconclusive
+from ci_bench.judge.outcome import Doubt, Outcome, problem_of
 from ci_bench.model.comparison import Row
 from ci_bench.model.record import name_some
 from ci_bench.report.entries import Labels
-from ci_bench.report.merge import Absence, Merged, describe_absences
+from ci_bench.report.merge import Absence, Merged, SourcedRow, describe_absences
 from ci_bench.report.wording import counted, one_line, shortened
+
+_NAME_LENGTH = 40
+_PROBLEM_FIELDS = {"regression": "regressions", "error": "new_errors", "incomplete": "unavailable"}
+_DOUBTS = {
+    Doubt.INTERRUPTED: "the run was interrupted",
+    Doubt.NOTHING_RAN: "no case ran",
+    Doubt.NO_BASELINE: "there was no baseline",
+    Doubt.MOSTLY_UNCLEAR: "most cases are unclear",
+}
 
 
 @dataclass(frozen=True)
@@ -37,7 +45,7 @@ class Counts:
         return sum(vars(self).values())
 
     def failures(self, *, compared: bool) -> list[str]:
-        """Without a base, nobody knows whether an error is new."""
+        """Word the regressions and errors. Without a base, no error can be called new."""
         nouns = {
             "regression": self.regressions,
             "new error" if compared else "error": self.new_errors,
@@ -61,12 +69,8 @@ def count(rows: Iterable[Row]) -> Counts:
 
 
 def _field_for(row: Row) -> str:
-    if row.regressed:
-        return "regressions"
-    if row.newly_broken:
-        return "new_errors"
-    if row.unavailable:
-        return "unavailable"
+    if problem := problem_of(row):
+        return _PROBLEM_FIELDS[problem]
     if row.error or row.verdict == "error":
         return "known_errors"
     if isinstance(row, AcceptedRow):
@@ -74,35 +78,43 @@ def _field_for(row: Row) -> str:
     return "faster" if any(one.verdict == "faster" for one in row.findings) else row.verdict
 
 
-_NAME_LENGTH = 40
-
-
 @dataclass(frozen=True)
 class BackendStatus:
     runner: str
     backend: str
     """Empty for a runner that has no rows."""
-    status: ExitStatus
+    outcome: Outcome
     summary: str
 
+    @property
+    def status(self) -> str:
+        """The name of its exit status, for users' templates."""
+        return self.outcome.status.name.lower()
 
-def overall_status(merged: Merged, absences: Sequence[Absence]) -> ExitStatus:
-    statuses = [*map(exit_status, _rows_by_runner(merged).values())]
-    statuses += [ExitStatus.INFRASTRUCTURE] * bool(absences)
-    return min(filter(None, statuses), default=ExitStatus.FINE)
+
+def runner_outcomes(merged: Merged) -> list[tuple[str, Outcome]]:
+    """Judge each runner. One with both a lone run and a comparison comes twice."""
+    groups = _rows_by_runner(merged)
+    return [(runner, _outcome(groups[runner, lone])) for runner, lone in sorted(groups)]
 
 
 def headline(
-    merged: Merged, counts: Counts, labels: Labels, absences: Sequence[Absence], *, compared: bool
+    merged: Merged,
+    outcomes: Sequence[tuple[str, Outcome]],
+    counts: Counts,
+    labels: Labels,
+    absences: Sequence[Absence],
+    *,
+    compared: bool,
 ) -> str:
-    """One line of bounded length, with the worst news first."""
+    """Sum the report up in one line of bounded length, with the worst news first."""
     failures = counts.failures(compared=compared)
     unavailable = name_some(_brief(labels.place(one)) for one in merged.rows if one.row.unavailable)
     problems = failures + ([f"{unavailable} unavailable"] if unavailable else [])
     problems += describe_absences(absences)
     outputs = sum(one.row.output_change is not None for one in merged.rows)
     changed = [counted(outputs, "changed output")] if outputs else []
-    unsure = doubt(merged)
+    unsure = _where_and_why_inconclusive(outcomes)
     if problems:
         opening = "" if failures else "Incomplete: "
         listed = ", ".join(problems + changed + counts.changes())
@@ -119,57 +131,58 @@ def headline(
 
 
 def backend_statuses(merged: Merged, absences: Sequence[Absence]) -> list[BackendStatus]:
-    """Worst first."""
-    groups: dict[tuple[str, str], list[Row]] = defaultdict(list)
-    for one in merged.rows:
-        groups[one.runner, one.row.backend].append(one.row)
+    """Give the status of each backend of each runner, worst first."""
+    groups: dict[tuple[str, str], list[SourcedRow]] = defaultdict(list)
+    for sourced in merged.rows:
+        groups[sourced.runner, sourced.row.backend].append(sourced)
     for (runner, _), rows in _rows_by_runner(merged).items():
         if not rows:
             groups[runner, ""] = []
     comparing = {source.head.runner for source in merged.sources if source.method}
-    statuses = [
-        BackendStatus(runner, backend, exit_status(rows), _summary(rows, runner in comparing))
-        for (runner, backend), rows in groups.items()
-    ]
+    statuses = []
+    for (runner, backend), rows in groups.items():
+        outcome = _outcome(rows)
+        summary = _summary(rows, outcome, compared=runner in comparing)
+        statuses.append(BackendStatus(runner, backend, outcome, summary))
     statuses += [
-        BackendStatus(one.runner, "", ExitStatus.INFRASTRUCTURE, one.state) for one in absences
+        BackendStatus(absence.runner, "", Outcome.of_gap(absence.state), absence.state)
+        for absence in absences
     ]
-    return sorted(statuses, key=lambda one: (not one.status, one.status))
+    return sorted(statuses, key=lambda one: (not one.outcome.status, one.outcome.status))
 
 
-def _rows_by_runner(merged: Merged) -> dict[tuple[str, bool], list[Row]]:
-    """Lone runs stand apart: their rows would make a check with no baseline look conclusive."""
-    groups: dict[tuple[str, bool], list[Row]] = {
+def _outcome(rows: Sequence[SourcedRow]) -> Outcome:
+    interrupted = any(sourced.interrupted for sourced in rows)
+    return Outcome.of_rows([sourced.row for sourced in rows], interrupted=interrupted)
+
+
+def _rows_by_runner(merged: Merged) -> dict[tuple[str, bool], list[SourcedRow]]:
+    """Keep lone runs apart: their rows would make a check with no baseline look conclusive."""
+    groups: dict[tuple[str, bool], list[SourcedRow]] = {
         (source.head.runner, source.method is None): [] for source in merged.sources
     }
-    for one in merged.rows:
-        groups[one.runner, one.source.method is None].append(one.row)
+    for sourced in merged.rows:
+        groups[sourced.runner, sourced.source.method is None].append(sourced)
     return groups
 
 
-def doubt(merged: Merged) -> str:
-    """What follows the word "inconclusive". Empty where no runner is."""
-    groups = _rows_by_runner(merged)
-    doubts = [
-        (_brief(runner), why_inconclusive(rows) or "")
-        for (runner, _), rows in sorted(groups.items())
-        if exit_status(rows) is ExitStatus.INCONCLUSIVE
-    ]
+def _where_and_why_inconclusive(outcomes: Sequence[tuple[str, Outcome]]) -> str:
+    """Return what follows the word "inconclusive", or nothing where no runner is."""
+    doubts = [(runner, doubt) for runner, outcome in outcomes for doubt in outcome.doubts]
     if not doubts:
         return ""
-    where = "" if len(doubts) == len(groups) else f" on {name_some(name for name, _ in doubts)}"
-    return f"{where}: {name_some(reason for _, reason in doubts)}"
+    runners = name_some(_brief(runner) for runner, _ in doubts)
+    where = "" if len(doubts) == len(outcomes) else f" on {runners}"
+    return f"{where}: {name_some(_DOUBTS[doubt] for _, doubt in doubts)}"
 
 
-def _summary(rows: list[Row], compared: bool) -> str:
-    counts = count(rows)
-    parts = counts.failures(compared=compared)
+def _summary(rows: Sequence[SourcedRow], outcome: Outcome, *, compared: bool) -> str:
+    counts = count(sourced.row for sourced in rows)
+    parts = [f"inconclusive ({_DOUBTS[doubt]})" for doubt in outcome.doubts]
+    parts += counts.failures(compared=compared)
     if counts.unavailable:
         parts.append("unavailable")
-    tally = ", ".join(parts + counts.changes() + counts.remainder())
-    if exit_status(rows) is not ExitStatus.INCONCLUSIVE:
-        return tally
-    return f"inconclusive ({why_inconclusive(rows)})" + (f", {tally}" if tally else "")
+    return ", ".join(parts + counts.changes() + counts.remainder())
 
 
 def _brief(name: str) -> str:

@@ -9,6 +9,25 @@ from typing import Literal
 
 from ci_bench.model.record import name_some
 from ci_bench.report import wording
+from ci_bench.report.document import (
+    Block,
+    Code,
+    Column,
+    Either,
+    Fold,
+    Inline,
+    List,
+    Paragraph,
+    Quantity,
+    Section,
+    Style,
+    Styled,
+    Table,
+    Text,
+    item,
+    row_count,
+    sliced,
+)
 from ci_bench.report.entries import Labels
 from ci_bench.report.lineup import (
     COMPILED,
@@ -28,14 +47,25 @@ from ci_bench.report.view import Report
 
 _SHORT_LIST = 12
 """A list of this many cases of one backend reads as well as a table."""
+_UNMEASURED = {"skipped": "skipped", "unclear": "not run"}
+_NOT_MEASURED = "Not measured"
+_CELL_STYLES = {"best": Style.STRONG, "error": Style.BAD, "absent": Style.FAINT}
+_LONGEST_NAME = 120
+_LONGEST_NOTE = 500
+_ROWS_IN_THE_OPEN = 30
 _SPEED_UP_NOTE = "A over B is B's time divided by A's: above 1x, A is faster."
 
 
 @dataclass(frozen=True)
 class Cell:
-    text: str = "-"
+    text: str
     value: float | None = None
     kind: Literal["plain", "best", "error", "absent"] = "absent"
+    is_blank: bool = False
+    """It has neither a number nor a reason to lack one."""
+
+
+_BLANK = Cell("-", is_blank=True)
 
 
 @dataclass(frozen=True)
@@ -49,7 +79,7 @@ class Heading:
 
 
 @dataclass(frozen=True)
-class Line:
+class SweepRow:
     operation: str
     cells: list[Cell]
     params: dict[str, str] = field(default_factory=dict)
@@ -64,29 +94,33 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Table:
+class SweepTable:
     title: str
-    subject: Literal["Case", "Operation"]
     unit: str
     headings: list[Heading]
     """Places come first."""
-    lines: list[Line]
+    lines: list[SweepRow]
     notes: list[str] = field(default_factory=list)
+    of_averages: bool = False
+
+    @property
+    def subject(self) -> str:
+        return "Operation" if self.of_averages else "Case"
 
 
 @dataclass(frozen=True)
 class Sweep:
     """Its text is users' text, as it came. A table with nothing to say has no lines."""
 
-    averages: Table
-    times: Table
-    metrics: list[Table]
+    averages: SweepTable
+    times: SweepTable
+    metrics: list[SweepTable]
     """The benchmarks' own, throughput, and the first calls of compiled backends."""
     unmeasured: list[str]
     """Why cases without an error have no time: a sentence for each reason."""
 
     @property
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[SweepTable]:
         """The one that says most in the least room comes first."""
         return [table for table in (self.averages, self.times, *self.metrics) if table.lines]
 
@@ -108,6 +142,76 @@ def tabulate(report: Report, lineup: Lineup) -> Sweep:
         metrics=[*tables.metrics(), tables.first_calls()],
         unmeasured=_unmeasured(report.rows, Labels(report.rows, runners)),
     )
+
+
+def terminal_sections(sweep: Sweep) -> list[Block]:
+    """Put the table that says most last, where the screen stops scrolling."""
+    notes = dict.fromkeys(note for table in sweep.tables for note in table.notes)
+    return [
+        *(Section(Text(table.title), [_as_block(table)]) for table in reversed(sweep.tables)),
+        Section("", [Paragraph(Text(note), Style.SMALL) for note in notes]),
+        Section(_NOT_MEASURED, [_unmeasured_list(sweep.unmeasured)]),
+    ]
+
+
+@dataclass(frozen=True)
+class CommentSection:
+    """A section of a sweep in the comment, which can be cut down to its first rows."""
+
+    title: str
+    body: Table | List
+    notes: list[str]
+    folded: bool
+
+    @property
+    def rows(self) -> int:
+        return row_count(self.body)
+
+    def cut_to(self, rows: int) -> Block:
+        title = Text(self.title, _LONGEST_NAME)
+        notes = Paragraph(Text(" ".join(self.notes), _LONGEST_NOTE), Style.SMALL)
+        blocks: list[Block] = [sliced(self.body, slice(rows)), notes] if rows else []
+        return Fold((title, f" ({self.rows:,})"), blocks) if self.folded else Section(title, blocks)
+
+
+def comment_sections(sweep: Sweep) -> list[CommentSection]:
+    """List the sections in the order in which they get room. Each note stands once."""
+    sections: list[CommentSection] = []
+    rows = 0
+    noted: set[str] = set()
+    for table in sweep.tables:
+        rows += len(table.lines)
+        notes = [note for note in table.notes if note not in noted]
+        noted.update(notes)
+        folded = rows > _ROWS_IN_THE_OPEN and bool(sections)
+        sections.append(CommentSection(table.title, _as_block(table), notes, folded))
+    if sweep.unmeasured:
+        listed = _unmeasured_list(sweep.unmeasured)
+        sections.append(CommentSection(_NOT_MEASURED, listed, [], rows > _ROWS_IN_THE_OPEN))
+    return sections
+
+
+def _as_block(table: SweepTable) -> Table:
+    columns = [
+        Column(
+            [Text(line, _LONGEST_NAME) for line in heading.lines],
+            "right",
+            group=0 if heading.kind == "place" else 1,
+        )
+        for heading in table.headings
+    ]
+    rows = [[Code(row.label, _LONGEST_NAME), *map(_as_inline, row.cells)] for row in table.lines]
+    return Table([Column([table.subject], "left"), *columns], rows)
+
+
+def _as_inline(cell: Cell) -> Inline:
+    text = cell.text if cell.is_blank else Quantity(cell.text, _LONGEST_NAME)
+    sign: Inline = Either("", "❌\u00a0") if cell.kind == "error" else ""
+    return Styled((sign, text), _CELL_STYLES.get(cell.kind, Style.PLAIN))
+
+
+def _unmeasured_list(sentences: list[str]) -> List:
+    return List([item(Text(sentence, _LONGEST_NOTE)) for sentence in sentences], "bulleted")
 
 
 def _gains_from_tables(lineup: Lineup) -> bool:
@@ -137,15 +241,15 @@ class _Tables:
         ]
         self._time_notes = self._constants + ([_SPEED_UP_NOTE] if figures.speed_ups else [])
 
-    def times(self) -> Table:
+    def times(self) -> SweepTable:
         lines = [
-            Line(case.operation, self._time_cells(times, [case]), case.params)
+            SweepRow(case.operation, self._time_cells(times, [case]), case.params)
             for case, times in zip(self._lineup.cases, self._figures.cases, strict=True)
         ]
-        told = [line for line in lines if any(cell != Cell() for cell in line.cells)]
-        return Table("Time for one call", "Case", "s", self._time_headings, told, self._time_notes)
+        told = [line for line in lines if not all(cell.is_blank for cell in line.cells)]
+        return SweepTable("Time for one call", "s", self._time_headings, told, self._time_notes)
 
-    def averages(self) -> Table:
+    def averages(self) -> SweepTable:
         cases = defaultdict(list)
         for case in self._lineup.cases:
             cases[case.operation].append(case)
@@ -155,14 +259,16 @@ class _Tables:
             for one in averages:
                 text = f"{one.cases:,}" + (f" of {one.out_of:,}" if one.cases < one.out_of else "")
                 cells = self._time_cells(one, cases[one.operation])
-                lines.append(Line(one.operation, [*cells, Cell(text, one.cases, "plain")]))
+                lines.append(SweepRow(one.operation, [*cells, Cell(text, one.cases, "plain")]))
         notes = list(self._time_notes)
         if any(average.cases < average.out_of for average in averages):
             notes.append("A case that one backend did not time is in no backend's average.")
         headings = [*self._time_headings, Heading(("cases",), "count")]
-        return Table("Average for each operation", "Operation", "s", headings, lines, notes)
+        return SweepTable(
+            "Average for each operation", "s", headings, lines, notes, of_averages=True
+        )
 
-    def metrics(self) -> Iterator[Table]:
+    def metrics(self) -> Iterator[SweepTable]:
         found: dict[tuple[str, str, bool], dict[int, dict[Place, float | None]]] = {}
         for number, case in enumerate(self._lineup.cases):
             for place, result in case.results.items():
@@ -179,7 +285,7 @@ class _Tables:
                 word = partial(wording.quantity, unit=unit)
             yield self._measure(title, unit, found[name, unit, higher], word, higher=higher)
 
-    def first_calls(self) -> Table:
+    def first_calls(self) -> SweepTable:
         values = {
             number: {
                 place: result.sourced.first_call_seconds
@@ -198,7 +304,7 @@ class _Tables:
         word: Callable[[float], str],
         *,
         higher: bool = False,
-    ) -> Table:
+    ) -> SweepTable:
         """`values` is by the number of the case. Only cases and places with one are shown."""
         known = {
             number: {
@@ -210,17 +316,17 @@ class _Tables:
         }
         places = [one for one in self._lineup.places if any(one in row for row in known.values())]
         lines = [
-            Line(case.operation, _cells(places, row, [case], word, higher=higher), case.params)
+            SweepRow(case.operation, _cells(places, row, [case], word, higher=higher), case.params)
             for case, row in ((self._lineup.cases[number], row) for number, row in known.items())
             if row
         ]
-        return Table(title, "Case", unit, list(map(self._place_heading, places)), lines)
+        return SweepTable(title, unit, list(map(self._place_heading, places)), lines)
 
     def _time_cells(self, times: Times, cases: list[LinedCase]) -> list[Cell]:
         gains = map(times.speed_ups.get, self._figures.speed_ups)
         return [
             *_cells(self._lineup.places, times.seconds, cases, wording.duration, higher=False),
-            *(Cell(wording.factor(gain), gain, "plain") if gain else Cell() for gain in gains),
+            *(Cell(wording.factor(gain), gain, "plain") if gain else _BLANK for gain in gains),
         ]
 
     def _place_heading(self, place: Place) -> Heading:
@@ -257,18 +363,19 @@ def _gap(place: Place, cases: list[LinedCase]) -> Cell:
     """Why a place has no number for these cases."""
     rows = [case.results[place].sourced.row for case in cases if place in case.results]
     if not rows or any(row.value is not None for row in rows):
-        return Cell()
+        return _BLANK
     if kinds := {row.error.kind for row in rows if row.error}:
         return Cell(kinds.pop() if len(kinds) == 1 else "errors", kind="error")
-    return Cell({"skipped": "skipped", "unclear": "not run"}.get(rows[0].verdict, "-"))
+    return Cell(_UNMEASURED[rows[0].verdict]) if rows[0].verdict in _UNMEASURED else _BLANK
 
 
 def _unmeasured(rows: list[SourcedRow], labels: Labels) -> list[str]:
     groups: dict[tuple[str, str], list[SourcedRow]] = defaultdict(list)
     for one in rows:
-        if one.row.value is None and one.row.verdict in ("skipped", "unclear"):
-            outcome = "skipped" if one.row.verdict == "skipped" else "not run"
-            groups[outcome, one.row.reason or "no reason was given"].append(one)
+        if one.row.value is None and one.row.verdict in _UNMEASURED:
+            groups[_UNMEASURED[one.row.verdict], one.row.reason or "no reason was given"].append(
+                one
+            )
     return [
         f"{name_some(one.row.case.title for one in group)} "
         f"on {name_some(map(labels.place, group), shown=6)}: {outcome}, {reason}"

@@ -6,12 +6,13 @@ from datetime import datetime, timezone
 
 from ci_bench.errors import ExitStatus, UsageError
 from ci_bench.judge.acceptance import AcceptedRow
+from ci_bench.judge.outcome import Outcome
 from ci_bench.model.comparison import Comparison, MeasureVerdict, MetricVerdict, Row
 from ci_bench.model.run import Run
 from ci_bench.report.entries import (
-    Entry,
     ErrorEntry,
     Labels,
+    MeasureEntry,
     OutputEntry,
     error_entry,
     group_errors,
@@ -26,9 +27,8 @@ from ci_bench.report.summary import (
     Counts,
     backend_statuses,
     count,
-    doubt,
     headline,
-    overall_status,
+    runner_outcomes,
 )
 
 _REPRODUCED = 3
@@ -43,11 +43,7 @@ _Measure = tuple[SourcedRow, MeasureVerdict]
 class Report:
     """Its text is users' text, as it came: each renderer escapes it in its own way."""
 
-    status: ExitStatus
-    inconclusive: bool
-    """Some runner is, whatever graver status there may be."""
-    only_waiting: bool
-    """All that is incomplete is that some runners are pending."""
+    outcome: Outcome
     headline: str
     counts: Counts
     compared: bool
@@ -61,21 +57,25 @@ class Report:
     errors: list[ErrorEntry]
     """Unavailable backends, then new errors."""
     backends: list[BackendStatus]
-    regressions: list[Entry]
+    regressions: list[MeasureEntry]
     """Worst first."""
-    accepted: list[Entry]
+    accepted: list[MeasureEntry]
     outputs: list[OutputEntry]
     """Changed ones, which fail nothing."""
     caveats: list[str]
     commands: list[str]
     thresholds: str
     """Names those that the regressions went past."""
-    improvements: list[Entry]
+    improvements: list[MeasureEntry]
     """Best first."""
     known_errors: list[ErrorEntry]
-    others: list[Entry]
+    others: list[MeasureEntry]
     """Every other measure, with the fixed and the unclear first."""
     rows: list[SourcedRow]
+
+    @property
+    def status(self) -> ExitStatus:
+        return self.outcome.status
 
 
 def build_report(
@@ -89,6 +89,8 @@ def build_report(
     rows, sources = merged.rows, merged.sources
     labels = Labels(rows, runners=len({source.head.runner for source in sources}) + len(absences))
     counts = count(one.row for one in rows)
+    outcomes = runner_outcomes(merged)
+    gaps = [Outcome.of_gap(absence.state) for absence in absences]
     compared = any(source.method for source in sources)
     base_commits = {source.base_commit for source in sources if source.base_commit}
 
@@ -102,17 +104,15 @@ def build_report(
     reproduced = regressed[:_REPRODUCED] + [group[0] for _, group in broken[:_REPRODUCED]]
     reproduced = reproduced or [one for one in rows if one.row.output_change][:_REPRODUCED]
 
-    def entries(measures: Iterable[_Measure]) -> list[Entry]:
+    def entries(measures: Iterable[_Measure]) -> list[MeasureEntry]:
         return [measure_entry(one, finding, labels) for one, finding in measures]
 
-    def slowdowns(measures: Iterable[_Measure]) -> list[Entry]:
+    def slowdowns(measures: Iterable[_Measure]) -> list[MeasureEntry]:
         return [slowdown_entry(one, finding, labels, dashboard_url) for one, finding in measures]
 
     return Report(
-        status=overall_status(merged, absences),
-        inconclusive=bool(doubt(merged)),
-        only_waiting=not counts.unavailable and {one.state for one in absences} == {"pending"},
-        headline=headline(merged, counts, labels, absences, compared=compared),
+        outcome=Outcome.combined([*(outcome for _, outcome in outcomes), *gaps]),
+        headline=headline(merged, outcomes, counts, labels, absences, compared=compared),
         counts=counts,
         compared=compared,
         commit=next((source.head.commit for source in sources if source.head.commit), None),
