@@ -3,7 +3,7 @@
 import ctypes
 import subprocess
 
-from ci_bench.worker.devices.nvidia import device_uuid
+from ci_bench.worker.devices.cuda import device_uuid
 from tests.optional_tools import require_tool
 
 DRIVER = """

@@ -13,12 +13,18 @@ import pytest
 from ci_bench import __version__
 from ci_bench.model.comparison import MeasureVerdict
 from ci_bench.model.run import Case, Failure, Measurement, ProcessSamples
-from ci_bench.setup.doctor import examination, sensitivity
-from ci_bench.setup.doctor.diagnosis import BackendDiagnosis, Diagnosis, Fault, Timing
-from ci_bench.setup.doctor.privacy import without_private_details
-from ci_bench.setup.doctor.remedies import remedy
-from ci_bench.setup.doctor.report import render_diagnosis
-from ci_bench.setup.doctor.sensitivity import smallest_slowdown
+from ci_bench.setup.doctor import examination
+from ci_bench.setup.doctor import experiment as sensitivity
+from ci_bench.setup.doctor.diagnosis import (
+    BackendDiagnosis,
+    Diagnosis,
+    Fault,
+    Timing,
+    remedy,
+    render_diagnosis,
+    without_private_details,
+)
+from ci_bench.setup.doctor.experiment import smallest_slowdown
 from ci_bench.worker.backends import BACKENDS
 from ci_bench.worker.frameworks.known_work import known_work
 from tests.backends.simulation import simulate_gpu

@@ -11,9 +11,8 @@ import time
 import pynvml
 import pytest
 
-from ci_bench.measure.devices import nvidia_health
-from ci_bench.measure.devices.mac_health import MacWatch
-from ci_bench.measure.devices.nvidia_health import NvidiaWatch, describe_nvml, nvidia_watches
+from ci_bench.measure.devices import health as nvidia_health
+from ci_bench.measure.devices.health import MacWatch, NvidiaWatch, describe_nvml, nvidia_watches
 from ci_bench.measure.probing import Devices
 from ci_bench.measure.progress import Progress
 from tests.backends.simulated_gpu.simulated_nvml import Gpu, SimulatedNvml

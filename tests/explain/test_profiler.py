@@ -15,7 +15,7 @@ import torch
 from ci_bench import Call
 from ci_bench.explain.profile import Profile
 from ci_bench.worker.backends import open_backend
-from ci_bench.worker.frameworks.torch_events import recording_of
+from ci_bench.worker.frameworks.torch_recorder import recording_of
 from ci_bench.worker.served_call import ServedCall
 
 SOURCE = Path(__file__).read_text().splitlines()

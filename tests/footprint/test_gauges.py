@@ -6,9 +6,9 @@ import pytest
 import torch
 
 from ci_bench import Call
+from ci_bench.worker.arrays import held_bytes
 from ci_bench.worker.backends import open_backend
-from ci_bench.worker.devices.host_gauges import PythonAllocations
-from ci_bench.worker.held_arrays import held_bytes
+from ci_bench.worker.devices.memory import PythonAllocations
 
 MIB = 2**20
 

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from ci_bench.measure.devices.nvidia_health import describe_nvml
-from ci_bench.worker.devices.machine import command_output
+from ci_bench.measure.devices.health import describe_nvml
+from ci_bench.worker.devices.cpu import command_output
 from tests.hardware.gpus import IMPORTS, ON_METAL, declare_products, framework_of, on
 
 pytestmark = pytest.mark.hardware

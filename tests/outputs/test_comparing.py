@@ -13,9 +13,7 @@ import pandas as pd
 import pytest
 import torch
 
-from ci_bench.measure.outputs.comparing import compare_outputs
-from ci_bench.measure.outputs.parts import Output
-from ci_bench.measure.outputs.tolerance import Tolerance
+from ci_bench.measure.outputs import Output, Tolerance, compare_outputs
 from ci_bench.worker import outputs
 from ci_bench.worker.outputs import describe_output
 

@@ -9,7 +9,7 @@ import torch
 
 from ci_bench.errors import UsageError
 from ci_bench.measure.interpreter import only_device
-from ci_bench.worker.frameworks.device_use import DeviceUse
+from ci_bench.worker.own_devices import DeviceUse
 from tests.backends.simulation import simulate_gpu
 
 KERNEL_SECONDS = 0.01

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from ci_bench.explain.phrases import quoted
+from ci_bench.explain.diagnoses import quoted
 from ci_bench.model.comparison import Explanation, Location
 from ci_bench.model.run import OutputDifference
 from tests.report.rendered import Page, comment

@@ -5,7 +5,7 @@ import weakref
 import pytest
 
 from ci_bench import Call, Metric
-from ci_bench.worker.frameworks.plain_python import PlainPython
+from ci_bench.worker.frameworks.framework import PlainPython
 from ci_bench.worker.timer import Timer
 
 

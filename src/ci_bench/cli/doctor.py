@@ -19,8 +19,8 @@ def doctor(
     """Test this machine: which backends work, and how well they can be timed."""
     flags = dict(locals())
     from ci_bench.check.request import find_project
+    from ci_bench.setup.doctor.diagnosis import render_diagnosis
     from ci_bench.setup.doctor.examination import examine
-    from ci_bench.setup.doctor.report import render_diagnosis
 
     diagnosis = examine(find_project(flags))
     print(render_diagnosis(diagnosis))

@@ -1,14 +1,65 @@
-"""The usual causes of a slowdown. Each is named only where the profiles show its marks."""
+"""The usual causes of a slowdown, and the phrases that describe them."""
 
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ci_bench.explain.differences import Difference, net_gain, typical
-from ci_bench.explain.phrases import calls_phrase, count, quoted
-from ci_bench.explain.profile import Profile
+from ci_bench.explain.profile import Difference, Profile, net_gain, typical
 from ci_bench.model.comparison import Location
-from ci_bench.worker.profiling.recorder import COMPILING, WAIT
+from ci_bench.worker.frameworks.recorder import (
+    COLLECTING,
+    COMPILED_REGION,
+    COMPILING,
+    WAIT,
+    WHOLE_GRAPH,
+)
+
+_DESCRIPTIONS = {COLLECTING, COMPILED_REGION, WAIT, WHOLE_GRAPH}
+_LONGEST_NAME = 80
+
+OPENINGS = {
+    "recompile": "A new recompile",
+    "graph break": "A new graph break",
+    "autograd": "Autograd now records, as when `no_grad` is dropped",
+    "dtype change": "A dtype change",
+    "synchronisation": "A host-device synchronisation",
+    "lost fused kernel": "A lost fused kernel",
+    "python loop": "Many small operations, as from a Python loop",
+    "copy": "An added copy",
+}
+
+
+def quoted(name: str) -> str:
+    if name in _DESCRIPTIONS:
+        return name
+    name = " ".join(name.replace("`", "'").split())
+    return f"`{name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 3] + '...'}`"
+
+
+def title(name: str, kind: str) -> str:
+    is_function = kind == "python" and name not in (COLLECTING, COMPILING)
+    return f"Python in {quoted(name)}" if is_function else quoted(name)
+
+
+def count(number: float) -> str:
+    return f"{number:,.0f}" if number >= 10 else f"{number:.2g}"
+
+
+def calls_phrase(one: Difference) -> str:
+    name = title(one.name, one.head.kind)
+    if one.more_calls and one.base.calls is not None and one.head.calls is not None:
+        return f"{name} {call_counts(one.base.calls, one.head.calls)}"
+    return name
+
+
+def call_counts(old: float, new: float) -> str:
+    before = "" if old == new else f"{count(old)} → "
+    return f"{before}{count(new)} call{'' if new == 1 else 's'}"
+
+
+def place_phrase(location: Location) -> str:
+    return f"{location.file}:{location.line}"
+
 
 _FUSED = re.compile(
     r"aten::(_scaled_dot_product_(flash|efficient|cudnn|fused|attention_math_for_mps)\w*"

@@ -3,12 +3,19 @@
 import statistics
 from collections.abc import Sequence
 
-from ci_bench.explain.diagnoses import Clues, UsualCause, diagnose
-from ci_bench.explain.differences import Difference, differences, net_gain, typical
-from ci_bench.explain.phrases import OPENINGS, calls_phrase, count, place_phrase, quoted
-from ci_bench.explain.profile import Profile
+from ci_bench.explain.diagnoses import (
+    OPENINGS,
+    Clues,
+    UsualCause,
+    calls_phrase,
+    count,
+    diagnose,
+    place_phrase,
+    quoted,
+)
+from ci_bench.explain.profile import Difference, Profile, differences, net_gain, typical
 from ci_bench.model.comparison import Cause, Explanation
-from ci_bench.worker.profiling.recorder import WHOLE_GRAPH
+from ci_bench.worker.frameworks.recorder import WHOLE_GRAPH
 
 _SHARE_TO_ACCOUNT_FOR = 0.5
 _LEAST_REPRODUCED = 0.4

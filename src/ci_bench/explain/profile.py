@@ -1,4 +1,10 @@
-"""Where one side's time goes in one case. Only the explanation that comes of it is saved."""
+"""Where each side's time goes in one case, and how the two profiles differ."""
+
+import functools
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 from ci_bench.model.comparison import CauseKind, Location
 from ci_bench.model.record import Record
@@ -49,3 +55,98 @@ class Profile(Record):
     compilations: int = 0
     """By torch.compile, since the case was set up."""
     recompile_limit_hit: bool = False
+
+
+_LEAST_GROWTH_OF_THE_SAME_WORK = 0.15
+"""Two processes differ by a few percent in whatever they do."""
+_LEAST_GROWTH_OF_THE_SAME_PYTHON = 0.5
+"""A function gets only a few samples in each round."""
+_AGREEING_ROUNDS = 0.7
+_SHARE_FROM_A_CHANGED_LINE = 0.3
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One entry on both sides. A side that lacks it has an empty one."""
+
+    base: Entry
+    head: Entry
+    other_mode: bool = False
+    """Autograd records on one side only, so even the same operator does other work."""
+
+    @property
+    def name(self) -> str:
+        return self.head.name
+
+    @functools.cached_property
+    def added(self) -> float:
+        """Rounds took turns, so each is compared with its neighbour."""
+        return statistics.median(self._added_in_rounds)
+
+    @property
+    def more_calls(self) -> float:
+        return (self.head.calls or 0) - (self.base.calls or 0)
+
+    @property
+    def is_real(self) -> bool:
+        """It does other work, or the same work takes much longer round after round."""
+        rounds = self._added_in_rounds
+        agreeing = sum(one * self.added > 0 for one in rounds) >= _AGREEING_ROUNDS * len(rounds)
+        if not agreeing or (typical(self.head) - typical(self.base)) * self.added <= 0:
+            return False
+        if self.head.kind == "python":
+            least = _LEAST_GROWTH_OF_THE_SAME_PYTHON
+            does_other_work = bool(self.location and self.location.changed)
+        else:
+            least = _LEAST_GROWTH_OF_THE_SAME_WORK
+            does_other_work = self.base.inputs != self.head.inputs
+        grew = abs(self.added) > least * typical(self.base)
+        return grew or does_other_work or self.other_mode or bool(self.more_calls)
+
+    @property
+    def new_dtypes(self) -> list[str]:
+        return [one for one in self.head.dtypes if one not in self.base.dtypes]
+
+    @functools.cached_property
+    def location(self) -> Location | None:
+        """A changed line that leads to it, or else the line from which it grew the most."""
+        changed: dict[Location, float] = defaultdict(float)
+        growth: dict[Location, float] = defaultdict(float)
+        for site in self.head.sites:
+            growth[site.stack[0]] += site.share * typical(self.head)
+            if place := next((one for one in site.stack if one.changed), None):
+                changed[place] += site.share * typical(self.head)
+        if changed and sum(changed.values()) >= _SHARE_FROM_A_CHANGED_LINE * self.added:
+            return max(changed, key=changed.__getitem__)
+        for site in self.base.sites:
+            if site.stack[0] in growth:
+                growth[site.stack[0]] -= site.share * typical(self.base)
+        return max(growth, key=growth.__getitem__, default=None)
+
+    @property
+    def _added_in_rounds(self) -> list[float]:
+        return [new - old for old, new in zip(self.base.seconds, self.head.seconds, strict=True)]
+
+
+def typical(entry: Entry) -> float:
+    return statistics.median(entry.seconds)
+
+
+def differences(base: Profile, head: Profile) -> list[Difference]:
+    """Those that gained the most first."""
+    old, new = ({one.key: one for one in side.entries} for side in (base, head))
+    either, other_mode = old | new, bool(base.autograd_nodes) != bool(head.autograd_nodes)
+    found = (
+        Difference(old.get(key) or _absent(one), new.get(key) or _absent(one), other_mode)
+        for key, one in either.items()
+    )
+    return sorted(found, key=lambda one: -one.added)
+
+
+def net_gain(found: Iterable[Difference]) -> float:
+    return sum(one.added for one in found)
+
+
+def _absent(entry: Entry) -> Entry:
+    calls = None if entry.calls is None else 0
+    return Entry(name=entry.name, kind=entry.kind, seconds=[0] * len(entry.seconds), calls=calls)

@@ -10,9 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ci_bench.measure.case_state import CaseState
-from ci_bench.measure.outputs.comparing import compare_outputs
-from ci_bench.measure.outputs.parts import Output
-from ci_bench.measure.outputs.tolerance import Tolerance
+from ci_bench.measure.outputs import Output, Tolerance, compare_outputs
 from ci_bench.measure.selection import matches_pattern
 from ci_bench.model.measures import PAIRS_TO_CONFIRM, SMALLEST_MEMORY_CHANGE
 from ci_bench.model.run import OutputCheck

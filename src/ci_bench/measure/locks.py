@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ci_bench.measure.progress import Progress
-from ci_bench.worker.devices.protocol import CPU, METAL
+from ci_bench.worker.devices.device import CPU, METAL
 
 
 def try_to_lock(descriptor: int) -> bool:

@@ -12,7 +12,7 @@ from ci_bench.measure.devices.memory import fits_twice
 from ci_bench.measure.inspection import Inspection
 from ci_bench.measure.interpreter import START_TIMEOUT
 from ci_bench.measure.listing import SHORTEST_IMPORT_TIMEOUT
-from ci_bench.measure.outputs.parts import Output
+from ci_bench.measure.outputs import Output
 from ci_bench.measure.plan import SamplingPlan
 from ci_bench.measure.pool import Side, WorkerGroup
 from ci_bench.measure.worker import Stopped, Worker, ask_all

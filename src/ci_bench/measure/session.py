@@ -28,7 +28,7 @@ from ci_bench.measure.scheduler import Plan, Scheduler
 from ci_bench.measure.selection import Selection
 from ci_bench.measure.survey import Survey, survey
 from ci_bench.model.run import Run
-from ci_bench.worker.devices.protocol import CPU
+from ci_bench.worker.devices.device import CPU
 from ci_bench.worker.imports import source_within
 
 

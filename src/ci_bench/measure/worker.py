@@ -15,7 +15,7 @@ from typing import Any
 from ci_bench.errors import UsageError
 from ci_bench.measure.interpreter import Interpreter
 from ci_bench.model.run import Failure
-from ci_bench.worker import out_of_memory
+from ci_bench.worker import failures as out_of_memory
 from ci_bench.worker.failures import PYTEST_FOLDERS, shorten
 from ci_bench.worker.protocol import Channel, Message
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, Protocol, cast
 
 from ci_bench.suites.inputs import POOL_LENGTH, Input, Integers, Uniform
-from ci_bench.worker.devices.host_memory import available_host_bytes
+from ci_bench.worker.devices.memory import available_host_bytes
 
 Product = Literal["matmul", "convolution"]
 

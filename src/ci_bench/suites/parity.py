@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ci_bench import skip
-from ci_bench.worker.devices.host_memory import available_host_bytes
+from ci_bench.worker.devices.memory import available_host_bytes
 
 CHECKED_NUMBERS = 2**20
 """Of a larger array, about this many are checked."""

@@ -8,7 +8,7 @@ import torch
 
 from ci_bench.suites.arrays import Product
 from ci_bench.suites.inputs import Integers, Uniform, pool
-from ci_bench.worker.frameworks.torch_cuda import allows_tf32
+from ci_bench.worker.frameworks.torch_devices import allows_tf32
 
 package = torch
 

@@ -5,7 +5,7 @@ import importlib
 from dataclasses import dataclass
 from typing import cast
 
-from ci_bench.worker.devices.protocol import Backend
+from ci_bench.worker.devices.device import Backend
 
 
 @dataclass(frozen=True)

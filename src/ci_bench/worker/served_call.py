@@ -5,9 +5,9 @@ from pathlib import Path
 from time import perf_counter
 
 from ci_bench import api
-from ci_bench.worker.devices.protocol import Backend
+from ci_bench.worker.arrays import held_bytes
+from ci_bench.worker.devices.device import Backend
 from ci_bench.worker.failures import as_wrong_result, describe_failure
-from ci_bench.worker.held_arrays import held_bytes
 from ci_bench.worker.outputs import describe_output
 from ci_bench.worker.placement import move_to
 from ci_bench.worker.protocol import Message
@@ -79,7 +79,7 @@ class ServedCall:
 
     def start_profile(self) -> Message:
         """Comes before the first call."""
-        from ci_bench.worker.profiling.profiler import Profiler  # Late: few workers need it.
+        from ci_bench.worker.profiler import Profiler  # Late: few workers need it.
 
         self._profiler = Profiler(self._backend, self._timer, self._root)
         return {}

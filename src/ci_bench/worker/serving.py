@@ -13,14 +13,15 @@ from typing import NoReturn, cast
 
 from ci_bench import api
 from ci_bench.errors import UsageError
-from ci_bench.worker import out_of_memory, process_state
+from ci_bench.worker import failures as out_of_memory
+from ci_bench.worker import process_state
 from ci_bench.worker.backends import BACKENDS, open_backend
-from ci_bench.worker.devices.machine import machine_fingerprint
-from ci_bench.worker.devices.protocol import Backend
+from ci_bench.worker.devices.cpu import machine_fingerprint
+from ci_bench.worker.devices.device import Backend
 from ci_bench.worker.failures import PytestRefusal, describe_failure, missing_module
-from ci_bench.worker.frameworks.own_devices import OwnDevices
 from ci_bench.worker.imports import enter_checkout, local_installs, module_files, native_libraries
 from ci_bench.worker.kinds import native as discovery
+from ci_bench.worker.own_devices import OwnDevices
 from ci_bench.worker.parameters import Sweep
 from ci_bench.worker.placement import shift_heap
 from ci_bench.worker.protocol import Conversation, Message

@@ -2,7 +2,7 @@
 
 import psutil
 
-from ci_bench.worker.devices.host_memory import within_container
+from ci_bench.worker.devices.memory import within_container
 from ci_bench.worker.protocol import Message
 
 _HEADROOM = 0.9

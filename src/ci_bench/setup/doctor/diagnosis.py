@@ -1,10 +1,20 @@
-"""What `doctor` found. It is printed and never read back, so it has no file format."""
+"""What `doctor` found and what to do about it, as plain text that can be pasted into a bug report."""
 
+import contextlib
+import getpass
+import os
+import platform
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from ci_bench.errors import ExitStatus
+from ci_bench.git.command import without_credentials
 from ci_bench.model.comparison import MeasureVerdict
+from ci_bench.model.run import Failure
+from ci_bench.report.wording import change, change_range, duration, one_line
 
 State = Literal["works", "does not work", "unsound", "too noisy"]
 
@@ -78,3 +88,157 @@ def state_of_doubling(doubled: MeasureVerdict) -> State:
     if least <= doubled.ratio <= most and low > _CLEARLY_MORE:
         return "works"
     return "unsound" if high < least or low > most else "too noisy"
+
+
+_BY_SYMPTOM = {
+    r"No module named 'torch'": "install torch, or name an interpreter that has it with --python",
+    r"No module named 'mlx|libmlx": (
+        "install mlx (on Linux, mlx[cpu] or mlx[cuda]), "
+        "or name an interpreter that has it with --python"
+    ),
+    r"not compiled with CUDA": "on a machine with an NVIDIA GPU, install a CUDA build of torch",
+    r"Found no NVIDIA driver": (
+        "install NVIDIA's driver, until nvidia-smi works; start a container with --gpus all"
+    ),
+    r"driver on your system is too old|driver version is insufficient": (
+        "update NVIDIA's driver, or install a build of the framework for an older CUDA"
+    ),
+    r"Error 80[34]": (
+        "the driver and its libraries differ: restart the machine after an update, "
+        "and keep the compat folder of CUDA off LD_LIBRARY_PATH"
+    ),
+    r"No CUDA GPUs are available|no CUDA-capable device is detected": (
+        "check that nvidia-smi lists a GPU and that CUDA_VISIBLE_DEVICES does not hide it"
+    ),
+    r"no kernel image is available": "install a build of the framework that supports this GPU",
+    r"busy or unavailable": (
+        "a pair needs two processes on the GPU: run nvidia-smi --compute-mode=DEFAULT as root"
+    ),
+    r"MPS backend out of memory": (
+        "free some memory; a virtual Mac, as on GitHub's hosted runners, may have no usable MPS"
+    ),
+    r"out of memory": "end the other processes on the device, or choose another with --device-id",
+    r"built without MPS": "install an arm64 build of Python and torch on a Mac with Apple silicon",
+    r"MLX finds no GPU": "use a Mac with Apple silicon, or install mlx[cuda] beside an NVIDIA GPU",
+    r"before version 0\.30\.4": "update mlx",
+    r"mx\.compile does nothing": "install g++, and unset MLX_DISABLE_COMPILE",
+    r"Python\.h": "install Python's headers (python3-dev on Debian and Ubuntu)",
+    r"working C\+\+ compiler|find C compiler": "install g++, or on a Mac the command line tools",
+    r"working triton installation": "install the version of triton that this torch asks for",
+}
+
+
+def remedy(backend: str, failure: Failure) -> str:
+    on_mac = platform.system() == "Darwin"
+    if backend == "mps" and not on_mac:
+        return "use a Mac with Apple silicon"
+    if backend.startswith("cuda") and on_mac:
+        return "use a Linux machine with an NVIDIA GPU"
+    for text in (failure.message, failure.details):
+        for symptom, advice in _BY_SYMPTOM.items():
+            if re.search(symptom, text):
+                return advice
+    return "check that the framework works by itself; if it does, report this output as a bug"
+
+
+_SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSW|CREDENTIAL|KEY", re.IGNORECASE)
+_SHORTEST_SECRET = 8
+
+
+def without_private_details(text: str) -> str:
+    for name, value in os.environ.items():
+        if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET:
+            text = text.replace(value, "<secret>")
+    text = without_credentials(text)
+    with contextlib.suppress(RuntimeError):  # A container's user may have no home.
+        for home in {Path.home(), Path.home().resolve()} - {Path("/")}:
+            text = re.sub(rf"{re.escape(str(home))}(?![\w-])", "~", text)
+    with contextlib.suppress(KeyError, OSError):  # Or no name.
+        # Only within a path: a user may well be called runner, or cuda.
+        user = re.compile(rf"(?<![^\W_]){re.escape(getpass.getuser())}(?![^\W_])")
+        text = re.sub(r"\S*/\S*", lambda path: user.sub("<user>", path[0]), text)
+    return text
+
+
+_REMEDIES: dict[State, str] = {
+    "unsound": "run doctor again on the idle machine; if it stays so, report this output as a bug",
+    "too noisy": "stop other work on this machine, and run doctor again",
+}
+_SUMMARIES: dict[State, str] = {
+    "works": "Working",
+    "does not work": "Not working",
+    "unsound": "Unsound timing",
+    "too noisy": "Too noisy to tell",
+}
+
+
+def render_diagnosis(diagnosis: Diagnosis) -> str:
+    sections = [
+        list(_aligned(diagnosis.facts)),
+        *(
+            [f"{one.name}: {one.state}", *_aligned(_details(one), "  ")]
+            for one in diagnosis.backends
+        ),
+    ]
+    if diagnosis.caveats:
+        sections.append(["Caveats", *(f"  - {one_line(one)}" for one in diagnosis.caveats)])
+    sections.append(list(_summary(diagnosis)))
+    return "\n\n".join("\n".join(section) for section in sections)
+
+
+def _details(backend: BackendDiagnosis) -> dict[str, str]:
+    details = {"with": ", ".join(f"{name} {value}" for name, value in backend.facts.items())}
+    if backend.fault:
+        details |= {"reason": backend.fault.reason, "fix": backend.fault.remedy}
+    elif timing := backend.timing:
+        smallest = timing.smallest_slowdown
+        details |= {
+            "twice the work": _doubling(timing),
+            "unchanged code": _unchanged(timing),
+            "detects": f"a slowdown of {smallest:.1%}" if smallest else "no slowdown under 100%",
+            "fix": _REMEDIES.get(timing.state, ""),
+        }
+    else:
+        details["timing"] = "not tested"
+    return details
+
+
+def _doubling(timing: Timing) -> str:
+    ratio, interval = timing.doubled.ratio, timing.doubled.interval
+    if ratio is None or interval is None:
+        return str(timing.doubled.reason)
+    return (
+        f"{ratio:.2f} times the time (95%: {interval[0]:.2f} to {interval[1]:.2f}), "
+        f"from a call of {duration(timing.seconds)}"
+    )
+
+
+def _unchanged(timing: Timing) -> str:
+    found = timing.unchanged
+    alarm = f", wrongly called {found.verdict}" if found.verdict in ("slower", "faster") else ""
+    return (
+        f"{change(found.ratio)} (95%: {change_range(found.interval)}) "
+        f"in {timing.pairs} pairs{alarm}"
+    )
+
+
+def _summary(diagnosis: Diagnosis) -> Iterator[str]:
+    if not diagnosis.has_git:
+        yield "Nothing was timed: install git, which this test and `check` need."
+    if any(one.timing for one in diagnosis.backends):
+        yield (
+            f"Detected means caught nine times in ten, among {diagnosis.assumed_cases} cases, "
+            f"at a threshold of {diagnosis.threshold * 100:g}%."
+        )
+    untimed = any(not (one.fault or one.timing) for one in diagnosis.backends)
+    if untimed and diagnosis.has_git:
+        yield "To test the timing of a compiled backend, name it with --backend."
+    for state, title in _SUMMARIES.items():
+        if names := [one.name for one in diagnosis.backends if one.state == state]:
+            yield f"{title}: {', '.join(names)}"
+
+
+def _aligned(values: dict[str, str], indent: str = "") -> Iterator[str]:
+    shown = {name: one_line(value) for name, value in values.items() if value}
+    width = max(map(len, shown), default=0)
+    return (f"{indent}{name:<{width}}  {value}" for name, value in shown.items())

@@ -15,7 +15,7 @@ from ci_bench.git.command import git
 from ci_bench.judge.rule import FALSE_ALARM_RATE
 from ci_bench.judge.sequential import FEWEST_PAIRS, SequentialTest
 from ci_bench.measure.case_state import CaseState
-from ci_bench.measure.devices.nvidia_health import describe_nvml
+from ci_bench.measure.devices.health import describe_nvml
 from ci_bench.measure.interpreter import locate_python
 from ci_bench.measure.plan import BRIEF, SamplingPlan
 from ci_bench.measure.probing import Devices
@@ -28,18 +28,19 @@ from ci_bench.setup.doctor.diagnosis import (
     Diagnosis,
     Fault,
     Timing,
+    remedy,
     state_of_doubling,
+    without_private_details,
 )
-from ci_bench.setup.doctor.privacy import without_private_details
-from ci_bench.setup.doctor.remedies import remedy
-from ci_bench.setup.doctor.sensitivity import CASES, smallest_slowdown
-from ci_bench.setup.doctor.trial_project import (
+from ci_bench.setup.doctor.experiment import (
     BENCHMARK_FILE,
+    CASES,
     commit_and_double,
+    smallest_slowdown,
     write_trial_project,
 )
 from ci_bench.worker.backends import BACKENDS
-from ci_bench.worker.devices.machine import machine_fingerprint
+from ci_bench.worker.devices.cpu import machine_fingerprint
 
 _ENOUGH_PAIRS = 8
 _MOST_PAIRS = 20

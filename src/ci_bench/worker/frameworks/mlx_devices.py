@@ -10,12 +10,12 @@ import mlx.core as mx
 
 from ci_bench.api import Call
 from ci_bench.errors import UsageError
-from ci_bench.worker.devices.memory_gauge import DeviceCounter, MemoryGauge
-from ci_bench.worker.devices.nvidia import driver_version
-from ci_bench.worker.devices.protocol import METAL, DeviceMemory
-from ci_bench.worker.frameworks.mlx_arrays import arrays_in, is_plain_tree
-from ci_bench.worker.frameworks.plain_python import PlainPython
-from ci_bench.worker.profiling.recorder import Recorder
+from ci_bench.worker.devices.cuda import driver_version
+from ci_bench.worker.devices.device import METAL, DeviceMemory
+from ci_bench.worker.devices.memory import DeviceCounter, MemoryGauge
+from ci_bench.worker.frameworks.framework import PlainPython
+from ci_bench.worker.frameworks.mlx import arrays_in, is_plain_tree
+from ci_bench.worker.frameworks.recorder import Recorder
 
 
 class MlxCpu(PlainPython):

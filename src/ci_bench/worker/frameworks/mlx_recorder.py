@@ -10,8 +10,8 @@ from typing import Any
 
 import mlx.core as mx
 
-from ci_bench.worker.frameworks.mlx_arrays import arrays_in
-from ci_bench.worker.profiling.recorder import (
+from ci_bench.worker.frameworks.mlx import arrays_in
+from ci_bench.worker.frameworks.recorder import (
     WAIT,
     WHOLE_GRAPH,
     Operation,

@@ -12,15 +12,14 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import pytest
 
 from ci_bench.worker import process_state
-from ci_bench.worker.devices.protocol import SEED
+from ci_bench.worker.devices.device import SEED
 from ci_bench.worker.failures import as_wrong_result, describe_failure, missing_module
-from ci_bench.worker.frameworks.device_use import DeviceUse
-from ci_bench.worker.frameworks.own_devices import seed_generators
 from ci_bench.worker.kinds.pytest import cases
 from ci_bench.worker.kinds.pytest.cases import likeness
 from ci_bench.worker.kinds.pytest.collection import Ending, Runner
 from ci_bench.worker.kinds.pytest.fixture import Measure, Rounds, Target
 from ci_bench.worker.kinds.pytest.session import Suite
+from ci_bench.worker.own_devices import DeviceUse, seed_generators
 from ci_bench.worker.protocol import Message
 from ci_bench.worker.served_call import ServedCall
 

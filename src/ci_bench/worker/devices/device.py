@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from ci_bench.api import Call
-from ci_bench.worker.devices.memory_gauge import MemoryGauge
-from ci_bench.worker.profiling.recorder import Recorder
+from ci_bench.worker.devices.memory import MemoryGauge
+from ci_bench.worker.frameworks.recorder import Recorder
 
 
 @dataclass(frozen=True)

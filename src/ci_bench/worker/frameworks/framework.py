@@ -7,10 +7,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from ci_bench.api import Call
-from ci_bench.worker.devices.host_gauges import best_host_gauge
-from ci_bench.worker.devices.memory_gauge import MemoryGauge
-from ci_bench.worker.devices.protocol import CPU, SEED, DeviceMemory
-from ci_bench.worker.profiling.recorder import Recorder
+from ci_bench.worker.devices.device import CPU, SEED, DeviceMemory
+from ci_bench.worker.devices.memory import MemoryGauge, best_host_gauge
+from ci_bench.worker.frameworks.recorder import Recorder
 
 
 class PlainPython:

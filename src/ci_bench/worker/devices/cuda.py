@@ -3,7 +3,7 @@
 import ctypes
 import uuid
 
-from ci_bench.worker.devices.machine import command_output
+from ci_bench.worker.devices.cpu import command_output
 
 
 def driver_version() -> str:

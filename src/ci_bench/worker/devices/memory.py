@@ -1,14 +1,49 @@
-"""The memory of a case that runs on the CPU, where no device keeps count."""
+"""Gauges of the memory that a case uses, and how much of the machine's memory is left."""
 
+import contextlib
 import ctypes
 import functools
 import os
 import re
 import tracemalloc
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
-from ci_bench.worker.devices.memory_gauge import RESIDENT_SET, MemoryGauge
+RESIDENT_SET, METAL_DRIVER = "process RSS", "Metal driver total"
+PROCESS_SOURCES = RESIDENT_SET, METAL_DRIVER
+"""These count pages rather than allocations, so they are rough."""
+
+
+class MemoryGauge(Protocol):
+    @property
+    def source(self) -> str:
+        """What is counted."""
+
+    def level(self) -> int:
+        """Bytes in use now."""
+
+    def extra_during(self, work: Callable[[], object]) -> int:
+        """The most by which `work` raises the level."""
+
+
+@dataclass(frozen=True)
+class DeviceCounter:
+    source: str
+    in_use: Callable[[], int]
+    reset_peak: Callable[[], object]
+    peak: Callable[[], int]
+
+    def level(self) -> int:
+        return self.in_use()
+
+    def extra_during(self, work: Callable[[], object]) -> int:
+        before = self.in_use()
+        self.reset_peak()  # MLX's goes to 0, and stays there if nothing is allocated.
+        work()
+        return max(self.peak() - before, 0)
+
 
 _CLEAR_REFS = Path("/proc/self/clear_refs")
 
@@ -86,3 +121,23 @@ def _libc() -> ctypes.CDLL:
 def _status_bytes(field: str) -> int:
     found = re.search(rf"^{field}:\s*(\d+)".encode(), Path("/proc/self/status").read_bytes(), re.M)
     return 1024 * int(found[1]) if found else 0
+
+
+_CGROUP = Path("/sys/fs/cgroup")
+
+
+def available_host_bytes() -> int:
+    """On a Mac, which makes room by compressing, all that it has."""
+    available = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    with contextlib.suppress(OSError):
+        if found := re.search(r"MemAvailable: *(\d+)", Path("/proc/meminfo").read_text()):
+            available = int(found[1]) * 1024
+    return within_container(available)
+
+
+def within_container(available: int) -> int:
+    with contextlib.suppress(OSError, ValueError, KeyError):  # No container, or no limit.
+        limit = int((_CGROUP / "memory.max").read_text())
+        used = dict(line.split() for line in (_CGROUP / "memory.stat").read_text().splitlines())
+        return min(available, limit - int(used["anon"]))
+    return available

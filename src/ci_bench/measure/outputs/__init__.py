@@ -1,1 +1,0 @@
-"""How what one worker returned differs from what another did."""

@@ -1,1 +1,0 @@
-"""Where the time of one callable goes. It runs after timing has ended."""
