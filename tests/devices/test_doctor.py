@@ -14,7 +14,7 @@ from ci_bench import __version__
 from ci_bench.model.comparison import MeasureVerdict
 from ci_bench.model.run import Case, Failure, Measurement, ProcessSamples
 from ci_bench.setup.doctor import examination
-from ci_bench.setup.doctor import experiment as sensitivity
+from ci_bench.setup.doctor import experiment
 from ci_bench.setup.doctor.diagnosis import (
     BackendDiagnosis,
     Diagnosis,
@@ -26,7 +26,7 @@ from ci_bench.setup.doctor.diagnosis import (
 )
 from ci_bench.setup.doctor.experiment import smallest_slowdown
 from ci_bench.worker.backends import BACKENDS
-from ci_bench.worker.frameworks.known_work import known_work
+from ci_bench.worker.frameworks.registry import FRAMEWORKS
 from tests.backends.simulation import simulate_gpu
 from tests.in_process import run_in_process
 
@@ -35,8 +35,8 @@ from tests.in_process import run_in_process
 def _least_effort(monkeypatch):
     """The fewest pairs, and a third of the replays."""
     monkeypatch.setattr(examination, "_SECONDS_FOR_EACH_BACKEND", 0)
-    monkeypatch.setattr(sensitivity, "_REPLAYS", 10)
-    monkeypatch.setattr(sensitivity, "_MISSES_ALLOWED", 1)
+    monkeypatch.setattr(experiment, "_REPLAYS", 10)
+    monkeypatch.setattr(experiment, "_MISSES_ALLOWED", 1)
 
 
 def doctor(project, *flags):
@@ -104,7 +104,7 @@ def test_a_wrong_flag_is_refused(project):
 
 
 def test_all_workers_get_the_same_size_and_twice_the_amount_is_one_larger_op(tmp_path):
-    once, twice = (known_work("mlx", mx.cpu, amount, tmp_path) for amount in (1, 2))
+    once, twice = (FRAMEWORKS["mlx"].known_work(mx.cpu, amount, tmp_path) for amount in (1, 2))
     rows, size = once.function(*once.args).shape
     assert twice.function(*twice.args).shape == (2 * rows, size)
 

@@ -11,7 +11,7 @@ import time
 import pynvml
 import pytest
 
-from ci_bench.measure.devices import health as nvidia_health
+from ci_bench.measure.devices import health
 from ci_bench.measure.devices.health import MacWatch, NvidiaWatch, describe_nvml, nvidia_watches
 from ci_bench.measure.probing import Devices
 from ci_bench.measure.progress import Progress
@@ -30,7 +30,7 @@ def gpu(monkeypatch):
     library = SimulatedNvml([troubled, ours])
     monkeypatch.setattr(pynvml, "nvmlLib", library)
     monkeypatch.setattr(pynvml, "_nvmlGetFunctionPointer_cache", {})
-    monkeypatch.setattr(nvidia_health, "_SETTLE_SECONDS", 0.05)
+    monkeypatch.setattr(health, "_SETTLE_SECONDS", 0.05)
     monkeypatch.setattr(platform, "system", lambda: "Linux")
     yield ours
     assert library.users == 0
@@ -93,8 +93,8 @@ def test_work_while_we_have_none_is_someone_elses(gpu, utilisation):
 
 
 def test_the_echo_of_our_own_work_and_a_desktop_are_no_alarm(gpu, monkeypatch):
-    monkeypatch.setattr(nvidia_health, "_SETTLE_SECONDS", 600)
-    monkeypatch.setattr(nvidia_health.time, "sleep", lambda seconds: None)
+    monkeypatch.setattr(health, "_SETTLE_SECONDS", 600)
+    monkeypatch.setattr(health.time, "sleep", lambda seconds: None)
     gpu.utilisation = [100, 40, 3, 100, 100, 60, 3]
     assert findings() == ""
 

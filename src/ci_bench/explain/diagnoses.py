@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from ci_bench.worker.frameworks.registry import VOCABULARY
 from ci_bench.explain.profile import Difference, Profile, net_gain, typical
 from ci_bench.model.comparison import Location
 from ci_bench.worker.frameworks.recorder import (
@@ -61,18 +62,9 @@ def place_phrase(location: Location) -> str:
     return f"{location.file}:{location.line}"
 
 
-_FUSED = re.compile(
-    r"aten::(_scaled_dot_product_(flash|efficient|cudnn|fused|attention_math_for_mps)\w*"
-    r"|_(transformer_encoder_layer_fwd|native_multi_head_attention|softmax|log_softmax|fused_\w+)"
-    r"|native_(layer|group|batch)_norm|gelu|silu|_foreach_\w+|(mkldnn_rnn_layer|_cudnn_rnn))"
-    r"|mx\.fast\.\w+|ScaledDotProductAttention|RMSNorm|LayerNorm|RoPE|Compiled|compiled region"
-)
+_FUSED = re.compile("|".join(VOCABULARY.fused))
 _PRODUCT = re.compile(r"mm$|matmul|conv|linear|sort", re.IGNORECASE)
 _HOLDS_PRODUCTS = re.compile(r"attention|transformer|rnn|compiled", re.IGNORECASE)
-_COPIES = {"aten::copy_", "aten::clone", "aten::cat", "Contiguous", "Copy", "Concatenate", "AsType"}
-_CASTS = {"aten::to", "aten::_to_copy", "aten::type_as", "AsType"}
-_WAITS = {"aten::_local_scalar_dense", "aten::nonzero", WAIT}
-_WAITS |= {f"cuda{what}Synchronize" for what in ("Device", "Stream", "Event")}
 _WIDTHS = {"float16": 16, "bfloat16": 16, "float32": 32, "float64": 64}
 _LARGE_SHARE = 0.4
 _MANY_TIMES = 3
@@ -111,7 +103,7 @@ def diagnose(clues: Clues) -> UsualCause | None:
 def _recompile(clues: Clues) -> UsualCause | None:
     base, head = clues.base, clues.head
     if head.recompile_limit_hit and not base.recompile_limit_hit:
-        return UsualCause("recompile", "torch.compile reached its limit, and gave up")
+        return UsualCause("recompile", f"{COMPILING} reached its limit, and gave up")
     if any(one.name == COMPILING for one in clues.causes[:1]):
         return UsualCause("recompile", f"{base.compilations} → {head.compilations} graphs")
     return None
@@ -124,7 +116,7 @@ def _graph_break(clues: Clues) -> UsualCause | None:
     known = [one.stack[:1] for one in before]
     new = next((one for one in after if one.stack[:1] not in known), after[-1])
     place = next((one for one in new.stack if one.changed), new.stack[0] if new.stack else None)
-    is_branch = new.reason.startswith("generic_jump")
+    is_branch = new.reason.startswith(VOCABULARY.branches)
     reason = "a branch on a tensor's value" if is_branch else quoted(new.reason.rstrip("."))
     return UsualCause("graph break", reason, place)
 
@@ -155,7 +147,7 @@ def _synchronisation(clues: Clues) -> UsualCause | None:
     waits = [
         one
         for one in clues.operations
-        if one.more_calls > 0 and (one.name in _WAITS or _copies_to_host(one, clues))
+        if one.more_calls > 0 and (one.name in VOCABULARY.waits or _copies_to_host(one, clues))
         if clues.on_gpu or one.head.kind == "primitive"
     ]
     if not waits or (clues.causes and clues.share(waits) < _LARGE_SHARE / 2):
@@ -193,20 +185,19 @@ def _python_loop(clues: Clues) -> UsualCause | None:
 
 def _added_copy(clues: Clues) -> UsualCause | None:
     top = clues.causes[0] if clues.causes else None
-    if top is None or top.name not in _COPIES or top.more_calls <= 0:
+    if top is None or top.name not in VOCABULARY.copies or top.more_calls <= 0:
         return None
     return UsualCause("dtype change" if _is_cast(top) and len(top.head.dtypes) > 1 else "copy")
 
 
 def _is_cast(one: Difference) -> bool:
-    return bool(_CASTS & {one.name, *one.head.via[:1]})
+    return any(name in VOCABULARY.casts for name in (one.name, *one.head.via[:1]))
 
 
 def _copies_to_host(one: Difference, clues: Clues) -> bool:
-    return any(
-        other.name == one.name and any("DtoH" in kernel for kernel in other.head.kernels)
-        for other in clues.everything
-    )
+    namesakes = (other for other in clues.everything if other.name == one.name)
+    kernels = [kernel for other in namesakes for kernel in other.head.kernels]
+    return any(mark in kernel for kernel in kernels for mark in VOCABULARY.copies_to_host)
 
 
 def _origin(marks: Sequence[Difference]) -> Location | None:

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ci_bench.measure.progress import Progress
-from ci_bench.worker.devices.device import CPU, METAL
+from ci_bench.worker.devices.device import describe_identity
 
 
 def try_to_lock(descriptor: int) -> bool:
@@ -36,7 +36,6 @@ _DEFAULT_FOLDER = "/tmp"
 """Not the temporary folder of the environment, which differs between users and between jobs."""
 _POLL_SECONDS = 0.2
 _HOLDER_BYTES = 200
-_SPOKEN = {CPU: "the CPU", METAL: "the GPU"}
 
 
 def lock_folder() -> Path:
@@ -63,7 +62,7 @@ def device_lock(identity: str, progress: Progress) -> Iterator[None]:
         finally:
             os.close(descriptor)
         if holder != announced:
-            announced, device = holder, _SPOKEN.get(identity, identity)
+            announced, device = holder, describe_identity(identity)
             progress.announce(f"waiting for {holder or 'another job'}, which is timing on {device}")
         progress.still_waiting()
         time.sleep(_POLL_SECONDS)

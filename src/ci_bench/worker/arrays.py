@@ -1,28 +1,36 @@
-"""x"""
+"""The arrays of any framework or of NumPy: reading their numbers, and adding up their sizes."""
 
-import ctypes
 import gc
 import math
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from types import FrameType, FunctionType, ModuleType
 from typing import Any, Literal
 
+from ci_bench.worker.frameworks.framework import ArrayFramework
+from ci_bench.worker.frameworks.registry import framework_of_array, loaded_frameworks
+
 PIECE = 1 << 20
-"""Elements."""
+"""The most elements that are read at a time."""
 
 Storage = Literal["f", "d", "q"]
-"""As `array` and NumPy spell float32, float64 and int64."""
+"""The codes of `array` and NumPy for float32, float64 and int64."""
 _STORAGE_DTYPES = {"f": "float32", "d": "float64", "q": "int64"}
+
+_MOST_OBJECTS = 50_000
+_DEAD_ENDS = (type, ModuleType, FrameType, str, int, float)
+_HOST = "cpu"
 
 
 @dataclass(frozen=True)
 class ArrayReader:
+    """Reads an array as plain bytes, a bounded piece at a time."""
+
     array: Any
     dtype: str
     convert: Callable[[Any, str], bytes]
-    """Is given a real piece, and the name of the dtype to store it as."""
+    """It is given a piece of real numbers, and the name of the dtype to store them as."""
 
     @property
     def storage(self) -> Storage:
@@ -31,7 +39,7 @@ class ArrayReader:
         return "f" if "float" in self.dtype or "complex" in self.dtype else "q"
 
     def pieces(self) -> Iterator[Any]:
-        """In row-major order. A complex array gives its real parts, then its imaginary ones."""
+        """Yield pieces in row-major order: all the real parts, then any imaginary ones."""
         is_complex = "complex" in self.dtype
         for part in (self.array.real, self.array.imag) if is_complex else (self.array,):
             yield from _pieces(part)
@@ -41,14 +49,13 @@ class ArrayReader:
 
 
 def reader_of(value: Any) -> ArrayReader | None:
-    """None for what is no array of numbers. A framework that is not loaded has made none."""
-    torch, mx, numpy = map(sys.modules.get, ("torch", "mlx.core", "numpy"))
-    if torch and isinstance(value, torch.Tensor):
-        return _torch_reader(torch, value)
-    if mx and isinstance(value, mx.array):
-        return ArrayReader(
-            value, _dtype_name(value), lambda piece, dtype: _mlx_bytes(mx, piece, dtype)
-        )
+    """Return a reader, or None if the value is no array of numbers that can be read."""
+    if framework := framework_of_array(value):
+        array = framework.readable(value, most_dense_elements=16 * PIECE)
+        if array is None:
+            return None
+        return ArrayReader(array, str(array.dtype).rpartition(".")[2], framework.to_bytes)
+    numpy = sys.modules.get("numpy")
     if numpy and isinstance(value, numpy.ndarray | numpy.generic) and value.dtype.kind in "biufc":
         array = numpy.asarray(value)
         return ArrayReader(array, array.dtype.name, lambda one, dtype: one.astype(dtype).tobytes())
@@ -60,7 +67,7 @@ def count_non_finite(piece: Any) -> int:
 
 
 def _pieces(array: Any) -> Iterator[Any]:
-    """By slicing, since flattening would copy the whole of a transposed or expanded array."""
+    """Slice the array, since flattening would copy the whole of a transposed or expanded one."""
     size = math.prod(array.shape)
     if size <= PIECE:
         yield from [array] if size else []
@@ -70,75 +77,46 @@ def _pieces(array: Any) -> Iterator[Any]:
         yield from [array[start : start + rows]] if rows else _pieces(array[start])
 
 
-def _torch_reader(torch: Any, tensor: Any) -> ArrayReader | None:
-    if tensor.is_meta or tensor.is_nested:
-        return None
-    tensor = tensor.detach()
-    if tensor.is_quantized:
-        tensor = tensor.dequantize()
-    if tensor.layout is not torch.strided:
-        if tensor.numel() > 16 * PIECE:
-            return None
-        tensor = tensor.to_dense()
+def held_bytes(root: object, device: Any, opaque_packages: tuple[str, ...] = ("_pytest",)) -> int:
+    """Add up the arrays on `device` that `root` can reach, whoever else holds them too.
 
-    def convert(piece: Any, dtype: str) -> bytes:
-        # A tensor of our own, since a subclass or a lazy conjugate has no usable pointer.
-        plain = torch.empty(piece.shape, dtype=getattr(torch, dtype), device="cpu")
-        plain.copy_(piece.cpu())
-        return ctypes.string_at(plain.data_ptr(), plain.numel() * plain.element_size())
-
-    return ArrayReader(tensor, _dtype_name(tensor), convert)
-
-
-def _mlx_bytes(mx: Any, piece: Any, dtype: str) -> bytes:
-    return memoryview(piece.astype(getattr(mx, dtype), stream=mx.cpu)).tobytes()
-
-
-def _dtype_name(array: Any) -> str:
-    return str(array.dtype).rpartition(".")[2]
-
-
-_MOST_OBJECTS = 50_000
-_DEAD_ENDS = (type, ModuleType, FrameType, str, int, float)
-
-
-def held_bytes(root: object, device: Any) -> int:
-    """On `device`, through closures, arguments and attributes, but not through globals."""
-    buffers: dict[int, int] = {}
+    The search follows closures, arguments and attributes. It does not follow globals, or the
+    objects of `opaque_packages`.
+    """
+    frameworks = loaded_frameworks()
+    wanted = next(filter(None, (framework.place_of(device) for framework in frameworks)), _HOST)
+    sizes: dict[int, int] = {}
     seen, queue = {id(root)}, [root]
     for item in queue:  # Breadth first, so that a large vocabulary cannot hide the weights.
-        if buffer := _buffer_of(item, device):
-            buffers[buffer[0]] = buffer[1]
-        elif len(queue) < _MOST_OBJECTS:
+        if buffer := _buffer_of(item, frameworks):
+            identity, size, place = buffer
+            sizes[identity] = size if place == wanted else 0
+        elif len(queue) < _MOST_OBJECTS and not is_opaque(item, opaque_packages):
             for child in _children(item)[: _MOST_OBJECTS // 10]:
                 if id(child) not in seen and not issubclass(type(child), _DEAD_ENDS):
                     seen.add(id(child))
                     queue.append(child)
-    return sum(buffers.values())
+    return sum(sizes.values())
+
+
+def is_opaque(item: object, opaque_packages: tuple[str, ...]) -> bool:
+    """Tell whether a search must stop here. A test runner's objects lead to every test's data."""
+    return str(getattr(type(item), "__module__", "")).startswith(opaque_packages)
 
 
 def _children(item: object) -> list[object]:
     if type(item) is FunctionType:
         return [*(item.__closure__ or ()), item.__defaults__]
-    # A runner's objects, such as pytest's, lead to the fixtures of every other test.
-    is_runner = str(getattr(type(item), "__module__", "")).startswith("_pytest")
-    return [] if is_runner else gc.get_referents(item)
+    return gc.get_referents(item)
 
 
-def _buffer_of(item: Any, device: Any) -> tuple[int, int] | None:
-    """An identity, which the views of one buffer share where that can be told, and a size."""
-    torch, mx, numpy = map(sys.modules.get, ("torch", "mlx.core", "numpy"))
-    place = "mlx" if mx and isinstance(device, mx.Device) else getattr(device, "type", "cpu")
+def _buffer_of(item: Any, frameworks: Sequence[ArrayFramework]) -> tuple[int, int, str] | None:
     kind = type(item)
-    if torch and issubclass(kind, torch.Tensor):
-        try:
-            storage = item.untyped_storage()
-            return storage.data_ptr(), storage.nbytes() * (item.device.type == place)
-        except (RuntimeError, NotImplementedError):  # Sparse, or a wrapper.
-            return None
-    if mx and kind is mx.array:
-        return id(item), item.nbytes * (place == "mlx")
+    for framework in frameworks:
+        if issubclass(kind, framework.array_type):
+            return framework.buffer_of(item)
+    numpy = sys.modules.get("numpy")
     if numpy and issubclass(kind, numpy.ndarray):
         owner = item.base if isinstance(item.base, numpy.ndarray) else item
-        return id(owner), owner.nbytes * (place == "cpu" and owner.flags.owndata)
-    return (id(item), len(item) * (place == "cpu")) if kind in (bytes, bytearray) else None
+        return id(owner), owner.nbytes * owner.flags.owndata, _HOST
+    return (id(item), len(item), _HOST) if kind in (bytes, bytearray) else None

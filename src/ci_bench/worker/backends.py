@@ -1,39 +1,71 @@
-"""The backends by name. Importing this imports no framework."""
+"""The table of backends, and opening one. A backend names a framework, a device and a mode.
+
+Importing this module imports no framework's library, so the controller can read the table.
+"""
 
 import difflib
 import importlib
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import cast
+from typing import Any
 
-from ci_bench.worker.devices.device import Backend
+from ci_bench.api import Call
+from ci_bench.worker.devices.cpu import Cpu
+from ci_bench.worker.devices.cuda import Cuda
+from ci_bench.worker.devices.device import Device, DeviceMemory, Gpu
+from ci_bench.worker.devices.memory import MemoryGauge
+from ci_bench.worker.devices.metal import Metal
+from ci_bench.worker.frameworks.framework import Framework, seed_python
+from ci_bench.worker.frameworks.recorder import Recorder
+from ci_bench.worker.frameworks.registry import FRAMEWORKS
+
+SEED = 0
+CALL_SEED = 1
+"""It differs from the set-up's seed, or noise that a call draws would repeat its inputs."""
 
 
 @dataclass(frozen=True)
 class BackendSpec:
-    classes: dict[str, str]
-    """For each framework that it runs, `module.Class` within this package."""
+    device: type[Device]
+    """The kind of device. The controller reads its class attributes."""
+    frameworks: dict[str, str]
+    """For each framework, the path below `ci_bench.worker` of what opens the device for it."""
     compiled: bool = False
-    on_gpu: bool = False
     tf32: bool = False
-    """It may round the inputs of a float32 product to ten bits."""
+    """Whether it may round the inputs of a float32 product to ten bits."""
+    rivals: tuple[str, ...] = ()
+    """The backends over which a report gives this one's speed-up."""
+
+    @property
+    def on_gpu(self) -> bool:
+        return issubclass(self.device, Gpu)
+
+    @property
+    def main_framework(self) -> str:
+        """The framework that shows best how the backend fares. Any other is its fallback."""
+        return next(iter(self.frameworks))
 
 
-_CPU = {"torch": "torch_cpu.TorchCpu"}
-_CUDA = {"torch": "torch_cuda.TorchCuda"}
-_MLX_CPU = {"mlx": "mlx_devices.MlxCpu"}
-_MLX_GPU = {"mlx": "mlx_devices.MlxGpu"}
+_CPU = {"torch": "frameworks.torch_devices.TorchCpu"}
+_CUDA = {"torch": "frameworks.torch_devices.TorchCuda"}
+_MLX_CPU = {"mlx": "frameworks.mlx_devices.MlxCpu"}
+_MLX_GPU = {"mlx": "frameworks.mlx_devices.open_gpu"}
 
 BACKENDS = {
-    "cpu": BackendSpec(_CPU | {"python": "plain_python.PlainPython"}),
-    "cuda": BackendSpec(_CUDA, on_gpu=True, tf32=True),
-    "mps": BackendSpec({"torch": "torch_mps.TorchMps"}, on_gpu=True),
-    "mlx_cpu": BackendSpec(_MLX_CPU),
-    "mlx_gpu": BackendSpec(_MLX_GPU, on_gpu=True, tf32=True),
-    "cpu_compile": BackendSpec(_CPU, compiled=True),
-    "cuda_compile": BackendSpec(_CUDA, compiled=True, on_gpu=True, tf32=True),
-    "mlx_cpu_compile": BackendSpec(_MLX_CPU, compiled=True),
-    "mlx_gpu_compile": BackendSpec(_MLX_GPU, compiled=True, on_gpu=True, tf32=True),
+    "cpu": BackendSpec(Cpu, _CPU | {"python": "devices.cpu.Cpu"}),
+    "cuda": BackendSpec(Cuda, _CUDA, tf32=True, rivals=("cpu",)),
+    "mps": BackendSpec(Metal, {"torch": "frameworks.torch_devices.TorchMps"}),
+    "mlx_cpu": BackendSpec(Cpu, _MLX_CPU),
+    "mlx_gpu": BackendSpec(Gpu, _MLX_GPU, tf32=True, rivals=("mps", "mlx_cpu")),
+    "cpu_compile": BackendSpec(Cpu, _CPU, compiled=True),
+    "cuda_compile": BackendSpec(Cuda, _CUDA, compiled=True, tf32=True),
+    "mlx_cpu_compile": BackendSpec(Cpu, _MLX_CPU, compiled=True),
+    "mlx_gpu_compile": BackendSpec(Gpu, _MLX_GPU, compiled=True, tf32=True),
 }
+DEVICE_KINDS = tuple(dict.fromkeys(spec.device for spec in BACKENDS.values()))
+CPU_BACKENDS = tuple(name for name, spec in BACKENDS.items() if not (spec.on_gpu or spec.compiled))
+"""The eager backends whose device every machine has."""
 
 
 def require_known(name: str) -> str:
@@ -44,10 +76,91 @@ def require_known(name: str) -> str:
     return name
 
 
+def share_a_backend(framework: str, other: str) -> bool:
+    """Tell whether one backend runs both. Their cases then cannot share an id."""
+    return any({framework, other} <= spec.frameworks.keys() for spec in BACKENDS.values())
+
+
+def backend_for_locating() -> tuple[str, str]:
+    """Return the backend and framework to open for watching which device some code chooses.
+
+    Opening it touches no GPU, and imports no library that the code has not imported.
+    """
+    frameworks = BACKENDS["cpu"].frameworks
+    return "cpu", next(name for name in frameworks if FRAMEWORKS[name].is_loaded)
+
+
+def backends_checking_device_id(imported: Collection[str]) -> list[tuple[str, str]]:
+    """Return the backends, with their frameworks, whose probe refuses an id past the last GPU.
+
+    Only the frameworks among the `imported` modules count.
+    """
+    return [
+        (name, framework)
+        for name, spec in BACKENDS.items()
+        for framework in spec.frameworks
+        if spec.device.is_numbered and not spec.compiled
+        if FRAMEWORKS[framework].module in imported
+    ]
+
+
+class Backend:
+    """A framework on an opened device. The timer and the profiler need nothing else."""
+
+    def __init__(self, framework: Framework, device: Device) -> None:
+        self._framework, self._device = framework, device
+        self.device = device.handle
+        """What a benchmark receives."""
+        self.notes = device.notes
+        self.is_lazy = framework.is_lazy
+        # These two run inside the clock, so they are bound here and cost no further call.
+        self.synchronise: Callable[[], None] = device.synchronise
+        self.evaluate: Callable[..., None] = framework.evaluate
+
+    def probe(self, compiled: bool) -> None:
+        self._framework.probe(self.device, compiled)
+
+    def fingerprint(self) -> dict[str, str]:
+        """Return what changes the numbers, besides the machine itself."""
+        return self._framework.fingerprint() | self._device.fingerprint()
+
+    def identity(self) -> str:
+        return self._device.identity()
+
+    @contextmanager
+    def case_scope(self) -> Iterator[None]:
+        """Seed on entry. On exit, free the device's caches and undo what the case set."""
+        self._device.select()
+        with self._framework.restoring_settings():
+            self.seed(SEED)
+            try:
+                yield
+            finally:
+                self._device.release_memory()
+
+    def seed(self, seed: int) -> None:
+        seed_python(seed)
+        self._framework.seed(seed)
+        self._device.seed(seed)
+
+    def compile(self, call: Call, eager_result: Any) -> Callable[[], Any]:
+        return self._framework.compile(call, eager_result)
+
+    def memory(self) -> DeviceMemory:
+        return self._device.memory()
+
+    def memory_gauge(self) -> MemoryGauge:
+        return self._device.memory_gauge()
+
+    def recorder(self) -> Recorder:
+        return self._framework.recorder(self.device)
+
+    def explain_crashes(self) -> None:
+        self._device.explain_crashes()
+
+
 def open_backend(name: str, framework: str, device_id: int) -> Backend:
-    """Imports that backend alone, so that no other device is ever touched."""
-    module, _, class_name = BACKENDS[name].classes[framework].partition(".")
-    backend_class = getattr(
-        importlib.import_module(f"{__package__}.frameworks.{module}"), class_name
-    )
-    return cast(Backend, backend_class(device_id))
+    """Import and open that backend alone, so that no other device is ever touched."""
+    module, _, opener = BACKENDS[name].frameworks[framework].rpartition(".")
+    open_device = getattr(importlib.import_module(f"{__package__}.{module}"), opener)
+    return Backend(FRAMEWORKS[framework], open_device(device_id))

@@ -1,4 +1,4 @@
-"""x"""
+"""Describing how a case failed: what it raised, or why its worker died."""
 
 import contextlib
 import ctypes
@@ -10,29 +10,30 @@ import sys
 import traceback
 from pathlib import Path
 
+from ci_bench.worker.frameworks.registry import ARRAY_FRAMEWORKS
 from ci_bench.worker.protocol import Message
 
 MAX_MESSAGE = 500
 MAX_DETAILS = 8_000
 
-_OUT_OF_MEMORY = re.compile(
-    r"out of memory|can't allocate memory|Cannot allocate memory|bad_alloc|_ALLOC_FAILED"
-    r"|Unable to allocate|Attempting to allocate \d+ bytes|Invalid buffer size"
-    r"|Insufficient Memory|Resource limit \(\d+\) exceeded",
-    re.IGNORECASE,
+_OUT_OF_MEMORY = "|".join(
+    [
+        "out of memory|Cannot allocate memory|bad_alloc|Unable to allocate|Insufficient Memory",
+        *(pattern for one in ARRAY_FRAMEWORKS for pattern in one.out_of_memory_patterns),
+    ]
 )
-_UNSUPPORTED = re.compile(
-    r"not (currently |yet )?(implemented|supported) (for|on)\b|Unsupported dtype|\bNYI\b"
-    r"|MPS (framework )?(doesn't|does not) support|no kernel image is available"
-    r"|^\[[\w:]+\] .*(not (yet )?support|not yet implemented)",
-    re.IGNORECASE,
+_UNSUPPORTED = "|".join(
+    [
+        r"not (currently |yet )?(implemented|supported) (for|on)\b|Unsupported dtype|\bNYI\b",
+        *(pattern for one in ARRAY_FRAMEWORKS for pattern in one.unsupported_patterns),
+    ]
 )
 _OWN_FOLDER = str(Path(__file__).parents[1])
 PYTEST_FOLDERS = ("/_pytest/", "/pluggy/")
 
 
 class PytestRefusal(Exception):
-    """It is absent, or refuses its options: wrong usage on head, and only a failure on base."""
+    """pytest is absent or refuses its options. That is wrong usage on head, a failure on base."""
 
 
 def describe_failure(error: BaseException, root: Path) -> Message:
@@ -47,7 +48,7 @@ def describe_failure(error: BaseException, root: Path) -> Message:
     ]
     message = f"{type(error).__name__}: {summary}" if summary else type(error).__name__
     return {
-        "kind": _kind(error, text),
+        "kind": _kind(error, text[:MAX_DETAILS]),
         "message": message.replace(f"{root}/", "")[:MAX_MESSAGE],
         "details": shorten("".join(trace.format()).replace(f"{root}/", "")),
     }
@@ -80,48 +81,30 @@ def _kind(error: BaseException, text: str) -> str:
         return "oom"
     # The frameworks raise these built-in types, and tell the cause only in words.
     if isinstance(error, RuntimeError | ValueError | TypeError | OSError):
-        if _OUT_OF_MEMORY.search(text[:MAX_DETAILS]):
+        if re.search(_OUT_OF_MEMORY, text, re.IGNORECASE):
             return "oom"
-        if isinstance(error, NotImplementedError) or _UNSUPPORTED.search(text[:MAX_DETAILS]):
+        if isinstance(error, NotImplementedError) or re.search(_UNSUPPORTED, text, re.IGNORECASE):
             return "unsupported"
     return "exception"
 
 
-LAST_WORDS = "MLX could not allocate"
 
 
 def volunteer_to_be_killed() -> None:
-    """So that the kernel takes this worker, and not the controller or the CI runner."""
+    """Ask Linux to kill this worker when memory runs out, not the controller or the CI runner."""
     with contextlib.suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
 
 
 def kills_so_far() -> int:
-    """For want of memory, in the machine or in any container."""
+    """Count the processes that Linux has killed for want of memory, in any container."""
     with contextlib.suppress(OSError):
         if found := re.search(r"^oom_kill (\d+)", Path("/proc/vmstat").read_text(), re.MULTILINE):
             return int(found[1])
     return 0
 
 
-@functools.cache  # Which also keeps the handler alive.
-def explain_mlx_segfaults() -> object:
-    """MLX on the CPU counts an allocation that failed, and then writes to a null pointer.
-
-    So at the fault it claims more memory than the process has mapped. A handler of the `signal`
-    module would never run, since the fault does not return to Python.
-    """
-    install = ctypes.CDLL(None).signal
-    install.argtypes, install.restype = [ctypes.c_int, ctypes.c_void_p], ctypes.c_void_p
-
-    def explain(number: int) -> None:
-        install(number, previous)
-        claimed = sys.modules["mlx.core"].get_active_memory()
-        pages = int(Path("/proc/self/statm").read_text().split()[0])
-        if claimed > pages * os.sysconf("SC_PAGE_SIZE"):
-            os.write(2, f"\n{LAST_WORDS} {claimed / 2**30:,.1f} GiB\n".encode())
-        signal.raise_signal(number)
-
-    handler = ctypes.CFUNCTYPE(None, ctypes.c_int)(explain)
-    previous = install(signal.SIGSEGV, ctypes.cast(handler, ctypes.c_void_p))
-    return handler
+def out_of_memory_line(output: str) -> str | None:
+    """Return the line in which a crashed worker said that it could not allocate, if it did."""
+    starts = tuple(words for one in ARRAY_FRAMEWORKS for words in one.last_words)
+    return next((line for line in output.split("\n") if line.startswith(starts)), None)

@@ -13,6 +13,7 @@ from pathlib import Path
 from types import FunctionType, MethodType, ModuleType
 from typing import Any, BinaryIO
 
+from ci_bench.worker.frameworks.registry import framework_of_array
 from ci_bench.worker.arrays import PIECE, ArrayReader, count_non_finite, reader_of
 from ci_bench.worker.protocol import Message
 
@@ -136,12 +137,8 @@ def _named_children(value: Any) -> Iterable[tuple[str, Any, bool]]:
     if isinstance(value, Mapping):
         keys = (key for key in value if _is_exact(key))
         return ((f"[{_key_text(key)}]", value[key], False) for key in keys)
-    torch = sys.modules.get("torch")
-    if torch and isinstance(value, torch.Tensor) and value.is_nested:
-        return ((f"[{n}]", one, False) for n, one in enumerate(value.unbind()))
-    if torch and isinstance(value, torch.Tensor) and value.is_sparse:
-        entries = value.coalesce()
-        return (".indices", entries.indices(), True), (".values", entries.values(), True)
+    if (framework := framework_of_array(value)) and (parts := framework.parts(value)) is not None:
+        return parts
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(value, pandas.DataFrame):
         return ((f"[{_key_text(name)}]", column, False) for name, column in value.items())

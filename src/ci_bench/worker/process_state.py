@@ -1,41 +1,69 @@
-"""What a benchmark can change for the whole process."""
+"""What holds for a whole worker process: its environment, its global settings, its fork safety."""
 
 import os
-import sys
+from pathlib import Path
 
-# Read once, when the framework loads or first meets its device.
-_FRAMEWORK_VARIABLES = (
-    *("OMP_", "GOMP_", "MKL_", "OPENBLAS_", "KMP_AFFINITY", "KMP_BLOCKTIME", "ATEN_", "ONEDNN_"),
-    *("DNNL_", "CUDA_", "CUBLAS", "NVIDIA_", "PYTORCH_", "TORCH", "MLX_"),
+from ci_bench.worker.backends import DEVICE_KINDS
+from ci_bench.worker.frameworks.registry import ARRAY_FRAMEWORKS, loaded_frameworks
+
+_READ_ONCE = (
+    *(prefix for kind in DEVICE_KINDS for prefix in kind.variable_prefixes),
+    *(prefix for framework in ARRAY_FRAMEWORKS for prefix in framework.variable_prefixes),
 )
 
 
+def worker_variables() -> dict[str, str]:
+    """Return the environment variables that devices and frameworks need in every worker."""
+    variables: dict[str, str] = {}
+    for kind in DEVICE_KINDS:
+        variables |= kind.worker_variables()
+    for framework in ARRAY_FRAMEWORKS:
+        variables |= framework.worker_variables
+    return variables
+
+
+def cache_variables(compile_cache: Path, extensions: Path | None) -> dict[str, str]:
+    """Return the environment variables that keep one side's compiled code in its own folders.
+
+    Without a folder for `extensions`, they are built where the user's own runs build them.
+    """
+    variables: dict[str, str] = {}
+    for framework in ARRAY_FRAMEWORKS:
+        variables |= framework.cache_variables(compile_cache, extensions)
+    return variables
+
+
+def only_device(device_id: int) -> dict[str, str]:
+    """Return the environment variables that show code which chooses its own device one GPU."""
+    variables: dict[str, str] = {}
+    for kind in DEVICE_KINDS:
+        variables |= kind.only_device(device_id)
+    return variables
+
+
+def can_fork() -> bool:
+    """Tell whether a fork of this process could still use every device."""
+    return all(framework.can_fork() for framework in loaded_frameworks())
+
+
+def framework_settings() -> dict[str, object] | None:
+    """Return the global settings of the loaded frameworks, or None if they have none."""
+    settings = {framework.name: framework.settings() for framework in loaded_frameworks()}
+    return {name: values for name, values in settings.items() if values is not None} or None
+
+
 class Snapshot:
+    """The state before some code runs, to tell afterwards whether it would affect other code."""
+
     def __init__(self) -> None:
-        self._variables, self._settings = _framework_variables(), framework_settings()
+        self._variables, self._settings = _variables_read_once(), framework_settings()
 
     def changes(self) -> dict[str, bool]:
         return {
-            "sets_variables": _framework_variables() != self._variables,
+            "sets_variables": _variables_read_once() != self._variables,
             "sets_settings": bool(self._settings) and framework_settings() != self._settings,
         }
 
 
-def _framework_variables() -> dict[str, str]:
-    return {
-        name: value for name, value in os.environ.items() if name.startswith(_FRAMEWORK_VARIABLES)
-    }
-
-
-def framework_settings() -> object:
-    """What one file or case could set that would change the others."""
-    torch = sys.modules.get("torch")
-    return torch and (
-        *(torch.get_num_threads(), torch.is_grad_enabled(), torch.get_default_dtype()),
-        *(torch.are_deterministic_algorithms_enabled(), torch.backends.cudnn.benchmark),
-        torch.get_default_device(),
-        *(
-            getattr(library, "fp32_precision", None)
-            for library in (torch.backends.cuda.matmul, torch.backends.cudnn, torch.backends.mkldnn)
-        ),
-    )
+def _variables_read_once() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name.startswith(_READ_ONCE)}

@@ -16,6 +16,7 @@ from time import perf_counter
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
+from ci_bench.worker.frameworks.registry import VOCABULARY
 from ci_bench.worker.frameworks.recorder import COMPILING
 from ci_bench.worker.imports import source_within
 
@@ -32,7 +33,6 @@ class Sample(NamedTuple):
     stack: Stack
 
 
-_COMPILER = ("torch._dynamo.convert_frame", "torch._inductor.compile_fx")
 _DEEPEST = 12
 
 
@@ -69,7 +69,7 @@ class Frames:
         return called
 
     def is_compiler(self, frame: FrameType) -> bool:
-        return frame.f_globals.get("__name__") in _COMPILER
+        return frame.f_globals.get("__name__") in VOCABULARY.compiler_modules
 
     def _file_of(self, path: str) -> str | None:
         relative = source_within(path, self._root) if path.startswith("/") else None

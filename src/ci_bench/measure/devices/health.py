@@ -80,6 +80,14 @@ def nvidia_watches(identities: Iterable[str]) -> Iterator[list["NvidiaWatch"]]:
         yield watches
 
 
+def device_facts() -> dict[str, str]:
+    """Return what `doctor` shows about how GPUs are found and watched on this machine."""
+    facts = {"NVML": describe_nvml()} if platform.system() == "Linux" else {}
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        facts["CUDA_VISIBLE_DEVICES"] = visible or "(empty)"
+    return facts
+
+
 def describe_nvml() -> str:
     try:
         with _started_nvml():

@@ -17,13 +17,13 @@ from pathlib import Path
 
 from amount import AMOUNT
 from ci_bench import benchmark
-from ci_bench.worker.frameworks.known_work import known_work
+from ci_bench.worker.frameworks.registry import FRAMEWORKS
 
 
 def declare(framework):
     @benchmark(framework=framework, name=framework, params={{"doubled": [False, True]}})
     def work(device, doubled):
-        return known_work(framework, device, AMOUNT if doubled else 1, Path({sizes}))
+        return FRAMEWORKS[framework].known_work(device, AMOUNT if doubled else 1, Path({sizes}))
 
 
 for framework in {frameworks}:

@@ -1,4 +1,4 @@
-"""The part of a fingerprint that every backend shares."""
+"""The CPU, and the description of the machine that every backend shares."""
 
 import os
 import platform
@@ -6,6 +6,24 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+
+
+from ci_bench.worker.devices.device import CPU, Device
+
+
+class Cpu(Device):
+    variable_prefixes = (
+        *("OMP_", "GOMP_", "KMP_AFFINITY", "KMP_BLOCKTIME"),
+        *("MKL_", "OPENBLAS_", "ONEDNN_", "DNNL_"),
+    )
+
+    @classmethod
+    def worker_variables(cls) -> dict[str, str]:
+        # Spinning threads of the idle worker would slow the timed one.
+        return {"OMP_WAIT_POLICY": os.environ.get("OMP_WAIT_POLICY", "passive")}
+
+    def identity(self) -> str:
+        return CPU
 
 
 def machine_fingerprint() -> dict[str, str]:
@@ -24,7 +42,7 @@ def machine_fingerprint() -> dict[str, str]:
 
 
 def is_on_battery() -> bool:
-    """Of a Mac."""
+    """Tell whether this Mac runs on its battery."""
     return "'Battery Power'" in command_output("pmset", "-g", "ps")
 
 
@@ -42,7 +60,7 @@ def _cpu_name() -> str:
 
 
 def command_output(*command: str) -> str:
-    """Empty where the command is missing or fails."""
+    """Return what a command prints, or nothing if it is missing or fails."""
     try:
         done = subprocess.run(command, capture_output=True, timeout=30, check=True)
     except (OSError, subprocess.SubprocessError):

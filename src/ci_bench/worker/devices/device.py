@@ -1,65 +1,106 @@
-"""What the timer needs of a device."""
+"""What the harness needs of a device.
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+Each kind of device has a subclass in this folder, which imports no framework's library. Its class
+attributes and class methods are for the controller. A framework reaches the device through a
+further subclass, such as `TorchCuda`, which adds that framework's calls.
+"""
+
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
-from ci_bench.api import Call
-from ci_bench.worker.devices.memory import MemoryGauge
-from ci_bench.worker.frameworks.recorder import Recorder
+from ci_bench.worker.devices.memory import MemoryGauge, best_host_gauge
+
+CPU, METAL = "cpu", "metal"
+"""Identities. That of an NVIDIA GPU is its UUID as NVML writes it, which starts with `GPU-`."""
+
+
+def describe_identity(identity: str) -> str:
+    return {CPU: "the CPU", METAL: "the GPU"}.get(identity, identity)
+
+
+def unavailable(reason: str, remedy: str) -> RuntimeError:
+    """Return the error for a backend that cannot work here, with what `doctor` should advise."""
+    error = RuntimeError(reason)  # Not a subclass, since reports show the type's name.
+    vars(error)["ci_bench_remedy"] = remedy
+    return error
+
+
+def known_remedy(error: BaseException) -> str | None:
+    """Return the remedy of an error that `unavailable` made."""
+    return vars(error).get("ci_bench_remedy")
 
 
 @dataclass(frozen=True)
 class DeviceMemory:
-    """In bytes."""
+    """A device's memory, in bytes."""
 
     peak: int = 0
     free: int | None = None
-    """None where the device draws on the machine's own memory."""
+    """It is None where the device draws on the machine's own memory."""
 
 
-class Backend(Protocol):
-    device: Any
-    """What a benchmark receives."""
-    notes: list[str]
-    """What the report should say of the choice of device."""
+class Device:
+    """An opened device. The defaults suit one that has done its work when a call returns."""
 
-    def probe(self, compiled: bool) -> None:
-        """Run a real op and read its result. Raises where the device does not work."""
+    is_numbered = False
+    """Whether a device id chooses among several, and one past the last is refused."""
+    variable_prefixes: tuple[str, ...] = ()
+    """The environment variables that are read once, when a process first meets the device."""
+    remedies: Mapping[str, str] = {}
+    """What `doctor` advises, by a pattern in the error of a driver or a framework."""
 
-    def fingerprint(self) -> dict[str, str]:
-        """What changes the numbers, besides the machine itself."""
+    @classmethod
+    def worker_variables(cls) -> dict[str, str]:
+        """Return the environment variables that every worker starts with."""
+        return {}
+
+    @classmethod
+    def only_device(cls, device_id: int) -> dict[str, str]:
+        """Return the environment variables that hide every other device of this kind."""
+        return {}
+
+    @classmethod
+    def remedy_on(cls, system: str) -> str | None:
+        """Return advice if that operating system cannot have such a device."""
+        return None
+
+    def __init__(self, device_id: int) -> None:
+        self.handle: Any = None
+        """The framework's object for the device, which a benchmark receives."""
+        self.notes: list[str] = []
+        """What the report should say about the choice of device."""
 
     def identity(self) -> str:
-        """The physical device, by a name that is the same for every process and framework."""
+        """Name the physical device, alike for every process and framework. Locks go by it."""
+        raise NotImplementedError
 
-    def case_scope(self) -> AbstractContextManager[None]:
-        """Seeds on entry. On exit, undoes what the case set and frees the device's caches."""
+    def fingerprint(self) -> dict[str, str]:
+        """Return what changes the numbers, besides the machine and the framework."""
+        return {}
 
-    def seed(self, seed: int) -> None: ...
+    def select(self) -> None:
+        """Make this the current device before a case, in case an earlier one chose another."""
 
-    def synchronise(self) -> None: ...
+    def seed(self, seed: int) -> None:
+        """Seed the device's own generator."""
 
-    def evaluate(self, *values: Any) -> None:
-        """Compute whatever is lazy in `values`."""
+    def synchronise(self) -> None:
+        """Wait for all the work that was sent to the device. This runs inside the clock."""
 
-    @property
-    def is_lazy(self) -> bool:
-        """Whether every result needs `evaluate`."""
-
-    def compile(self, call: Call, eager_result: Any) -> Callable[[], Any]: ...
-
-    def memory(self) -> DeviceMemory: ...
+    def memory(self) -> DeviceMemory:
+        return DeviceMemory()
 
     def memory_gauge(self) -> MemoryGauge:
-        """The device's counter, else the best there is."""
+        """Return the device's own counter, or else the best gauge that the host has."""
+        return best_host_gauge()
 
-    def recorder(self) -> Recorder: ...
+    def release_memory(self) -> None:
+        """Empty the allocator's cache after a case, and reset its peak."""
+
+    def explain_crashes(self) -> None:
+        """Make the process say so if it crashes for want of memory. Only workers call this."""
 
 
-SEED = 0
-CALL_SEED = 1
-"""Not that of the set-up, or noise that a call draws would repeat its inputs."""
-CPU, METAL = "cpu", "metal"
-"""Identities. That of an NVIDIA GPU is its UUID as NVML writes it, which starts with `GPU-`."""
+class Gpu(Device):
+    """Any GPU. A backend names this kind where only opening it tells which GPU it gets."""

@@ -1,61 +1,205 @@
-"""Benchmarks that use no framework, and the defaults that the other backends start from."""
+"""What the harness needs of a framework. The defaults are those of plain Python.
 
+A framework's module must not import its library: the controller reads the class attributes, and a
+worker must load only what its cases use. Methods reach the library through `self.library`.
+"""
+
+import contextlib
+import functools
+import importlib
 import random
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+from time import perf_counter
 from typing import Any
 
 from ci_bench.api import Call
-from ci_bench.worker.devices.device import CPU, SEED, DeviceMemory
-from ci_bench.worker.devices.memory import MemoryGauge, best_host_gauge
-from ci_bench.worker.frameworks.recorder import Recorder
+from ci_bench.worker.frameworks.recorder import Recorder, Vocabulary
+
+_PYTHON_STEPS = 100_000
+_MATRIX_SIZES = (64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096, 6144, 8192)
+_ENOUGH_SECONDS = 0.002
+"""A product that takes this long fills the device, and its launch is a small part of it."""
 
 
-class PlainPython:
+def seed_python(seed: int) -> None:
+    """Seed the generators that code of any framework may draw from."""
+    random.seed(seed)
+    if numpy := sys.modules.get("numpy"):
+        numpy.random.seed(seed)
+
+
+class Framework:
+    """Plain Python, and the base of every other framework."""
+
+    name = "python"
+    """As in `@benchmark(framework=...)`. For a library, it is also the package's name."""
+    title = "plain Python"
+    module = "builtins"
     is_lazy = False
+    """Whether every result needs `evaluate`."""
+    version_fields: tuple[str, ...] = ()
+    """The fields of a fingerprint that change when the framework is upgraded."""
+    vocabulary = Vocabulary()
 
-    def __init__(self, device_id: int) -> None:
-        self.device: Any = None
-        self.notes: list[str] = []
+    @property
+    def is_loaded(self) -> bool:
+        return sys.modules.get(self.module) is not None
 
-    def probe(self, compiled: bool) -> None:
-        """The interpreter that runs this is the whole device."""
+    @functools.cached_property
+    def library(self) -> Any:
+        return importlib.import_module(self.module)
+
+    # Running a case.
+
+    def probe(self, device: Any, compiled: bool) -> None:
+        """Run a real op and read its result. Raise if the device does not work."""
 
     def fingerprint(self) -> dict[str, str]:
         return {}
 
-    def identity(self) -> str:
-        return CPU
-
-    @contextmanager
-    def case_scope(self) -> Iterator[None]:
-        self.seed(SEED)
-        yield
-
     def seed(self, seed: int) -> None:
-        random.seed(seed)
-        if numpy := sys.modules.get("numpy"):
-            numpy.random.seed(seed)
+        """Seed the framework's generator, without touching any device."""
 
-    def synchronise(self) -> None:
-        """The work is done when the call returns."""
+    def restoring_settings(self) -> AbstractContextManager[None]:
+        """Return a context that undoes the global settings which a case commonly changes."""
+        return contextlib.nullcontext()
 
     def evaluate(self, *values: Any) -> None:
-        """Nothing is lazy."""
+        """Compute whatever is lazy in `values`. This runs inside the clock."""
 
     def compile(self, call: Call, eager_result: Any) -> Callable[[], Any]:
         raise NotImplementedError("this backend has no compiled mode")
 
-    def memory(self) -> DeviceMemory:
-        return DeviceMemory()
-
-    def memory_gauge(self) -> MemoryGauge:
-        return best_host_gauge()
-
-    def recorder(self) -> Recorder:
+    def recorder(self, device: Any) -> Recorder:
         return Recorder()
 
-    def _note_single_device(self, device_id: int) -> None:
-        if device_id:
-            self.notes.append(f"Metal has one device, so device id {device_id} was ignored.")
+    def known_work(self, device: Any, amount: int, folder: Path) -> Call:
+        """Return work whose time is proportional to `amount`, for `doctor` to test the timer."""
+        return Call(lambda: sum(range(amount * _PYTHON_STEPS)))
+
+
+class ArrayFramework(Framework):
+    """A framework with a library of arrays. Code may use it whichever backend is open."""
+
+    # Starting workers.
+
+    is_slow_to_import = False
+    """Whether it pays to import it once, and to fork the workers from that process."""
+    slow_cpu_modules: tuple[str, ...] = ()
+    """Further slow modules. Importing them may ask for a GPU, which no fork could then use."""
+    variable_prefixes: tuple[str, ...] = ()
+    """The environment variables that the library reads once, when it loads."""
+    worker_variables: Mapping[str, str] = {}
+    """The environment variables that every worker starts with."""
+
+    def cache_variables(self, compile_cache: Path, extensions: Path | None) -> dict[str, str]:
+        """Return the environment variables that keep one side's compiled code in these folders."""
+        return {}
+
+    def can_fork(self) -> bool:
+        return True
+
+    def settings(self) -> object:
+        """Return the global settings by which one file or case could change the others."""
+        return None
+
+    # The words of its failures, as regular expressions.
+
+    out_of_memory_patterns: tuple[str, ...] = ()
+    unsupported_patterns: tuple[str, ...] = ()
+    last_words: tuple[str, ...] = ()
+    """How the line starts that `Device.explain_crashes` prints."""
+    remedies: Mapping[str, str] = {}
+    """What `doctor` advises, by a pattern in the error."""
+
+    # Arrays. These are asked only of a framework that is loaded.
+
+    dtype_class = ""
+    """The name, in `module`, of the class of dtypes."""
+
+    @property
+    def array_type(self) -> type:
+        raise NotImplementedError
+
+    def readable(self, array: Any, most_dense_elements: int) -> Any:
+        """Return the array in a form that can be sliced and read, or None if it has none."""
+        return array
+
+    def parts(self, array: Any) -> Iterable[tuple[str, Any, bool]] | None:
+        """Split an array that is not `readable`. Each part is (path, value, is optional)."""
+        return None
+
+    def to_bytes(self, array: Any, dtype: str) -> bytes:
+        """Return the elements in row-major order, converted to the dtype of that name."""
+        raise NotImplementedError
+
+    def place_of(self, device: Any) -> str | None:
+        """Name the memory that a device uses, or return None if it is another framework's.
+
+        The host's memory is `cpu`.
+        """
+        raise NotImplementedError
+
+    def buffer_of(self, array: Any) -> tuple[int, int, str] | None:
+        """Return the identity, size and place of its memory. Views share one where possible."""
+        raise NotImplementedError
+
+    def matrix_product(self, device: Any, rows: int, size: int) -> Call:
+        """Return a call that multiplies a matrix of so many rows by a square one of that size."""
+        raise NotImplementedError
+
+    def known_work(self, device: Any, amount: int, folder: Path) -> Call:
+        """Return one matrix product, whose rows are proportional to `amount`.
+
+        Two launches would take twice as long as one even if nothing waited for the device, so they
+        would prove nothing. The first worker keeps the size in `folder`, for all the others.
+        """
+        chosen = folder / f"size for {self.name} on {device}"
+        if not chosen.exists():
+            chosen.write_text(str(self._size_that_fills(device)))
+        size = int(chosen.read_text())
+        return self.matrix_product(device, amount * size, size)
+
+    def _size_that_fills(self, device: Any) -> int:
+        for size in _MATRIX_SIZES:
+            call = self.matrix_product(device, size, size)
+            if all(_seconds_until_read(call) > _ENOUGH_SECONDS for _ in range(10)):
+                break
+        return size
+
+    # Code that chooses its own devices. These are asked whether or not the framework is loaded.
+
+    has_gpu_contexts = False
+    """Whether such code can start GPUs one by one, each of which must then be waited for."""
+
+    def backend_of(self, array: Any) -> str:
+        """Name the eager backend that an array belongs to."""
+        raise NotImplementedError
+
+    def watching(self, backends: set[str]) -> AbstractContextManager[None]:
+        """Return a context that adds the backends which the code inside it uses."""
+        return contextlib.nullcontext()
+
+    def started_backend(self) -> str | None:
+        """Name the backend of which this process has a GPU context, if it has one."""
+        return None
+
+    def holds_gpu_memory(self) -> bool:
+        return False
+
+    def synchronise_others(self, device: Any) -> None:
+        """Wait for each GPU that has a context, except `device`. This runs inside the clock."""
+
+    def lazy_arrays_in(self, value: Any) -> list[Any]:
+        """Return the arrays within a value that `evaluate` would have to compute."""
+        return []
+
+
+def _seconds_until_read(call: Call) -> float:
+    """Time a call by reading its result, since the harness's way of waiting is under test."""
+    started = perf_counter()
+    call.function(*call.args)[0, 0].item()
+    return perf_counter() - started

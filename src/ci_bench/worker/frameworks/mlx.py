@@ -1,24 +1,158 @@
-"""MeasureVerdict MLX arrays where `mx.eval` would silently skip them."""
+"""MLX as a framework. The calls that drive one device are in `mlx_devices`."""
 
+import contextlib
+import importlib
+import io
+import sys
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from types import FunctionType, GeneratorType, ModuleType
-from typing import Any
+from typing import Any, cast
 
-import mlx.core as mx
+from ci_bench.api import Call
+from ci_bench.worker.devices.device import unavailable
+from ci_bench.worker.frameworks.framework import ArrayFramework
+from ci_bench.worker.frameworks.recorder import WAIT, Recorder, Vocabulary
 
+LAST_WORDS = "MLX could not allocate"
 _CONSTANTS = (int, float, str, type(None))
 _OPAQUE = (*_CONSTANTS, bytes, type, ModuleType, FunctionType)
 
 
-def arrays_in(value: Any) -> list[mx.array]:
-    """Through containers, generators and the attributes of any object."""
-    arrays: list[mx.array] = []
-    seen: dict[int, object] = {}  # Holds each object, so that its id is not used again.
+class Mlx(ArrayFramework):
+    name, title, module = "mlx", "MLX", "mlx.core"
+    is_lazy = True
+    version_fields = ("mlx",)
+    dtype_class = "Dtype"
+    variable_prefixes = ("MLX_",)
+
+    out_of_memory_patterns = (
+        r"Attempting to allocate \d+ bytes",
+        r"Resource limit \(\d+\) exceeded",
+    )
+    unsupported_patterns = (r"^\[[\w:]+\] .*(not (yet )?support|not yet implemented)",)
+    last_words = (LAST_WORDS,)
+    remedies = {
+        r"No module named 'mlx|libmlx": (
+            "install mlx (on Linux, mlx[cpu] or mlx[cuda]), "
+            "or name an interpreter that has it with --python"
+        ),
+    }
+
+    vocabulary = Vocabulary(
+        fused=(r"mx\.fast\.\w+", "ScaledDotProductAttention|RMSNorm|LayerNorm|RoPE|Compiled"),
+        copies=("Contiguous", "Copy", "Concatenate", "AsType"),
+        casts=("AsType",),
+        waits=(WAIT,),
+    )
+
+    def probe(self, device: Any, compiled: bool) -> None:
+        mx = self.library
+
+        def square_and_add(x: Any) -> Any:
+            return x * x + 1
+
+        result = (mx.compile(square_and_add) if compiled else square_and_add)(mx.full((8,), 2.0))
+        graph = io.StringIO()
+        mx.export_to_dot(graph, result)
+        if compiled and "Compiled" not in graph.getvalue():
+            raise unavailable(
+                "mx.compile does nothing here: on the CPU it needs g++, "
+                "and MLX_DISABLE_COMPILE must not be set",
+                "install g++, and unset MLX_DISABLE_COMPILE",
+            )
+        if (answer := result.sum().item()) != 40:
+            raise RuntimeError(f"a test op on {device} gave {answer} instead of 40")
+
+    def fingerprint(self) -> dict[str, str]:
+        return {"mlx": self.library.__version__}
+
+    def seed(self, seed: int) -> None:
+        self.library.random.seed(seed)
+
+    def evaluate(self, *values: Any) -> None:
+        mx = self.library
+        # A lone array is the usual result, and the search would add 2 µs to each call.
+        lone = len(values) == 2 and type(values[0]) is mx.array and values[1] is None
+        mx.eval(values[0] if lone else arrays_in(values))
+
+    def compile(self, call: Call, eager_result: Any) -> Callable[[], Any]:
+        mx = self.library
+        # mx.compile takes and returns only trees of arrays, and would turn a module into a dict.
+        given: dict[Any, Any] = {**dict(enumerate(call.args)), **call.kwargs}
+        inputs = {key: value for key, value in given.items() if self._is_plain_tree(value)}
+        plain_result = self._is_plain_tree(eager_result)
+
+        def traced(*values: Any) -> Any:
+            arguments = given | dict(zip(inputs, values, strict=True))
+            positional = [arguments.pop(index) for index in range(len(call.args))]
+            result = call.function(*positional, **arguments)
+            return result if plain_result else arrays_in(result)
+
+        state = [mx.random.state, _containers(call.state)]
+        compiled = mx.compile(traced, inputs=state, outputs=state)
+        return lambda: compiled(*inputs.values())
+
+    def recorder(self, device: Any) -> Recorder:
+        # That module imports MLX, and few workers need it.
+        return cast(Recorder, importlib.import_module(f"{__package__}.mlx_recorder").MlxRecorder())
+
+    @property
+    def array_type(self) -> type:
+        return cast(type, self.library.array)
+
+    def to_bytes(self, array: Any, dtype: str) -> bytes:
+        mx = self.library
+        return memoryview(array.astype(getattr(mx, dtype), stream=mx.cpu)).tobytes()
+
+    def place_of(self, device: Any) -> str | None:
+        return self.name if isinstance(device, self.library.Device) else None
+
+    def buffer_of(self, array: Any) -> tuple[int, int, str] | None:
+        return id(array), array.nbytes, self.name
+
+    def matrix_product(self, device: Any, rows: int, size: int) -> Call:
+        mx = self.library
+        inputs = tuple(mx.random.uniform(shape=(count, size)) for count in (rows, size))
+        return Call(lambda a, b: mx.matmul(a, b), args=inputs)
+
+    def backend_of(self, array: Any) -> str:
+        return self._default_backend()  # An array does not tell where it was computed.
+
+    @contextlib.contextmanager
+    def watching(self, backends: set[str]) -> Iterator[None]:
+        # The peak shows even a call that evaluates its arrays and returns none.
+        if self.is_loaded:
+            self.library.reset_peak_memory()
+        yield
+        if self.is_loaded and self.library.get_peak_memory():
+            backends.add(self._default_backend())
+
+    def lazy_arrays_in(self, value: Any) -> list[Any]:
+        return arrays_in(value) if self.is_loaded else []
+
+    def _default_backend(self) -> str:
+        mx = self.library
+        return "mlx_gpu" if mx.default_device().type == mx.gpu else "mlx_cpu"
+
+    def _is_plain_tree(self, value: Any) -> bool:
+        """Tell whether `mx.compile` passes the value through unchanged."""
+        if type(value) in (list, tuple):
+            return all(map(self._is_plain_tree, value))
+        if type(value) is dict:
+            return all(map(self._is_plain_tree, value.values()))
+        return isinstance(value, (self.array_type, *_CONSTANTS))
+
+
+def arrays_in(value: Any) -> list[Any]:
+    """Find the arrays in containers, generators and attributes, most of which `mx.eval` skips."""
+    array_type = sys.modules["mlx.core"].array
+    arrays = []
+    seen: dict[int, object] = {}  # It holds each object, so that its id is not used again.
     waiting = [value]
     while waiting:
         item = waiting.pop()
-        if isinstance(item, mx.array):
+        if isinstance(item, array_type):
             arrays.append(item)
         elif not isinstance(item, _OPAQUE) and id(item) not in seen:
             seen[id(item)] = item
@@ -34,10 +168,8 @@ def arrays_in(value: Any) -> list[mx.array]:
     return arrays
 
 
-def is_plain_tree(value: Any) -> bool:
-    """Whether `mx.compile` passes it through unchanged."""
-    if type(value) in (list, tuple):
-        return all(map(is_plain_tree, value))
-    if type(value) is dict:
-        return all(map(is_plain_tree, value.values()))
-    return isinstance(value, (mx.array, *_CONSTANTS))
+def _containers(state: Any) -> Any:
+    """Return what `mx.compile` can update in place. For an optimizer, that is its `state`."""
+    if isinstance(state, list | tuple) and any(hasattr(part, "state") for part in state):
+        return [getattr(part, "state", part) for part in state]
+    return getattr(state, "state", state)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 Work = Callable[[], object]
 Span = tuple[float, float]
@@ -14,6 +14,23 @@ COMPILED_REGION = "compiled region"
 WAIT, WHOLE_GRAPH = "waiting for a result", "evaluating the graph"
 """Entries of a profile that are no one function. The last is what MLX built out of sight: a
 backward pass, or a compiled function."""
+
+
+class Vocabulary(NamedTuple):
+    """The names in a framework's profiles by which the usual causes of a slowdown are known."""
+
+    fused: tuple[str, ...] = ()
+    """Regular expressions for the operations that do the work of several in one kernel."""
+    copies: tuple[str, ...] = ()
+    casts: tuple[str, ...] = ()
+    waits: tuple[str, ...] = ()
+    """The operations that make the host wait for the device."""
+    copies_to_host: tuple[str, ...] = ()
+    """Parts of the names of the kernels that copy from the device to the host."""
+    branches: tuple[str, ...] = ()
+    """How the compiler's reason starts when a branch on an array's value breaks its graph."""
+    compiler_modules: tuple[str, ...] = ()
+    """Time below a frame of these modules is spent compiling."""
 
 
 @dataclass(slots=True)
