@@ -13,8 +13,7 @@ import pytest
 from ci_bench import __version__
 from ci_bench.model.comparison import MeasureVerdict
 from ci_bench.model.run import Case, Failure, Measurement, ProcessSamples
-from ci_bench.setup.doctor import examination
-from ci_bench.setup.doctor import experiment
+from ci_bench.setup.doctor import examination, experiment
 from ci_bench.setup.doctor.diagnosis import (
     BackendDiagnosis,
     Diagnosis,

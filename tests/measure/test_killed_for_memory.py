@@ -23,6 +23,6 @@ def test_the_kernel_takes_the_worker_first_and_that_is_oom(project, monkeypatch)
     )
     monkeypatch.chdir(project.root)
     monkeypatch.setenv("CI_BENCH_LOCK_DIR", project.env["CI_BENCH_LOCK_DIR"])
-    monkeypatch.setattr("ci_bench.worker.failures.kills_so_far", itertools.count().__next__)
+    monkeypatch.setattr("ci_bench.measure.worker.kills_so_far", itertools.count().__next__)
     [greedy] = run(make_request([], [], None, {})).measurements
     assert greedy.error.kind == "oom"

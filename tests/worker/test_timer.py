@@ -5,23 +5,29 @@ import weakref
 import pytest
 
 from ci_bench import Call, Metric
-from ci_bench.worker.frameworks.framework import PlainPython
+from ci_bench.worker.backends import Backend
+from ci_bench.worker.devices.cpu import Cpu
+from ci_bench.worker.frameworks.registry import PYTHON
 from ci_bench.worker.timer import Timer
 
 
-class AsynchronousDevice(PlainPython):
+class AsynchronousDevice(Backend):
     now = queued = 0.0
+
+    def __init__(self):
+        super().__init__(PYTHON, Cpu(0))
+        self.synchronise = self.wait
 
     def launch(self, seconds):
         self.queued += seconds
 
-    def synchronise(self):
+    def wait(self):
         self.now, self.queued = self.now + self.queued, 0.0
 
 
 @pytest.fixture
 def device(monkeypatch):
-    device = AsynchronousDevice(0)
+    device = AsynchronousDevice()
     monkeypatch.setattr("ci_bench.worker.timer.perf_counter", lambda: device.now)
     return device
 

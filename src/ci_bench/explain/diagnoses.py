@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ci_bench.worker.frameworks.registry import VOCABULARY
 from ci_bench.explain.profile import Difference, Profile, net_gain, typical
 from ci_bench.model.comparison import Location
 from ci_bench.worker.frameworks.recorder import (
@@ -14,6 +13,7 @@ from ci_bench.worker.frameworks.recorder import (
     WAIT,
     WHOLE_GRAPH,
 )
+from ci_bench.worker.frameworks.registry import VOCABULARY
 
 _DESCRIPTIONS = {COLLECTING, COMPILED_REGION, WAIT, WHOLE_GRAPH}
 _LONGEST_NAME = 80

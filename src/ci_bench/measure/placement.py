@@ -21,7 +21,7 @@ def guess(named: Sequence[str]) -> Placement:
     eager = [name for name in named if not BACKENDS[name].compiled]
     if not eager or "cpu" in eager:
         return Placement()
-    return Placement(eager[0], next(iter(BACKENDS[eager[0]].classes)))
+    return Placement(eager[0], next(iter(BACKENDS[eager[0]].frameworks)))
 
 
 def with_placements(inventory: Inventory, placements: dict[str, Placement]) -> Inventory:

@@ -57,7 +57,7 @@ class Devices:
 def candidates(named: Sequence[str], framework: str) -> list[str]:
     """The backends to try for a framework: those named, or else the uncompiled ones."""
     names = named or [name for name, spec in BACKENDS.items() if not spec.compiled]
-    return [name for name in names if framework in BACKENDS[name].classes]
+    return [name for name in names if framework in BACKENDS[name].frameworks]
 
 
 def probe(side: Side, targets: Iterable[str], devices: Devices | None = None) -> Devices:

@@ -95,7 +95,7 @@ def survey(
         f"{backend}/{framework}"
         for framework in (*FRAMEWORKS, "python")
         for backend in candidates(named, framework)
-        if framework in used or (named and len(BACKENDS[backend].classes) == 1)
+        if framework in used or (named and len(BACKENDS[backend].frameworks) == 1)
     ]
     devices = probe(side, targets)
     backends: dict[str, Sequence[str]] = {

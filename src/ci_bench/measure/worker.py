@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import signal
 import socket
 import tempfile
@@ -15,8 +14,7 @@ from typing import Any
 from ci_bench.errors import UsageError
 from ci_bench.measure.interpreter import Interpreter
 from ci_bench.model.run import Failure
-from ci_bench.worker import failures as out_of_memory
-from ci_bench.worker.failures import PYTEST_FOLDERS, shorten
+from ci_bench.worker.failures import PYTEST_FOLDERS, kills_so_far, out_of_memory_line, shorten
 from ci_bench.worker.protocol import Channel, Message
 
 _POLL_SECONDS = 0.5
@@ -49,7 +47,7 @@ class Worker:
         self._interpreter = interpreter
         self._root = root
         self._on_wait = on_wait
-        self._earlier_kills = out_of_memory.kills_so_far()
+        self._earlier_kills = kills_so_far()
         self._log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
         ours, theirs = socket.socketpair()
         with theirs:
@@ -122,12 +120,12 @@ class Worker:
             self._on_wait()
 
     def _cause_of(self, ending: int) -> Failure:
-        if ending == -signal.SIGKILL and out_of_memory.kills_so_far() > self._earlier_kills:
+        if ending == -signal.SIGKILL and kills_so_far() > self._earlier_kills:
             return Failure(kind="oom", message="memory ran out, and the kernel killed the worker")
         output = self._last_output().decode(errors="replace")
-        last_words = re.search(rf"^{out_of_memory.LAST_WORDS}.*", output, re.MULTILINE)
+        last_words = out_of_memory_line(output)
         if ending == -signal.SIGSEGV and last_words:
-            return Failure(kind="oom", message=last_words[0])
+            return Failure(kind="oom", message=last_words)
         return Failure(kind="crash", message=_describe_ending(ending))
 
     def _death(self, failure: Failure) -> Stopped:

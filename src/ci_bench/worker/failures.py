@@ -1,12 +1,7 @@
 """Describing how a case failed: what it raised, or why its worker died."""
 
 import contextlib
-import ctypes
-import functools
-import os
 import re
-import signal
-import sys
 import traceback
 from pathlib import Path
 
@@ -86,8 +81,6 @@ def _kind(error: BaseException, text: str) -> str:
         if isinstance(error, NotImplementedError) or re.search(_UNSUPPORTED, text, re.IGNORECASE):
             return "unsupported"
     return "exception"
-
-
 
 
 def volunteer_to_be_killed() -> None:

@@ -13,8 +13,8 @@ from pathlib import Path
 from types import FunctionType, MethodType, ModuleType
 from typing import Any, BinaryIO
 
-from ci_bench.worker.frameworks.registry import framework_of_array
 from ci_bench.worker.arrays import PIECE, ArrayReader, count_non_finite, reader_of
+from ci_bench.worker.frameworks.registry import framework_of_array
 from ci_bench.worker.protocol import Message
 
 MOST_BYTES = 512 * 2**20

@@ -6,7 +6,7 @@ from time import perf_counter
 
 from ci_bench import api
 from ci_bench.worker.arrays import held_bytes
-from ci_bench.worker.devices.device import Backend
+from ci_bench.worker.backends import Backend
 from ci_bench.worker.failures import as_wrong_result, describe_failure
 from ci_bench.worker.outputs import describe_output
 from ci_bench.worker.placement import move_to

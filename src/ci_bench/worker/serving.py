@@ -13,12 +13,15 @@ from typing import NoReturn, cast
 
 from ci_bench import api
 from ci_bench.errors import UsageError
-from ci_bench.worker import failures as out_of_memory
 from ci_bench.worker import process_state
-from ci_bench.worker.backends import BACKENDS, open_backend
+from ci_bench.worker.backends import BACKENDS, Backend, open_backend
 from ci_bench.worker.devices.cpu import machine_fingerprint
-from ci_bench.worker.devices.device import Backend
-from ci_bench.worker.failures import PytestRefusal, describe_failure, missing_module
+from ci_bench.worker.failures import (
+    PytestRefusal,
+    describe_failure,
+    missing_module,
+    volunteer_to_be_killed,
+)
 from ci_bench.worker.imports import enter_checkout, local_installs, module_files, native_libraries
 from ci_bench.worker.kinds import native as discovery
 from ci_bench.worker.own_devices import OwnDevices
@@ -71,8 +74,7 @@ class Requests:
         if self._runs_tests:
             self.backend = cast(Backend, OwnDevices(self.backend))
         self._compiled = BACKENDS[backend].compiled
-        if backend.startswith("mlx_cpu") and sys.platform == "linux":
-            out_of_memory.explain_mlx_segfaults()
+        self.backend.explain_crashes()
         return {}
 
     def probe(self) -> Message:
@@ -190,7 +192,7 @@ class Requests:
 
 
 def serve(descriptor: int) -> NoReturn:
-    out_of_memory.volunteer_to_be_killed()
+    volunteer_to_be_killed()
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR1)  # The controller asks where a hung case is.
     Requests(Conversation(descriptor)).serve()

@@ -16,8 +16,8 @@ from time import perf_counter
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
-from ci_bench.worker.frameworks.registry import VOCABULARY
 from ci_bench.worker.frameworks.recorder import COMPILING
+from ci_bench.worker.frameworks.registry import VOCABULARY
 from ci_bench.worker.imports import source_within
 
 Stack = tuple[tuple[str, int], ...]

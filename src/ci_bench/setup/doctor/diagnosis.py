@@ -1,4 +1,4 @@
-"""What `doctor` found and what to do about it, as plain text that can be pasted into a bug report."""
+"""What `doctor` found and what to do about it, as plain text for pasting into a bug report."""
 
 import contextlib
 import getpass
@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ci_bench.worker.frameworks.registry import ARRAY_FRAMEWORKS
-from ci_bench.worker.backends import BACKENDS, DEVICE_KINDS
 from ci_bench.errors import ExitStatus
 from ci_bench.git.command import without_credentials
 from ci_bench.model.comparison import MeasureVerdict
 from ci_bench.model.run import Failure
 from ci_bench.report.wording import change, change_range, duration, one_line
+from ci_bench.worker.backends import BACKENDS, DEVICE_KINDS
+from ci_bench.worker.frameworks.registry import ARRAY_FRAMEWORKS
 
 State = Literal["works", "does not work", "unsound", "too noisy"]
 

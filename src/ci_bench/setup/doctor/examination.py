@@ -52,7 +52,7 @@ def examine(project: Project) -> Diagnosis:
     """With the settings of `project`, and none of its code."""
     settings = project.settings
     backends = settings.backend or list(BACKENDS)
-    frameworks = sorted({one for name in backends for one in BACKENDS[name].classes})
+    frameworks = sorted({one for name in backends for one in BACKENDS[name].frameworks})
     kept = {name: getattr(settings, name) for name in ("device_id", "fork_server")}
     python = str(locate_python(settings.python, project.home))
     own_settings = Settings().with_flags(kept | {"backend": backends, "python": python})
@@ -109,7 +109,7 @@ class _Plan:
 
 def _targets(backends: Sequence[str], devices: Devices) -> list[str]:
     """Plain Python is left out where torch shows how the CPU fares."""
-    every = [f"{name}/{framework}" for name in backends for framework in BACKENDS[name].classes]
+    every = [f"{name}/{framework}" for name in backends for framework in BACKENDS[name].frameworks]
     return [one for one in every if one != _PLAIN_PYTHON or "cpu/torch" in devices.failures]
 
 
@@ -138,7 +138,7 @@ def _fault(backend: str, framework: str, failure: Failure) -> Fault:
     return Fault(
         reason=without_private_details(failure.message),
         remedy=remedy(backend, failure),
-        harmless=not_installed and "python" in BACKENDS[backend].classes,
+        harmless=not_installed and "python" in BACKENDS[backend].frameworks,
     )
 
 

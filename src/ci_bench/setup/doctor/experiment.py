@@ -1,4 +1,4 @@
-"""The throwaway project that `doctor` times, and the smallest slowdown that its noise lets through."""
+"""The throwaway project that `doctor` times, and the smallest slowdown that would be caught."""
 
 import bisect
 import math
@@ -6,8 +6,8 @@ import random
 from collections.abc import Sequence
 from pathlib import Path
 
-from ci_bench.judge.rule import FALSE_ALARM_RATE, typical_log_ratio, usable_rounds
 from ci_bench.git.command import git
+from ci_bench.judge.rule import FALSE_ALARM_RATE, typical_log_ratio, usable_rounds
 from ci_bench.judge.sequential import SequentialTest
 from ci_bench.model.run import Measurement, ProcessSamples
 

@@ -7,7 +7,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-
 from ci_bench.worker.devices.device import CPU, Device
 
 

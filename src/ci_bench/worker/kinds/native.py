@@ -45,7 +45,7 @@ def load_file(root: Path, file: str, sweep: Sweep) -> dict[tuple[str, str], Load
         if benchmark.module != name:
             continue
         for backend in benchmark.backends or ():
-            if benchmark.framework not in BACKENDS[require_known(backend)].classes:
+            if benchmark.framework not in BACKENDS[require_known(backend)].frameworks:
                 raise ValueError(f"{benchmark.name}: {backend} does not run {benchmark.framework}")
         for case in _cases_of(benchmark, root, file, sweep):
             twin = cases.get((case.id, benchmark.framework))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import pytest
 
 from ci_bench.worker import process_state
-from ci_bench.worker.devices.device import SEED
+from ci_bench.worker.backends import SEED
 from ci_bench.worker.failures import as_wrong_result, describe_failure, missing_module
 from ci_bench.worker.kinds.pytest import cases
 from ci_bench.worker.kinds.pytest.cases import likeness
