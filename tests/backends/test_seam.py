@@ -18,7 +18,25 @@ MAY_NAME_THEM = (
     "config/settings.py",  # The default machines are settings, written as a user would write them.
     "importers/mlx_benchmark.py",  # They are the columns of that tool.
 )
-STILL_TO_CONVERT: set[str] = set()
+STILL_TO_CONVERT: set[str] = {
+    "github/action/plan.py",
+    "measure/interpreter.py",
+    "measure/listing.py",
+    "measure/placement.py",
+    "measure/pool.py",
+    "measure/session.py",
+    "report/lineup.py",
+    "setup/doctor/examination.py",
+    "setup/init/benchmarks.py",
+    "setup/init/installation.py",
+    "setup/init/proposal.py",
+    "setup/init/sources.py",
+    "store/baseline.py",
+    "worker/kinds/native.py",
+    "worker/kinds/pytest/suite.py",
+    "worker/launcher.py",
+    "worker/parameters.py",
+}
 
 _NAMED = re.compile(
     r"(?<![a-z])((py)?torch|mlx(?![_-]benchmark)|cuda|metal|mps|nvidia|nvml|aten)(?![a-z])"

@@ -8,7 +8,7 @@ import functools
 from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
-from ci_bench.worker.devices.memory_gauge import PROCESS_SOURCES
+from ci_bench.worker.devices.memory import PROCESS_SOURCES
 from ci_bench.worker.measures import PROBES
 from ci_bench.worker.measures.probe import FootprintProbe
 

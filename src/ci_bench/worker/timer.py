@@ -9,10 +9,10 @@ from types import GeneratorType
 from typing import Any
 
 from ci_bench.api import Call, Metric
-from ci_bench.worker.devices.protocol import CALL_SEED, Backend
+from ci_bench.worker.backends import CALL_SEED, Backend
+from ci_bench.worker.frameworks.recorder import Span
 from ci_bench.worker.measures import PROBES
 from ci_bench.worker.measures.probe import FootprintProbe, Probe, SampleProbe
-from ci_bench.worker.profiling.recorder import Span
 
 _LAZY_SEQUENCES = (GeneratorType, map, filter, zip)
 _BatchTimer = Callable[[Callable[[], Any], int], tuple[float, Any]]
