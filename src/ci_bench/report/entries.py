@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from urllib.parse import quote, urlencode
 
-from ci_bench.explain.phrases import call_counts, place_phrase, title
+from ci_bench.explain.diagnoses import call_counts, place_phrase, title
 from ci_bench.model.comparison import (
     Cause,
     Explanation,
