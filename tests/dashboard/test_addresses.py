@@ -5,6 +5,7 @@ from urllib.parse import parse_qs
 
 import pytest
 
+from ci_bench.github.job import Job
 from ci_bench.errors import UsageError
 from ci_bench.git.command import web_address
 from ci_bench.history.dashboard.site import repository_url
@@ -54,16 +55,20 @@ def test_a_remote_becomes_a_web_address_without_credentials(remote, expected):
 def test_the_flag_beats_the_workflow_which_beats_the_remote(project, monkeypatch):
     for name in ("GITHUB_REPOSITORY", "GITHUB_EVENT_PATH"):
         monkeypatch.delenv(name, raising=False)
-    assert repository_url(project.root, None) is None
+
+    def chosen(flag=None):
+        return repository_url(project.root, flag, Job.from_environment().repository_url)
+
+    assert chosen() is None
     project.git("remote", "add", "origin", "https://user:secret@git.example/a/remote.git")
-    assert repository_url(project.root, None) == "https://git.example/a/remote"
+    assert chosen() == "https://git.example/a/remote"
     monkeypatch.setenv("GITHUB_SERVER_URL", "https://hub.example/")
     monkeypatch.setenv("GITHUB_REPOSITORY", "a/workflow")
-    assert repository_url(project.root, None) == "https://hub.example/a/workflow"
+    assert chosen() == "https://hub.example/a/workflow"
     flag = "https://git.example/a/flag"
-    assert repository_url(project.root, flag) == flag
+    assert chosen(flag) == flag
 
 
 def test_a_flag_that_is_no_web_address_is_refused(tmp_path):
     with pytest.raises(UsageError, match="--repo-url must be an address"):
-        repository_url(tmp_path, "acme/kernels")
+        repository_url(tmp_path, "acme/kernels", None)

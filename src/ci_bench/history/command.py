@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from ci_bench.check.request import policy_of
 from ci_bench.config.project import Project
@@ -18,7 +19,7 @@ from ci_bench.store.store import open_store
 
 @dataclass(frozen=True)
 class Filters:
-    """Each one that is empty lets everything through."""
+    """Which series to read. A filter that is empty lets everything through."""
 
     patterns: Sequence[str] = ()
     backends: Sequence[str] = ()
@@ -34,25 +35,28 @@ class Filters:
         )
 
 
-def load_history(project: Project, filters: Filters | None = None) -> History:
+def load_history(project: Project, filters: Filters | None = None, *, published: bool = False) -> History:
+    """Read and analyse the store. If it is to be `published`, its caveats name no local path."""
     settings = project.settings
     with open_store(settings.store, project.home) as store:
-        readings = PackedRuns(store.scan(), (filters or Filters()).admit)
-    if not readings.seen:
-        message = f"{settings.store} holds no usable run: record or import some, or name a --store."
-        return History(caveats=[Caveat(kind="store", message=message), *readings.caveats])
-    if not readings.tables:
-        ids, backends, runners = map(name_some, zip(*sorted(readings.seen), strict=True))
+        runs = PackedRuns(store.scan(), (filters or Filters()).admit)
+    if not runs.seen:
+        folder = Path(settings.store)
+        name = folder.name if published and folder.is_absolute() and folder.name else settings.store
+        message = f"{name} holds no usable run: record or import some, or name a --store."
+        return History(caveats=[Caveat(kind="store", message=message), *runs.caveats])
+    if not runs.series:
+        ids, backends, runners = map(name_some, zip(*sorted(runs.seen), strict=True))
         raise UsageError(
             f"nothing in {settings.store} matches: its cases are {ids}; "
             f"its backends {backends}; its runners {runners}"
         )
-    order = order_commits(readings.recorded, project.root)
-    plain, policy = plain_timelines(readings, order), policy_of(settings)
+    order = order_commits(runs.recorded, project.root, published=published)
+    plain, policy = plain_timelines(runs, order), policy_of(settings)
     analysed = list(find_changes(plain, policy))
     return History(
         timelines=[timeline for timeline, _ in analysed],
         groups=group_changes(change for _, changes in analysed for change in changes),
         commits=order.commits,
-        caveats=[*readings.caveats, *order.caveats],
+        caveats=[*runs.caveats, *order.caveats],
     )

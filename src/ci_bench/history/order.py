@@ -19,7 +19,7 @@ _DEEPENED_TO = 1000
 
 @dataclass(frozen=True)
 class Recorded:
-    """The runs of one commit. Times are POSIX seconds."""
+    """When one commit was first and last measured, in POSIX seconds."""
 
     first: float
     last: float
@@ -35,13 +35,15 @@ class Order:
     caveats: list[Caveat] = field(default_factory=list)
 
 
-def order_commits(recorded: Mapping[str, Recorded], root: Path) -> Order:
+def order_commits(recorded: Mapping[str, Recorded], root: Path, *, published: bool = False) -> Order:
+    """Put the commits in order. If `published`, git's words name the root by its folder alone."""
     try:
         repository = Repository.find(root) if recorded else None
         if repository and (line := _followed_line(repository, recorded)):
             return _along(line, repository, recorded)
     except GitError as error:
-        caveat = Caveat(kind="order", message=f"Commits are in the order of their runs: {error}.")
+        why = str(error).replace(str(root), root.name) if published and root.name else str(error)
+        caveat = Caveat(kind="order", message=f"Commits are in the order of their runs: {why}.")
         return _by_time(recorded, [caveat])
     return _by_time(recorded, [])
 
@@ -52,7 +54,7 @@ def _by_time(recorded: Mapping[str, Recorded], caveats: list[Caveat]) -> Order:
 
 
 def _followed_line(repository: Repository, recorded: Mapping[str, Recorded]) -> list[str]:
-    """The first parents, oldest first, of the tip with the latest run. Empty if none has a run."""
+    """List the first parents, oldest first, of the tip with the latest run, if any has a run."""
     if repository.is_shallow() and (head := repository.resolve("HEAD")):
         repository.ancestors(head, _DEEPENED_TO)
     best: tuple[float, int, list[str]] = (-math.inf, 0, [])
@@ -65,6 +67,7 @@ def _followed_line(repository: Repository, recorded: Mapping[str, Recorded]) -> 
 
 
 def _along(line: list[str], repository: Repository, recorded: Mapping[str, Recorded]) -> Order:
+    """Order commits by their place on the line, and fit in by time those that git does not know."""
     full = _in_full(recorded, line)
     depths = {commit: depth for depth, commit in enumerate(line)}
     on_line = sorted(full, key=lambda commit: depths[full[commit]])
@@ -99,7 +102,10 @@ def _lost(
     *,
     tip_was_run: bool,
 ) -> set[str]:
-    """Git has them off the line, or they were measured at a time that this clone covers."""
+    """Pick, from the recorded commits that are not on the line, those that never were.
+
+    Either git has them elsewhere, or they were measured at a time that this clone covers.
+    """
     if not strays:
         return set()
     # Not cat-file, which would make a partial clone try to fetch each missing commit.
@@ -121,7 +127,7 @@ def _commit_time(repository: Repository, commit: str) -> float:
 
 
 def _in_full(ids: Iterable[str], commits: Iterable[str]) -> dict[str, str]:
-    """Each id that is one of `commits`, or the start of only one."""
+    """Map each id to the commit that it abbreviates, where there is exactly one."""
     known, found = sorted(commits), {}
     for prefix in ids:
         at = bisect_left(known, prefix)

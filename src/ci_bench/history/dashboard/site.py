@@ -9,7 +9,6 @@ from pathlib import Path
 from ci_bench.config.project import Project
 from ci_bench.errors import UsageError
 from ci_bench.git.command import GitError, git, web_address
-from ci_bench.github.job import Job
 from ci_bench.history.command import load_history
 from ci_bench.history.dashboard.data import chart_data, overview
 from ci_bench.history.timeline import History, Timeline
@@ -24,9 +23,10 @@ _OUR_SCRIPT = re.compile(r"ci-bench-[0-9a-f]{20}\.js")
 
 @dataclass
 class SiteFolder:
-    """Scripts are named after their content, and the page that names them is written last.
+    """The folder of a site.
 
-    So neither a cache nor a build that was killed can pair a page with another build's data.
+    Scripts are named after their content, and the page that names them is written last. So
+    neither a cache nor a build that was killed can pair a page with another build's data.
     """
 
     path: Path
@@ -49,7 +49,7 @@ class SiteFolder:
         return self.path / "index.html"
 
     def add_script(self, source: str) -> str:
-        """Returns its address, relative to the page."""
+        """Write a script, and return its address relative to the page."""
         content = source.encode()
         name = f"ci-bench-{hashlib.sha256(content).hexdigest()[:20]}.js"
         write_whole(self.path / _SCRIPTS / name, content)
@@ -89,34 +89,26 @@ def _as_script(value: object) -> str:
     return f"document.currentScript.payload = {script_json(value)};\n"
 
 
-def build_dashboard(project: Project, output: Path, repo_url: str | None) -> tuple[History, Path]:
-    """Returns what the site shows, and its first page."""
+def build_dashboard(
+    project: Project, output: Path, repo_url: str | None, workflow_url: str | None = None
+) -> tuple[History, Path]:
+    """Write the site, and return what it shows and its first page."""
     folder = SiteFolder.claim(output)
-    repository = repository_url(project.root, repo_url)
-    history = load_history(project)
-    caveats = [_without_local_paths(caveat, project) for caveat in history.caveats]
-    write_site(replace(history, caveats=caveats), folder, repository)
+    repository = repository_url(project.root, repo_url, workflow_url)
+    history = load_history(project, published=True)
+    write_site(history, folder, repository)
     return history, folder.index
 
 
-def _without_local_paths(caveat: Caveat, project: Project) -> Caveat:
-    """A site gets published, so it names the store and the repository by their folders alone."""
-    message = caveat.message
-    for path in (project.home / project.settings.store, project.root):
-        if path.name:
-            message = message.replace(str(path), path.name)
-    return Caveat(kind=caveat.kind, message=message)
-
-
-def repository_url(root: Path, given: str | None) -> str | None:
+def repository_url(root: Path, given: str | None, of_workflow: str | None) -> str | None:
+    """Choose the address for links to commits: the flag's, the workflow's, or else origin's."""
     if given:
         if address := web_address(given):
             return address
         # The value is not repeated, as it may hold a token.
         raise UsageError("--repo-url must be an address such as https://github.com/OWNER/NAME")
-    job = Job.from_environment()
-    if job.repository_url:
-        return web_address(job.repository_url)
+    if of_workflow:
+        return web_address(of_workflow)
     try:
         return web_address(git(root, "remote", "get-url", "origin"))
     except GitError:
