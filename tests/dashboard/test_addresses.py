@@ -5,9 +5,9 @@ from urllib.parse import parse_qs
 
 import pytest
 
-from ci_bench.github.job import Job
 from ci_bench.errors import UsageError
 from ci_bench.git.command import web_address
+from ci_bench.github.job import Job
 from ci_bench.history.dashboard.site import repository_url
 from ci_bench.report.entries import chart_url
 from tests.dashboard.story import MARKUP

@@ -19,7 +19,7 @@ class Lineage:
     repository: Repository
 
     def find(self, flag: str, ref: str, near: Iterable[str] = ()) -> str:
-        """A short id cannot be fetched, so it is sought in the past of HEAD and of `near`."""
+        """Resolve a ref. A short id cannot be fetched, so it is sought behind HEAD and `near`."""
         resolve = self.repository.resolve
         if found := resolve(ref):
             return found
@@ -35,9 +35,9 @@ class Lineage:
         raise UsageError(f"{flag} {ref}: no such branch, tag or commit{hint}")
 
     def line(self, old: str, new: str) -> list[str] | None:
-        """`new` and its first parents, back to the first that `old` holds. Oldest first.
+        """List `new` and its first parents, oldest first, back to the first that `old` holds.
 
-        None where they share no history.
+        Return None where they share no history.
         """
         for _ in self._ever_deeper([old, new]):
             listed = self._git("rev-list", "--first-parent", "--reverse", f"{old}..{new}").split()
@@ -48,7 +48,7 @@ class Lineage:
         return None
 
     def parents(self, commit: str) -> list[str]:
-        """None at the edge of a shallow clone."""
+        """List the commit's parents. One at the edge of a shallow clone has none."""
         return self._git("rev-parse", f"{commit}^@").split()
 
     def holds(self, descendant: str, commit: str) -> bool:
@@ -84,7 +84,7 @@ class Lineage:
         return commit and self.repository.resolve(commit)
 
     def _ever_deeper(self, tips: list[str]) -> Iterator[None]:
-        """Yields at once, and again after each deepening of a shallow clone."""
+        """Yield at once, and again after each deepening of a shallow clone."""
         yield
         for depth in _DEEPENING_STEPS:
             if not self.repository.is_shallow():

@@ -95,10 +95,10 @@ class Step:
 
     before: str
     commits: Sequence[str]
-    """Oldest first. All but the last were skipped, or lie among many that were."""
+    """The commits that may be to blame, oldest first. All but the last could not be measured."""
     result: MeasureVerdict
     share: float
-    """Of the slowdown from good to bad, in logarithms, so that shares add up."""
+    """Its share of the slowdown from good to bad, in logarithms, so that shares add up."""
     diverged: bool = False
     """It leads back from good to where the two histories part, so it is no commit's doing."""
     merge: str | None = None
@@ -113,7 +113,7 @@ class Step:
 @dataclass(frozen=True)
 class Answer:
     result: MeasureVerdict
-    """Bad against good."""
+    """The verdict on bad against good."""
     steps: Sequence[Step]
     """Largest first."""
     spread: bool
@@ -137,13 +137,13 @@ class Bisection:
     good: str
     bad: str
     commits: int
-    """On bad's first-parent line, and not in good."""
+    """How many lie on bad's first-parent line, and not in good."""
     runner: str | None
     slowdowns: Sequence[tuple[CaseMeasure, Answer]]
     others: Sequence[tuple[CaseMeasure, MeasureVerdict]]
-    """Bad against good, for what was not searched."""
+    """The verdict on bad against good, for each measure that was not searched."""
     skipped: Mapping[str, str]
-    """Why, by commit."""
+    """Why each skipped commit could not be measured."""
     subjects: Mapping[str, str]
     caveats: Sequence[str]
 

@@ -42,13 +42,13 @@ class Gauge(Protocol):
     """Compares two commits in fresh pairs. Raises Unusable."""
 
     def estimate(self, before: str, after: str, margin: float) -> MeasuredChange:
-        """With no more pairs than that margin takes."""
+        """Measure the change with no more pairs than that margin takes."""
 
     def judge(self, before: str, after: str) -> MeasuredChange:
-        """As carefully as a check."""
+        """Measure the change as carefully as a check does."""
 
     def keep(self, commits: Collection[str]) -> None:
-        """Only these are likely to be asked for again."""
+        """Learn that only these commits are likely to be asked for again."""
 
 
 def search(
@@ -58,9 +58,10 @@ def search(
     threshold: float,
     hints: Collection[str] = (),
 ) -> Answer | None:
-    """`total` found the last commit slower than the first. None: that could not be repeated.
+    """Find the steps that add up to `total`, the slowdown from the first commit to the last.
 
-    `hints` are commits to measure first, such as those around another case's slowdown.
+    Return None if that slowdown cannot be repeated. `hints` are commits to measure first, such as
+    those around another case's slowdown.
     """
     return _Search(line, gauge, total, threshold).run(hints)
 
@@ -68,7 +69,7 @@ def search(
 def unexplained(
     whole: MeasuredChange, parts: Collection[MeasuredChange], threshold: float
 ) -> float:
-    """What the parts leave of the whole. 0 where that is negligible, or may be noise."""
+    """Return what the parts leave of the whole, or 0 if that is negligible or may be noise."""
     rest = whole.change - sum(part.change for part in parts)
     noise = math.hypot(whole.margin, *(part.margin for part in parts))
     negligible = max(noise, math.log1p(threshold), _NEGLIGIBLE_SHARE * abs(whole.change))
@@ -121,7 +122,7 @@ class _Search:
         return span
 
     def _next_probe(self, span: _Span) -> int | None:
-        """The middle of the gap that is likeliest to hold commits that run."""
+        """Return the middle of the gap that is likeliest to hold commits that run."""
         broken = sorted(position for position in self._skipped if span[0] < position < span[1])
 
         def promise(gap: _Span) -> float:
@@ -145,7 +146,7 @@ class _Search:
         return self._gauge.estimate(self._line[0], self._line[position], self._tolerance(move))
 
     def _tolerance(self, move: float) -> float:
-        """Enough to tell on which side of such a move a commit lies."""
+        """Return a margin that is enough to tell on which side of such a move a commit lies."""
         return max(abs(move) / 3, self._threshold / 2)
 
     def _skip(self, error: Unusable) -> None:
@@ -186,7 +187,7 @@ class _Search:
         return {span: one for span, one in self._judged.items() if one.result.verdict in verdicts}
 
     def _lasting(self) -> tuple[dict[_Span, MeasuredChange], list[MeasuredChange]]:
-        """The confirmed rises and falls, less those that undo each other, as a revert does."""
+        """Return the confirmed rises and falls, less those that cancel, as with a revert."""
         rises, falls = self._confirmed("slower"), []
         for place, fall in self._confirmed("faster").items():
             undone = MeasuredChange(fall.result, -fall.change, fall.margin)
@@ -216,7 +217,7 @@ class _Search:
         return Answer(total.result, steps, unexplained(total, [rises[0][1]], self._threshold) > 0)
 
     def _is_gradual(self) -> bool:
-        """Finding no step is not enough: noise can hide one. Commits must be seen part way up."""
+        """Say whether commits were seen part way up. No step is not enough: noise can hide one."""
         total = self._total
         part_way = [
             one
@@ -227,7 +228,7 @@ class _Search:
         return len(part_way) >= 2 and steepest < (1 - _SHARE_TO_BE_UNDER_WAY) * total.change
 
     def _suspects(self) -> Sequence[str]:
-        """From the first span that ends well above good to the last that starts well below bad."""
+        """Return the commits from where the level leaves good's until it nearly reaches bad's."""
         shares = {at: level.change / self._total.change for at, level in self._levels.items()}
         spans = self._spans()
         starts = [start for start, end in spans if shares[end] > _SHARE_TO_BE_UNDER_WAY]
@@ -238,7 +239,7 @@ class _Search:
 def _best_of_three(
     first: MeasuredChange, measure: Callable[[], MeasuredChange], tolerance: float
 ) -> MeasuredChange:
-    """The third is only taken where the second contradicts the first."""
+    """Measure again, and a third time only if the second contradicts the first."""
     second = measure()
     if abs(second.change - first.change) <= tolerance:
         return second
@@ -251,6 +252,8 @@ def _best_of_three(
 
 @dataclass(frozen=True)
 class Blame:
+    """Follows one slowdown along the first parents, and into the branch of a merge."""
+
     lineage: Lineage
     gauge: Gauge
     measure: Measure
@@ -259,7 +262,7 @@ class Blame:
     """The ends of the steps found so far, for any measure. It adds its own."""
 
     def follow(self, good: str, line: Sequence[str], total: MeasuredChange) -> Answer | None:
-        """`line` starts with good, or else where the histories of good and bad part."""
+        """Search `line`, which starts with good, or else where the two histories part."""
         fork = None if line[0] == good else line[0]
         answer = self._search([good, *line] if fork else line, total)
         if answer is None:
@@ -301,7 +304,7 @@ class Blame:
         return None
 
     def _is_new(self, step: Step, merge: Step) -> bool:
-        """A branch that merged the main line took that line's older slowdowns with it."""
+        """Say whether the step is the branch's own, and not one it merged from the main line."""
         last = step.commits[-1]
         sources = self.lineage.parents(last)[1:] or [last]
         return not all(self.lineage.holds(merge.before, one) for one in sources)

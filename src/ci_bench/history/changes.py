@@ -58,7 +58,11 @@ def _own_part(change: Change, included: list[Change]) -> float:
 
 
 class _Analysis:
-    """Shifts and plateaus count only the points that have a value; `_points` translates."""
+    """The levels and changes of one timeline.
+
+    Shifts and plateaus count only the points that have a value. `_points` maps their indexes to
+    the timeline's.
+    """
 
     def __init__(self, plain: Timeline, setups: Setups, threshold: float) -> None:
         self._points = np.flatnonzero(np.isfinite(plain.values))
@@ -76,7 +80,7 @@ class _Analysis:
     def change(self, shift: Shift) -> Change:
         change = self._blamed_on_commit(shift)
         breaks = [found for cut in shift.cuts if (found := self._breaks_at(cut))]
-        # Over many commits something is always upgraded, so one break does not excuse a drift.
+        # Over many commits something is always upgraded, so one break does not explain a drift.
         if 2 * len(breaks) > len(shift.cuts):
             explanation = "; ".join(one.description for one in breaks[-1])
             change = replace(change, cause=breaks[-1][0].cause, explanation=explanation)
@@ -107,7 +111,7 @@ class _Analysis:
         )
 
     def _breaks_at(self, cut: Place) -> Sequence[Break]:
-        """Those of the nearest point where the cut may lie."""
+        """Return the breaks at the nearest point where the cut may lie."""
         places = self._break_places
         near = places[(places >= cut.earliest) & (places <= cut.latest)]
         if not len(near) or self._shows_within_one_setup(cut):
@@ -116,7 +120,7 @@ class _Analysis:
         return [self.timeline.breaks[at] for at in np.flatnonzero(places == nearest)]
 
     def _shows_within_one_setup(self, cut: Place) -> bool:
-        """Then a switch between machines that take turns is a coincidence."""
+        """Say whether one set-up alone shows the step, which clears the switch of machines."""
         at = [one.start for one in self._plateaus].index(cut.index)
         left, right = self._plateaus[at - 1 : at + 1]
         rise = right.value - left.value
@@ -131,7 +135,7 @@ class _Analysis:
 
 
 def group_changes(changes: Iterable[Change]) -> list[ChangeGroup]:
-    """Newest first."""
+    """Gather the changes that one commit or upgrade made. The newest group comes first."""
     alike: dict[tuple[str, str, str], list[Change]] = defaultdict(list)
     for change in changes:
         alike[change.kind, change.cause, change.explanation].append(change)
@@ -150,7 +154,7 @@ def group_changes(changes: Iterable[Change]) -> list[ChangeGroup]:
 
 
 def _steps_together(steps: Sequence[Change]) -> Iterable[list[Change]]:
-    """The sharpest step leads. A blurred one joins the nearest leader within its range."""
+    """Group steps around the sharpest ones. A blurred step joins the nearest in its range."""
     groups: dict[int, list[Change]] = {}
     led: list[int] = []
     for step in sorted(steps, key=lambda step: (len(_span(step)), -step.size)):
@@ -166,7 +170,7 @@ def _steps_together(steps: Sequence[Change]) -> Iterable[list[Change]]:
 
 
 def _drifts_together(drifts: Sequence[Change]) -> Iterator[list[Change]]:
-    """The longest drift leads those that cover more than half of it."""
+    """Group drifts around the longest ones. A drift joins one if it covers over half of it."""
     waiting = sorted(drifts, key=lambda drift: (-len(_span(drift)), -drift.size))
     spans = np.array([(_span(drift).start, _span(drift).stop) for drift in waiting])
     free = np.ones(len(waiting), bool)
@@ -205,7 +209,7 @@ def _key(members: Sequence[Change]) -> str:
 
 
 def _commit_of_largest_jump(step: Change) -> str:
-    """Later runs move the estimate within the range, and leave the jumps in it as they are."""
+    """Name a step by its largest jump, which later runs leave alone, unlike its estimate."""
     values = step.timeline.values[step.last_before : step.first_after + 1]
     measured = np.flatnonzero(np.isfinite(values))
     jumps = np.diff(values[measured]) * np.sign(step.after - step.before)
@@ -217,7 +221,7 @@ def _position(change: Change) -> int:
 
 
 def _span(change: Change) -> range:
-    """The positions of the commits that may have made it."""
+    """Return the positions of the commits that may have made the change."""
     positions = change.timeline.positions
     return range(positions[change.last_before] + 1, positions[change.first_after] + 1)
 
@@ -228,7 +232,7 @@ _RECENT_SECONDS = 14 * 86400
 
 
 def recent_regressions(history: History) -> list[ChangeGroup]:
-    """What a maintainer can still act on, newest first. Each group holds only those changes."""
+    """Return the regressions that a maintainer can still act on, in groups, newest first."""
     newest = max((timeline.times.max() for timeline in history.timelines), default=0.0)
     since = newest - _RECENT_SECONDS
     groups = (

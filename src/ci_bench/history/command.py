@@ -35,7 +35,9 @@ class Filters:
         )
 
 
-def load_history(project: Project, filters: Filters | None = None, *, published: bool = False) -> History:
+def load_history(
+    project: Project, filters: Filters | None = None, *, published: bool = False
+) -> History:
     """Read and analyse the store. If it is to be `published`, its caveats name no local path."""
     settings = project.settings
     with open_store(settings.store, project.home) as store:

@@ -35,7 +35,9 @@ class Order:
     caveats: list[Caveat] = field(default_factory=list)
 
 
-def order_commits(recorded: Mapping[str, Recorded], root: Path, *, published: bool = False) -> Order:
+def order_commits(
+    recorded: Mapping[str, Recorded], root: Path, *, published: bool = False
+) -> Order:
     """Put the commits in order. If `published`, git's words name the root by its folder alone."""
     try:
         repository = Repository.find(root) if recorded else None

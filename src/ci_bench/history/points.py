@@ -19,7 +19,7 @@ from ci_bench.model.summary import SeriesSummary, Summary, fingerprint_change
 from ci_bench.store.store import first_few
 
 Wanted = Callable[[Series, str], bool]
-"""Is given a series and its runner."""
+"""Says whether to read a series of the named runner."""
 
 
 class Setup(NamedTuple):
@@ -38,7 +38,7 @@ class MetricColumn:
 
 @dataclass
 class SeriesRuns:
-    """One case on one backend and runner, with a row for each run, in no order."""
+    """The runs of one case on one backend and runner: a row for each, in no order."""
 
     case: Case
     backend: str
@@ -54,10 +54,12 @@ class SeriesRuns:
 
 
 class PackedRuns:
+    """What a history needs of a store's summaries, packed so that a million values stay small."""
+
     def __init__(self, found: Iterable[Summary | Caveat], wanted: Wanted) -> None:
         self.commits: list[str] = []
         self.times: list[float] = []
-        """One of each for every run."""
+        """`commits` and `times` have one item for each run."""
         self.recorded: dict[str, Recorded] = {}
         self.setups: dict[Setup, int] = {}
         self.seen: dict[tuple[str, str, str], SeriesRuns | None] = {}
@@ -76,8 +78,8 @@ class PackedRuns:
         self.caveats = first_few(unreadable) + caveats_naming("order", sentence, sorted(dirty))
 
     @property
-    def tables(self) -> list[SeriesRuns]:
-        return [table for key in sorted(self.seen) if (table := self.seen[key])]
+    def series(self) -> list[SeriesRuns]:
+        return [packed for key in sorted(self.seen) if (packed := self.seen[key])]
 
     def _add_run(self, run: Summary, commit: str) -> None:
         number, time = len(self.commits), run.time.timestamp()
@@ -89,75 +91,75 @@ class PackedRuns:
 
         fingerprints = {key: frozenset(one.items()) for key, one in run.fingerprints.items()}
         for series in run.series:
-            table = self._table(series, run.runner) if series.skipped is None else None
-            if table is None:
+            packed = self._runs_of(series, run.runner) if series.skipped is None else None
+            if packed is None:
                 continue
-            if time > table.newest:
-                table.case, table.newest = series.case, time
+            if time > packed.newest:
+                packed.case, packed.newest = series.case, time
             setup = Setup(fingerprints.get(series.target, frozenset()), series.case.source_hash)
-            self._add_values(table, series)
-            table.runs.append(number)
-            table.setups.append(self.setups.setdefault(setup, len(self.setups)))
+            self._add_values(packed, series)
+            packed.runs.append(number)
+            packed.setups.append(self.setups.setdefault(setup, len(self.setups)))
 
-    def _table(self, series: Series, runner: str) -> SeriesRuns | None:
+    def _runs_of(self, series: Series, runner: str) -> SeriesRuns | None:
         key = series.case.id, series.backend, runner
         if key not in self.seen:
             wanted = self._wanted(series, runner)
             self.seen[key] = SeriesRuns(series.case, series.backend, runner) if wanted else None
         return self.seen[key]
 
-    def _add_values(self, table: SeriesRuns, series: SeriesSummary) -> None:
-        row = len(table.seconds)
+    def _add_values(self, packed: SeriesRuns, series: SeriesSummary) -> None:
+        row = len(packed.seconds)
         if series.error:
-            table.errors[row] = self._failures.setdefault(series.error, series.error)
-            table.seconds.append(math.nan)
+            packed.errors[row] = self._failures.setdefault(series.error, series.error)
+            packed.seconds.append(math.nan)
             return
         seconds = _median(series.seconds)
-        table.seconds.append(seconds if seconds and seconds > 0 else math.nan)
+        packed.seconds.append(seconds if seconds and seconds > 0 else math.nan)
         # The fields are read directly: making a `Measure` for each of a million values is slow.
         for spec in series.metrics:
             if (value := _median(series.values.get(spec.name, []))) is not None:
                 key = spec.name, spec.unit, spec.higher_is_better
-                if (column := table.metrics.get(key)) is None:
-                    column = table.metrics[key] = MetricColumn(spec.measure)
+                if (column := packed.metrics.get(key)) is None:
+                    column = packed.metrics[key] = MetricColumn(spec.measure)
                 column.rows.append(row)
                 column.values.append(value)
 
 
 def _median(values: list[float]) -> float | None:
-    """`finite_median`, with a short cut for the usual case, since it runs a million times."""
+    """Return `finite_median`, with a short cut for the usual case: it runs a million times."""
     if not values or not math.isfinite(sum(values)):
         return finite_median(values)
     ordered = sorted(values)
     return ordered[len(values) // 2] / 2 + ordered[(len(values) - 1) // 2] / 2
 
 
-# Reruns within hours share the machine's mood, and are one piece of evidence. Nightly runs are not.
+# Reruns within hours share the machine's state, so they count once. Nightly runs each count.
 _SECONDS_IN_ONE_POINT = 12 * 3600
 
 Setups = NDArray[np.int32]
 """For each point, a number that stands for its fingerprint and source."""
 
 
-def plain_timelines(readings: PackedRuns, order: Order) -> Iterator[tuple[Timeline, Setups]]:
-    """With no levels yet."""
-    run_positions = np.array([order.positions.get(one, -1) for one in readings.commits], np.int32)
-    run_times, commits = np.array(readings.times), np.array(order.commits, dtype=object)
-    known_setups = list(readings.setups)
-    for table in readings.tables:
-        runs = np.asarray(table.runs)
-        points = _Points(run_positions[runs], run_times[runs], np.asarray(table.setups, np.int32))
-        errors = {point: table.errors[row] for point, row in points.failed(list(table.errors))}
+def plain_timelines(store_runs: PackedRuns, order: Order) -> Iterator[tuple[Timeline, Setups]]:
+    """Yield each timeline, with no levels yet, and the set-up of each of its points."""
+    run_positions = np.array([order.positions.get(one, -1) for one in store_runs.commits], np.int32)
+    run_times, commits = np.array(store_runs.times), np.array(order.commits, dtype=object)
+    known_setups = list(store_runs.setups)
+    for packed in store_runs.series:
+        runs = np.asarray(packed.runs)
+        points = _Points(run_positions[runs], run_times[runs], np.asarray(packed.setups, np.int32))
+        errors = {point: packed.errors[row] for point, row in points.failed(list(packed.errors))}
         breaks = list(_breaks(points.setups, list(errors), known_setups))
         its_commits = commits[points.positions]
-        for measure, column in _columns(table):
+        for measure, column in _columns(packed):
             values = points.medians(column)
             # A case that only ever failed still gets one timeline, to show its errors.
             if np.isfinite(values).any() or (errors and measure == WALL_TIME):
                 timeline = Timeline(
-                    case=table.case,
-                    backend=table.backend,
-                    runner=table.runner,
+                    case=packed.case,
+                    backend=packed.backend,
+                    runner=packed.runner,
                     measure=measure,
                     commits=its_commits,
                     positions=points.positions,
@@ -170,7 +172,7 @@ def plain_timelines(readings: PackedRuns, order: Order) -> Iterator[tuple[Timeli
 
 
 class _Points:
-    """Which rows of a table make which point."""
+    """Groups the runs of one series into points."""
 
     def __init__(self, positions: NDArray[np.int32], times: Floats, setups: Setups) -> None:
         rows = np.lexsort((times, positions))
@@ -191,22 +193,22 @@ class _Points:
         return medians
 
     def failed(self, failed_rows: Sequence[int]) -> list[tuple[int, int]]:
-        """The points with no run that passed, each with its first row."""
+        """Return the points with no run that passed, each with its first row."""
         passed = self._point_of[~np.isin(self._rows, failed_rows)]
         points = np.flatnonzero(np.bincount(passed, minlength=len(self._starts)) == 0)
         return list(zip(points.tolist(), self._rows[self._starts[points]].tolist(), strict=True))
 
 
-def _columns(table: SeriesRuns) -> Iterator[tuple[Measure, Floats]]:
-    yield WALL_TIME, np.asarray(table.seconds)
-    for key in sorted(table.metrics):
-        column, values = table.metrics[key], np.full(len(table.seconds), np.nan)
+def _columns(packed: SeriesRuns) -> Iterator[tuple[Measure, Floats]]:
+    yield WALL_TIME, np.asarray(packed.seconds)
+    for key in sorted(packed.metrics):
+        column, values = packed.metrics[key], np.full(len(packed.seconds), np.nan)
         values[np.asarray(column.rows)] = column.values
         yield column.measure, values
 
 
 def _breaks(setups: Setups, failed: Sequence[int], known: Sequence[Setup]) -> Iterator[Break]:
-    """A failed run may have no fingerprint, so it is passed over."""
+    """Yield where the fingerprint or the source changed. Failed runs may have no fingerprint."""
     measured = np.flatnonzero(~np.isin(np.arange(len(setups)), failed))
     described: dict[tuple[Setup, Setup], str | None] = {}
     for at in np.flatnonzero(np.diff(setups[measured])):

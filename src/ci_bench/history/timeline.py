@@ -12,8 +12,10 @@ from ci_bench.model.record import Caveat
 from ci_bench.model.run import Case, Failure, MetricSpec
 
 ChangeKind = Literal["step", "drift"]
-Cause = Literal["commit", "fingerprint", "benchmark", "environment"]
-"""`benchmark`: its source was edited. `environment`: one commit was measured at both levels."""
+ChangeCause = Literal["commit", "fingerprint", "benchmark", "environment"]
+"""What made a change. `benchmark` means that its source was edited, and `environment` that one
+commit was measured at both levels.
+"""
 
 
 @dataclass(frozen=True)
@@ -48,20 +50,20 @@ class Timeline:
     """
 
     case: Case
-    """As the newest run has it."""
+    """The case as the newest run has it."""
     backend: str
     runner: str
     measure: Measure
     commits: NDArray[np.object_]
-    """Strings. An imported one may be abbreviated."""
+    """The id of each point's commit. An imported one may be abbreviated."""
     positions: NDArray[np.int32]
-    """Of each commit in `History.commits`, which lines timelines up."""
+    """The index of each point's commit in `History.commits`, which lines timelines up."""
     times: NDArray[np.float64]
-    """Of each point's first run, in POSIX seconds. They need not rise: old commits get rerun."""
+    """When each point was first run, in POSIX seconds. They need not rise: commits get rerun."""
     values: NDArray[np.float64]
     """NaN where the case failed, or lacked this measure."""
     errors: dict[int, Failure] = field(default_factory=dict)
-    """By index."""
+    """The failure of each point that has one, by its index."""
     breaks: list[Break] = field(default_factory=list)
     levels: list[Level] = field(default_factory=list)
     """In order, with no gaps. Empty where there is no value."""
@@ -97,7 +99,7 @@ class Change:
     """The first that is surely at the new one: `index`, unless noise blurs the step."""
     before: float
     after: float
-    cause: Cause = "commit"
+    cause: ChangeCause = "commit"
     explanation: str = ""
     """What else changed, where the cause is not the commit. Plain text."""
     undone: bool = False
@@ -142,7 +144,7 @@ class ChangeGroup:
     commit: str
     commit_range: tuple[str, str]
     time: datetime
-    cause: Cause
+    cause: ChangeCause
     explanation: str
     changes: list[Change]
     """Regressions first, and the largest first."""
@@ -159,7 +161,7 @@ class History:
     groups: list[ChangeGroup] = field(default_factory=list)
     """Newest first."""
     commits: list[str] = field(default_factory=list)
-    """The recorded ones, oldest first."""
+    """The recorded commits, oldest first."""
     caveats: list[Caveat] = field(default_factory=list)
 
     @property

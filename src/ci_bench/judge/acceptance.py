@@ -8,13 +8,13 @@ from ci_bench.model.comparison import Comparison, MeasureVerdict, MetricVerdict,
 from ci_bench.model.record import Record
 from ci_bench.model.run import Run
 
-# They are kept in the comment, which has a size limit.
+# The limits are kept in the comment, whose size is bounded.
 MOST_LIMITS = 200
 _OF_ZERO = (0, math.inf)
 
 
 class AcceptedRow(Row):
-    """Still slower, but it fails nothing. No file holds one, so no artifact can claim to."""
+    """A row that is slower, but fails nothing. No file holds one, so no artifact can forge it."""
 
     @property
     def regressed(self) -> bool:
@@ -22,7 +22,7 @@ class AcceptedRow(Row):
 
 
 class Slowdowns(Record):
-    """What one report showed."""
+    """The slowdowns that one report showed, in a form small enough for its comment."""
 
     results: list[str] = []
     """A digest of each comparison's slowdowns, which covers that very set however large it is."""
@@ -39,7 +39,7 @@ class Slowdowns(Record):
         return cls(results=[_set_digest(one) for one in slowed], limits=dict(worst[:MOST_LIMITS]))
 
     def accept(self, result: Run | Comparison) -> Run | Comparison:
-        """A row is accepted only if each of its measures that is slower is covered."""
+        """Mark as accepted each row whose slower measures are all covered."""
         if isinstance(result, Run):
             return result
         seen_as_is = _set_digest(result) in self.results
@@ -68,14 +68,14 @@ def _slower(comparison: Comparison) -> Iterator[tuple[str, Row, MeasureVerdict]]
 
 
 def _cost(slowdown: MeasureVerdict) -> float:
-    """A move from 0 has only its value to go by, and one to 0 cannot get worse."""
+    """Return how bad a slowdown is. A move from 0 goes by its value; one to 0 cannot worsen."""
     if slowdown.ratio in _OF_ZERO:
         return slowdown.value or 1.0
     return slowdown.cost if slowdown.ratio else math.inf
 
 
 def _limit(row: Row, slowdown: MeasureVerdict) -> float:
-    """The far end of the interval and a threshold more: measuring again must not undo it."""
+    """Return the interval's far end plus a threshold, so that measuring again stays accepted."""
     ends = () if slowdown.ratio in _OF_ZERO else slowdown.interval or ()
     far_end = max([_cost(slowdown), *map(slowdown.cost_of, ends)])
     return round(far_end * (1 + (row.threshold or 0)), 4)

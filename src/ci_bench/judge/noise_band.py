@@ -37,7 +37,7 @@ class Band:
     degrees_of_freedom: float
 
     def moderated(self, typical_noise: float) -> "Band":
-        """A few runs can agree by luck. Other cases may widen the noise, and never narrow it."""
+        """Widen the noise towards that of other cases, since a few runs can agree by luck."""
         freedom = self.degrees_of_freedom + _BORROWED_RUNS
         squares = self.degrees_of_freedom * self.noise**2 + _BORROWED_RUNS * typical_noise**2
         noise = max(self.noise, math.sqrt(squares / freedom))
@@ -49,7 +49,7 @@ class Band:
         return self._estimate(value, self.level, variance_of_median)
 
     def against_newest(self, value: float) -> Estimate:
-        """The newest run may be luck, or the only one yet at a new level."""
+        """Compare with the newest run, which may be luck, or the first at a new level."""
         departs = abs(_log_ratio(self.newest, self.level)) > _DEPARTURE_DEVIATIONS * self.noise
         if departs:
             return self._estimate(value, self.newest, 1)
@@ -68,7 +68,7 @@ def recent_level(past: Sequence[float]) -> float:
 
 
 def measured_band(past: Sequence[float]) -> Band:
-    """From successive differences, in which a lasting step shows only once."""
+    """Estimate the noise from successive differences, in which a lasting step shows only once."""
     jumps = [abs(_log_ratio(newer, older)) for newer, older in pairwise(past)]
     limit = _CLIP_DEVIATIONS * _MAD_TO_DEVIATION * median(jumps)
     noise = math.sqrt(fmean(min(jump, limit) ** 2 for jump in jumps) / 2)
@@ -82,7 +82,10 @@ def typical_noise(noises: Sequence[float]) -> float | None:
 def assumed_band(
     past: Sequence[float], workers: Sequence[Sequence[float]], assumed_noise: float
 ) -> Band:
-    """For too few runs. `workers` holds, for head and each past run, its workers' medians."""
+    """Build a band from the assumed noise, where there are too few runs to measure it.
+
+    `workers` holds, for head and for each past run, the medians of its workers.
+    """
     assumed = math.log1p(assumed_noise) ** 2
     groups = [[math.log(value) for value in group if value > 0] for group in workers]
     groups = [group for group in groups if len(group) > 1]
@@ -97,7 +100,7 @@ def assumed_band(
 
 
 def largest_spike(past: Sequence[float], *, upward: bool) -> float:
-    """The log ratio by which one or two runs left the level on both sides of them, or 0."""
+    """Return the largest log ratio by which one or two runs left the level around them, or 0."""
     logs = [math.log(value) if upward else -math.log(value) for value in past]
     return max(
         [0.0]
@@ -109,7 +112,7 @@ def largest_spike(past: Sequence[float], *, upward: bool) -> float:
 
 
 def common_shift(log_ratios: Sequence[float]) -> float:
-    """How much of the change in unrelated benchmarks, one value each, may be the machine's."""
+    """Return the part of unrelated benchmarks' changes that may be the machine's doing."""
     if len(log_ratios) < _BENCHMARKS_FOR_COMMON_SHIFT:
         return 0.0
     lower, middle, upper = quantiles(log_ratios, method="inclusive")

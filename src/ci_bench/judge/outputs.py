@@ -26,7 +26,7 @@ def with_output_verdict(row: Row, base: Measurement, head: Measurement) -> Row:
 
 
 def output_caveats(pairs: Sequence[tuple[Measurement, Measurement]]) -> list[Caveat]:
-    """Of what could not be settled. Each pair is base and head."""
+    """Name the outputs that could not be settled. Each pair is base and head."""
 
     def names(heads: Sequence[Measurement]) -> list[str]:
         return [f"{one.case.title} on {one.backend}" for one in heads]
@@ -58,7 +58,7 @@ def output_caveats(pairs: Sequence[tuple[Measurement, Measurement]]) -> list[Cav
 
 
 def _lasting_difference(base: Measurement, head: Measurement) -> OutputDifference | None:
-    """It must show in every pair, while base agrees with itself."""
+    """Return the gravest difference that shows in every pair, while base agrees with itself."""
     for kind in _kinds(base, head):
         seen = _seen(head, kind)
         if len(seen) == len(_checks(head)) >= PAIRS_TO_CONFIRM and _is_steady(base, kind):
@@ -67,13 +67,13 @@ def _lasting_difference(base: Measurement, head: Measurement) -> OutputDifferenc
 
 
 def _values_differ_so_far(base: Measurement, head: Measurement) -> bool:
-    """As when the budget ends."""
+    """Say whether the values differed in every pair, but the pairs ended too soon to count."""
     in_every_pair = 0 < len(_seen(head, "values")) == len(_checks(head)) < PAIRS_TO_CONFIRM
     return in_every_pair and "values" in _kinds(base, head) and _is_steady(base, "values")
 
 
 def _kinds(base: Measurement, head: Measurement) -> Sequence[DifferenceKind]:
-    """Where base ran another benchmark or other values, the two may well return other things."""
+    """Return the differences that count. Another benchmark, or other parameters, explain most."""
     return ("non-finite",) if base.own_version or base.other_values else _GRAVEST_FIRST
 
 

@@ -47,6 +47,7 @@ def judge_pairs(base: Run, head: Run, policy: Policy) -> tuple[list[Row], list[C
 
 
 def weigh(base: Measurement, head: Measurement, policy: Policy, alpha: float) -> SequentialTest:
+    """Return the test of the pairs so far, at the case's threshold."""
     return SequentialTest(base, head, policy.threshold_for(head.case, base.case), alpha)
 
 
@@ -72,7 +73,7 @@ _SMALLEST_DRIFT = 0.1
 def beside_stored(
     rows: list[Row], baseline: Baseline, policy: Policy
 ) -> tuple[list[Row], list[Caveat]]:
-    """It decides nothing, but shows a runner that has drifted."""
+    """Add each row's stored times. They decide nothing, but show a runner that has drifted."""
     rows = [row.model_copy(update={"baseline": stored_baseline(baseline, row.key)}) for row in rows]
     caveats = [caveat for caveat in baseline.caveats if caveat.kind in ("store", "fingerprint")]
     for backend in dict.fromkeys(row.backend for row in rows):
@@ -94,7 +95,7 @@ def beside_stored(
 
 
 def without_a_base(rows: list[Row], base: Run, baseline: Baseline) -> dict[SeriesKey, str]:
-    """The cases that base could not run today but the store has, each with base's error."""
+    """Map to base's error each case that base could not run today, but that the store has."""
     errors = {one.key: one.error for one in base.measurements if one.error}
     nothing_ran = not any(one.processes for one in base.measurements)
     return {

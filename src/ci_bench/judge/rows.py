@@ -13,18 +13,18 @@ _GRAVITY = {"slower": 0, "faster": 1, "unclear": 2, "same": 3}
 
 
 def unjudged(run: Run) -> Comparison:
-    """A lone run, in the form that reports read."""
+    """Turn a lone run into a comparison with no base, which is the form that reports read."""
     rows = [status_row(one, None) or plain_row(one, "measured") for one in run.measurements]
     return Comparison(method=None, head=run, rows=rows, caveats=run.caveats)
 
 
 def status_row(head: Measurement, base: Series | None) -> Row | None:
-    """The row of a case that was skipped, failed or was fixed. None where times decide."""
+    """Return the row of a case that was skipped, failed, was fixed or has no samples."""
     base_error = base.error if base and base.error and base.error.kind != "unavailable" else None
     if head.skipped is not None:
         return Row(case=head.case, backend=head.backend, verdict="skipped", reason=head.skipped)
     if head.error:
-        # A file that did not import on base does not excuse the errors of its cases.
+        # That a file did not import on base does not make the errors of its cases known.
         known = bool(
             base and base.key == head.key and base_error and base_error.kind == head.error.kind
         )
@@ -42,7 +42,7 @@ def status_row(head: Measurement, base: Series | None) -> Row | None:
 
 
 def plain_row(head: Measurement, verdict: Verdict, reason: str | None = None) -> Row:
-    """Head's numbers, with no ratio."""
+    """Return a row with head's values, one verdict for all of them, and no ratio."""
     return judged_row(head, lambda measure: MeasureVerdict(verdict=verdict, reason=reason))
 
 
@@ -66,7 +66,10 @@ def judged_row(head: Measurement, judge: Callable[[Measure], MeasureVerdict]) ->
 
 
 def removed_rows(base: Iterable[Series], head: Run) -> list[Row]:
-    """`base` holds only what this run would have measured: its filters, backends and shard."""
+    """Return a row for each case that head no longer has.
+
+    `base` must hold only what this run would have measured: its filters, backends and shard.
+    """
     keys = {one.key for one in head.measurements}
     files = {one.case.file for one in head.measurements}
     unread = {one.case.file for one in head.measurements if one.case.is_whole_file}
@@ -81,7 +84,7 @@ def removed_rows(base: Iterable[Series], head: Run) -> list[Row]:
 
 
 def counterpart(head: Series, base: Mapping[SeriesKey, Series]) -> Series | None:
-    """Base's series for the same case, or its stand-in where the whole file did not import."""
+    """Return base's series for the case, or its file's stand-in if the file did not import."""
     return base.get(head.key) or base.get((head.case.file, head.backend))
 
 

@@ -28,8 +28,8 @@ class Estimate:
         return _bounded_exp(self.log_ratio)
 
     def interval(self, alpha: float = 0.05) -> tuple[float, float]:
-        """The ratio lies outside it, on either side, with probability `alpha`."""
-        from scipy.special import stdtrit  # Half a second, which most commands never need.
+        """Return the interval that misses the true ratio, on either side, with chance `alpha`."""
+        from scipy.special import stdtrit  # Late, since it takes half a second.
 
         margin = -float(stdtrit(self.degrees_of_freedom, alpha / 2)) * self.standard_error
         return _bounded_exp(self.log_ratio - margin), _bounded_exp(self.log_ratio + margin)
@@ -44,12 +44,12 @@ def _bounded_exp(logarithm: float) -> float:
 
 
 Rounds = Sequence[tuple[float, float]]
-"""Of one pair: base's sample and head's, round by round. Never empty."""
+"""The samples of one pair, as base's and head's in each round. It is never empty."""
 
 SMALLEST_SPREAD = 0.002
-"""A few pairs can agree by luck, or because a clock or a metric is coarse."""
+"""The least spread that is assumed. A few pairs can agree by luck, or on a coarse clock."""
 _TRIMMED_SHARE = 0.15
-_LUMP = 1.15
+_OUTLIER_RATIO = 1.15
 
 
 def usable_rounds(base: Iterable[float], head: Iterable[float]) -> list[tuple[float, float]]:
@@ -58,32 +58,36 @@ def usable_rounds(base: Iterable[float], head: Iterable[float]) -> list[tuple[fl
 
 
 def typical_log_ratio(rounds: Rounds) -> float:
-    """The median round, which ignores whatever interrupted a few of them."""
+    """Return the median round's log ratio, which ignores whatever interrupted a few rounds."""
     return statistics.median(math.log(head) - math.log(base) for base, head in rounds)
 
 
 def total_log_ratio(rounds: Rounds) -> float:
-    """All rounds together, which shows a stall on a few of them."""
+    """Return the log ratio of all rounds together, which shows a stall in a few of them."""
     return math.log(sum(head for _, head in rounds) / sum(base for base, _ in rounds))
 
 
 def outlier_rounds(rounds: Rounds) -> list[float]:
-    """What each unusually slow round adds, as a share of the total: base's negative, head's not."""
+    """Return what each unusually slow round adds, as a share of the total. Base's are negative."""
     typical = math.exp(typical_log_ratio(rounds))
     level = [(base * typical, head) for base, head in rounds]
     usual = sum(map(min, level))
-    return [(head - base) / usual for base, head in level if not 1 / _LUMP < head / base < _LUMP]
+    return [
+        (head - base) / usual
+        for base, head in level
+        if not 1 / _OUTLIER_RATIO < head / base < _OUTLIER_RATIO
+    ]
 
 
 def one_sidedness(sizes: Sequence[float]) -> float:
-    """In standard deviations: how far outlier_rounds are from choosing their side by chance."""
+    """Return by how many standard deviations the outliers favour one side beyond chance."""
     return abs(sum(sizes)) / math.hypot(*sizes) if sizes else 0.0
 
 
 def combine(log_ratios: Sequence[float]) -> Estimate:
-    """A trimmed mean with Yuen's standard error, so that one odd process decides nothing.
+    """Estimate one ratio from those of two or more pairs.
 
-    Needs two pairs or more.
+    It is a trimmed mean with Yuen's standard error, so that one odd process decides nothing.
     """
     count = len(log_ratios)
     cut = int(count * _TRIMMED_SHARE)
@@ -96,7 +100,7 @@ def combine(log_ratios: Sequence[float]) -> Estimate:
 
 
 FALSE_ALARM_RATE = 0.02
-"""For the whole comment."""
+"""The chance that a comment reports any slowdown where there is none."""
 SAME_MARGIN = 1.5
 """`same` rules out a slowdown of this many thresholds."""
 
@@ -111,11 +115,11 @@ class Policy:
     footprint: FootprintThresholds = field(default_factory=FootprintThresholds)
 
     def threshold_for(self, head: Case, base: Case | None) -> float:
-        """Base's, so that a pull request cannot loosen its own check."""
+        """Use base's threshold, so that a pull request cannot loosen its own check."""
         return (base or head).threshold or self.threshold
 
     def alpha(self, series: Iterable[Series], shard: tuple[int, int] | None) -> float:
-        """One measure's share of the false alarm rate."""
+        """Return one sampled measure's share of the false alarm rate."""
         measures = sum(
             len(one.sampled_measures) for one in series if not (one.error or one.skipped)
         )
@@ -126,7 +130,7 @@ class Policy:
 def decide(
     estimate: Estimate, threshold: float, alpha: float, *, higher_is_better: bool = False
 ) -> MeasureVerdict:
-    """The first rule that fits decides. The caller adds `value` and `base_value`."""
+    """Give an estimate its verdict. The caller adds `value` and `base_value`."""
     cost = estimate.inverted() if higher_is_better else estimate
     low, high = cost.interval(alpha)
     worst = cost.interval()[1]

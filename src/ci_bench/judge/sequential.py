@@ -26,26 +26,29 @@ from ci_bench.model.run import Measurement, MetricSpec, ProcessSamples, as_measu
 Stall = Literal["none", "suspected", "confirmed"]
 
 _FEWEST_ROUNDS = 10
-_LUMPY_SHARE_OF_PAIRS = 0.7
+_SHARE_OF_PAIRS_TO_SUSPECT = 0.7
 _PAIRS_TO_CONFIRM = 5
 _PAIRS_TO_CLEAR = 8
 _DEVIATIONS_TO_CONFIRM = 3.3
 
 
 def long_pairs(pairs: Sequence[Rounds]) -> list[Rounds]:
-    """The first pair, which screens for stalls, and those that are as long."""
+    """Keep the pairs that are long enough to meet a stall: those as long as the first."""
     shortest = max(len(pairs[0]) if pairs else 0, _FEWEST_ROUNDS)
     return [rounds for rounds in pairs if len(rounds) >= shortest]
 
 
 def find_stall(pairs: Sequence[Rounds], threshold: float) -> Stall:
-    """A stall in the code comes back in pair after pair. An interruption does not."""
+    """Say whether a few slow calls, which a median hides, belong to the code.
+
+    A stall in the code comes back in pair after pair. An interruption by the machine does not.
+    """
     sizes = [outlier_rounds(rounds) for rounds in pairs]
-    lumpy_pairs = max(
+    pairs_with_outliers = max(
         sum(sum(max(side * size, 0) for size in pair) > SAME_MARGIN * threshold for pair in sizes)
         for side in (-1, 1)
     )
-    if lumpy_pairs <= _LUMPY_SHARE_OF_PAIRS * len(pairs):
+    if pairs_with_outliers <= _SHARE_OF_PAIRS_TO_SUSPECT * len(pairs):
         return "none"
     if len(pairs) < _PAIRS_TO_CONFIRM:
         return "suspected"
@@ -62,13 +65,13 @@ def find_stall(pairs: Sequence[Rounds], threshold: float) -> Stall:
 def matched_processes(
     base: Measurement, head: Measurement
 ) -> list[tuple[ProcessSamples, ProcessSamples]]:
-    """Base's and head's of each pair."""
+    """Return base's and head's process of each pair."""
     on_base = {one.pair: one for one in base.processes if one.pair is not None}
     return [(on_base[one.pair], one) for one in head.processes if one.pair in on_base]
 
 
 def other_work(base: Measurement, head: Measurement) -> str | None:
-    """Why they differ in a size or a count, so that their ratio says nothing of the code."""
+    """Say why the sides may do different work, which makes their ratio meaningless."""
     if base.other_values:
         return "its id stands for other values on base, so give parametrize ids"
     if base.own_version and base.case.numbers_hash != head.case.numbers_hash:
@@ -80,15 +83,18 @@ NO_WORK = "it took no longer than an empty call"
 FEWEST_PAIRS = 5
 MOST_PAIRS = 60
 LOOKS = 8
-"""There is a look after every pair, but neighbouring looks share most of their data. In
-simulation, all of them together raise fewer false alarms than this many independent ones."""
+"""The false alarm rate is divided as if the data were tested this many times.
+
+They are tested after every pair, but neighbouring tests share most of their data. In simulation,
+all of them together raise fewer false alarms than this many independent ones.
+"""
 STOPPING_ALLOWANCE = 1.15
 """Stopping when the interval looks good makes it too narrow; widened so, it holds 95% again."""
 _MISS_RATE_TO_STOP_AS_SAME = 0.02
 _PAIRS_BEFORE_GIVING_UP = 15
 
 Need = Literal["screening", "brief", "long"]
-"""The first pair screens for stalls, and long ones follow a suspicion up."""
+"""The kinds of pair. The first pair screens for stalls, and long ones follow a suspicion up."""
 
 
 @dataclass(frozen=True)

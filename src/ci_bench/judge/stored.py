@@ -52,7 +52,7 @@ _RUNS_IN_TREND = 12
 def judge_stored(
     head: Run, baseline: Baseline, policy: Policy, selected: Callable[[Series], bool]
 ) -> tuple[list[Row], list[Caveat]]:
-    """`selected` says whether this run would have measured a series of base."""
+    """Judge head against its baseline. `selected` says whether head would measure a series."""
     base_cases = {one.key: one.case for one in baseline.series}
     stored = {one.key: stored_baseline(baseline, one.key) for one in head.measurements}
     backends = dict.fromkeys(one.backend for one in head.measurements)
@@ -82,7 +82,7 @@ def judge_stored(
 
 
 def compare_runs(base: Run, head: Run, policy: Policy) -> Comparison:
-    """The user chose these two, so they are compared whatever differs between them."""
+    """Compare two runs that the user chose, whatever differs between them."""
     backends = {one.backend for one in head.measurements}
     rows, caveats = judge_stored(
         head,
@@ -101,7 +101,7 @@ def compare_runs(base: Run, head: Run, policy: Policy) -> Comparison:
 
 
 def stored_baseline(baseline: Baseline, key: SeriesKey) -> StoredBaseline | None:
-    """None where the store has no comparable time for the case."""
+    """Summarise the case's stored wall times, or return None if none is comparable."""
     history = baseline.history.get(key)
     if not history or why_no_level(history, WALL_TIME):
         return None
@@ -138,14 +138,14 @@ def _row(
 
 
 def _base_status(head: Measurement, latest: Sequence[Observation]) -> Series | None:
-    """The failed series that makes head's error known, or head's success a fix."""
+    """Return the failed series of base that makes head's error known, or its success a fix."""
     exact = [one.series for one in latest if one.speaks_for_base]
     if head.error is None:
         # One pass among base's runs leaves a time to compare with.
         return exact[0] if exact and all(one.error for one in exact) else None
     if exact:
         return next((one for one in exact if one.error and one.error.kind == head.error.kind), None)
-    # Base itself was not seen here, so the kind alone would excuse too much.
+    # The runs are not of base itself, so the message must match too, and not only the kind.
     return next((one.series for one in latest if _same_failure(one.series.error, head.error)), None)
 
 
@@ -172,7 +172,10 @@ def _without_history(head: Measurement, baseline: Baseline, latest: Sequence[Obs
 
 
 def _machine(head: Run, backend: str, stored: dict[SeriesKey, StoredBaseline | None]) -> Machine:
-    """Assumed noise already allows for the machine, so cases with few runs have no say."""
+    """Find how all the cases on a backend moved, and how noisy they are.
+
+    Cases with few runs have no say, since their assumed noise already allows for the machine.
+    """
     noises = []
     moves: dict[tuple[str, str], list[float]] = defaultdict(list)
     for one in head.measurements:

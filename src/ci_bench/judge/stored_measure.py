@@ -29,12 +29,12 @@ class Machine:
     shift: float = 0.0
     """The log ratio by which they moved together in this run."""
     noise: float | None = None
-    """Of a typical case."""
+    """The noise of a typical case."""
 
 
 @dataclass(frozen=True)
 class Standard:
-    """What a measure is held to."""
+    """The threshold and the allowances for noise that apply to one case."""
 
     threshold: float
     alpha: float
@@ -91,7 +91,10 @@ def values_of(runs: Sequence[Observation], measure: Measure) -> list[float]:
 
 
 def why_no_level(history: Sequence[Observation], measure: Measure) -> str | None:
-    """Older runs cannot stand in for the nearest: whatever broke it may have moved it too."""
+    """Say why the nearest commit gives no value to compare with, if it gives none.
+
+    Older runs cannot stand in for it: whatever broke the case may have changed its speed too.
+    """
     nearest = [one for one in history if one.commit == history[0].commit]
     if usable_runs(nearest, measure):
         return None
@@ -105,7 +108,7 @@ def _has_name_of(series: Series, measure: Measure) -> bool:
 
 
 def _recorded(history: Sequence[Observation], measure: Measure) -> list[list[float]]:
-    """Each run's workers, zeros included. Empty unless the nearest commit has a value."""
+    """Return each run's values, zeros included, or nothing if the nearest commit has none."""
     runs = [
         (one.commit, values)
         for one in history
@@ -135,7 +138,7 @@ def _describe_value(value: float | None) -> str:
 def _decide(
     value: float, band: Band, past: Sequence[float], standard: Standard, higher_is_better: bool
 ) -> MeasureVerdict:
-    """A change stands only if each other explanation of it fails."""
+    """Apply the rule, then doubt a change that one odd run, or the machine, could explain."""
 
     def apply_rule(estimate: Estimate) -> MeasureVerdict:
         return decide(

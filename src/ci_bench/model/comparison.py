@@ -26,12 +26,12 @@ class Cause(Record):
     kind: CauseKind
     base_calls: float | None = None
     head_calls: float | None = None
-    """In one call of the benchmark. None where they could not be counted."""
+    """The counts are for one call of the benchmark, and None where they could not be made."""
     base_seconds: float
     head_seconds: float
-    """Its own, without what it calls, under the profiler."""
+    """The times are under the profiler, and leave out what it calls."""
     share: float
-    """Of the added time."""
+    """Its share of the time that head added."""
     detail: str = ""
     """Such as the operator that led to it, or its new dtype."""
     location: Location | None = None
@@ -63,7 +63,7 @@ class MeasureVerdict(Record):
     ratio: float | None = None
     """Head over base."""
     interval: tuple[float, float] | None = None
-    """95%, of the ratio."""
+    """The 95% confidence interval of the ratio."""
     reason: str | None = None
     """Why it is `unclear` or `skipped`, or what else the verdict needs said."""
 
@@ -72,7 +72,7 @@ class MeasureVerdict(Record):
         return 1.0 if self.ratio is None or math.isnan(self.ratio) else self.cost_of(self.ratio)
 
     def cost_of(self, ratio: float) -> float:
-        """Above 1 is worse, whichever way the measure points."""
+        """Turn a ratio so that above 1 is worse, whichever way the measure points."""
         return ratio
 
 
@@ -89,7 +89,7 @@ class StoredBaseline(Record):
     """What the store knows of a case."""
 
     commit: CommitId | None
-    """Of the newest run used."""
+    """The commit of the newest run that was used."""
     runs: int
     seconds: float | None
     noise: float | None = None
@@ -165,9 +165,9 @@ class Comparison(Record):
     base_commit: CommitId | None = None
     rows: list[Row]
     caveats: list[Caveat] = []
-    """Head's own are among them."""
+    """They include the caveats of head's run."""
     command: list[str] = []
-    """Repeats the check, once `--backend` and `-k` are added. Empty where nothing can."""
+    """The command that repeats the check, less `--backend` and `-k`. Empty if none can."""
 
     @model_validator(mode="after")
     def _mark_interrupted_rows(self) -> "Comparison":

@@ -19,7 +19,7 @@ MAX_FILE_BYTES = 256 * 2**20
 
 
 def read_limited(path: Path, limit: int | None = None, *, name: str = "") -> bytes:
-    """`name` stands for the path in errors."""
+    """Read a file, or refuse one that is too large. `name` stands for the path in errors."""
     limit, name = limit or MAX_FILE_BYTES, name or str(path)
     try:
         with path.open("rb") as file:
@@ -38,7 +38,7 @@ def decode(content: bytes) -> str:
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    """A reader, or a crash, sees the old file or the new one, never a part."""
+    """Write so that a reader, even after a crash, sees the old file or the new, never a part."""
     try:
         if path.exists() and not path.is_file():
             path.write_bytes(content)  # Such as /dev/stdout, which must not be replaced.
@@ -74,14 +74,14 @@ def read_result(path: Path) -> Run | Comparison:
 
 
 def read_run(path: Path) -> Run:
-    """A run, or the head of a comparison."""
+    """Read a run, or the head of a comparison."""
     return head_of(read_result(path))
 
 
 def parse(content: bytes, name: str, *models: type[Record]) -> Any:
     """Read `content` as whichever of `models` its `format` field names."""
     if len(models) == 1:
-        # Quicker, for stores of many files. The long way round tells what is wrong.
+        # This is quicker, for stores of many files. If it fails, the code below says why.
         with contextlib.suppress(ValidationError):
             record = models[0].model_validate_json(content)
             if "format" in record.model_fields_set:

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 
 class Record(BaseModel):
-    """Unknown fields are ignored, so that a format can grow without a new version."""
+    """A part of a file. Unknown fields are ignored, so a format can grow within its version."""
 
     model_config = ConfigDict(frozen=True, extra="ignore", ser_json_inf_nan="strings")
 
@@ -26,6 +26,6 @@ def name_some(names: Iterable[str], shown: int = 3) -> str:
 
 
 def caveats_naming(kind: str, sentence: str, names: Iterable[str]) -> list[Caveat]:
-    """One caveat, with the names in place of `{}`. None where there are no names."""
+    """Return one caveat with the names in place of `{}`, or no caveat if there are no names."""
     named = name_some(names)
     return [Caveat(kind=kind, message=sentence.format(named))] if named else []

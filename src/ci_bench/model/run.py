@@ -34,11 +34,11 @@ class OutputDifference(Record):
     kind: DifferenceKind
     message: str
     largest: float | None = None
-    """Of values that are numbers: the largest difference beyond the tolerance."""
+    """The largest difference beyond the tolerance, where the values are numbers."""
 
 
 class OutputCheck(Record):
-    """Head's output against base's in the same pair, or base's against its first worker's."""
+    """A comparison of head's output with base's, or of base's with that of its first worker."""
 
     differences: list[OutputDifference] = []
     """At most one of each kind."""
@@ -91,10 +91,10 @@ class Case(Record):
     output: OutputRule = "flag"
     """What it means when head returns other values than base."""
     tolerance: float | None = None
-    """For those values, in place of their dtype's."""
+    """How far those values may differ, in place of their dtype's tolerance."""
     source_hash: str = ""
     numbers_hash: str = ""
-    """Of the numbers in that source. A rename leaves it alone; another size does not."""
+    """A hash of the numbers in the source. A rename leaves it alone; another size does not."""
     swept: bool = False
     """`--param` gave it a value that its grid lacks."""
 
@@ -164,12 +164,12 @@ class ProcessSamples(Record):
     peak_bytes: int | None = None
     """What the case holds, and the most that a call needs on top."""
     worker_bytes: int | None = None
-    """At that peak, with all else that the worker holds."""
+    """All that the worker holds at that peak, including what is not the case's."""
     output: OutputCheck | None = None
     pair: int | None = None
     """Base's process with the same number took turns with this one, sample for sample."""
     set_ups: int = 1
-    """The samples of each follow those of the last."""
+    """How often the case was set up. Each set-up's samples follow those of the one before."""
 
     def values(self, measure: Measure = WALL_TIME) -> list[float]:
         """Return one value for each sample, or the one reading of a footprint."""
@@ -200,7 +200,7 @@ class Series(Record):
     metrics: list[MetricSpec] = []
     error: Failure | None = None
     skipped: str | None = None
-    """The reason."""
+    """Why it was skipped, if it was."""
 
     @property
     def key(self) -> SeriesKey:
@@ -243,9 +243,9 @@ class Measurement(Series):
     bytes_moved: float | None = None
     """The work of one call, where the benchmark declares it."""
     own_version: bool = False
-    """Of base in a pair: it ran its own benchmark, since head's does not run on it."""
+    """Set on base if it ran its own benchmark, because head's does not run on it."""
     other_values: bool = False
-    """Of base in a pair: the case's id stands for other parameters there."""
+    """Set on base if the case's id stands for other parameter values there."""
 
     @property
     def measures(self) -> list[Measure]:
@@ -279,7 +279,7 @@ class Measurement(Series):
 
 
 class RunHeader(Record):
-    """When, where and of what."""
+    """When and where a run was measured, and at which commit."""
 
     id: RunId = Field(default_factory=lambda: uuid.uuid4().hex)
     time: AwareDatetime = Field(default_factory=lambda: datetime.now(timezone.utc))

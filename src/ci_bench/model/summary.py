@@ -38,7 +38,7 @@ class Summary(RunHeader):
     version: Literal[1] = 1
     commit: CommitPrefix | None = None
     imported: bool = False
-    """From another tool. Its commit may be abbreviated, or unknown here, so `time` orders it."""
+    """Set for another tool's run. Git may not know its commit, so `time` orders it."""
     series: list[SeriesSummary]
 
 
@@ -69,18 +69,21 @@ class Observation:
     distance: int = 0
     """First-parent commits before base."""
     fingerprint_change: str | None = None
-    """From that run to head."""
+    """How the fingerprint changed from that run to head, if it did."""
 
     @property
     def speaks_for_base(self) -> bool:
-        """An error may have come or gone with a later commit, or with another driver."""
+        """It is of base itself, on a runner like head's.
+
+        Otherwise an error may have come or gone with a later commit, or with another driver.
+        """
         return self.distance == 0 and self.fingerprint_change is None
 
 
 @dataclass(frozen=True)
 class Baseline:
     commit: str | None = None
-    """The nearest recorded one."""
+    """The nearest commit that has a run."""
     distance: int = 0
     """First-parent commits from base back to `commit`."""
     absence: str | None = None

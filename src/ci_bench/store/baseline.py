@@ -23,13 +23,16 @@ _OTHER_RUNS_READ = 8
 
 
 def find_baseline(store: Store, ancestors: list[str], head: Run) -> Baseline:
-    """`ancestors` is base and then its first parents. Head needs no samples yet."""
+    """Find the stored runs to compare head with. Head needs no samples yet.
+
+    `ancestors` is base and then its first parents.
+    """
     distances = {commit: distance for distance, commit in enumerate(ancestors)}
-    entries, own = store.run_keys(commits=distances), digest_runner(head.runner)
+    run_keys, own = store.run_keys(commits=distances), digest_runner(head.runner)
     recorded: dict[str, list[RunKey]] = defaultdict(list)
-    for entry in entries:
-        if entry.runner_digest == own:
-            recorded[entry.commit].append(entry)
+    for run_key in run_keys:
+        if run_key.runner_digest == own:
+            recorded[run_key.commit].append(run_key)
     commits = sorted(recorded, key=distances.__getitem__)[:_MAX_RECORDED_COMMITS]
 
     search, unreadable = _Search(head), []
@@ -38,7 +41,7 @@ def find_baseline(store: Store, ancestors: list[str], head: Run) -> Baseline:
         summaries, left_out = store.summaries([one for at in batch for one in recorded[at]])
         unreadable += left_out
         for commit in batch:
-            runs = [summaries[entry] for entry in recorded[commit] if entry in summaries]
+            runs = [summaries[run_key] for run_key in recorded[commit] if run_key in summaries]
             search.visit(commit, distances[commit], runs)
         if search.is_complete():
             break
@@ -46,7 +49,7 @@ def find_baseline(store: Store, ancestors: list[str], head: Run) -> Baseline:
     caveats = first_few(unreadable)
     if search.commit is None:
         absence = (
-            _why_unusable(search) if recorded else _why_unrecorded(store, entries, head.runner)
+            _why_unusable(search) if recorded else _why_unrecorded(store, run_keys, head.runner)
         )
         missing = Caveat(kind="baseline", message=f"There is no stored baseline: {absence}.")
         return Baseline(absence=absence, caveats=[missing, *caveats])
@@ -61,7 +64,7 @@ def find_baseline(store: Store, ancestors: list[str], head: Run) -> Baseline:
 
 
 class _Search:
-    """Is shown the recorded commits, nearest first, and keeps what concerns head."""
+    """Visits the recorded commits, nearest first, and keeps what concerns head."""
 
     def __init__(self, head: Run) -> None:
         self.head = head
@@ -69,7 +72,7 @@ class _Search:
         self.commit: str | None = None
         self.distance = 0
         self.passed_dirty_run = False
-        """Before it came to `commit`."""
+        """A run with uncommitted changes lay nearer to base than `commit`."""
         self.series: dict[SeriesKey, Series] = {}
         self.latest: dict[SeriesKey, list[Observation]] = {}
         self.history: dict[SeriesKey, list[Observation]] = defaultdict(list)
@@ -87,7 +90,7 @@ class _Search:
                 self.passed_dirty_run |= any(run.dirty for run in runs)
                 return
             self.commit, self.distance = commit, distance
-            self.series = {key: _most_telling(seen) for key, seen in found.items()}
+            self.series = {key: _most_comparable(seen) for key, seen in found.items()}
         self._imported_files |= {
             (seen[0].series.case.file, backend)
             for (_, backend), seen in found.items()
@@ -99,7 +102,7 @@ class _Search:
             seen = current.get(one.key) or current.get((one.case.file, one.backend))
             if seen and one.key not in self.latest:
                 self.latest[one.key] = seen
-                self.series.setdefault(seen[0].series.key, _most_telling(seen))
+                self.series.setdefault(seen[0].series.key, _most_comparable(seen))
             for past in found.get(one.key, ()):
                 alike = not past.fingerprint_change and not _is_edited(past.series, one)
                 if alike and len(self.history[one.key]) < WINDOW:
@@ -124,7 +127,7 @@ class _Search:
         return found
 
 
-def _most_telling(seen: Sequence[Observation]) -> Series:
+def _most_comparable(seen: Sequence[Observation]) -> Series:
     return min(seen, key=lambda one: one.fingerprint_change is not None).series
 
 
@@ -138,13 +141,13 @@ def _why_unusable(search: _Search) -> str:
     return "the recorded runs are unreadable or measured nothing"
 
 
-def _why_unrecorded(store: Store, entries: Sequence[RunKey], runner: str) -> str:
-    """`entries` are the runs of all runners at base and its ancestors."""
-    if not entries and not store.run_keys():
+def _why_unrecorded(store: Store, run_keys: Sequence[RunKey], runner: str) -> str:
+    """Say why this runner has no run. `run_keys` are all runners' at base and its ancestors."""
+    if not run_keys and not store.run_keys():
         held = "only imported runs" if store.run_keys(IMPORTED) else "no runs yet"
         return f"{store.name} holds {held}; record one on the default branch"
     reason = f"{store.name} has no run of runner {runner} at base or its ancestors"
-    others = {entry.runner_digest: entry for entry in entries}
+    others = {run_key.runner_digest: run_key for run_key in run_keys}
     summaries, _ = store.summaries(list(others.values())[:_OTHER_RUNS_READ])
     names = sorted(summary.runner for summary in summaries.values())
     return f"{reason}, only of {name_some(names)}" if names else reason
@@ -204,11 +207,11 @@ _COMING_WITH_A_FRAMEWORK = ("torch", "mlx", "cuda")
 def baseline_before_upgrade(
     store: Store, ancestors: list[str], head: Run, nearest: Baseline
 ) -> Baseline | None:
-    """From the runs with the versions of the nearest. None where head has those versions too."""
+    """Find a baseline among runs with the nearest run's framework versions, if head's differ."""
     commits = {one.commit for seen in nearest.latest.values() for one in seen if one.commit}
     own = digest_runner(head.runner)
-    entries = [one for one in store.run_keys(commits=commits) if one.runner_digest == own]
-    summaries = [one for one in store.summaries(entries)[0].values() if not one.dirty]
+    run_keys = [one for one in store.run_keys(commits=commits) if one.runner_digest == own]
+    summaries = [one for one in store.summaries(run_keys)[0].values() if not one.dirty]
     summaries.sort(key=lambda one: (-ancestors.index(str(one.commit)), one.time))
     keys = {one.key for one in head.measurements}
     # The nearest and newest comes last, and wins.

@@ -32,7 +32,7 @@ _LOCAL_SERVING = [
 
 
 class Scratch:
-    """Its `origin` is the user's, or the user's repository itself where that has no remote."""
+    """A throwaway bare repository. Its `origin` is the user's, or else the user's repository."""
 
     def __init__(self, root: Path, folder: Path) -> None:
         # Git runs in the user's root, where relative addresses and key files make sense.
@@ -152,7 +152,7 @@ class Branch:
         return self._listing(path.partition("/")[0]).get(path)
 
     def _listing(self, area: str) -> dict[str, str]:
-        """The blob of each path."""
+        """Map each path in the area to its blob."""
         if not self._is_fetched:
             self._fetch_tip()
         if self._tip and area not in self._listings:
@@ -199,7 +199,7 @@ class Branch:
             output.readline()
 
     def _download(self, blobs: bytes) -> None:
-        """In one request, where git would make one for each blob as it is read."""
+        """Fetch blobs in one request, where git would make one for each as it is read."""
         if not self._filter:
             return
         try:
@@ -217,7 +217,10 @@ class Branch:
     def _commit(
         self, message: str, changes: Callable[[], list[bytes]], *, start_afresh: bool = False
     ) -> None:
-        """`changes` gives the `git fast-import` commands that the newest commit still needs."""
+        """Commit and push, starting again whenever another writer came first.
+
+        `changes` gives the `git fast-import` commands that the newest commit still needs.
+        """
         unexplained = 0
         for attempt in range(_MAX_PUSHES):
             needed, parent = changes(), self._tip
@@ -239,7 +242,7 @@ class Branch:
         )
 
     def _push(self, message: str, changes: list[bytes], start_afresh: bool) -> str | None:
-        """Returns why the remote refused, if it did."""
+        """Push one commit, and return why the remote refused it, if it did."""
         start, lease = f"from {self._tip}\n" if self._tip else "", []
         if start_afresh:
             # The same files with no parent. The lease fails if anyone has pushed since we looked.

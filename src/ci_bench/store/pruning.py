@@ -21,26 +21,26 @@ class Pruning:
 class _OldRun(NamedTuple):
     dirty: bool
     time: datetime
-    entry: RunKey
+    key: RunKey
 
 
 def plan_pruning(store: Store, cutoff: datetime) -> Pruning:
-    """Before `cutoff`, each runner keeps the raw samples of its first commit in each month."""
+    """Choose the raw files from before `cutoff`, but each runner's first commit of each month."""
     raw = store.run_keys(RUNS)
     # A raw file with no readable summary is being written, or is all that is left of its run.
     summarised = sorted(set(raw) & set(store.run_keys()))
     months: dict[tuple[str, str], list[_OldRun]] = defaultdict(list)
     caveats = []
-    for entry, found in zip(summarised, store.stream(summarised), strict=True):
+    for key, found in zip(summarised, store.stream(summarised), strict=True):
         if isinstance(found, Caveat):
             caveats.append(found)
         elif found.time < cutoff:
             month = f"{found.time.astimezone(timezone.utc):%Y-%m}"
-            months[found.runner, month].append(_OldRun(found.dirty, found.time, entry))
+            months[found.runner, month].append(_OldRun(found.dirty, found.time, key))
     paths = []
     for runs in months.values():
-        first_commit = min(runs).entry.commit
-        paths += [run.entry.path(RUNS) for run in runs if run.entry.commit != first_commit]
+        first_commit = min(runs).key.commit
+        paths += [run.key.path(RUNS) for run in runs if run.key.commit != first_commit]
     return Pruning(sorted(paths), len(raw) - len(paths), first_few(caveats))
 
 

@@ -61,7 +61,7 @@ class Folder:
             raise UsageError(f"cannot remove {error.filename}: {error.strerror}") from error
 
     def _make_ignored_folder_for(self, file: Path) -> None:
-        """Only a folder that we make ignores itself: any other may hold the user's files."""
+        """Make the file's folder. Only a new one gets a .gitignore: others may hold user files."""
         for parent in reversed(file.parents):
             folder = (self._path / parent).resolve()
             if _ignores_all(folder):
@@ -106,12 +106,12 @@ class RunKey(NamedTuple):
 
 
 def commit_in(path: str) -> str:
-    """Much quicker than `RunKey.from_path`, and checks nothing."""
+    """Return the commit in a file's name. Unlike `RunKey.from_path`, it is quick and unchecked."""
     return path[path.rfind("/") + 1 : path.find("-")]
 
 
 def digest_runner(name: str) -> str:
-    """A runner's name can hold anything, and some file systems ignore case."""
+    """Hash a runner's name for file names: it can hold anything, and some disks ignore case."""
     return hashlib.sha256(name.encode(errors="replace")).hexdigest()[:12]
 
 
@@ -128,19 +128,19 @@ class Files(Protocol):
     def has(self, path: str) -> bool: ...
 
     def read(self, paths: Sequence[str]) -> Iterator[bytes | UsageError]:
-        """In order, holding only a few at a time. An error stands for one unreadable file."""
+        """Read in order, holding only a few at a time. An error stands for an unreadable file."""
 
     def create(self, contents: Mapping[str, bytes]) -> None:
         """Write, in order, those that do not exist yet."""
 
     def remove(self, paths: Sequence[str], *, for_good: bool = False) -> None:
-        """`for_good` frees their space too, at the price of a branch's history."""
+        """Remove files. `for_good` frees their space too, at the price of a branch's history."""
 
 
 @dataclass(frozen=True)
 class Store:
     name: str
-    """For caveats, which get published, so never an absolute path."""
+    """It appears in caveats, which get published, so it is never an absolute path."""
     files: Files
 
     def add(self, runs: Sequence[Run]) -> None:
@@ -151,12 +151,12 @@ class Store:
                     f"the run of {run.runner} has no commit, and a store is keyed by commit: "
                     "measure inside a git repository that has one"
                 )
-            entry = RunKey.of(run)
-            if self.files.has(entry.path(SUMMARIES)):
+            key = RunKey.of(run)
+            if self.files.has(key.path(SUMMARIES)):
                 continue  # Even if its raw samples were pruned.
             # Readers go by summaries, so a write that is cut short shows nothing.
-            contents[entry.path(RUNS)] = serialise(run)
-            contents[entry.path(SUMMARIES)] = serialise(summarise(run))
+            contents[key.path(RUNS)] = serialise(run)
+            contents[key.path(SUMMARIES)] = serialise(summarise(run))
         if contents:
             self.files.create(contents)
 
@@ -174,32 +174,30 @@ class Store:
     def run_keys(
         self, area: str = SUMMARIES, commits: Container[str] | None = None
     ) -> list[RunKey]:
-        """Every run in `area`, or those of `commits`, from file names alone."""
+        """List every run in `area`, or those of `commits`, from file names alone."""
         paths = self.files.paths(area)
         if commits is not None:
             paths = [path for path in paths if commit_in(path) in commits]
-        return sorted(entry for entry in map(RunKey.from_path, paths) if entry)
+        return sorted(key for key in map(RunKey.from_path, paths) if key)
 
-    def summaries(self, entries: Sequence[RunKey]) -> tuple[dict[RunKey, Summary], list[Caveat]]:
-        """Those that can be read, and a warning that names each of the others."""
+    def summaries(self, keys: Sequence[RunKey]) -> tuple[dict[RunKey, Summary], list[Caveat]]:
+        """Return the summaries that can be read, and a caveat for each of the others."""
         summaries, caveats = {}, []
-        for entry, found in zip(entries, self.stream(entries), strict=True):
+        for key, found in zip(keys, self.stream(keys), strict=True):
             if isinstance(found, Summary):
-                summaries[entry] = found
+                summaries[key] = found
             else:
                 caveats.append(found)
         return summaries, caveats
 
     def scan(self) -> Iterator[Summary | Caveat]:
-        """Every summary, in no promised order, and a warning for each that cannot be read."""
+        """Yield every summary in no promised order, or a caveat where one cannot be read."""
         for area in (SUMMARIES, IMPORTED):
             yield from self.stream(self.run_keys(area), area)
 
-    def stream(
-        self, entries: Sequence[RunKey], area: str = SUMMARIES
-    ) -> Iterator[Summary | Caveat]:
-        """The summary of each entry in turn, or a warning in its place."""
-        paths = [entry.path(area) for entry in entries]
+    def stream(self, keys: Sequence[RunKey], area: str = SUMMARIES) -> Iterator[Summary | Caveat]:
+        """Yield the summary of each run in turn, or a caveat in its place."""
+        paths = [key.path(area) for key in keys]
         for path, content in zip(paths, self.files.read(paths), strict=True):
             try:
                 if isinstance(content, UsageError):
@@ -212,7 +210,7 @@ class Store:
 
 @contextmanager
 def open_store(spec: str, root: Path) -> Iterator[Store]:
-    """`spec` is a folder, relative to `root`, or `branch:NAME` of the repository at `root`."""
+    """Open a folder, relative to `root`, or `branch:NAME` of the repository at `root`."""
     if not spec.strip():
         raise UsageError("the store has no name: give a folder, or branch:NAME")
     if is_branch(spec):
@@ -227,7 +225,7 @@ def is_branch(spec: str) -> bool:
 
 
 def first_few(unreadable: Sequence[Caveat]) -> list[Caveat]:
-    """After another runner's upgrade, every summary may be unreadable."""
+    """Shorten a list of caveats: after another runner's upgrade, every summary may have one."""
     rest = len(unreadable) - _UNREADABLE_NAMED
     if rest <= 1:
         return list(unreadable)
@@ -236,7 +234,7 @@ def first_few(unreadable: Sequence[Caveat]) -> list[Caveat]:
 
 
 def _public_name(spec: str, root: Path) -> str:
-    """A flag's path has been made absolute."""
+    """Name a folder without its absolute path, which is how a flag's value arrives."""
     if not (folder := Path(spec)).is_absolute():
         return spec
     return str(folder.relative_to(root)) if folder.is_relative_to(root) else folder.name or spec

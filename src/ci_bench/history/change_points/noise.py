@@ -26,9 +26,9 @@ class Noise:
     deviations: Floats
     """The standard deviation around each point."""
     departures: Floats
-    """Of each point from the median of its surroundings. They show how heavy the tails are."""
+    """How far each point lies from the median around it. They show how heavy the tails are."""
     correlation: float
-    """Between neighbours. A machine that is busy for one run is often busy for the next."""
+    """That of neighbouring points. A machine that is busy for one run often is for the next."""
 
     @classmethod
     def of(cls, series: Floats) -> "Noise":
@@ -52,7 +52,7 @@ def robust_deviation(values: Floats) -> float:
 
 
 def without_spikes(series: Floats, noise: Noise) -> Floats:
-    """Pulled towards a running median, which keeps the edge of a step. Needs 5 points."""
+    """Pull spikes towards a running median, which keeps the edge of a step. Needs 5 points."""
     middle = _running_median(series)
     # At either end nothing shows that a departure is over, so three points make a level.
     short = median_filter(series, 5, mode="nearest")
@@ -62,12 +62,12 @@ def without_spikes(series: Floats, noise: Noise) -> Floats:
 
 
 def _running_median(series: Floats) -> Floats:
-    """Spikes vanish from it, and whatever lasts longer stays."""
+    """Return a median from which spikes vanish, and in which whatever lasts longer stays."""
     return median_filter(series, 2 * LONGEST_SPIKE + 1, mode="nearest")
 
 
 def _correlation(series: Floats) -> float:
-    """Correlated neighbours differ by less than points that lie further apart."""
+    """Estimate it from how much less neighbours differ than points that lie further apart."""
     if len(series) < 4 * _MEMORY_LAG:
         return 0.0
     near, far = (series[lag:] - series[:-lag] for lag in (1, _MEMORY_LAG))
@@ -92,7 +92,7 @@ _FEWEST_SWITCHES = 6
 
 
 def evened_out(values: Floats, setups: NDArray[np.int32]) -> Floats:
-    """As the commonest of those set-ups would have measured them. Other values stay as they are."""
+    """Scale the values of set-ups that take turns to what the commonest would have measured."""
     if values.min() <= 0:
         return values
     ratios: dict[int, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))

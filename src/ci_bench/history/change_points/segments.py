@@ -22,7 +22,7 @@ from ci_bench.history.change_points.noise import (
 
 SHORTEST_LEVEL = 3
 _FALSE_CUT_RATE = 0.001
-"""For a whole series."""
+"""The chance that a flat series gets any cut."""
 # On a flat series the search takes quadratic time, so a long one is searched in pieces.
 _PIECE = 500
 _PENALTY = 10.0
@@ -41,7 +41,7 @@ class Segment:
     median: float
     mean: float
     deviation: float
-    """Like `mean`, with the spikes pulled in."""
+    """It and `mean` are computed with the spikes pulled in."""
 
     def __len__(self) -> int:
         return self.stop - self.start
@@ -71,7 +71,7 @@ class Segmentation:
         self.segments = [self._segment(*ends) for ends in pairwise(edges)]
 
     def place(self, left: Segment, right: Segment) -> Place:
-        """By Student's likelihood, under which a spike says little for either side."""
+        """Locate the cut by Student's likelihood, under which a spike says little for a side."""
         values = self.series[left.start : right.stop]
         scale = math.sqrt(_TAIL_FREEDOM * (left.deviation**2 + right.deviation**2) / 2)
         as_left, as_right = (np.log1p(((values - s.median) / scale) ** 2) for s in (left, right))
@@ -103,7 +103,7 @@ class Segmentation:
         return cuts[:-1]
 
     def _with_halves(self, edges: list[int]) -> list[int]:
-        """On a smooth slope each cut is weak alone, and pruning can leave none."""
+        """Try a cut in each segment. On a slope each cut is weak alone, so pruning may drop all."""
         halves = (
             self._aligned([start, (start + stop) // 2, stop])
             for start, stop in pairwise(edges)
@@ -138,7 +138,7 @@ class Segmentation:
         return self._tested[short, long]
 
     def _bounds_a_spike(self, edges: list[int], at: int) -> bool:
-        """It is the smaller of two opposite moves, a few points apart."""
+        """Say whether the cut is the smaller of two opposite moves, a few points apart."""
         return any(
             0 < other < len(edges) - 1
             and abs(edges[other] - edges[at]) <= LONGEST_SPIKE
@@ -160,7 +160,7 @@ class Segmentation:
         return 2 * float(stdtr(points - 2, -distance))
 
     def _chance_of_spikes(self, short: Segment, long: Segment) -> float:
-        """That so many points of `short` are spikes, such as this series has elsewhere."""
+        """Return the chance that `short` is only spikes, such as this series has elsewhere."""
         sign, half = math.copysign(1, short.median - long.median), (short.median - long.median) / 2
         beyond = sign * (self.series[short.start : short.stop] - long.median) > abs(half)
         if len(short) <= LONGEST_SPIKE and not beyond.all():

@@ -25,7 +25,7 @@ class Ramp:
 
 
 def fit_ramp(values: Floats, shortest: int) -> Ramp:
-    """By least squares. The slope spans at least `shortest` points, or all that there are."""
+    """Fit by least squares. The slope spans at least `shortest` points, or all that there are."""
     count, centred = len(values), values - values.mean()
     tried = np.unique(np.linspace(0, count - 1, _ENDS_TRIED).round().astype(int))
     firsts, seconds = np.nonzero(tried[None, :] - tried[:, None] >= min(shortest, count - 1))
@@ -50,7 +50,7 @@ _SHORTEST_DRIFT = 10
 # In variances: what a fit must gain for each further cut, and a ramp over a single step.
 _PRICE_OF_A_CUT = 10.0
 _PRICE_OF_A_SLOPE = 4.0
-# Below these, in deviations, a long series shows little but the moods of its machine.
+# Below these, in deviations, a long series shows little but its machine's own variation.
 _LEAST_STEP = 1.0
 _LEAST_DRIFT = 2.0
 _SUDDEN_LEAP = 4.0
@@ -77,19 +77,19 @@ class Shift:
     before: float
     after: float
     cuts: Sequence[Place]
-    """A step has one."""
+    """The cuts that make it up. A step has only one."""
 
 
 def find_shifts(values: Floats, threshold: float) -> tuple[list[Plateau], list[Shift]]:
-    """`values` are finite, and at least one. `threshold` is the least relative change."""
+    """Find the levels of one or more finite values, and the moves above a relative `threshold`."""
     series, restore = _relative(values)
     found = Segmentation(series)
     plateaus = [_plateau(one, restore) for one in found.segments]
-    return plateaus, list(_Reading(found, restore, threshold).shifts())
+    return plateaus, list(_ShiftFinder(found, restore, threshold).shifts())
 
 
 def _relative(values: Floats) -> tuple[Floats, Callable[[float], float]]:
-    """On a scale where 0.01 is about 1%, and the way back. A metric may be zero or negative."""
+    """Put values, even zero or negative, on a scale where 0.01 is about 1%, with a way back."""
     if values.min() > 0:
         return np.log(values), lambda log: math.exp(min(log, 700))
     typical = float(np.median(np.abs(values[values != 0]))) if values.any() else 1.0
@@ -102,8 +102,8 @@ def _plateau(segment: Segment, restore: Callable[[float], float]) -> Plateau:
     return Plateau(segment.start, segment.stop, middle, low, high)
 
 
-class _Reading:
-    """Cut `n` lies between the segments `n` and `n + 1`."""
+class _ShiftFinder:
+    """Tells steps from drifts. Cut `n` lies between the segments `n` and `n + 1`."""
 
     def __init__(
         self, found: Segmentation, restore: Callable[[float], float], threshold: float
@@ -126,7 +126,7 @@ class _Reading:
                     yield drift
 
     def _gradual(self, cuts: list[int]) -> set[int]:
-        """Those that only approximate a slope."""
+        """Return the cuts that only approximate a slope."""
         gradual: set[int] = set()
         waiting = [list(part) for sudden, part in groupby(cuts, self._is_sudden) if not sudden]
         while waiting:
@@ -139,7 +139,7 @@ class _Reading:
         return gradual
 
     def _is_sudden(self, cut: int) -> bool:
-        """Most of it happens at once, whatever the series does further away."""
+        """Say whether most of the move happens at once, whatever the series does further away."""
         at, series, few = self._segments[cut].stop, self._found.series, SHORTEST_LEVEL
         near = series[max(at - _SHORTEST_DRIFT, 0) : at + _SHORTEST_DRIFT]
         leap = np.median(series[at : at + few]) - np.median(series[at - few : at])

@@ -15,7 +15,7 @@ from ci_bench.report.wording import one_line, shortened
 
 _POINTS = 40
 _AROUND_CHANGE = 15
-# Of the largest value. Stretched to the full height, a steady case would look wild.
+# A share of the largest value. Stretched to the full height, a steady case would look wild.
 _LEAST_SPAN = 0.2
 
 
@@ -24,7 +24,7 @@ def recent_trend(timeline: Timeline) -> dict[str, object]:
 
 
 def trend_around(change: Change) -> dict[str, object]:
-    """`mark` is the first height at the new level."""
+    """Return the sparkline of a change. `mark` is the index of the first new height."""
     values = change.timeline.values
     first = max(0, change.last_before - _AROUND_CHANGE)
     last = min(len(values) - 1, change.first_after + _AROUND_CHANGE)
@@ -86,7 +86,7 @@ def _breaks(timeline: Timeline) -> dict[int, list[dict[str, str]]]:
 
 
 def _steps(numbers: ArrayLike) -> list[int]:
-    """Differences, which take a few digits each."""
+    """Return the differences between neighbours, which take fewer digits than the numbers."""
     steps: list[int] = np.diff(np.asarray(numbers, dtype=np.int64), prepend=0).tolist()
     return steps
 
@@ -96,7 +96,7 @@ _RETIRED_AFTER_SECONDS = 8 * 24 * 3600
 
 
 def overview(history: History, cases: Sequence[Sequence[Timeline]]) -> dict[str, object]:
-    """`cases` holds the timelines of each case. Changes refer to them by their number in all."""
+    """Return the data for the lists. Changes refer to timelines by their number across `cases`."""
     numbers = {one: n for n, one in enumerate(one for timelines in cases for one in timelines)}
     retired = _retired(history.timelines)
     return {
@@ -137,7 +137,7 @@ def _timeline(timeline: Timeline, retired: bool) -> dict[str, object]:
 
 
 def _failure(timeline: Timeline) -> dict[str, object] | None:
-    """That of the newest point, and since when the case has failed without a pause."""
+    """Return the newest point's failure, and since when the case has failed without a pause."""
     first = last = len(timeline.values) - 1
     if last not in timeline.errors:
         return None
@@ -151,7 +151,7 @@ def _failure(timeline: Timeline) -> dict[str, object] | None:
 
 
 def _retired(timelines: Sequence[Timeline]) -> set[Timeline]:
-    """Those that their runner has gone on without."""
+    """Return the timelines that their runner no longer measures."""
     newest_time: dict[str, float] = defaultdict(float)
     newest_position: dict[tuple[str, str], int] = defaultdict(int)
     for one in timelines:
@@ -170,7 +170,7 @@ def _retired(timelines: Sequence[Timeline]) -> set[Timeline]:
 
 
 def _lineups(cases: Sequence[Sequence[Timeline]]) -> list[int]:
-    """Cases with one number stand side by side: they share a title, each in its own framework."""
+    """Give one number to cases that stand side by side: those of one title in other frameworks."""
     namesakes = defaultdict(list)
     for number, timelines in enumerate(cases):
         namesakes[timelines[0].case.title].append(number)

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ci_bench.config.project import Project
@@ -13,7 +13,6 @@ from ci_bench.history.command import load_history
 from ci_bench.history.dashboard.data import chart_data, overview
 from ci_bench.history.timeline import History, Timeline
 from ci_bench.model.files import read_limited, require_writable, write_whole
-from ci_bench.model.record import Caveat
 from ci_bench.report.web import html_environment, plotly_source, script_json
 
 _SIGNATURE = b'<meta name="generator" content="ci-bench dashboard">'
