@@ -45,7 +45,7 @@ def series_of(history):
 def test_each_unit_has_its_direction(read, tool, unit, value, metric):
     [series] = series_of(read(PREFIX + data(("x", 4, unit), tool=tool)))
     assert [(one.unit, one.higher_is_better) for one in series.metrics] == [metric] * bool(metric)
-    assert series.median(metric and series.metrics[0].name) == pytest.approx(value)
+    assert series.median(series.measures[1 if metric else 0]) == pytest.approx(value)
 
 
 @pytest.mark.parametrize("form", ["{}", PREFIX + "{}", "\ufeff\r\nwindow.BENCHMARK_DATA={};\r\n"])

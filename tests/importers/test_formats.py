@@ -22,7 +22,7 @@ def by_title(run):
 
 def metrics(measured):
     return {
-        spec.name: (approx(measured.median(spec.name)), spec.unit, spec.higher_is_better)
+        spec.name: (approx(measured.median(spec.measure)), spec.unit, spec.higher_is_better)
         for spec in measured.metrics
     }
 
@@ -143,7 +143,7 @@ def test_pyperfs_memory_and_first_format_gzipped(convert):
     benchmark = {"common_metadata": {"name": "m", "unit": "byte"}, "runs": runs}
     run, _ = convert(gzip.compress(json.dumps({"version": 5, "benchmarks": [benchmark]}).encode()))
     [one] = run.measurements
-    assert (one.process_medians("size"), one.median()) == ([20, 40], None)
+    assert (one.process_medians(one.metrics[0].measure), one.median()) == ([20, 40], None)
 
 
 @pytest.mark.parametrize("version", [1, 2])

@@ -131,7 +131,7 @@ def test_generators_are_seeded_in_every_worker(project):
             return drawn(mx.random.uniform().item())
     """)
     measurements = project.run("--backend", "cpu,mlx_cpu").result.measurements
-    assert [len(set(one.process_medians("drawn"))) for one in measurements] == [1, 1]
+    assert [len(set(one.process_medians(one.metrics[0].measure))) for one in measurements] == [1, 1]
 
 
 def test_what_one_file_or_case_sets_does_not_reach_another(project):

@@ -1,6 +1,7 @@
 """A registered probe is a measure like any other, from the worker to the history."""
 
 import pytest
+from ci_bench.worker.frameworks.plain_python import PlainPython
 
 from ci_bench import Call, Metric
 from ci_bench.history.changes import find_changes
@@ -14,7 +15,6 @@ from ci_bench.model.files import parse, serialise
 from ci_bench.model.measures import FIRST_CALL, WALL_TIME, peak_memory
 from ci_bench.model.run import Case, Measurement, MetricSpec, ProcessSamples, Run
 from ci_bench.model.summary import summarise
-from ci_bench.worker.frameworks.plain_python import PlainPython
 from ci_bench.worker.measures import PROBES
 from ci_bench.worker.measures.probe import FootprintProbe, SampleProbe
 from ci_bench.worker.timer import Timer

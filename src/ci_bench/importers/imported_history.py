@@ -93,10 +93,10 @@ class _Plan:
 def _numbers(summary: Summary) -> dict[tuple[str, str], float]:
     """By benchmark and unit."""
     return {
-        (series.case.benchmark, unit): median
+        (series.case.benchmark, measure.unit): median
         for series in summary.series
-        for metric, unit in [(None, "s"), *((spec.name, spec.unit) for spec in series.metrics)]
-        if (median := series.median(metric)) is not None
+        for measure in series.measures
+        if (median := series.median(measure)) is not None
     }
 
 

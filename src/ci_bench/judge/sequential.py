@@ -21,7 +21,7 @@ from ci_bench.judge.rule import (
 from ci_bench.judge.zero import judge_zero
 from ci_bench.model.comparison import MeasureVerdict
 from ci_bench.model.measures import WALL_TIME, Measure, SampleRule
-from ci_bench.model.run import Measurement, MetricSpec, ProcessSamples, as_measure
+from ci_bench.model.run import Measurement, MetricSpec, ProcessSamples
 
 Stall = Literal["none", "suspected", "confirmed"]
 
@@ -158,7 +158,7 @@ class SequentialTest:
 
     def finding(self, metric: MetricSpec | None) -> MeasureVerdict:
         """The older form of `verdict`."""
-        return self.verdict(as_measure(metric))
+        return self.verdict(metric.measure if metric else WALL_TIME)
 
     def _test_of(self, measure: Measure) -> "_MeasureTest":
         if (test := self._tests.get(measure)) is None:

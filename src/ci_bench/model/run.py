@@ -144,13 +144,6 @@ class MetricSpec(Record):
         return measure_from_file(self.name, self.unit, self.higher_is_better, self.footprint)
 
 
-def as_measure(given: Measure | MetricSpec | str | None) -> Measure:
-    """Convert the older ways to name a measure: a spec, a metric's name, or None for wall time."""
-    if isinstance(given, str):
-        return Measure(given, "")
-    return given.measure if isinstance(given, MetricSpec) else given or WALL_TIME
-
-
 class ProcessSamples(Record):
     """What one worker measured of one case, in order."""
 
@@ -268,12 +261,11 @@ class Measurement(Series):
     def has(self, measure: Measure) -> bool:
         return super().has(measure) or measure in self._built_in_footprints
 
-    def process_medians(self, measure: Measure | str | None = WALL_TIME) -> list[float]:
-        measure = as_measure(measure)
+    def process_medians(self, measure: Measure = WALL_TIME) -> list[float]:
         medians = (process.median(measure) for process in self.processes)
         return [median for median in medians if median is not None]
 
-    def median(self, measure: Measure | str | None = WALL_TIME) -> float | None:
+    def median(self, measure: Measure = WALL_TIME) -> float | None:
         """Return the median over the processes, each of which counts once."""
         return finite_median(self.process_medians(measure))
 

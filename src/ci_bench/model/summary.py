@@ -14,7 +14,6 @@ from ci_bench.model.run import (
     RunHeader,
     Series,
     SeriesKey,
-    as_measure,
     finite_median,
 )
 
@@ -25,11 +24,10 @@ class SeriesSummary(Series):
     values: dict[str, list[float]] = {}
     """Each worker's median, by metric."""
 
-    def process_medians(self, measure: Measure | str | None = WALL_TIME) -> list[float]:
-        measure = as_measure(measure)
+    def process_medians(self, measure: Measure = WALL_TIME) -> list[float]:
         return self.seconds if measure.kind == "wall-time" else self.values.get(measure.name, [])
 
-    def median(self, measure: Measure | str | None = WALL_TIME) -> float | None:
+    def median(self, measure: Measure = WALL_TIME) -> float | None:
         return finite_median(self.process_medians(measure))
 
 
