@@ -1,7 +1,6 @@
 """A registered probe is a measure like any other, from the worker to the history."""
 
 import pytest
-from ci_bench.worker.frameworks.plain_python import PlainPython
 
 from ci_bench import Call, Metric
 from ci_bench.history.changes import find_changes
@@ -15,6 +14,9 @@ from ci_bench.model.files import parse, serialise
 from ci_bench.model.measures import FIRST_CALL, WALL_TIME, peak_memory
 from ci_bench.model.run import Case, Measurement, MetricSpec, ProcessSamples, Run
 from ci_bench.model.summary import summarise
+from ci_bench.worker.backends import Backend
+from ci_bench.worker.devices.cpu import Cpu
+from ci_bench.worker.frameworks.registry import PYTHON
 from ci_bench.worker.measures import PROBES
 from ci_bench.worker.measures.probe import FootprintProbe, SampleProbe
 from ci_bench.worker.timer import Timer
@@ -56,7 +58,7 @@ def timer_of(world, steps, **options):
         world.now += 1
         world.steps += steps
 
-    timer = Timer(PlainPython(0), Call(work, **options))
+    timer = Timer(Backend(PYTHON, Cpu(0)), Call(work, **options))
     timer.first_call()
     return timer
 

@@ -8,7 +8,7 @@ from ci_bench.model.measures import Measure
 from ci_bench.model.record import Caveat, caveats_naming
 from ci_bench.model.run import Measurement, MetricSpec, Run, Series, SeriesKey
 
-INTERRUPTED = "the run was interrupted before it was measured"
+_INTERRUPTED = "the run was interrupted before it was measured"
 _GRAVITY = {"slower": 0, "faster": 1, "unclear": 2, "same": 3}
 
 
@@ -32,7 +32,7 @@ def status_row(head: Measurement, base: Series | None) -> Row | None:
             case=head.case, backend=head.backend, verdict="error", error=head.error, known=known
         )
     if not head.processes:
-        reason = INTERRUPTED if head.interrupted else "the budget ended before it was measured"
+        reason = _INTERRUPTED if head.interrupted else "the budget ended before it was measured"
         return plain_row(head, "unclear", reason).model_copy(
             update={"interrupted": head.interrupted}
         )

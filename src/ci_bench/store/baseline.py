@@ -14,6 +14,7 @@ from ci_bench.model.summary import (
     fingerprint_change,
 )
 from ci_bench.store.store import IMPORTED, RunKey, Store, digest_runner, first_few
+from ci_bench.worker.frameworks.registry import VERSION_FIELDS
 
 WINDOW = 40
 """Runs kept for each case."""
@@ -201,9 +202,6 @@ def _edits(search: _Search) -> list[Caveat]:
     return caveats_naming("benchmark", sentence, edited)
 
 
-_COMING_WITH_A_FRAMEWORK = ("torch", "mlx", "cuda")
-
-
 def baseline_before_upgrade(
     store: Store, ancestors: list[str], head: Run, nearest: Baseline
 ) -> Baseline | None:
@@ -222,8 +220,7 @@ def baseline_before_upgrade(
         if series.key in keys and series.seconds
     }
     before = {
-        target: now
-        | {k: v for k, v in stored.get(target, {}).items() if k in _COMING_WITH_A_FRAMEWORK}
+        target: now | {k: v for k, v in stored.get(target, {}).items() if k in VERSION_FIELDS}
         for target, now in head.fingerprints.items()
     }
     changes = {fingerprint_change(before[target], now) for target, now in head.fingerprints.items()}
