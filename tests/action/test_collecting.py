@@ -165,7 +165,7 @@ def test_a_reusable_workflow_and_another_key_keep_their_jobs_apart(api, fleet):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_bad_artifact_costs_only_its_runner(api, fleet, monkeypatch, packed, cause):
-    monkeypatch.setattr(artifacts, "MOST_UNPACKED_BYTES", 2**20)
+    monkeypatch.setattr(artifacts, "MAX_UNPACKED_BYTES", 2**20)
     fleet.from_a_fork()
     fleet.finish("box")
     fleet.upload("mac", packed)
@@ -176,7 +176,7 @@ def test_a_bad_artifact_costs_only_its_runner(api, fleet, monkeypatch, packed, c
 
 @pytest.mark.parametrize("stated", [0, 2**40])
 def test_a_large_download_is_refused_whatever_size_is_stated(api, fleet, monkeypatch, stated):
-    monkeypatch.setattr(workflow_run, "MOST_PACKED_BYTES", 2**20)
+    monkeypatch.setattr(workflow_run, "MAX_PACKED_BYTES", 2**20)
     fleet.finish("box")
     fleet.upload("mac", bytes(2**20 + 1))["size_in_bytes"] = stated
     fleet.stage("publish")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from ci_bench.github.action.plan import Slot
+from ci_bench.github.action.plan import PlannedJob
 from tests.github import events
 from tests.report.results import BASE, HEAD, row
 
@@ -35,8 +35,8 @@ def test_each_shard_is_a_job_that_the_publisher_recognises(plan, tmp_path, key):
     entries = plan(key=key)
     assert [one["args"] for one in entries] == ["--shard=1/3", "--shard=2/3", "--shard=3/3"]
     assert {(one["device-id"], one["runner"]) for one in entries} == {("1", "box")}
-    slots = [Slot.of_job(f"measure {one['name']}", key) for one in entries]
-    assert [slot.artifact for slot in slots] == [one["artifact"] for one in entries]
+    jobs = [PlannedJob.from_name(f"measure {one['name']}", key) for one in entries]
+    assert [job.artifact for job in jobs] == [one["artifact"] for one in entries]
     assert not any(set(one["artifact"]) & set('\\/":<>|*?') for one in entries)
 
 

@@ -1,14 +1,14 @@
 import pytest
 
 from ci_bench.errors import InfrastructureError
-from ci_bench.github.action.default_branch import track
+from ci_bench.github.action.default_branch import update_tracking_issue
 from ci_bench.github.api import connect
 from tests.github.api_repository import REPOSITORY, account
 from tests.github.api_server import Fault
 
 
 def tell(*regressions, key="default"):
-    return track(connect(REPOSITORY), key, regressions, f"listing {regressions}")
+    return update_tracking_issue(connect(REPOSITORY), key, regressions, f"listing {regressions}")
 
 
 @pytest.mark.parametrize("token", ["actions-token", "app-token", "personal-token"])

@@ -40,7 +40,7 @@ def publish(
 
 
 def action() -> int:
-    """What action.yml runs. Not a public interface."""
+    """Run one stage of the Action. Only action.yml calls this: it is not a public interface."""
     from ci_bench.github.action.stages import run_action
 
     return run_action()

@@ -1,1 +1,4 @@
-"""Events, workflow runs and their artifacts, the comment, the status and the job summary."""
+"""Publishing reports on GitHub, and the GitHub Action.
+
+`publisher` is the place to start for `ci-bench publish`, and `action` for the Action.
+"""

@@ -1,4 +1,7 @@
-"""The client for one repository's REST API."""
+"""The client for one repository's REST API: requests, retries, and who owns the token.
+
+Importing this loads PyGithub, which a job that only measures should not have to wait for.
+"""
 
 import functools
 import itertools
@@ -18,86 +21,42 @@ from pydantic import BaseModel, ValidationError
 from ci_bench import __version__
 from ci_bench.errors import InfrastructureError, UsageError
 
+Model = TypeVar("Model", bound=BaseModel)
 Result = TypeVar("Result")
 
+TIMEOUT_SECONDS = 30
+PAGE_SIZE = 100
 ATTEMPTS = 5
 MAX_TOTAL_WAIT_SECONDS = 180
-# GitHub asks for at least this when a rate limit names no time.
+# GitHub asks clients to wait at least this long when a rate limit names no time.
 _UNSTATED_WAIT_SECONDS = 60
+_ACTIONS_BOT = "github-actions[bot]"
+_API_URL = re.compile(r"https?://([\w.-]+|\[[0-9a-f:]+\])(:\d{1,5})?(/[\w./-]*)?")
 
 
 class RefusedError(InfrastructureError):
-    """An answer that another try would not change."""
+    """GitHub refused a request, and trying again would not change that."""
 
     def __init__(self, message: str, http_status: int) -> None:
         super().__init__(message)
         self.http_status = http_status
 
 
-def with_retries(operation: Callable[[], Result]) -> Result:
-    """A failed write may still have been applied, so `operation` must look before it writes."""
-    waited = 0.0
-    for attempt in range(1, ATTEMPTS + 1):
-        wait = 2.0**attempt
-        try:
-            return operation()
-        except GithubException as error:
-            cause = _describe(error)
-            if not is_transient(error):
-                raise RefusedError(cause, error.status) from error
-            wait = max(wait, _rate_limit_wait(error) or 0)
-        except (requests.RequestException, json.JSONDecodeError) as error:
-            cause = f"the connection to GitHub's API failed ({type(error).__name__})"
-        if attempt == ATTEMPTS:
-            break
-        if waited + wait > MAX_TOTAL_WAIT_SECONDS:
-            raise InfrastructureError(f"{cause}; try again in {math.ceil(wait / 60)} min")
-        sleep(wait)
-        waited += wait
-    raise InfrastructureError(f"{cause}; gave up after {ATTEMPTS} attempts")
-
-
-def is_transient(error: GithubException) -> bool:
-    return error.status >= 500 or _rate_limit_wait(error) is not None
-
-
-def _rate_limit_wait(error: GithubException) -> float | None:
-    if error.status not in (403, 429):
-        return None
-    headers = error.headers or {}
-    if (seconds := str(headers.get("retry-after", ""))).isdecimal():
-        return int(seconds)
-    reset = str(headers.get("x-ratelimit-reset", ""))
-    # Every answer names a reset time; it matters only when nothing remains.
-    if headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
-        return max(0, int(reset) - time()) + 1
-    if error.status == 429 or isinstance(error, RateLimitExceededException):
-        return _UNSTATED_WAIT_SECONDS
-    return None
-
-
-def _describe(error: GithubException) -> str:
-    message = error.data.get("message") if isinstance(error.data, dict) else None
-    return f"GitHub answered {error.status}" + (f" ({message})" if message else "")
-
-
-Answer = TypeVar("Answer", bound=BaseModel)
-
-PAGE_SIZE = 100
-
-
-class _Explained(RefusedError):
-    """So that an attempt within an attempt gives its advice once."""
+class _AdvisedError(RefusedError):
+    """A refusal whose message already holds advice, which an outer operation must not repeat."""
 
 
 @dataclass(frozen=True)
-class Purpose:
-    doing: str
-    """Follows "cannot" in a message."""
-    permission: str
-    """The line of `permissions:` that it needs."""
+class Operation:
+    """Something that ci-bench does through the API, as an error message describes it."""
 
-    def attempt(self, operation: Callable[[], Result]) -> Result:
+    description: str
+    """The words that follow "cannot" in the message."""
+    permission: str
+    """The line that the job's `permissions:` needs for it."""
+
+    def attempt(self, send: Callable[[], Result]) -> Result:
+        """Call `send` with retries. If GitHub refuses, the error says what the user can do."""
         advice = {
             401: "GITHUB_TOKEN is wrong or has expired",
             403: f"add `{self.permission}` to the job's `permissions:`, "
@@ -105,12 +64,12 @@ class Purpose:
             404: "check the repository and the number, and that the token can see them",
         }
         try:
-            return with_retries(operation)
-        except _Explained:
+            return _with_retries(send)
+        except _AdvisedError:
             raise
         except RefusedError as error:
-            parts = [f"cannot {self.doing}: {error}", advice.get(error.http_status)]
-            raise _Explained("; ".join(filter(None, parts)), error.http_status) from error
+            parts = [f"cannot {self.description}: {error}", advice.get(error.http_status)]
+            raise _AdvisedError("; ".join(filter(None, parts)), error.http_status) from error
 
 
 @dataclass(frozen=True)
@@ -118,20 +77,25 @@ class Api:
     client: Github
     repository: str
 
-    def get(self, path: str, model: type[Answer], purpose: Purpose) -> Answer:
-        return _validated(model, purpose.attempt(lambda: self.request("GET", path)), purpose)
+    def get(self, path: str, model: type[Model], operation: Operation) -> Model:
+        return _validate(model, operation.attempt(lambda: self.request("GET", path)), operation)
 
-    def listed(
-        self, path: str, model: type[Answer], purpose: Purpose, *, under: str = "", **query: str
-    ) -> Iterator[Answer]:
-        """A page is fetched only when it is reached. `under` is the key of a wrapped list."""
+    def paginate(
+        self, path: str, model: type[Model], operation: Operation, *, under: str = "", **query: str
+    ) -> Iterator[Model]:
+        """Yield the items of a list, fetching each page only when it is reached.
+
+        Some endpoints wrap their list in an object, and `under` is then its key.
+        """
         for number in itertools.count(1):
             paged = {**query, "per_page": PAGE_SIZE, "page": number}
-            page = purpose.attempt(lambda: self.request("GET", path, query=paged))  # noqa: B023
+            page = operation.attempt(functools.partial(self.request, "GET", path, query=paged))
             items = page.get(under) if under and isinstance(page, dict) else page
             if not isinstance(items, list):
-                raise InfrastructureError(f"cannot {purpose.doing}: GitHub's answer is no list")
-            yield from (_validated(model, item, purpose) for item in items)
+                raise InfrastructureError(
+                    f"cannot {operation.description}: GitHub's answer is no list"
+                )
+            yield from (_validate(model, item, operation) for item in items)
             if len(items) < PAGE_SIZE:
                 return
 
@@ -143,25 +107,13 @@ class Api:
         query: dict[str, Any] | None = None,
         body: dict[str, Any] | None = None,
     ) -> Any:
-        """One try."""
+        """Send one request, with no retry, and return the JSON of the response."""
         address = f"/repos/{self.repository}/{path}"
         return self.client.requester.requestJsonAndCheck(verb, address, query, input=body)[1]
 
 
-def _validated(model: type[Answer], document: object, purpose: Purpose) -> Answer:
-    try:
-        return model.model_validate(document)
-    except ValidationError as error:
-        place = ".".join(map(str, error.errors()[0]["loc"])) or "form"
-        message = f"cannot {purpose.doing}: GitHub's answer has an unexpected {place}"
-        raise InfrastructureError(message) from error
-
-
-TIMEOUT_SECONDS = 30
-_API_URL = re.compile(r"https?://([\w.-]+|\[[0-9a-f:]+\])(:\d{1,5})?(/[\w./-]*)?")
-
-
 def connect(repository: str) -> Api:
+    """Make a client from GITHUB_TOKEN and GITHUB_API_URL. This sends no request."""
     token = os.environ.get("GITHUB_TOKEN", "").strip()
     if not token:
         raise UsageError("GITHUB_TOKEN is not set, and commenting needs it")
@@ -176,7 +128,7 @@ def connect(repository: str) -> Api:
         base_url=url,
         user_agent=f"ci-bench/{__version__}",
         timeout=TIMEOUT_SECONDS,
-        per_page=100,
+        per_page=PAGE_SIZE,
         lazy=True,
         # PyGithub's own retry repeats a POST, which would double a comment.
         retry=None,
@@ -186,39 +138,98 @@ def connect(repository: str) -> Api:
     return Api(client, repository)
 
 
-ACTIONS_BOT = "github-actions[bot]"
+class TokenOwner:
+    """The account that the token writes as: a person, a GitHub App, or the Actions bot."""
 
-
-class Identity:
     def __init__(self, client: Github) -> None:
         self._client = client
 
-    def is_us(self, login: str) -> bool:
+    def has_login(self, login: str) -> bool:
         if self._user_login is not None:
             return login == self._user_login
-        # No person's login holds a bracket.
-        return login == ACTIONS_BOT or (login.endswith("[bot]") and login == self._app_login)
+        # Only a bot's login holds a bracket, so a person's comment costs no request.
+        return login == _ACTIONS_BOT or (login.endswith("[bot]") and login == self._app_login)
 
     @property
     def login(self) -> str:
-        return self._user_login or self._app_login or ACTIONS_BOT
+        return self._user_login or self._app_login or _ACTIONS_BOT
 
     @functools.cached_property
     def _user_login(self) -> str | None:
-        """None for the token of Actions or of an app, which may not ask."""
+        """This is None for the token of Actions or of an app, to which `GET /user` answers 403."""
         try:
             return self._client.get_user().login
         except GithubException as error:
-            if error.status != 403 or is_transient(error):
+            if error.status != 403 or _is_transient(error):
                 raise
             return None
 
     @functools.cached_property
     def _app_login(self) -> str | None:
         try:
-            _, answer = self._client.requester.graphql_query("query { viewer { login } }", {})
+            _, response = self._client.requester.graphql_query("query { viewer { login } }", {})
         except GithubException as error:
-            if is_transient(error):
+            if _is_transient(error):
                 raise
             return None
-        return f"{answer['data']['viewer']['login'].removesuffix('[bot]')}[bot]"
+        return f"{response['data']['viewer']['login'].removesuffix('[bot]')}[bot]"
+
+
+def _validate(model: type[Model], document: object, operation: Operation) -> Model:
+    try:
+        return model.model_validate(document)
+    except ValidationError as error:
+        field = ".".join(map(str, error.errors()[0]["loc"])) or "form"
+        message = f"cannot {operation.description}: GitHub's answer has an unexpected {field}"
+        raise InfrastructureError(message) from error
+
+
+def _with_retries(send: Callable[[], Result]) -> Result:
+    """Call `send` again after a server error, a rate limit or a lost connection.
+
+    A write that failed may still have been applied, so `send` must look before it writes.
+    """
+    waited = 0.0
+    for attempt in range(1, ATTEMPTS + 1):
+        wait = 2.0**attempt
+        try:
+            return send()
+        except GithubException as error:
+            cause = _describe(error)
+            if not _is_transient(error):
+                raise RefusedError(cause, error.status) from error
+            wait = max(wait, _rate_limit_wait(error) or 0)
+        except (requests.RequestException, json.JSONDecodeError) as error:
+            cause = f"the connection to GitHub's API failed ({type(error).__name__})"
+        if attempt == ATTEMPTS:
+            break
+        if waited + wait > MAX_TOTAL_WAIT_SECONDS:
+            raise InfrastructureError(f"{cause}; try again in {math.ceil(wait / 60)} min")
+        sleep(wait)
+        waited += wait
+    raise InfrastructureError(f"{cause}; gave up after {ATTEMPTS} attempts")
+
+
+def _is_transient(error: GithubException) -> bool:
+    return error.status >= 500 or _rate_limit_wait(error) is not None
+
+
+def _rate_limit_wait(error: GithubException) -> float | None:
+    """Return the seconds that a rate limit asks for, or None if the error is no rate limit."""
+    if error.status not in (403, 429):
+        return None
+    headers = error.headers or {}
+    if (seconds := str(headers.get("retry-after", ""))).isdecimal():
+        return int(seconds)
+    reset = str(headers.get("x-ratelimit-reset", ""))
+    # Every response names a reset time, which matters only when no requests remain.
+    if headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
+        return max(0, int(reset) - time()) + 1
+    if error.status == 429 or isinstance(error, RateLimitExceededException):
+        return _UNSTATED_WAIT_SECONDS
+    return None
+
+
+def _describe(error: GithubException) -> str:
+    message = error.data.get("message") if isinstance(error.data, dict) else None
+    return f"GitHub answered {error.status}" + (f" ({message})" if message else "")

@@ -1,4 +1,8 @@
-"""The pull request comment."""
+"""The one comment that each key has on a pull request, and the hidden marker that starts it.
+
+The marker is the only state that is kept between runs. It says which run wrote the comment, which
+slowdowns the comment shows, and which of them a maintainer has accepted with the label.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -11,48 +15,60 @@ from github.IssueComment import IssueComment
 from pydantic import AwareDatetime, StringConstraints, ValidationError
 
 from ci_bench.errors import InfrastructureError
-from ci_bench.github.api import Api, Identity, Purpose
+from ci_bench.github.api import Api, Operation, TokenOwner
 from ci_bench.github.destination import KEY
-from ci_bench.github.job import Label
-from ci_bench.github.pull_request import READING_PULLS
+from ci_bench.github.pull_request import LabelEvent
 from ci_bench.judge.acceptance import Slowdowns
 from ci_bench.model.record import Record
 from ci_bench.model.run import CommitId
 
+# GitHub's limit is in characters. Counting bytes is safe, since a character takes at least one.
+COMMENT_LIMIT_BYTES = 65_536
+
 
 class Acceptance(Record):
+    """The slowdowns that a maintainer accepted by adding the label."""
+
     labelling: int
     """The id of the event that added the label."""
     covers: Slowdowns
-    """What the comment showed at that moment."""
+    """The slowdowns that the comment showed at that moment."""
 
 
 class Marker(Record):
     key: Annotated[str, StringConstraints(pattern=f"^{KEY}$")]
     commit: CommitId | None = None
     run_id: int | None = None
-    """Of the workflow run. It grows with each run, and a re-run keeps it."""
+    """The id of the workflow run. A later run has a higher one, and a re-run keeps its id."""
     measured_at: AwareDatetime | None = None
     shown: Slowdowns = Slowdowns()
     acceptance: Acceptance | None = None
 
     @classmethod
     def read(cls, body: str) -> "Marker | None":
-        """Only at the very start: anywhere else, it has been quoted."""
-        found = re.match(r"<!-- ci-bench (\{.*?\}) -->", body)
+        """Parse the marker at the very start of a comment. One further down has been quoted."""
+        match = re.match(r"<!-- ci-bench (\{.*?\}) -->", body)
         try:
-            return cls.model_validate_json(found[1]) if found else None
+            return cls.model_validate_json(match[1]) if match else None
         except ValidationError:
             return None
 
     @property
     def heading(self) -> str:
+        """The text with which the comment starts."""
         return f"<!-- ci-bench {self.model_dump_json(exclude_defaults=True)} -->\n\n"
 
-    def is_newer_than(self, other: "Marker", head: str | None) -> bool:
-        """`head` is the pull request's. The clock is last: an old commit can be measured late."""
-        if self.commit != other.commit and head and head in (self.commit, other.commit):
-            return head == self.commit
+    def with_acceptance(self, acceptance: Acceptance | None) -> "Marker":
+        return self.model_copy(update={"acceptance": acceptance})
+
+    def is_newer_than(self, other: "Marker", current_head: str | None) -> bool:
+        """Prefer the pull request's current head, then the later run, then the later measurement.
+
+        The time comes last because an old commit can be measured late.
+        """
+        commits = (self.commit, other.commit)
+        if self.commit != other.commit and current_head and current_head in commits:
+            return current_head == self.commit
         if self.run_id is not None and other.run_id is not None:
             return self.run_id > other.run_id
         if self.measured_at is not None and other.measured_at is not None:
@@ -60,79 +76,90 @@ class Marker(Record):
         return False
 
 
-# GitHub counts characters, and no character is shorter than a byte.
-COMMENT_LIMIT_BYTES = 65_536
-
-
 @dataclass(frozen=True)
-class Previous:
+class PreviousComment:
     marker: Marker
-    written: datetime
-    """By GitHub's clock."""
+    updated_at: datetime
+    """This is by GitHub's clock, so it can be compared with the time of a label."""
 
 
-Composer = Callable[[Previous | None], str | None]
-"""From the comment that is there, the whole new one. None posts nothing."""
+def acceptance_by(label: LabelEvent | None, previous: PreviousComment | None) -> Acceptance | None:
+    """Return what the label accepts: the slowdowns that the comment showed when it was added.
+
+    The first publish that sees the label stores these in the marker, and later ones reuse them.
+    """
+    if label is None:
+        return None
+    stored = previous and previous.marker.acceptance
+    if stored and stored.labelling == label.id:
+        return stored
+    if previous and previous.updated_at <= label.created_at:
+        return Acceptance(labelling=label.id, covers=previous.marker.shown)
+    return Acceptance(labelling=label.id, covers=Slowdowns())
+
+
+Composer = Callable[[PreviousComment | None], str | None]
+"""Takes the existing comment, if any, and returns the whole new body, or None to write nothing."""
 
 
 @dataclass(frozen=True)
-class Posted:
+class PostResult:
     outcome: Literal["posted", "updated", "unchanged", "superseded", "withheld"]
     url: str
 
 
 class Thread:
-    """The conversation of one pull request."""
+    """The comments of one pull request."""
 
     def __init__(self, api: Api, number: int) -> None:
         self._name = f"{api.repository}#{number}"
-        self._identity = Identity(api.client)
+        self._token_owner = TokenOwner(api.client)
         self._issue = api.client.get_repo(api.repository).get_issue(number)
 
-    def post(self, marker: Marker, compose: Composer, current_head: str | None) -> Posted:
+    def post(self, marker: Marker, compose: Composer, current_head: str | None) -> PostResult:
         """Create or update the comment with this marker's key, unless a newer run wrote it."""
-        purpose = Purpose(f"comment on {self._name}", "pull-requests: write")
-        return purpose.attempt(lambda: self._post_once(marker, compose, current_head))
+        commenting = Operation(f"comment on {self._name}", "pull-requests: write")
+        return commenting.attempt(lambda: self._post_once(marker, compose, current_head))
 
-    def _post_once(self, marker: Marker, compose: Composer, current_head: str | None) -> Posted:
+    def _post_once(self, marker: Marker, compose: Composer, current_head: str | None) -> PostResult:
         for comment in self._comments():
-            found = Marker.read(comment.body or "")
-            if found is None or found.key != marker.key or not self._is_ours(comment):
+            existing = Marker.read(comment.body or "")
+            if existing is None or existing.key != marker.key or not self._is_ours(comment):
                 continue
-            if found.is_newer_than(marker, current_head):
-                return Posted("superseded", comment.html_url)
-            body = compose(Previous(found, comment.updated_at))
+            if existing.is_newer_than(marker, current_head):
+                return PostResult("superseded", comment.html_url)
+            body = compose(PreviousComment(existing, comment.updated_at))
             if body is None or comment.body.strip() == body.strip():
-                return Posted("unchanged", comment.html_url)
+                return PostResult("unchanged", comment.html_url)
             if _edit(comment, body):
-                return Posted("updated", comment.html_url)
+                return PostResult("updated", comment.html_url)
         body = compose(None)
         if body is None:
-            return Posted("withheld", "")
+            return PostResult("withheld", "")
         created = self._issue.create_comment(body)
         if not created.html_url:
-            # PyGithub takes the redirect that answers a write to a renamed repository for success.
+            # A write to a renamed repository gets a redirect, which PyGithub takes for success.
             raise InfrastructureError(
                 f"GitHub did not create the comment on {self._name}: was the repository renamed?"
             )
-        return Posted("posted", created.html_url)
+        return PostResult("posted", created.html_url)
 
     def _comments(self) -> Iterator[IssueComment]:
-        """A page is fetched only when it is reached."""
+        """Yield the comments, fetching each page only when it is reached."""
         try:
             yield from self._issue.get_comments()
-        except (TypeError, KeyError) as error:  # PyGithub's way of saying "not a list".
+        except (TypeError, KeyError) as error:  # PyGithub raises these if the response is no list.
             raise InfrastructureError(
                 "GITHUB_API_URL did not answer with a list of comments: is it the API's address?"
             ) from error
 
     def _is_ours(self, comment: IssueComment) -> bool:
-        # A deleted account leaves no user.
-        return comment.user is not None and self._identity.is_us(comment.user.login)
+        # The comment of a deleted account has no user.
+        return comment.user is not None and self._token_owner.has_login(comment.user.login)
 
 
 def _edit(comment: IssueComment, body: str) -> bool:
-    """False if someone has just deleted it."""
+    """Replace the comment's body. Return False if someone has just deleted the comment."""
     try:
         comment.edit(body)
     except GithubException as error:
@@ -140,36 +167,3 @@ def _edit(comment: IssueComment, body: str) -> bool:
             raise
         return False
     return True
-
-
-class Account(Record):
-    login: str
-
-
-class Labelling(Record):
-    id: int
-    event: str
-    created_at: AwareDatetime
-    label: Label | None = None
-    actor: Account | None = None
-
-
-def last_labelling(api: Api, number: int, label: str) -> Labelling | None:
-    added = (
-        one
-        for one in api.listed(f"issues/{number}/events", Labelling, READING_PULLS)
-        if one.event == "labeled" and one.label and one.label.name.casefold() == label.casefold()
-    )
-    return max(added, key=lambda one: one.id, default=None)
-
-
-def acceptance_by(labelling: Labelling | None, previous: Previous | None) -> Acceptance | None:
-    """A label is bound, by the first publish that meets it, to what the comment showed before."""
-    if labelling is None:
-        return None
-    bound = previous and previous.marker.acceptance
-    if bound and bound.labelling == labelling.id:
-        return bound
-    in_sight = previous and previous.written <= labelling.created_at
-    shown = previous.marker.shown if previous and in_sight else Slowdowns()
-    return Acceptance(labelling=labelling.id, covers=shown)

@@ -1,4 +1,4 @@
-"""Where a report is published."""
+"""Where a report is published: the pull request, and the key of its comment and status."""
 
 import re
 from dataclasses import dataclass
@@ -8,8 +8,10 @@ from ci_bench.errors import UsageError
 from ci_bench.github.job import Job, PullRequest, has_summary
 
 State = Literal["success", "pending", "failure", "error"]
+"""The state of a commit status."""
 
-# Nothing that could close an HTML comment.
+DEFAULT_KEY = "default"
+# A key stands in the comment's hidden marker, so it must not be able to close an HTML comment.
 KEY = r"[A-Za-z0-9_.-]{1,64}"
 
 
@@ -25,22 +27,23 @@ class Destination:
     key: str
     repository: str
     number: int | None
-    """Of the pull request. Without one, there is only the job summary."""
+    """The pull request's number. Without one, the report goes only to the job summary."""
     run_id: int | None
-    """Of the workflow run that measured."""
+    """The id of the workflow run that measured."""
     head: str | None = None
-    """The pull request's commit, where GitHub says which one was measured."""
+    """The pull request's commit, if GitHub has told us which one was measured."""
     is_verdict: bool = True
-    """A sweep is not: it sets no status, and has nothing to accept."""
+    """Whether the report judges the pull request. A sweep's sets no status and has no label."""
     measured: bool = True
-    """False for a run with no measuring job, whose word must not outrank an older run's results."""
+    """This is false for a run with no measuring job, which must not outrank an older run."""
     may_post: bool = True
-    """Whether a comment is made where there is none."""
+    """Whether a comment may be created. An existing one is updated either way."""
 
     @classmethod
     def choose(
         cls, job: Job, key: str, repository: str | None = None, number: int | None = None
     ) -> "Destination":
+        """Use the given repository and pull request, or by default the job's own."""
         own = job.event.pull_request
         if number is None and repository in (None, job.repository) and own is not None:
             number = own.number
@@ -64,6 +67,7 @@ class Destination:
         return own if same else None
 
     def commit_to_show(self, measured: str | None) -> str | None:
+        """Return the commit that the author knows: head, and not GitHub's merge commit."""
         own = self.triggering_pull_request
         return self.head or (
             own.head.sha if own and measured in (None, self.job.commit) else measured

@@ -1,4 +1,7 @@
-"""What GitHub Actions tells the current job, and what the job tells it."""
+"""The current Actions job: its event and environment, and its log, outputs and summary.
+
+The models of a pull request and a workflow run fit both an event and the API's responses.
+"""
 
 import os
 import secrets
@@ -17,6 +20,10 @@ from ci_bench.model.files import read_limited
 from ci_bench.model.record import Record
 from ci_bench.model.run import CommitId
 
+Level = Literal["notice", "warning", "error"]
+
+SUMMARY_LIMIT_BYTES = 2**20
+
 
 class EventRepository(Record):
     full_name: str = ""
@@ -26,12 +33,15 @@ class EventRepository(Record):
 class Label(Record):
     name: str
 
+    def is_named(self, name: str) -> bool:
+        return self.name.casefold() == name.casefold()
+
 
 class BranchTip(Record):
     sha: CommitId
     ref: str = ""
     repo: EventRepository | None = None
-    """None once a fork has been deleted."""
+    """This is None once a fork has been deleted."""
 
 
 class PullRequest(Record):
@@ -42,7 +52,7 @@ class PullRequest(Record):
     labels: list[Label] = []
 
     def has_label(self, name: str) -> bool:
-        return any(label.name.casefold() == name.casefold() for label in self.labels)
+        return any(label.is_named(name) for label in self.labels)
 
     @property
     def from_fork(self) -> bool:
@@ -60,11 +70,11 @@ class WorkflowRun(Record):
     head_branch: str | None = None
     head_repository: EventRepository | None = None
     run_started_at: AwareDatetime | None = None
-    """Of its latest attempt."""
+    """When its latest attempt started."""
 
     @property
     def source(self) -> tuple[str, str]:
-        """The repository and the branch."""
+        """The repository and the branch that the commit came from."""
         return (
             self.head_repository.full_name if self.head_repository else "",
             self.head_branch or "",
@@ -90,7 +100,7 @@ class Event(Record):
 
 @dataclass(frozen=True)
 class Job:
-    """Outside Actions, every field is empty."""
+    """What GitHub Actions tells the current job. Outside Actions, the fields are empty."""
 
     event_name: str
     event: Event
@@ -101,7 +111,7 @@ class Job:
     run_id: int | None
     server_url: str
     workflow_file: str
-    """From the top of the repository."""
+    """The path of the workflow's file, relative to the repository's root."""
 
     @classmethod
     def from_environment(cls) -> "Job":
@@ -114,7 +124,7 @@ class Job:
             commit=os.environ.get("GITHUB_SHA", ""),
             run_id=int(run_id) if run_id.isdecimal() else None,
             server_url=(os.environ.get("GITHUB_SERVER_URL") or "https://github.com").rstrip("/"),
-            # OWNER/NAME/PATH@REF
+            # The variable has the form OWNER/NAME/PATH@REF.
             workflow_file=os.environ.get("GITHUB_WORKFLOW_REF", "")
             .split("/", 2)[-1]
             .partition("@")[0],
@@ -130,8 +140,18 @@ class Job:
         )
 
     @property
+    def is_sweep(self) -> bool:
+        """A sweep is a run that someone started by hand, with their own choice of what to run."""
+        return self.event_name == "workflow_dispatch"
+
+    @property
+    def is_on_merge_commit(self) -> bool:
+        """Whether `commit` is the merge commit that GitHub makes for an open pull request."""
+        return self.ref.startswith("refs/pull/")
+
+    @property
     def measures_default_branch(self) -> bool:
-        """A schedule always runs there."""
+        """Whether this is a push to the default branch, or a schedule, which always runs there."""
         on_default = self.ref == f"refs/heads/{self.event.repository.default_branch}"
         return self.event_name == "schedule" or (self.event_name == "push" and on_default)
 
@@ -148,13 +168,8 @@ def _read_event() -> Event:
         raise UsageError(f"GITHUB_EVENT_PATH, {path}, is not a GitHub event: {cause}") from error
 
 
-Level = Literal["notice", "warning", "error"]
-
-SUMMARY_LIMIT_BYTES = 2**20
-
-
 def new_folder(purpose: str) -> Path:
-    """The runner removes it when the job ends."""
+    """Create a temporary folder, which the runner removes when the job ends."""
     return Path(tempfile.mkdtemp(prefix=f"ci-bench-{purpose}.", dir=os.environ.get("RUNNER_TEMP")))
 
 
@@ -163,7 +178,7 @@ def has_summary() -> bool:
 
 
 def summary_room() -> int:
-    """In bytes. GitHub drops the whole of a step's summary once it passes the limit."""
+    """Return the bytes left in the step's summary. GitHub drops all of one that is too large."""
     path = Path(os.environ.get("GITHUB_STEP_SUMMARY") or os.devnull)
     return SUMMARY_LIMIT_BYTES - (path.stat().st_size if path.is_file() else 0)
 
@@ -173,8 +188,8 @@ def write_summary(markdown: str) -> None:
 
 
 def set_output(name: str, value: object) -> None:
-    end = secrets.token_hex(16)
-    _append("GITHUB_OUTPUT", f"{name}<<{end}\n{value}\n{end}\n")
+    delimiter = secrets.token_hex(16)
+    _append("GITHUB_OUTPUT", f"{name}<<{delimiter}\n{value}\n{delimiter}\n")
 
 
 def in_actions() -> bool:
@@ -182,7 +197,7 @@ def in_actions() -> bool:
 
 
 def announce(level: Level, message: str, file: str = "", line: int | None = None) -> None:
-    """In Actions, the message also shows on the run's page, and on that line of the change."""
+    """Log a message. In Actions it also shows on the run's page, and on that line of the diff."""
     if not in_actions():
         print(f"ci-bench: {message}", file=sys.stderr)
         return
@@ -198,13 +213,16 @@ def _escaped(text: str) -> str:
 
 @contextmanager
 def commands_stopped() -> Iterator[None]:
-    """Keeps the runner from obeying `::` lines. Only for stdout: stderr is read out of step."""
+    """Keep the runner from obeying the workflow commands, `::name::`, that are printed meanwhile.
+
+    This covers only stdout, because the runner does not read stderr in step with it.
+    """
     token = secrets.token_hex(16)
     print(f"::stop-commands::{token}", flush=True)
     try:
         yield
     finally:
-        # A command must start its line, and a killed process may have left one open.
+        # A command must start its line, and a killed process may have left a line unfinished.
         print(f"\n::{token}::", flush=True)
 
 

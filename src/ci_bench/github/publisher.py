@@ -1,4 +1,4 @@
-"""Put a report on its pull request, in the commit status and in the job summary."""
+"""Publishing a report: the pull request comment, the commit status and the job summary."""
 
 import functools
 import sys
@@ -13,16 +13,19 @@ from ci_bench.github.api import Api, RefusedError, connect
 from ci_bench.github.comment import (
     COMMENT_LIMIT_BYTES,
     Composer,
-    Labelling,
     Marker,
-    Previous,
+    PreviousComment,
     Thread,
     acceptance_by,
-    last_labelling,
 )
 from ci_bench.github.destination import Destination, State
 from ci_bench.github.job import Job, PullRequest, announce, has_summary, summary_room, write_summary
-from ci_bench.github.pull_request import fetch_pull_request, set_status
+from ci_bench.github.pull_request import (
+    LabelEvent,
+    fetch_pull_request,
+    last_label_event,
+    set_status,
+)
 from ci_bench.github.verdict import USUAL_FAILURES, commit_state
 from ci_bench.judge.acceptance import Slowdowns
 from ci_bench.model.comparison import Comparison
@@ -35,7 +38,7 @@ from ci_bench.report.view import Report, build_report
 
 Results = Sequence[Run | Comparison]
 
-_OUTCOMES = {
+_OUTCOME_MESSAGES = {
     "posted": "Posted the comment",
     "updated": "Updated the comment",
     "unchanged": "The comment is up to date",
@@ -52,6 +55,7 @@ def publish_files(
     template: Path | None,
     expected: Sequence[str] = (),
 ) -> None:
+    """Do what `ci-bench publish` does. Runners in `expected` that have no file are missing."""
     destination = Destination.choose(Job.from_environment(), key, repository, pull_request)
     results = [read_result(file) for file in files]
     with Publisher(destination, Project.find(Path.cwd()), template=template) as publisher:
@@ -59,7 +63,10 @@ def publish_files(
 
 
 class Publisher:
-    """Leaving it writes the job summary, with the last report, whatever the API has done."""
+    """Publishes reports to one destination, as a context manager.
+
+    On exit it writes the last report to the job summary, even if the API has failed.
+    """
 
     def __init__(
         self,
@@ -74,60 +81,62 @@ class Publisher:
         configured = project.settings.template
         self._template = template or (project.home / configured if configured else None)
         self._label: AcceptLabel | None = None
-        self._summary: Callable[[int], str] | None = None
+        self._render_summary: Callable[[int], str] | None = None
         self.report: Report | None = None
         self.status_is_settled = False
-        """The commit status carries the verdict, be it this run's or a newer one's."""
+        """Whether the commit status carries a verdict, either this run's or a newer run's."""
 
     def __enter__(self) -> "Publisher":
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._summary and has_summary():
-            write_summary(self._summary(summary_room()))
+        if self._render_summary and has_summary():
+            write_summary(self._render_summary(summary_room()))
 
     def publish(
         self, results: Results, absences: Sequence[Absence] = (), pull: PullRequest | None = None
     ) -> Report:
-        """`pull` saves a request, where the caller has just read it."""
-        report = self._adopt(results, absences)
+        """Post the comment, set the status, and return the report with accepted slowdowns marked.
+
+        A caller that has just read the pull request can pass it as `pull`, to save a request.
+        """
+        report = self._build_report(results, absences)
         if self._destination.number is None:
             print("There is no pull request to comment on; see the job summary.", file=sys.stderr)
             return report
-        with self._unless_read_only():
-            self._deliver(results, absences, report, pull)
+        with self._allowing_read_only_fork():
+            self._comment_and_set_status(results, absences, report, pull)
         return self.report or report
 
     def publish_skip(self, state: State, reason: str, pull: PullRequest) -> None:
-        """A comment of an earlier commit is replaced, but no new one is posted."""
+        """Say that the commit is not measured. This replaces a comment, but never creates one."""
         text = f"⏭️ **Not measured:** {as_markdown(reason)} · {pull.head.sha[:7]}\n"
-        self._summary = lambda limit: text
+        self._render_summary = lambda limit: text
         marker = Marker(key=self._destination.key, commit=self._destination.head)
 
-        def compose(previous: Previous | None) -> str | None:
+        def compose(previous: PreviousComment | None) -> str | None:
             if previous is None:
                 return None
-            return (
-                marker.model_copy(update={"acceptance": previous.marker.acceptance}).heading + text
-            )
+            return marker.with_acceptance(previous.marker.acceptance).heading + text
 
-        with self._unless_read_only():
+        with self._allowing_read_only_fork():
             self._post(marker, compose, pull)
             self.set_status(state, f"Not measured: {reason}", self._destination.head)
 
     def set_status(self, state: State, description: str, commit: str | None) -> None:
-        to = self._destination
-        if commit and to.is_verdict and to.number is not None:
-            set_status(self._api, commit, to.key, state, description, to.run_url)
+        destination = self._destination
+        if commit and destination.is_verdict and destination.number is not None:
+            set_status(self._api, commit, destination.key, state, description, destination.run_url)
             self.status_is_settled = True
 
     @functools.cached_property
     def _api(self) -> Api:
         return connect(self._destination.repository)
 
-    def _adopt(self, results: Results, absences: Sequence[Absence]) -> Report:
+    def _build_report(self, results: Results, absences: Sequence[Absence]) -> Report:
+        """Build a report, and keep it as the one for the status and the job summary."""
         report = self.report = build_report(results, absences, self._settings.dashboard_url)
-        self._summary = functools.partial(self._render, report)
+        self._render_summary = functools.partial(self._render, report)
         return report
 
     def _render(self, report: Report, limit: int) -> str:
@@ -140,81 +149,98 @@ class Publisher:
             label=self._label,
         )
 
-    def _deliver(
-        self, results: Results, absences: Sequence[Absence], plain: Report, pull: PullRequest | None
+    def _comment_and_set_status(
+        self,
+        results: Results,
+        absences: Sequence[Absence],
+        report: Report,
+        pull: PullRequest | None,
     ) -> None:
-        commit = self._destination.commit_to_show(plain.commit)
+        commit = self._destination.commit_to_show(report.commit)
         superseded = False
         try:
-            superseded = self._comment(results, absences, plain, pull or self._pull_request())
-        finally:  # A comment that fails must not leave an older, green status standing.
-            report = self.report or plain
+            superseded = self._post_report(
+                results, absences, report, pull or self._try_fetch_pull_request()
+            )
+        finally:  # Even if the comment fails, an older green status must not stay.
+            report = self.report or report  # The comment may have accepted some slowdowns.
             self.status_is_settled = superseded
             if not superseded and (report.compared or absences or self._destination.head):
-                self._set_verdict(report, commit, explained=sys.exc_info()[1] is not None)
+                self._set_verdict(report, commit, already_failing=sys.exc_info()[1] is not None)
 
-    def _comment(
-        self, results: Results, absences: Sequence[Absence], plain: Report, pull: PullRequest | None
+    def _post_report(
+        self,
+        results: Results,
+        absences: Sequence[Absence],
+        report: Report,
+        pull: PullRequest | None,
     ) -> bool:
-        to = self._destination
+        """Post the report, and return whether a newer run or commit has superseded it."""
+        destination = self._destination
         marker = Marker(
-            key=to.key,
-            commit=to.commit_to_show(plain.commit) if to.is_verdict else None,
-            run_id=to.run_id if to.measured else None,
-            measured_at=plain.measured_at if results else None,
+            key=destination.key,
+            commit=destination.commit_to_show(report.commit) if destination.is_verdict else None,
+            run_id=destination.run_id if destination.measured else None,
+            measured_at=report.measured_at if results else None,
             shown=Slowdowns.of(results),
         )
-        labelling = self._labelling(pull)
+        label_event = self._find_accept_label(pull)
 
-        def compose(previous: Previous | None) -> str | None:
-            if previous is None and not to.may_post:
+        def compose(previous: PreviousComment | None) -> str | None:
+            if previous is None and not destination.may_post:
                 return None
-            acceptance = acceptance_by(labelling, previous)
-            report = plain
+            acceptance = acceptance_by(label_event, previous)
+            shown = report
             if acceptance:
-                report = self._adopt([acceptance.covers.accept(one) for one in results], absences)
-            heading = marker.model_copy(update={"acceptance": acceptance}).heading
-            return heading + self._render(report, COMMENT_LIMIT_BYTES - len(heading))
+                accepted = [acceptance.covers.accept(result) for result in results]
+                shown = self._build_report(accepted, absences)
+            heading = marker.with_acceptance(acceptance).heading
+            return heading + self._render(shown, COMMENT_LIMIT_BYTES - len(heading))
 
         return self._post(marker, compose, pull)
 
-    def _set_verdict(self, report: Report, commit: str | None, *, explained: bool) -> None:
+    def _set_verdict(self, report: Report, commit: str | None, *, already_failing: bool) -> None:
         try:
             self.set_status(commit_state(report, self._fail_on), report.headline, commit)
         except InfrastructureError as error:
-            # Outside a fleet the job itself is the check, and the status an extra.
-            if self._destination.head and not explained:
+            # For a fleet the status is the check, so failing to set it is an error, unless that
+            # would hide an earlier one. Otherwise the job is the check, and the status an extra.
+            if self._destination.head and not already_failing:
                 raise
             if not self._is_forks_own_job:
                 announce("warning", str(error))
 
     def _post(self, marker: Marker, compose: Composer, pull: PullRequest | None) -> bool:
-        """Whether a newer run has the last word."""
-        to = self._destination
-        assert to.number is not None
-        if to.head and pull and pull.head.sha != to.head:
+        """Post the comment, and return whether a newer run or commit has superseded it."""
+        destination = self._destination
+        assert destination.number is not None
+        if destination.head and pull and pull.head.sha != destination.head:
             print("Left the comment alone, since the pull request has moved on.", file=sys.stderr)
             return True
-        posted = Thread(self._api, to.number).post(marker, compose, pull.head.sha if pull else None)
+        posted = Thread(self._api, destination.number).post(
+            marker, compose, pull.head.sha if pull else None
+        )
         if posted.url:
-            print(f"{_OUTCOMES[posted.outcome]}: {posted.url}", file=sys.stderr)
+            print(f"{_OUTCOME_MESSAGES[posted.outcome]}: {posted.url}", file=sys.stderr)
         return posted.outcome == "superseded"
 
-    def _pull_request(self) -> PullRequest | None:
+    def _try_fetch_pull_request(self) -> PullRequest | None:
         assert self._destination.number is not None
         try:
             return fetch_pull_request(self._api, self._destination.number)
         except RefusedError:
-            return None  # If the comment is refused too, it says which permission to add.
+            return None  # If the comment is refused too, its error names the permission.
 
-    def _labelling(self, pull: PullRequest | None) -> Labelling | None:
+    def _find_accept_label(self, pull: PullRequest | None) -> LabelEvent | None:
+        """Find the event that added the accept label, and note the label for the report."""
         if pull is None or not self._destination.is_verdict:
             return None
         name = self._settings.accept_label
-        labelling = last_labelling(self._api, pull.number, name) if pull.has_label(name) else None
-        by = labelling.actor.login if labelling and labelling.actor else ""
-        self._label = AcceptLabel(name, added=pull.has_label(name), by=by)
-        return labelling
+        added = pull.has_label(name)
+        event = last_label_event(self._api, pull.number, name) if added else None
+        by = event.actor.login if event and event.actor else ""
+        self._label = AcceptLabel(name, added=added, by=by)
+        return event
 
     @property
     def _is_forks_own_job(self) -> bool:
@@ -222,7 +248,8 @@ class Publisher:
         return bool(own and own.from_fork and has_summary())
 
     @contextmanager
-    def _unless_read_only(self) -> Iterator[None]:
+    def _allowing_read_only_fork(self) -> Iterator[None]:
+        """In a fork's own job, whose token is read-only, turn a refused write into a notice."""
         try:
             yield
         except RefusedError as error:

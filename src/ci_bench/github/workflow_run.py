@@ -1,4 +1,4 @@
-"""A workflow run, its jobs and its artifacts."""
+"""Reading workflow runs, their jobs and their artifacts through the API."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -7,14 +7,15 @@ import requests
 from github import GithubException
 
 from ci_bench.errors import UsageError
-from ci_bench.github.api import TIMEOUT_SECONDS, Api, Purpose
-from ci_bench.github.artifacts import MOST_PACKED_BYTES, too_large, unpack
+from ci_bench.github.api import TIMEOUT_SECONDS, Api, Operation
+from ci_bench.github.artifacts import MAX_PACKED_BYTES, too_large, unpack_results
 from ci_bench.github.job import WorkflowRun
 from ci_bench.model.record import Record
 
-READING_RUNS = Purpose("read the workflow run", "actions: read")
-# A fork writes its own workflow, and must not use up the repository's requests.
-MOST_LISTED = 1000
+_READING = Operation("read the workflow run", "actions: read")
+# A fork writes its own workflow, so without a limit it could make us list jobs or artifacts
+# until the repository's hourly requests were used up.
+_MAX_LISTED = 1000
 
 
 class Step(Record):
@@ -23,6 +24,8 @@ class Step(Record):
 
 
 class RunJob(Record):
+    """A job of a workflow run, as the API lists it."""
+
     id: int
     name: str
     status: str
@@ -34,34 +37,9 @@ class RunJob(Record):
         return self.status == "completed"
 
     @property
-    def last_step(self) -> Step | None:
-        """Where it went wrong."""
-        return next(
-            (one for one in self.steps if one.conclusion not in ("success", "skipped")), None
-        )
-
-
-def fetch_run(api: Api, run_id: int) -> WorkflowRun:
-    return api.get(f"actions/runs/{run_id}", WorkflowRun, READING_RUNS)
-
-
-def jobs_of(api: Api, run_id: int) -> list[RunJob]:
-    """Of the latest attempt, which repeats the jobs that were not run again."""
-    jobs = api.listed(f"actions/runs/{run_id}/jobs", RunJob, READING_RUNS, under="jobs")
-    return list(islice(jobs, MOST_LISTED))
-
-
-def runs_beside(api: Api, run: WorkflowRun) -> Iterator[WorkflowRun]:
-    """The workflow's other runs for the same head, newest first."""
-    runs = api.listed(
-        f"actions/workflows/{run.workflow_id}/runs",
-        WorkflowRun,
-        READING_RUNS,
-        under="workflow_runs",
-        head_sha=run.head_sha,
-        event=run.event,
-    )
-    return (one for one in runs if one.id != run.id and one.source == run.source)
+    def failed_step(self) -> Step | None:
+        failed = (step for step in self.steps if step.conclusion not in ("success", "skipped"))
+        return next(failed, None)
 
 
 class Artifact(Record):
@@ -71,38 +49,63 @@ class Artifact(Record):
     expired: bool = False
 
 
+def fetch_run(api: Api, run_id: int) -> WorkflowRun:
+    return api.get(f"actions/runs/{run_id}", WorkflowRun, _READING)
+
+
+def sibling_runs(api: Api, run: WorkflowRun) -> Iterator[WorkflowRun]:
+    """Yield the workflow's other runs for the same event, commit and branch, newest first."""
+    runs = api.paginate(
+        f"actions/workflows/{run.workflow_id}/runs",
+        WorkflowRun,
+        _READING,
+        under="workflow_runs",
+        head_sha=run.head_sha,
+        event=run.event,
+    )
+    return (other for other in runs if other.id != run.id and other.source == run.source)
+
+
+def jobs_of(api: Api, run_id: int) -> list[RunJob]:
+    """List the jobs of the run's latest attempt, which include those that were not run again."""
+    jobs = api.paginate(f"actions/runs/{run_id}/jobs", RunJob, _READING, under="jobs")
+    return list(islice(jobs, _MAX_LISTED))
+
+
 def artifacts_of(api: Api, run_id: int) -> dict[str, Artifact]:
-    """By name. Each attempt of a run can leave its own, and the newest counts."""
-    path = f"actions/runs/{run_id}/artifacts"
-    found = islice(api.listed(path, Artifact, READING_RUNS, under="artifacts"), MOST_LISTED)
-    return {one.name: one for one in sorted(found, key=lambda one: one.id)}
+    """Return the run's artifacts by name. If several attempts left one, the newest counts."""
+    listed = api.paginate(f"actions/runs/{run_id}/artifacts", Artifact, _READING, under="artifacts")
+    oldest_first = sorted(islice(listed, _MAX_LISTED), key=lambda artifact: artifact.id)
+    return {artifact.name: artifact for artifact in oldest_first}
 
 
 def read_artifact(api: Api, artifact: Artifact) -> bytes:
+    """Download the artifact, and return the content of its result file."""
     if artifact.expired:
         raise UsageError("the artifact has expired")
-    if artifact.size_in_bytes > MOST_PACKED_BYTES:
-        raise too_large(MOST_PACKED_BYTES)
-    return unpack(READING_RUNS.attempt(lambda: _download(api, artifact)))
+    if artifact.size_in_bytes > MAX_PACKED_BYTES:
+        raise too_large(MAX_PACKED_BYTES)
+    return unpack_results(_READING.attempt(lambda: _download(api, artifact)))
 
 
 def _download(api: Api, artifact: Artifact) -> bytes:
     requester = api.client.requester
 
-    # As `auth`, it beats a .netrc. requests drops it at the redirect to the storage host.
+    # The token is passed as `auth`, because a .netrc would override a plain header.
+    # requests drops it on the redirect to the storage host.
     def authorise(request: requests.PreparedRequest) -> requests.PreparedRequest:
         assert requester.auth
         request.headers["Authorization"] = f"Bearer {requester.auth.token}"
         return request
 
     url = f"{requester.base_url}/repos/{api.repository}/actions/artifacts/{artifact.id}/zip"
-    with requests.get(url, auth=authorise, stream=True, timeout=TIMEOUT_SECONDS) as answer:
-        if not answer.ok:
-            headers = {name.lower(): value for name, value in answer.headers.items()}
-            raise GithubException(answer.status_code, headers=headers)
+    with requests.get(url, auth=authorise, stream=True, timeout=TIMEOUT_SECONDS) as response:
+        if not response.ok:
+            headers = {name.lower(): value for name, value in response.headers.items()}
+            raise GithubException(response.status_code, headers=headers)
         content = bytearray()
-        for chunk in answer.iter_content(2**16):
+        for chunk in response.iter_content(2**16):
             content += chunk
-            if len(content) > MOST_PACKED_BYTES:
-                raise too_large(MOST_PACKED_BYTES)
+            if len(content) > MAX_PACKED_BYTES:
+                raise too_large(MAX_PACKED_BYTES)
     return bytes(content)

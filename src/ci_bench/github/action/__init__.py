@@ -1,9 +1,14 @@
 """The GitHub Action: what runs once action.yml has installed ci-bench.
 
-`stages` reads the `inputs` and runs one of these:
+`stages` reads the inputs and calls the module of the stage:
 
-    plan               planning
-    measure, both      measuring, with importing and traces
-    watch, publish     publishing, which goes on to watching or collecting, and to concluding
-    bisect, dashboard  errands
+    plan               plan
+    measure            measure
+    both               measure, and then publish
+    watch              watch
+    publish            publish
+    bisect, dashboard  commands
+
+Stages watch and publish get the measuring jobs' results from `job_results`, and record baselines
+through `default_branch`.
 """

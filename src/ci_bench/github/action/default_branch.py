@@ -1,4 +1,4 @@
-"""Baselines and lasting regressions."""
+"""Recording the default branch's runs as baselines, and reporting the regressions that last."""
 
 import hashlib
 import re
@@ -8,21 +8,31 @@ from dataclasses import replace
 from ci_bench.config.project import Project
 from ci_bench.errors import CiBenchError, InfrastructureError, UsageError
 from ci_bench.github.action.inputs_outputs import Inputs
-from ci_bench.github.api import Api, Identity, Purpose, connect
+from ci_bench.github.api import Api, Operation, TokenOwner, connect
+from ci_bench.github.destination import DEFAULT_KEY
 from ci_bench.github.job import Job, announce, write_summary
 from ci_bench.model.comparison import Comparison, head_of
 from ci_bench.model.record import Record
 from ci_bench.model.run import Run
 from ci_bench.store.store import is_branch, open_store
 
-_SUMMARY_SHARE_BYTES = 100_000
+_MAX_SUMMARY_BYTES = 100_000
 _HEADING = "## Lasting regressions\n\n"
+_ISSUE_TITLE = "Lasting benchmark regressions"
+# The issue's marker lists the regressions that it has reported, up to this many.
+_MAX_REMEMBERED = 500
+# This leaves room for the marker within GitHub's limit of 65,536.
+_ISSUE_LIMIT_BYTES = 56_000
+_TRACKING = Operation("update the tracking issue", "issues: write")
 
 
 def record_baselines(
     results: Sequence[Run | Comparison], inputs: Inputs, job: Job, project: Project
 ) -> bool:
-    """Only for the default branch. Recording a run twice changes nothing."""
+    """Add the runs to the store if they are of the default branch, and return whether they are.
+
+    Recording a run twice changes nothing.
+    """
     if not results or not job.measures_default_branch:
         return False
     runs = list(map(head_of, results))
@@ -46,7 +56,8 @@ def record_baselines(
 
 
 def report_lasting_regressions(inputs: Inputs, job: Job, project: Project) -> None:
-    # Late, so that the other stages do not wait a second for scipy.
+    """List recent regressions that still hold in the job summary, and in the tracking issue."""
+    # These are imported late, so that other jobs do not wait a second for scipy.
     from ci_bench.history.changes import recent_regressions
     from ci_bench.history.command import load_history
     from ci_bench.history.report import render_history_markdown
@@ -67,18 +78,12 @@ def report_lasting_regressions(inputs: Inputs, job: Job, project: Project) -> No
         )
 
     if groups:
-        write_summary(render(_SUMMARY_SHARE_BYTES) + "\n")
+        write_summary(render(_MAX_SUMMARY_BYTES) + "\n")
     if project.settings.github.tracking_issue:
         api = connect(job.repository)
-        if url := track(api, inputs.key, [group.key for group in groups], render(BODY_LIMIT_BYTES)):
+        ids = [group.key for group in groups]
+        if url := update_tracking_issue(api, inputs.key, ids, render(_ISSUE_LIMIT_BYTES)):
             print(f"Updated the tracking issue: {url}")
-
-
-BODY_LIMIT_BYTES = 56_000
-"""What is left of GitHub's 65,536 beside the marker."""
-_TITLE = "Lasting benchmark regressions"
-_REMEMBERED = 500
-_TRACKING = Purpose("update the tracking issue", "issues: write")
 
 
 class _Issue(Record):
@@ -88,31 +93,38 @@ class _Issue(Record):
     pull_request: dict[str, object] | None = None
 
 
-def track(api: Api, key: str, regressions: Iterable[str], markdown: str) -> str | None:
-    """`regressions` are lasting names for those in `markdown`. Returns the address, if it wrote.
+def update_tracking_issue(
+    api: Api, key: str, regressions: Iterable[str], markdown: str
+) -> str | None:
+    """Create or update the issue of lasting regressions. Return its URL if it has changed.
 
-    A closed issue is opened again only for a regression that it has never listed.
+    `regressions` holds a stable id for each regression in `markdown`. A closed issue is reopened
+    only for a regression that it has never listed.
     """
-    digests = [hashlib.sha256(one.encode()).hexdigest()[:12] for one in regressions]
-    identity = Identity(api.client)
+    digests = [hashlib.sha256(name.encode()).hexdigest()[:12] for name in regressions]
+    owner = TokenOwner(api.client)
     marker = re.compile(rf"<!-- ci-bench regressions {re.escape(key)}:([0-9a-f ]*)-->")
 
+    def find_issue() -> tuple[_Issue | None, list[str]]:
+        for issue in api.paginate("issues", _Issue, _TRACKING, creator=owner.login, state="all"):
+            if issue.pull_request is None and (match := marker.match(issue.body or "")):
+                return issue, match[1].split()
+        return None, []
+
     def look_and_write() -> str | None:
-        issues = api.listed("issues", _Issue, _TRACKING, creator=identity.login, state="all")
-        ours = ((one, marker.match(one.body or "")) for one in issues if one.pull_request is None)
-        issue, told = next(((one, found[1].split()) for one, found in ours if found), (None, []))
-        new = [one for one in digests if one not in told]
-        listed = " ".join([*told, *new][-_REMEMBERED:])
+        issue, reported = find_issue()
+        new = [digest for digest in digests if digest not in reported]
+        listed = " ".join([*reported, *new][-_MAX_REMEMBERED:])
         body = f"<!-- ci-bench regressions {key}: {listed} -->\n\n{markdown}"
         if issue is None:
-            title = _TITLE if key == "default" else f"{_TITLE} ({key})"
-            return _write(api, "POST", "issues", title=title, body=body) if new else None
+            title = _ISSUE_TITLE if key == DEFAULT_KEY else f"{_ISSUE_TITLE} ({key})"
+            return _write_issue(api, "POST", "issues", title=title, body=body) if new else None
         if new or (issue.state == "open" and (issue.body or "").strip() != body.strip()):
-            return _write(api, "PATCH", f"issues/{issue.number}", body=body, state="open")
+            return _write_issue(api, "PATCH", f"issues/{issue.number}", body=body, state="open")
         return None
 
     return _TRACKING.attempt(look_and_write)
 
 
-def _write(api: Api, verb: str, path: str, **fields: str) -> str:
+def _write_issue(api: Api, verb: str, path: str, **fields: str) -> str:
     return str(api.request(verb, path, body=fields).get("html_url", ""))

@@ -1,4 +1,7 @@
-"""The Action's inputs and outputs."""
+"""Reading the Action's inputs, and setting its outputs from a report.
+
+action.yml holds the inputs' defaults, and passes each input in an environment variable.
+"""
 
 import os
 import re
@@ -16,8 +19,8 @@ from ci_bench.report.html_page import render_html
 from ci_bench.report.view import Report
 
 _STAGES = ("both", "plan", "measure", "watch", "publish", "bisect", "dashboard")
-_OPTIONAL_FAILURES = ("regression", "error", "inconclusive")
-_FLAGS_OF_THE_ACTION = ("--output", "--base", "--store")
+_FAIL_ON_CHOICES = ("regression", "error", "inconclusive")
+_RESERVED_FLAGS = ("--output", "--base", "--store")
 
 
 @dataclass(frozen=True)
@@ -55,28 +58,28 @@ class Inputs:
             raise UsageError(f"input pull-request must be a number, not {number!r}")
         return cls(
             stage=stage,
-            backends=_names(_read("backends")),
+            backends=_split_names(_read("backends")),
             runner=_read("runner"),
             device_id=_read("device-id"),
             base=_read("base"),
             suite=_read("suite"),
             size=_read("size"),
             filter=_read("filter"),
-            params=_split("params"),
-            args=_arguments("args"),
-            check_args=_arguments("check-args"),
-            imported=_arguments("import"),
+            params=_read_words("params"),
+            args=_read_arguments("args"),
+            check_args=_read_arguments("check-args"),
+            imported=_read_arguments("import"),
             store=_read("store"),
             results=Path(results) if results else None,
             pull_request=int(number.lstrip("#")) if number else None,
             key=check_key(_read("key")),
-            fail_on=_failures(),
+            fail_on=_read_fail_on(),
         )
 
     @property
     def runners(self) -> list[str]:
-        """Stage plan takes several."""
-        return _names(self.runner)
+        """The input `runner` as a list, which is how stage plan reads it."""
+        return _split_names(self.runner)
 
     @property
     def only_imports(self) -> bool:
@@ -84,6 +87,7 @@ class Inputs:
 
     @property
     def measuring_flags(self) -> list[str]:
+        """The flags that `run`, `check` and `bisect` have in common."""
         values = [
             ("--backend", ",".join(self.backends)),
             ("--runner", self.runner),
@@ -97,7 +101,9 @@ class Inputs:
 
 
 def variable_for(name: str) -> str:
-    # Not INPUT_*: act sets those and GitHub does not, so tests under act would hide a missing one.
+    """Name the environment variable in which action.yml passes an input."""
+    # The prefix is not INPUT_. act sets those variables and GitHub does not, so a test under act
+    # would pass even if action.yml left one out.
     return f"CI_BENCH_INPUT_{name.upper().replace('-', '_')}"
 
 
@@ -105,46 +111,48 @@ def _read(name: str) -> str:
     return os.environ.get(variable_for(name), "").strip()
 
 
-def _names(text: str) -> list[str]:
+def _split_names(text: str) -> list[str]:
     return text.replace(",", " ").split()
 
 
-def _split(name: str) -> list[str]:
+def _read_words(name: str) -> list[str]:
     try:
         return shlex.split(_read(name))
     except ValueError as error:
         raise UsageError(f"input {name} cannot be split into arguments: {error}") from error
 
 
-def _arguments(name: str) -> list[str]:
-    arguments = _split(name)
+def _read_arguments(name: str) -> list[str]:
+    arguments = _read_words(name)
     for argument in arguments:
-        if (flag := argument.partition("=")[0]) in _FLAGS_OF_THE_ACTION:
+        if (flag := argument.partition("=")[0]) in _RESERVED_FLAGS:
             raise UsageError(f"input {name} cannot hold {flag}, which the Action sets itself")
     return arguments
 
 
-def _failures() -> frozenset[str]:
-    names = _names(_read("fail-on"))
+def _read_fail_on() -> frozenset[str]:
+    names = _split_names(_read("fail-on"))
     if names == ["never"]:
         return frozenset()
-    if not names or not set(names) <= set(_OPTIONAL_FAILURES):
+    if not names or not set(names) <= set(_FAIL_ON_CHOICES):
         raise UsageError(
-            f"input fail-on must be never, or any of {', '.join(_OPTIONAL_FAILURES)}, "
+            f"input fail-on must be never, or any of {', '.join(_FAIL_ON_CHOICES)}, "
             f"not {_read('fail-on')!r}"
         )
     return frozenset(names)
 
 
-def announce_outputs(report: Report) -> None:
+def set_verdict_outputs(report: Report) -> None:
     set_output("verdict", next(iter(problems_in(report)), "fine"))
     if report.rows:
         set_output("regressions", report.counts.regressions)
         set_output("new-errors", report.counts.new_errors)
 
 
-def write_sweep_files(report: Report, job: Job) -> None:
-    if job.event_name == "workflow_dispatch" and report.rows:
+def set_published_outputs(report: Report, job: Job) -> None:
+    """Set the verdict's outputs. For a sweep, also write the report's files and set `reports`."""
+    set_verdict_outputs(report)
+    if job.is_sweep and report.rows:
         folder = new_folder("reports")
         for suffix, render in ("csv", render_csv), ("json", render_json), ("html", render_html):
             write_whole(folder / f"report.{suffix}", render(report).encode(errors="replace"))

@@ -1,17 +1,20 @@
-"""Stage measure."""
+"""Stage measure, which runs the project's code and imports other tools' results.
+
+With a base to compare with, it runs `ci-bench check`, and without one `ci-bench run`.
+"""
 
 import contextlib
 import glob
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from ci_bench.errors import ExitStatus, InfrastructureError, UsageError
+from ci_bench.errors import ExitStatus, UsageError
 from ci_bench.git.command import GitError
 from ci_bench.git.origin import fetch
 from ci_bench.git.repository import Repository
-from ci_bench.github.action.commands import default_python, run_ci_bench
+from ci_bench.github.action.commands import command_error, run_ci_bench, worker_python_environment
 from ci_bench.github.action.inputs_outputs import Inputs
 from ci_bench.github.artifacts import pack_traces
 from ci_bench.github.job import Job, PullRequest, new_folder
@@ -21,32 +24,28 @@ from ci_bench.model.run import Run
 
 
 def measure(inputs: Inputs, job: Job) -> Path:
-    """Returns the results, whatever their verdict, in a new folder that is fit to upload."""
-    # A name of its own, so that the artifacts of several jobs can share a folder.
+    """Measure, and return the result file, whatever its verdict, in a new folder to upload."""
+    # The name is unique, so that several jobs' artifacts can be downloaded into one folder.
     output = new_folder("results") / f"{uuid.uuid4().hex}.json"
     base = find_base(inputs, job)
     if inputs.only_imports:
-        return _saved_by(import_line(inputs, base, inputs.runner, output), output)
+        _import(inputs, base, inputs.runner, output)
+        return output
     traces = new_folder("traces")
-    _saved_by(command_line(inputs, base, output, traces), output, default_python())
+    status = run_ci_bench(command_line(inputs, base, output, traces), worker_python_environment())
+    _require_results("measuring", status, output)
     pack_traces(traces, output.parent)
     if inputs.imported:
-        own, other = read_result(output), new_folder("import") / "run.json"
-        _saved_by(import_line(inputs, base, head_of(own).runner, other), other)
-        write_whole(output, serialise(joined(own, read_result(other))))
+        own, imported = read_result(output), new_folder("import") / "run.json"
+        _import(inputs, base, head_of(own).runner, imported)
+        write_whole(output, serialise(_combine(own, read_result(imported))))
     return output
 
 
-def _saved_by(
-    arguments: Sequence[str], output: Path, environment: Mapping[str, str] | None = None
-) -> Path:
-    status = run_ci_bench(arguments, environment)
-    # A command that a signal ended saves what it has, which is no verdict.
+def _require_results(activity: str, status: int, output: Path) -> None:
+    # A command that a signal ends still saves what it has, but partial results are no verdict.
     if status not in list(ExitStatus) or not output.exists():
-        failure = UsageError if status == ExitStatus.USAGE else InfrastructureError
-        work = "importing" if arguments[0] == "import" else "measuring"
-        raise failure(f"{work} ended with status {status} and no results; the log says why")
-    return output
+        raise command_error(activity, status, lacking="results")
 
 
 def command_line(inputs: Inputs, base: str | None, output: Path, traces: Path) -> list[str]:
@@ -58,6 +57,7 @@ def command_line(inputs: Inputs, base: str | None, output: Path, traces: Path) -
 
 
 def find_base(inputs: Inputs, job: Job) -> str | None:
+    """Return the input `base`, or else the pull request's base, or None if there is neither."""
     if job.event_name == "pull_request_target":
         raise UsageError(
             "pull_request_target would hand a write token to the code being measured: "
@@ -65,7 +65,7 @@ def find_base(inputs: Inputs, job: Job) -> str | None:
         )
     pull_request = job.event.pull_request
     if inputs.base:
-        return fetched(Repository.require(Path.cwd()), inputs.base)
+        return _fetch_base(Repository.require(Path.cwd()), inputs.base)
     if pull_request is None:
         return None
     repository = Repository.require(Path.cwd())
@@ -76,29 +76,29 @@ def find_base(inputs: Inputs, job: Job) -> str | None:
 
 
 def base_commit(repository: Repository, job: Job, pull_request: PullRequest) -> str:
-    """The first parent of GitHub's merge commit, even where the job checked head out instead.
+    """Return the first parent of GitHub's merge commit, even if the job checked out head.
 
     The event's `base.sha` can be stale, which would blame the pull request for others' commits.
     HEAD's own first parent will not do either: head can be a merge too.
     """
-    if not job.ref.startswith("refs/pull/"):  # Already merged, so there is no merge commit.
+    if not job.is_on_merge_commit:  # The pull request has been merged already.
         return pull_request.base.sha
     if repository.resolve("HEAD") == job.commit:
         parents = repository.head_parents()
         return parents[0] if len(parents) == 2 else pull_request.base.sha
     first_parent = f"{job.commit}^1"
     if repository.resolve(first_parent) is None:
-        # GitHub replaces the merge commit when base moves; the event's base remains.
+        # The fetch can fail, because GitHub replaces the merge commit when base moves.
         with contextlib.suppress(GitError):
             _fetch_with_parents(repository, job.commit)
     return repository.resolve(first_parent) or pull_request.base.sha
 
 
-def fetched(repository: Repository, ref: str) -> str:
-    """The commit of a ref that someone typed, which a job's checkout seldom has.
+def _fetch_base(repository: Repository, ref: str) -> str:
+    """Fetch the ref that the input `base` names, which a job's checkout seldom has.
 
-    Unlike for `Lineage.find`, origin's beats the checkout's, which on a reused runner may be old.
-    It can also be one that only this checkout can tell, such as HEAD~3.
+    Origin's commit is preferred to the checkout's, which may be old on a reused runner. A ref that
+    only the checkout can resolve, such as HEAD~3, is returned as it is.
     """
     if ref.startswith("-") or ":" in ref:
         raise UsageError(f"input base is not a branch, tag or commit: {ref!r}")
@@ -120,35 +120,39 @@ def _fetch_with_parents(repository: Repository, ref: str, *options: str) -> None
     fetch(repository.root, [ref], *depth, *options)
 
 
-def import_line(inputs: Inputs, base: str | None, runner: str, output: Path) -> list[str]:
-    options = [f"--output={output}", *[f"--runner={runner}"] * bool(runner)]
+def _import(inputs: Inputs, base: str | None, runner: str, output: Path) -> None:
+    """Run `ci-bench import` on the files that the input `import` names."""
+    options = [f"--output={output}"]
+    if runner:
+        options.append(f"--runner={runner}")
     if base is not None:
         options += [f"--base={base}", f"--store={inputs.store}"]
         options += _judging_flags(inputs.check_args)
-    return ["import", *options, *_with_files_found(inputs.imported)]
+    status = run_ci_bench(["import", *options, *_expand_globs(inputs.imported)])
+    _require_results("importing", status, output)
 
 
-def joined(own: Run | Comparison, imported: Run | Comparison) -> Run | Comparison:
-    """As one result, which is all that a job's artifact may hold."""
-    first, second = head_of(own), head_of(imported)
-    head = first.model_copy(
+def _combine(own: Run | Comparison, imported: Run | Comparison) -> Run | Comparison:
+    """Combine the two results, since a job's artifact may hold only one."""
+    own_run, imported_run = head_of(own), head_of(imported)
+    head = own_run.model_copy(
         update={
-            "measurements": first.measurements + second.measurements,
-            "fingerprints": first.fingerprints | second.fingerprints,
-            "caveats": first.caveats + second.caveats,
+            "measurements": own_run.measurements + imported_run.measurements,
+            "fingerprints": own_run.fingerprints | imported_run.fingerprints,
+            "caveats": own_run.caveats + imported_run.caveats,
         }
     )
     if isinstance(own, Run):
         return head
     assert isinstance(imported, Comparison)
-    caveats = own.caveats + [one for one in imported.caveats if one not in own.caveats]
+    caveats = own.caveats + [caveat for caveat in imported.caveats if caveat not in own.caveats]
     return own.model_copy(
         update={"head": head, "rows": own.rows + imported.rows, "caveats": caveats}
     )
 
 
 def _judging_flags(check_args: Sequence[str]) -> list[str]:
-    """Those of `check` that `import` has too. A fleet's runners share the false alarm rate."""
+    """Pick the flags of `check` that `import` has too, so that both judge by the same rules."""
     names = ("--runners", "--threshold")
     return [
         word
@@ -157,8 +161,11 @@ def _judging_flags(check_args: Sequence[str]) -> list[str]:
     ]
 
 
-def _with_files_found(words: Sequence[str]) -> list[str]:
-    """asv and pytest-benchmark choose their files' names. The value of a flag stays as it is."""
+def _expand_globs(words: Sequence[str]) -> list[str]:
+    """Expand the patterns among the arguments, but not in the value of a flag.
+
+    Patterns are needed because asv and pytest-benchmark choose the names of their files.
+    """
     expanded = []
     for before, word in pairwise(["", *words]):
         is_value = before.startswith("--") and "=" not in before

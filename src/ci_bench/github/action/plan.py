@@ -1,4 +1,7 @@
-"""Stage plan."""
+"""Stage plan: decide whether to measure, and build the matrix of measuring jobs.
+
+The publishing job later recognises those jobs and their artifacts by the names given here.
+"""
 
 import json
 import re
@@ -11,65 +14,166 @@ from ci_bench.config.settings import MOST_SHARDS, RUNNER_NAME, Fleet, GitHubSett
 from ci_bench.errors import UsageError
 from ci_bench.github.action.inputs_outputs import Inputs
 from ci_bench.github.api import Api, connect
-from ci_bench.github.destination import KEY
+from ci_bench.github.destination import DEFAULT_KEY, KEY, State
 from ci_bench.github.job import Job, PullRequest, set_output
 from ci_bench.github.pull_request import changed_paths, fetch_pull_request
-from ci_bench.worker.backends import require_known
+from ci_bench.github.workflow_run import RunJob
+from ci_bench.worker.backends import BACKENDS, require_known
 
-# A reusable workflow's jobs have their caller's name in front.
-_JOB = re.compile(rf"(?:.* / )?measure ({RUNNER_NAME})(?: (\d\d?)/(\d\d?))?(?: for ({KEY}))?")
-_EVERY_MACHINE_HAS = ("cpu", "mlx_cpu")
-_LARGEST_MATRIX = 256
+# The jobs of a reusable workflow have their caller's name and " / " in front.
+_JOB_NAME = re.compile(rf"(?:.* / )?measure ({RUNNER_NAME})(?: (\d\d?)/(\d\d?))?(?: for ({KEY}))?")
+_MAX_MATRIX_JOBS = 256
+
+
+def plan(inputs: Inputs, job: Job, project: Project) -> None:
+    settings = project.settings.github
+    entries = matrix(inputs.key, _select_fleet(settings.fleet, inputs.runners, inputs.backends))
+    if reason := _reason_not_to_measure(job, settings):
+        print(f"Not measuring: {reason}.")
+        entries = []
+    set_output("matrix", json.dumps(entries))
 
 
 @dataclass(frozen=True)
-class Slot:
-    """One measuring job."""
+class Exclusion:
+    """Why the settings keep a pull request from being measured."""
+
+    reason: str
+    state: State = "success"
+    """The commit status that the pull request gets in place of a verdict."""
+
+
+def find_exclusion(api: Api, pull: PullRequest, settings: GitHubSettings) -> Exclusion | None:
+    if pull.draft and not settings.drafts:
+        # With a green status, it could be merged unmeasured just after it is marked as ready.
+        return Exclusion("it is a draft", state="pending")
+    if settings.only_label and not pull.has_label(settings.only_label):
+        return Exclusion(f"it lacks the label {settings.only_label}")
+    if patterns := settings.only_paths:
+        changed = changed_paths(api, pull.number)
+        if changed is not None and not any(_is_included(path, patterns) for path in changed):
+            return Exclusion("it changes none of the paths in only-paths")
+    return None
+
+
+def _reason_not_to_measure(job: Job, settings: GitHubSettings) -> str | None:
+    event = job.event
+    if event.pull_request is None:
+        return None
+    if event.label:
+        asks_to_measure = event.label.is_named(settings.only_label or "")
+        if event.action != "labeled" or not asks_to_measure:
+            return "only a label changed"
+    if event.action == "edited" and "base" not in event.changes:
+        return "only the title or the description changed"
+    if settings.drafts and not settings.only_label and not settings.only_paths:
+        return None  # Nothing can exclude it, so no request is needed.
+    # A re-run repeats the old event. Read the pull request as it is now, as stage publish will.
+    api = connect(job.repository)
+    exclusion = find_exclusion(api, fetch_pull_request(api, event.pull_request.number), settings)
+    return exclusion.reason if exclusion else None
+
+
+def _is_included(path: str, patterns: Sequence[str]) -> bool:
+    """Match a path against `only-paths`, in which the last pattern that matches decides.
+
+    A path that matches none is included only if every pattern is an exclusion, with `!`.
+    """
+    for pattern in reversed(patterns):
+        bare = pattern.removeprefix("!").removeprefix("./").strip("/")
+        forms = (bare, f"{bare}/*", bare.replace("**/", ""))
+        if bare in ("", ".") or any(fnmatchcase(path, form) for form in forms):
+            return not pattern.startswith("!")
+    return all(pattern.startswith("!") for pattern in patterns)
+
+
+@dataclass(frozen=True)
+class PlannedJob:
+    """One measuring job of the matrix: a runner, or one shard of it."""
 
     key: str
     runner: str
-    number: int = 1
-    shards: int = 1
+    shard: tuple[int, int]
+    """The job's number, from 1, and how many shards its runner has."""
 
     @classmethod
-    def of_job(cls, name: str, key: str) -> "Slot | None":
-        found = _JOB.fullmatch(name)
-        if found is None or (found[4] or "default") != key:
+    def from_name(cls, job_name: str, key: str) -> "PlannedJob | None":
+        """Parse the name that GitHub lists. Return None unless it is a measuring job of the key."""
+        match = _JOB_NAME.fullmatch(job_name)
+        if match is None or (match[4] or DEFAULT_KEY) != key:
             return None
-        slot = cls(key, found[1], int(found[2] or 1), int(found[3] or 1))
-        return slot if 1 <= slot.number <= slot.shards <= MOST_SHARDS else None
+        number, shards = int(match[2] or 1), int(match[3] or 1)
+        is_valid = 1 <= number <= shards <= MOST_SHARDS
+        return cls(key, match[1], (number, shards)) if is_valid else None
 
     @property
-    def shard(self) -> tuple[int, int] | None:
-        return (self.number, self.shards) if self.shards > 1 else None
+    def shard_text(self) -> str:
+        """The shard as `2/3`, or nothing if the runner has only one."""
+        number, shards = self.shard
+        return f"{number}/{shards}" if shards > 1 else ""
 
     @property
     def title(self) -> str:
-        return f"{self.runner} {self.number}/{self.shards}" if self.shard else self.runner
+        """What the comment calls the job."""
+        return f"{self.runner} {self.shard_text}".rstrip()
 
     @property
     def name(self) -> str:
-        return self.title if self.key == "default" else f"{self.title} for {self.key}"
+        """What follows "measure" in the name of the job."""
+        return self.title if self.key == DEFAULT_KEY else f"{self.title} for {self.key}"
 
     @property
     def artifact(self) -> str:
         return f"ci-bench {self.name.replace('/', ' of ')}"
 
 
-def slots_of(key: str, runner: str, shards: int) -> list[Slot]:
-    return [Slot(key, runner, number, shards) for number in range(1, shards + 1)]
+def matrix(key: str, fleet: Fleet) -> list[dict[str, object]]:
+    entries: list[dict[str, object]] = [
+        {
+            "name": job.name,
+            "artifact": job.artifact,
+            "labels": machine.labels,
+            "runner": runner,
+            "backends": ",".join(machine.backend),
+            "device-id": "" if machine.device_id is None else str(machine.device_id),
+            "args": f"--shard={job.shard_text}" if job.shard_text else "",
+            "check-args": f"--runners={len(fleet)}",  # The runners share the false alarm rate.
+        }
+        for runner, machine in fleet.items()
+        for job in _jobs_of_runner(key, runner, machine.shards)
+    ]
+    if len(entries) > _MAX_MATRIX_JOBS:
+        raise UsageError(
+            f"the fleet has {len(entries)} shards, and a matrix at most {_MAX_MATRIX_JOBS} jobs"
+        )
+    return entries
 
 
-def expected_slots(key: str, fleet: Fleet, started: Iterable[Slot]) -> list[Slot]:
-    """A change can add a runner or shard one anew, but it cannot drop a runner or a shard."""
-    splits = {(one.runner, one.shards) for one in started}
-    seen = {runner for runner, _ in splits}
-    splits |= {(name, machine.shards) for name, machine in fleet.items() if name not in seen}
-    return [slot for runner, shards in sorted(splits) for slot in slots_of(key, runner, shards)]
+def expected_jobs(key: str, fleet: Fleet, started: Iterable[PlannedJob]) -> list[PlannedJob]:
+    """List the jobs that must have results: each shard of each runner, started or in the fleet.
+
+    So a pull request can add a runner or change its number of shards, but cannot leave one out.
+    """
+    shardings = {(job.runner, job.shard[1]) for job in started}
+    with_jobs = {runner for runner, _ in shardings}
+    shardings |= {(name, fleet[name].shards) for name in fleet.keys() - with_jobs}
+    return [job for name, count in sorted(shardings) for job in _jobs_of_runner(key, name, count)]
 
 
-def narrowed(fleet: Fleet, runners: Sequence[str], backends: Sequence[str]) -> Fleet:
-    """Each of `backends` goes to the machines that can run it. Empty lists change nothing."""
+def has_planned(jobs: Iterable[RunJob]) -> bool:
+    """Tell whether a run is past stage plan, after which even skipped measuring jobs are listed."""
+    return any(job.name.rpartition(" / ")[2].startswith("measure") for job in jobs)
+
+
+def _jobs_of_runner(key: str, runner: str, shards: int) -> list[PlannedJob]:
+    return [PlannedJob(key, runner, (number, shards)) for number in range(1, shards + 1)]
+
+
+def _select_fleet(fleet: Fleet, runners: Sequence[str], backends: Sequence[str]) -> Fleet:
+    """Keep the named runners, and give each those of `backends` that it can run.
+
+    An empty list of runners keeps them all, and an empty list of backends keeps each one's own.
+    """
     if unknown := [name for name in runners if name not in fleet]:
         raise UsageError(f"the fleet has no runner {unknown[0]!r}, only {', '.join(fleet)}")
     chosen = {name: machine for name, machine in fleet.items() if not runners or name in runners}
@@ -83,84 +187,13 @@ def narrowed(fleet: Fleet, runners: Sequence[str], backends: Sequence[str]) -> F
         if not any(_can_run(machine, backend) for machine in chosen.values()):
             raise UsageError(f"none of the runners {', '.join(chosen)} has the backend {backend}")
     return {
-        name: machine.model_copy(update={"backend": its})
+        name: machine.model_copy(update={"backend": runnable})
         for name, machine in chosen.items()
-        if (its := [backend for backend in backends if _can_run(machine, backend)])
+        if (runnable := [backend for backend in backends if _can_run(machine, backend)])
     }
 
 
-def matrix(key: str, fleet: Fleet) -> list[dict[str, object]]:
-    entries: list[dict[str, object]] = [
-        {
-            "name": slot.name,
-            "artifact": slot.artifact,
-            "labels": machine.labels,
-            "runner": name,
-            "backends": ",".join(machine.backend),
-            "device-id": "" if machine.device_id is None else str(machine.device_id),
-            "args": f"--shard={slot.number}/{slot.shards}" if slot.shard else "",
-            "check-args": f"--runners={len(fleet)}",  # They share the false alarm rate.
-        }
-        for name, machine in fleet.items()
-        for slot in slots_of(key, name, machine.shards)
-    ]
-    if len(entries) > _LARGEST_MATRIX:
-        raise UsageError(f"the fleet has {len(entries)} shards, and a matrix at most 256 jobs")
-    return entries
-
-
 def _can_run(machine: Machine, backend: str) -> bool:
-    devices = {name.removesuffix("_compile") for name in (*machine.backend, *_EVERY_MACHINE_HAS)}
-    return backend.removesuffix("_compile") in devices
-
-
-DRAFT = "it is a draft"
-
-
-def plan(inputs: Inputs, job: Job, project: Project) -> None:
-    settings = project.settings.github
-    fleet = narrowed(settings.fleet, inputs.runners, inputs.backends)
-    entries = matrix(inputs.key, fleet)
-    if reason := _why_not_now(job, settings):
-        print(f"Not measuring: {reason}.")
-        entries = []
-    set_output("matrix", json.dumps(entries))
-
-
-def why_excluded(api: Api, pull: PullRequest, settings: GitHubSettings) -> str | None:
-    if pull.draft and not settings.drafts:
-        return DRAFT
-    if settings.only_label and not pull.has_label(settings.only_label):
-        return f"it lacks the label {settings.only_label}"
-    if settings.only_paths:
-        changed = changed_paths(api, pull.number)
-        if changed is not None and not any(_counts(one, settings.only_paths) for one in changed):
-            return "it changes none of the paths in only-paths"
-    return None
-
-
-def _why_not_now(job: Job, settings: GitHubSettings) -> str | None:
-    event = job.event
-    if event.pull_request is None:
-        return None
-    if event.label:
-        asks = event.label.name.casefold() == (settings.only_label or "").casefold()
-        if event.action != "labeled" or not asks:
-            return "only a label changed"
-    if event.action == "edited" and "base" not in event.changes:
-        return "only the title or the description changed"
-    if settings.drafts and not settings.only_label and not settings.only_paths:
-        return None
-    # As it is now, which is how stage publish will see it. A re-run repeats the old event.
-    api = connect(job.repository)
-    return why_excluded(api, fetch_pull_request(api, event.pull_request.number), settings)
-
-
-def _counts(path: str, patterns: Sequence[str]) -> bool:
-    """The last pattern that matches decides. With only `!` patterns, all else counts."""
-    for pattern in reversed(patterns):
-        bare = pattern.removeprefix("!").removeprefix("./").strip("/")
-        forms = (bare, f"{bare}/*", bare.replace("**/", ""))
-        if bare in ("", ".") or any(fnmatchcase(path, form) for form in forms):
-            return not pattern.startswith("!")
-    return all(pattern.startswith("!") for pattern in patterns)
+    """Every machine has a CPU. A GPU backend must be among the machine's, compiled or not."""
+    own = {name.removesuffix("_compile") for name in machine.backend}
+    return not BACKENDS[backend].on_gpu or backend.removesuffix("_compile") in own

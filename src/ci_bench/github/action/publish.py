@@ -1,69 +1,63 @@
-"""Stage publish."""
+"""Stage publish, and the second half of stage both.
+
+The results come from the current job, from the folder in the input `results`, or from the
+artifacts of a workflow run. Whatever their source, `_publish_results` then publishes the report,
+sets the outputs and records the baselines.
+"""
 
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 from ci_bench.config.project import Project
-from ci_bench.config.settings import GitHubSettings, Settings
 from ci_bench.errors import ExitStatus, InfrastructureError, UsageError
-from ci_bench.git.repository import Repository
 from ci_bench.github.action.default_branch import record_baselines, report_lasting_regressions
-from ci_bench.github.action.inputs_outputs import Inputs, announce_outputs, write_sweep_files
+from ci_bench.github.action.inputs_outputs import Inputs, set_published_outputs
 from ci_bench.github.action.job_results import (
-    Attendance,
+    JobResults,
     MeasuringJobs,
-    Subject,
-    has_planned,
+    ReportedRun,
+    ResultReader,
+    load_base_project,
     measuring_jobs,
 )
-from ci_bench.github.action.plan import DRAFT, why_excluded
+from ci_bench.github.action.plan import find_exclusion, has_planned
 from ci_bench.github.destination import Destination
 from ci_bench.github.job import Job, PullRequest, WorkflowRun, announce, set_output
 from ci_bench.github.publisher import Publisher
 from ci_bench.github.pull_request import fetch_pull_request
 from ci_bench.github.verdict import job_status, problems_in
-from ci_bench.github.workflow_run import jobs_of, runs_beside
+from ci_bench.github.workflow_run import jobs_of, sibling_runs
 from ci_bench.model.comparison import Comparison
 from ci_bench.model.files import read_result
 from ci_bench.model.run import Run
 from ci_bench.report.merge import Absence, absent_from
 
+_MAX_SIBLING_RUNS = 30
 
-def publish_or_watch(inputs: Inputs, job: Job) -> ExitStatus:
-    project = trusted_project(job)
+
+def publish(inputs: Inputs, job: Job) -> ExitStatus:
+    project = load_base_project(job)
     if inputs.results:
         set_output("results", inputs.results.absolute())
-        return _publish(_downloaded(inputs.results, project), inputs, job, project)
-    subject = Subject.find(inputs, job)
-    if subject is None:
-        print("No open pull request has that run's commit as its head.")
+        return _publish_local(_read_folder(inputs.results, project), inputs, job, project)
+    run = ReportedRun.find(inputs, job)
+    if run is None:
         return ExitStatus.FINE
-    if inputs.stage == "watch":
-        from ci_bench.github.action.watch import watch
-
-        watch(subject, inputs, project)
-        return ExitStatus.FINE
-    return collect(subject, inputs, project)
+    if run.destination.is_verdict:
+        return _publish_pull_request(run, inputs, project)
+    return _publish_run(run, run.fetch_measuring_jobs(), inputs, project)
 
 
-def publish_own(result: Run | Comparison | None, inputs: Inputs, job: Job) -> ExitStatus:
-    """The end of stage both. None where measuring failed."""
+def publish_own_result(result: Run | Comparison | None, inputs: Inputs, job: Job) -> ExitStatus:
+    """Publish what stage both has just measured. `result` is None if measuring failed."""
     absence = Absence(inputs.runner or "the runner", "missing", "left no results; the log says why")
-    seen = Attendance([result], []) if result else Attendance([], [absence])
-    return _publish(seen, inputs, job, Project.find(Path.cwd()))
+    gathered = JobResults([result], []) if result else JobResults([], [absence])
+    return _publish_local(gathered, inputs, job, Project.find(Path.cwd()))
 
 
-def _publish(seen: Attendance, inputs: Inputs, job: Job, project: Project) -> ExitStatus:
-    destination = Destination.choose(job, inputs.key)
-    if inputs.pull_request:
-        destination = replace(destination, number=inputs.pull_request, is_verdict=False)
-    with Publisher(destination, project, inputs.fail_on) as publisher:
-        return conclude(publisher, seen, inputs, job, project)
-
-
-def _downloaded(folder: Path, project: Project) -> Attendance:
-    """At any depth: an artifact gets a subfolder only when several are downloaded."""
+def _read_folder(folder: Path, project: Project) -> JobResults:
+    """Read result files at any depth: artifacts get subfolders only if several are downloaded."""
     results, absences = [], []
     for file in sorted(path for path in folder.rglob("*.json") if path.is_file()):
         try:
@@ -76,128 +70,127 @@ def _downloaded(folder: Path, project: Project) -> Attendance:
     absences += absent_from(results, settings.fleet if settings.names_its_fleet else ())
     if not results and not absences:
         absences = [Absence("every runner", "missing", "left no results")]
-    return Attendance(results, absences)
+    return JobResults(results, absences)
 
 
-_MOST_RUNS = 30
+def _publish_local(gathered: JobResults, inputs: Inputs, job: Job, project: Project) -> ExitStatus:
+    """Publish results that were on this machine already."""
+    destination = Destination.choose(job, inputs.key)
+    if inputs.pull_request:
+        destination = replace(destination, number=inputs.pull_request, is_verdict=False)
+    with Publisher(destination, project, inputs.fail_on) as publisher:
+        return _publish_results(publisher, gathered, inputs, job, project)
 
 
-def collect(subject: Subject, inputs: Inputs, project: Project) -> ExitStatus:
-    if not subject.destination.is_verdict:
-        jobs = measuring_jobs(jobs_of(subject.api, subject.run_id), inputs.key)
-        return _publish_jobs(subject, jobs, inputs, project)
+def _publish_pull_request(run: ReportedRun, inputs: Inputs, project: Project) -> ExitStatus:
+    """Publish the results for the pull request's commit, which may be those of another run.
+
+    A commit can have several runs. One that a label or an edit started measures nothing, and
+    publishes the results of the run that did.
+    """
     try:
-        runs = [subject.run, *islice(runs_beside(subject.api, subject.run), _MOST_RUNS)]
-        run, jobs = _deciding_run(subject, runs, inputs.key)
+        siblings = islice(sibling_runs(run.api, run.workflow_run), _MAX_SIBLING_RUNS)
+        candidates = [run.workflow_run, *siblings]
+        measuring, jobs = _newest_measuring_run(run, candidates)
     except InfrastructureError as error:
-        unseen = Absence("every runner", "missing", f"is out of sight: {error}")
-        with Publisher(replace(subject.destination, measured=False), project) as publisher:
-            publisher.publish([], [unseen], subject.looked_up)
+        absence = Absence("every runner", "missing", f"is out of sight: {error}")
+        with Publisher(replace(run.destination, measured=False), project) as publisher:
+            publisher.publish([], [absence], run.fetched_pull_request)
         raise
-    if run is None:
-        return _nothing_measured(subject, runs, inputs, project)
-    if run.id == subject.run_id:
-        return _publish_jobs(subject, jobs, inputs, project)
+    if measuring is None:
+        return _publish_unmeasured(run, candidates, inputs, project)
+    if measuring.id == run.id:
+        return _publish_run(run, jobs, inputs, project)
     if not any(job.ended for job in jobs.values()):
-        print(f"Run {run.id} has no results for this commit yet, and will publish them itself.")
+        print(
+            f"Run {measuring.id} has no results for this commit yet, and will publish them itself."
+        )
         return ExitStatus.FINE
-    # A run that goes on may be posting the first comment at this moment.
-    other = subject.aimed(run_id=run.id, may_post=run.status == "completed")
-    return _publish_jobs(other, jobs, inputs, project, again=True)
+    # A run that has not completed may be posting the first comment at this very moment.
+    sibling = run.with_destination(run_id=measuring.id, may_post=measuring.status == "completed")
+    return _publish_run(sibling, jobs, inputs, project, republishing=True)
 
 
-def _deciding_run(
-    subject: Subject, runs: list[WorkflowRun], key: str
+def _newest_measuring_run(
+    own: ReportedRun, candidates: list[WorkflowRun]
 ) -> tuple[WorkflowRun | None, MeasuringJobs]:
-    """The newest of a commit's runs that measures, or may yet. A label's run measures nothing."""
-    for run in sorted(runs, key=lambda one: -one.id):
-        listed = jobs_of(subject.api, run.id)
-        jobs = measuring_jobs(listed, key)
-        starting = run.id != subject.run_id and run.is_under_way and not has_planned(listed)
-        if jobs or starting:
+    """Find the newest run that has measuring jobs or may still get them, and those jobs."""
+    for run in sorted(candidates, key=lambda run: -run.id):
+        all_jobs = jobs_of(own.api, run.id)
+        jobs = measuring_jobs(all_jobs, own.destination.key)
+        is_starting = run.id != own.id and run.is_under_way and not has_planned(all_jobs)
+        if jobs or is_starting:
             return run, jobs
     return None, {}
 
 
-def _publish_jobs(
-    subject: Subject, jobs: MeasuringJobs, inputs: Inputs, project: Project, *, again: bool = False
+def _publish_unmeasured(
+    run: ReportedRun, candidates: list[WorkflowRun], inputs: Inputs, project: Project
 ) -> ExitStatus:
-    roll_call = subject.roll_call(project)
-    seen = roll_call.take(jobs)
-    if again and roll_call.lacks_artifacts:
+    """Say why no run measured the commit: it is excluded, awaits approval, or lacks its jobs."""
+    run = run.with_destination(measured=False)
+    destination = run.destination
+    assert destination.number is not None
+    pull = run.fetched_pull_request or fetch_pull_request(run.api, destination.number)
+    with Publisher(destination, project) as publisher:
+        if exclusion := find_exclusion(run.api, pull, project.settings.github):
+            publisher.publish_skip(exclusion.state, exclusion.reason, pull)
+            set_output("verdict", "skipped")
+            return ExitStatus.FINE
+        if any(candidate.awaits_approval for candidate in candidates):
+            waiting = "Waiting for a maintainer to approve the run"
+            publisher.set_status("pending", waiting, destination.head)
+            return ExitStatus.FINE
+    return _publish_run(run, {}, inputs, project)
+
+
+def _publish_run(
+    run: ReportedRun,
+    jobs: MeasuringJobs,
+    inputs: Inputs,
+    project: Project,
+    *,
+    republishing: bool = False,
+) -> ExitStatus:
+    """Download the results of the run's measuring jobs, and publish them."""
+    reader = ResultReader(run, project)
+    gathered = reader.read(jobs)
+    if republishing and reader.lacks_artifacts:
         announce("notice", "The results have expired, so the verdict stays as it is.")
         return ExitStatus.FINE
-    with Publisher(subject.destination, project, inputs.fail_on) as publisher:
-        status = conclude(publisher, seen, inputs, subject.job, project, subject.looked_up)
-        # The last job may have ended, and its own run have published, just before we did.
-        if any(one.state == "pending" for one in seen.absences):
-            now = roll_call.take(measuring_jobs(jobs_of(subject.api, subject.run_id), inputs.key))
-            if now.absences != seen.absences:
-                status = conclude(publisher, now, inputs, subject.job, project)
-    # A red job would outlast the label that turns the status green.
+    with Publisher(run.destination, project, inputs.fail_on) as publisher:
+        pull = run.fetched_pull_request
+        status = _publish_results(publisher, gathered, inputs, run.job, project, pull)
+        # A pending job may have ended meanwhile. If its run has published too, we have just
+        # overwritten the complete report, so look once more.
+        if any(absence.state == "pending" for absence in gathered.absences):
+            latest = reader.read(run.fetch_measuring_jobs())
+            if latest.absences != gathered.absences:
+                status = _publish_results(publisher, latest, inputs, run.job, project)
+    # If the commit status carries the verdict, the job passes. A failed job would stay red after
+    # a maintainer's label had turned the status green.
     return ExitStatus.FINE if publisher.status_is_settled else status
 
 
-def _nothing_measured(
-    subject: Subject, runs: list[WorkflowRun], inputs: Inputs, project: Project
-) -> ExitStatus:
-    subject = subject.aimed(measured=False)
-    to = subject.destination
-    assert to.number is not None
-    pull = subject.looked_up or fetch_pull_request(subject.api, to.number)
-    with Publisher(to, project) as publisher:
-        if reason := why_excluded(subject.api, pull, project.settings.github):
-            # A draft cannot be merged. Were it green, it could be in the minute after it is ready.
-            publisher.publish_skip("pending" if reason == DRAFT else "success", reason, pull)
-            set_output("verdict", "skipped")
-            return ExitStatus.FINE
-        if any(run.awaits_approval for run in runs):
-            publisher.set_status("pending", "Waiting for a maintainer to approve the run", to.head)
-            return ExitStatus.FINE
-    return _publish_jobs(subject, {}, inputs, project)
-
-
-def conclude(
+def _publish_results(
     publisher: Publisher,
-    seen: Attendance,
+    gathered: JobResults,
     inputs: Inputs,
     job: Job,
     project: Project,
     pull: PullRequest | None = None,
 ) -> ExitStatus:
+    """Publish the report, set the outputs, record the baselines, and return the job's status."""
     try:
-        report = publisher.publish(seen.results, seen.absences, pull)
+        report = publisher.publish(gathered.results, gathered.absences, pull)
     finally:
-        # A refused comment must not cost a baseline, which cannot be measured later.
+        # Record the baselines even if the comment was refused: they cannot be measured later.
         if publisher.report:
-            announce_outputs(publisher.report)
-            write_sweep_files(publisher.report, job)
-        recorded = record_baselines(seen.results, inputs, job, project)
+            set_published_outputs(publisher.report, job)
+        recorded = record_baselines(gathered.results, inputs, job, project)
     if recorded:
         report_lasting_regressions(inputs, job, project)
     status = job_status(report, inputs.fail_on)
     if problems_in(report):
         announce("error" if status else "warning", report.headline)
     return status
-
-
-def trusted_project(job: Job) -> Project:
-    event, repository = job.event, Repository.find(Path.cwd())
-    theirs = {
-        event.pull_request and event.pull_request.head.sha,
-        event.workflow_run and event.workflow_run.head_sha,
-        job.commit if job.ref.startswith("refs/pull/") else None,
-    }
-    checked_out = repository and repository.resolve("HEAD")
-    if checked_out and checked_out in theirs:
-        raise UsageError(
-            "this job can write, and has checked out the pull request: give its checkout "
-            "`ref: ${{ github.event.pull_request.base.ref }}`"
-        )
-    try:
-        return Project.find(Path.cwd())
-    except UsageError as error:
-        # Or the pull request that mends them could never be merged.
-        announce("warning", f"The default settings were used, since {error}")
-        no_fleet = Settings(github=GitHubSettings.model_construct(fleet={}))
-        return Project(repository.root if repository else Path.cwd(), Path.cwd(), no_fleet)

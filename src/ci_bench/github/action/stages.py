@@ -1,4 +1,4 @@
-"""Which stage runs, and how the step ends.
+"""The Action's entry point, which runs one stage and returns the step's exit status.
 
 The stages that use GitHub's API are imported late, so that the others do not load PyGithub.
 """
@@ -8,7 +8,7 @@ from pathlib import Path
 from ci_bench.config.project import Project
 from ci_bench.errors import CiBenchError, ExitStatus
 from ci_bench.github.action.commands import bisect, build_dashboard
-from ci_bench.github.action.inputs_outputs import Inputs, announce_outputs
+from ci_bench.github.action.inputs_outputs import Inputs, set_verdict_outputs
 from ci_bench.github.action.measure import measure
 from ci_bench.github.annotations import annotate
 from ci_bench.github.job import Job, announce, set_output
@@ -36,33 +36,41 @@ def _run_stage(inputs: Inputs, job: Job) -> ExitStatus:
         return bisect(inputs)
     if inputs.stage == "dashboard":
         return build_dashboard(inputs)
-    set_output("verdict", "incomplete")  # Until the stage knows better.
-    if inputs.stage in ("measure", "both"):
-        return _measure(inputs, job)
-    from ci_bench.github.action.publish import publish_or_watch
+    set_output("verdict", "incomplete")  # This stands if the stage ends without a report.
+    if inputs.stage == "watch":
+        from ci_bench.github.action.watch import watch
 
-    return publish_or_watch(inputs, job)
+        watch(inputs, job)
+        return ExitStatus.FINE
+    if inputs.stage == "publish":
+        from ci_bench.github.action.publish import publish
+
+        return publish(inputs, job)
+    return _measure(inputs, job)
 
 
 def _measure(inputs: Inputs, job: Job) -> ExitStatus:
+    """Run stage measure, or stage both, which goes on to publish the result."""
     try:
         file = measure(inputs, job)
         result = read_result(file)
     except CiBenchError as error:
         announce("error", str(error))
-        if inputs.stage == "both":  # Or an earlier, clean comment would stand for this commit.
-            _publish_own(None, inputs, job)
+        if inputs.stage == "both":
+            # Publish the failure, or an earlier clean comment would stand for this commit.
+            _publish_own_result(None, inputs, job)
         return error.status
     set_output("results", file.parent)
-    # Here, since the job that publishes for a fork is none of the pull request's checks.
+    # Annotate here: the job that publishes for a fork is not among the pull request's checks,
+    # so its annotations would not show there.
     annotate(report := build_report([result]))
     if inputs.stage == "both":
-        return _publish_own(result, inputs, job)
-    announce_outputs(report)
+        return _publish_own_result(result, inputs, job)
+    set_verdict_outputs(report)
     return ExitStatus.FINE  # Failing here would keep the results from being uploaded.
 
 
-def _publish_own(result: Run | Comparison | None, inputs: Inputs, job: Job) -> ExitStatus:
-    from ci_bench.github.action.publish import publish_own
+def _publish_own_result(result: Run | Comparison | None, inputs: Inputs, job: Job) -> ExitStatus:
+    from ci_bench.github.action.publish import publish_own_result
 
-    return publish_own(result, inputs, job)
+    return publish_own_result(result, inputs, job)
