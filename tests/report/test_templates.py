@@ -123,3 +123,28 @@ def test_a_template_that_can_never_fit_still_gives_the_verdict(render):
     page = Page(render("x" * 2000, limit=1000, details_url="https://example.com"))
     assert page.text.startswith("3 regressions")
     assert page.links == ["https://example.com"]
+
+
+@pytest.mark.parametrize(
+    ("scene", "call"),
+    [
+        ("regressed", "first_few(regressions, 6, 'regressions', change_list)"),
+        ("regressed", "profile(regressions[0].why)"),
+        ("regressed", "output_list(outputs)"),
+        ("regressed", "caveat_list(caveats)"),
+        ("regressed", "result_table(others)"),
+        ("errored", "error_list(errors)"),
+        ("errored", "status_table(backends)"),
+    ],
+)
+def test_a_block_can_use_our_macros(render, scene, call):
+    ours = comment(*SCENES[scene])
+    text = render(EXTENDS + f"{{% block footer %}}{{{{ {call} }}}}{{% endblock %}}", SCENES[scene])
+    added = text.removeprefix(ours).strip()
+    assert added and added in ours
+
+
+def test_our_blocks_show_the_variables_that_a_template_sets(render):
+    text = render(EXTENDS + "{% set regressions = regressions[:1] %}")
+    assert "+34% slower" in text
+    assert "+11% slower" not in text

@@ -21,7 +21,7 @@ from ci_bench.report.document import (
     item,
     joined,
 )
-from ci_bench.report.entries import METRIC_VERDICTS
+from ci_bench.report.entries import measure_name, verdict_word
 from ci_bench.report.exports import finite, finite_range
 from ci_bench.report.listings import status_style
 from ci_bench.report.markdown import to_markdown
@@ -81,13 +81,13 @@ class _Outline:
         return Section(title, [_list(ends)])
 
     def slowdowns(self) -> Iterator[Section]:
-        for measure, answer in self.bisection.slowdowns:
-            overall = item(("From good to bad: ", _sizes(measure, answer.result)))
-            yield Section(_measure(measure), [List([overall, *self._answer(answer)])])
+        for subject, answer in self.bisection.slowdowns:
+            overall = item(("From good to bad: ", _sizes(subject, answer.result)))
+            yield Section(_title(subject), [List([overall, *self._answer(answer)])])
 
     def background(self) -> list[Section]:
         bisection = self.bisection
-        others = [_other(measure, result) for measure, result in bisection.others]
+        others = [_other(subject, result) for subject, result in bisection.others]
         skipped = [(_id(commit), ": ", _text(why)) for commit, why in bisection.skipped.items()]
         return [
             Section("Bad against good", [_list(others)]),
@@ -128,7 +128,7 @@ class _Outline:
         if step.diverged:
             line = "Already slower where the histories part: ", self._commit(last)
         elif step.commit:
-            line = joined(" ", ["Commit", _name(step.commit), self._subject(step.commit)])
+            line = joined(" ", ["Commit", _name(step.commit), self._commit_subject(step.commit)])
             against = "Against its parent, ", before
         else:
             line = "One of ", _range(step.commits), "; those that do not run hide which:"
@@ -144,29 +144,34 @@ class _Outline:
         return item(line, List([*_list(candidates).items, *map(item, details)]))
 
     def _commit(self, commit: str) -> Inline:
-        return joined(" ", [_id(commit), self._subject(commit)])
+        return joined(" ", [_id(commit), self._commit_subject(commit)])
 
-    def _subject(self, commit: str) -> Text:
+    def _commit_subject(self, commit: str) -> Text:
         return _text(self.bisection.subjects.get(commit, ""))
 
 
-def _other(measure: CaseMeasure, result: MeasureVerdict) -> Inline:
-    verdict = (METRIC_VERDICTS if measure.metric else {}).get(result.verdict, result.verdict)
-    details = [verdict, _sizes(measure, result), _text(result.reason or "")]
-    return _measure(measure), ": ", joined("; ", details)
+def _other(subject: CaseMeasure, result: MeasureVerdict) -> Inline:
+    verdict = verdict_word(subject.measure, result.verdict)
+    details = [verdict, _sizes(subject, result), _text(result.reason or "")]
+    return _title(subject), ": ", joined("; ", details)
 
 
-def _sizes(measure: CaseMeasure, result: MeasureVerdict) -> Inline:
+def _sizes(subject: CaseMeasure, result: MeasureVerdict) -> Inline:
     if result.ratio is None:
         return ""
-    unit = measure.metric.unit if measure.metric else "s"
+    unit = subject.measure.unit
     values = " → ".join(quantity(value, unit) for value in (result.base_value, result.value))
     return f"{_change(result)}, ", _text(values)
 
 
-def _measure(measure: CaseMeasure) -> Inline:
-    metric = (_name(measure.metric.name), " of ") if measure.metric else ()
-    return metric, _name(measure.case.id), " on ", _text(measure.backend)
+def _title(subject: CaseMeasure) -> Inline:
+    metric = measure_name(subject.measure)
+    return (
+        metric and (_name(metric), " of "),
+        _name(subject.case.id),
+        " on ",
+        _text(subject.backend),
+    )
 
 
 def _change(result: MeasureVerdict) -> str:
@@ -200,11 +205,11 @@ def _text(text: str) -> Text:
 
 
 def render_bisection_json(bisection: Bisection) -> str:
-    rows = [_json_row(measure, answer.result, answer) for measure, answer in bisection.slowdowns]
+    rows = [_json_row(subject, answer.result, answer) for subject, answer in bisection.slowdowns]
     document = {
         "good": bisection.good,
         "bad": bisection.bad,
-        "rows": rows + [_json_row(measure, finding, None) for measure, finding in bisection.others],
+        "rows": rows + [_json_row(subject, result, None) for subject, result in bisection.others],
         "skipped": [{"commit": commit, "reason": why} for commit, why in bisection.skipped.items()],
         "caveats": bisection.caveats,
     }
@@ -212,17 +217,17 @@ def render_bisection_json(bisection: Bisection) -> str:
 
 
 def _json_row(
-    measure: CaseMeasure, finding: MeasureVerdict, answer: Answer | None
+    subject: CaseMeasure, result: MeasureVerdict, answer: Answer | None
 ) -> dict[str, object]:
     steps = answer.steps if answer else []
     return {
-        "id": measure.case.id,
-        "backend": measure.backend,
-        "metric": measure.metric and measure.metric.name,
-        "verdict": finding.verdict,
-        "ratio": finite(finding.ratio),
-        "interval": finite_range(finding.interval),
-        "reason": finding.reason,
+        "id": subject.case.id,
+        "backend": subject.backend,
+        "metric": measure_name(subject.measure) or None,
+        "verdict": result.verdict,
+        "ratio": finite(result.ratio),
+        "interval": finite_range(result.interval),
+        "reason": result.reason,
         "outcome": answer and answer.outcome,
         "commit": steps[0].commit if steps else None,
         "steps": list(map(_json_step, steps)),

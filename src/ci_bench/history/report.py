@@ -30,6 +30,7 @@ from ci_bench.report.document import (
     joined,
     strong,
 )
+from ci_bench.report.entries import measure_name, verdict_word
 from ci_bench.report.exports import spelled_out
 from ci_bench.report.listings import VERDICT_STYLES
 from ci_bench.report.markdown import to_markdown
@@ -93,9 +94,7 @@ def summary(history: History) -> str:
 
 
 def verdict(change: Change) -> str:
-    if change.timeline.metric:
-        return "worse" if change.is_regression else "better"
-    return "slower" if change.is_regression else "faster"
+    return verdict_word(change.timeline.measure, "slower" if change.is_regression else "faster")
 
 
 def _tally(changes: Iterable[Change]) -> str:
@@ -176,9 +175,10 @@ class _Sections:
         """Return what changed, where, and from which level to which."""
         timeline, case = change.timeline, change.timeline.case
         name = case.id if len(self._ids_by_title[case.title]) > 1 else case.title
-        levels = (wording.quantity(one, timeline.unit) for one in (change.before, change.after))
+        metric, unit = measure_name(timeline.measure), timeline.measure.unit
+        levels = (wording.quantity(one, unit) for one in (change.before, change.after))
         return (
-            Code(f"{name}: {timeline.metric.name}" if timeline.metric else name, _LONGEST_TEXT),
+            Code(f"{name}: {metric}" if metric else name, _LONGEST_TEXT),
             Text(f"{timeline.backend} ({timeline.runner})", _LONGEST_TEXT),
             Text(" → ".join(levels), _LONGEST_TEXT),
         )

@@ -40,14 +40,11 @@ class Outcome:
     doubts: tuple[Doubt, ...] = ()
 
     @classmethod
-    def of_rows(cls, rows: Sequence[Row], *, interrupted: bool = False) -> "Outcome":
-        """Judge one runner's rows. They are inconclusive only if they have no graver problem.
-
-        `interrupted` says that a signal ended the run before one of them was measured.
-        """
+    def of_rows(cls, rows: Sequence[Row]) -> "Outcome":
+        """Judge one runner's rows. They are inconclusive only if they have no graver problem."""
         if problems := _gravest_first(map(problem_of, rows)):
             return cls(problems, frozenset(["unavailable"] if "incomplete" in problems else []))
-        doubt = Doubt.INTERRUPTED if interrupted else _doubt_about(rows)
+        doubt = _doubt_about(rows)
         return cls(("inconclusive",), doubts=(doubt,)) if doubt else cls()
 
     @classmethod
@@ -96,11 +93,13 @@ def _gravest_first(problems: Iterable[Problem | None]) -> tuple[Problem, ...]:
 
 def _doubt_about(rows: Sequence[Row]) -> Doubt | None:
     ran = [row for row in rows if row.verdict not in ("removed", "skipped", "error")]
+    if any(row.interrupted for row in ran):
+        return Doubt.INTERRUPTED
     if not ran:
         return Doubt.NOTHING_RAN
     concluded = sum(row.verdict in _CONCLUSIONS for row in ran)
     unclear = sum(row.verdict == "unclear" for row in ran)
-    has_ratio = any(result.ratio is not None for row in ran for result in row.findings)
+    has_ratio = any(result.ratio is not None for row in ran for result in row.verdicts)
     if not concluded and not has_ratio and all(row.method != "paired" for row in ran):
         return Doubt.NO_BASELINE
     return Doubt.MOSTLY_UNCLEAR if unclear > concluded else None

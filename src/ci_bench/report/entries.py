@@ -11,39 +11,55 @@ from ci_bench.explain.diagnoses import call_counts, place_phrase, title
 from ci_bench.model.comparison import (
     Cause,
     Explanation,
-    MeasureVerdict,
-    MetricVerdict,
     Row,
+    RowVerdict,
     Verdict,
 )
+from ci_bench.model.measures import WALL_TIME, Measure
 from ci_bench.model.record import name_some
 from ci_bench.model.run import Failure
 from ci_bench.report import wording
 from ci_bench.report.merge import SourcedRow
 from ci_bench.report.wording import is_printable
 
-# Not among them: what ends a Markdown link, a table cell or an HTML attribute, or starts an entity.
+_CHANGES = {"slower": "worse", "faster": "better"}
+"""The verdicts that mean a change, with the words for a measure other than wall time."""
+# Every character that ends a Markdown link, a table cell or an HTML attribute is left out.
 _KEPT_IN_ADDRESS = "%/:?=&@+,"
+_BARS = "▁▂▃▄▅▆▇█"
+_FEWEST_RUNS_FOR_A_TREND = 3
+_LONGEST_COMMAND = 4000
+_IMPORTED = "imported"
+"""What files give as the framework of a case that another tool measured."""
+
+
+def measure_name(measure: Measure) -> str:
+    """Name a measure beside its case. Wall time goes without saying, so it has no name."""
+    return "" if measure == WALL_TIME else measure.name
+
+
+def verdict_word(measure: Measure, verdict: Verdict) -> str:
+    """Word a verdict. Wall time is slower or faster, and any other measure worse or better."""
+    return verdict if measure == WALL_TIME else _CHANGES.get(verdict, verdict)
 
 
 def chart_url(dashboard_url: str, case_id: str, backend: str, runner: str) -> str:
-    """The page of one case, on one backend and runner. Safe inside a Markdown link."""
+    """Return the address of a case's chart in the dashboard, safe inside a Markdown link.
+
+    Old comments hold these addresses, so their form must never change.
+    """
     site = quote(dashboard_url.strip().partition("#")[0], safe=_KEPT_IN_ADDRESS, errors="replace")
     choice = {"case": case_id, "backend": backend, "runner": runner}
     return f"{site}#{urlencode(choice, quote_via=quote, errors='replace')}"
 
 
-_BARS = "▁▂▃▄▅▆▇█"
-_FEWEST_RUNS = 3
-
-
 def trend(past: Sequence[float], ratio: float | None) -> str:
-    """Stored runs, oldest first, and then this change.
+    """Draw the stored runs and then this change as text, since a comment can host no image.
 
     Head is drawn at its ratio to the newest runs, since the machine's speed differs by the day.
     """
     usable = [value for value in past if 0 < value < math.inf]
-    if len(usable) < _FEWEST_RUNS or ratio is None or not 0 < ratio < math.inf:
+    if len(usable) < _FEWEST_RUNS_FOR_A_TREND or ratio is None or not 0 < ratio < math.inf:
         return ""
     logs = [math.log(value) for value in usable]
     logs.append(sorted(logs[-3:])[1] + math.log(ratio))
@@ -65,7 +81,10 @@ class CauseEntry:
 
 @dataclass(frozen=True)
 class Why:
-    """In `summary` and in a cause's `title` and `detail`, names stand between backticks."""
+    """An explanation put into words: its sentence, and an entry for each cause.
+
+    In `summary`, and in a cause's `title` and `detail`, names stand between backticks.
+    """
 
     summary: str
     causes: list[CauseEntry]
@@ -89,12 +108,9 @@ def _cause(cause: Cause) -> CauseEntry:
     )
 
 
-METRIC_VERDICTS = {"slower": "worse", "faster": "better"}
-
-
 @dataclass(frozen=True)
 class MeasureEntry:
-    """The time of a case, or one of its metrics. What does not apply is an empty string."""
+    """One measure of a case. What does not apply is an empty string."""
 
     name: str
     place: str
@@ -107,11 +123,11 @@ class MeasureEntry:
     change: str
     interval: str
     compared_with: str
-    first_call: str
     reason: str
+    first_call: str = ""
     trend: str = ""
     url: str = ""
-    """Of its chart. Only slowdowns have these two."""
+    """The address of its chart. Only slowdowns have this and `trend`."""
     memory: str = ""
     also: str = ""
     """The changes of footprint that go the same way as the time."""
@@ -126,7 +142,7 @@ class OutputEntry:
     place: str
     message: str
     change: str
-    """Of its time, where that changed."""
+    """How its wall time changed, if it did."""
 
 
 @dataclass(frozen=True)
@@ -138,7 +154,7 @@ class ErrorEntry:
     details: str
     place: str
     names: list[str]
-    """Of the cases. Empty for an unavailable backend, where they are not to blame."""
+    """The names of the cases. An unavailable backend has none, since they are not to blame."""
     cases: int
 
 
@@ -158,53 +174,54 @@ class Labels:
         return f"{one.row.backend} ({one.runner})" if self._names_runners else one.row.backend
 
 
-def measure_entry(one: SourcedRow, finding: MeasureVerdict, labels: Labels) -> MeasureEntry:
-    verdict: str = finding.verdict
-    if isinstance(finding, MetricVerdict):
-        direction = f", {'higher' if finding.higher_is_better else 'lower'} is better"
-        metric = finding.name + ("" if finding.footprint else direction)
-        unit, verdict, first_call = finding.unit, METRIC_VERDICTS.get(verdict, verdict), None
-    else:
-        metric, unit, first_call = "", "s", one.first_call_seconds
-    return MeasureEntry(
-        name=labels.name(one.row),
-        place=labels.place(one),
+def measure_entry(sourced: SourcedRow, result: RowVerdict, labels: Labels) -> MeasureEntry:
+    row, measure = sourced.row, result.measure
+    metric = measure_name(measure)
+    if metric and not measure.is_footprint:
+        metric += f", {'higher' if measure.higher_is_better else 'lower'} is better"
+    entry = MeasureEntry(
+        name=labels.name(row),
+        place=labels.place(sourced),
         metric=metric,
-        judged=finding.verdict,
-        verdict=verdict,
-        base=wording.quantity(finding.base_value, unit),
-        head=wording.quantity(finding.value, unit),
-        change=wording.change(finding.ratio),
-        interval=wording.change_range(finding.interval),
-        compared_with=_compared_with(one.row, finding),
-        first_call=wording.duration(first_call),
-        reason=finding.reason or "",
-        memory=_peak_memory(one.row) if finding is one.row else "",
-        also=_changes_of_footprint(one.row) if finding is one.row else "",
+        judged=result.verdict,
+        verdict=verdict_word(measure, result.verdict),
+        base=wording.quantity(result.base_value, measure.unit),
+        head=wording.quantity(result.value, measure.unit),
+        change=wording.change(result.ratio),
+        interval=wording.change_range(result.interval),
+        compared_with=_compared_with(row, result),
+        reason=result.reason or "",
+    )
+    if result is not row:
+        return entry
+    # The row's own entry also tells of the footprints that have no entry of their own.
+    first_call = wording.duration(sourced.first_call_seconds)
+    return replace(
+        entry, first_call=first_call, memory=_peak_memory(row), also=_changes_of_footprint(row)
     )
 
 
 def slowdown_entry(
-    one: SourcedRow, finding: MeasureVerdict, labels: Labels, dashboard_url: str | None
+    sourced: SourcedRow, result: RowVerdict, labels: Labels, dashboard_url: str | None
 ) -> MeasureEntry:
-    row = one.row
+    row = sourced.row
     return replace(
-        measure_entry(one, finding, labels),
-        trend=trend(row.baseline.recent, row.ratio) if row.baseline and finding is row else "",
-        url=chart_url(dashboard_url, *row.key, one.runner) if dashboard_url else "",
-        why=why(row.explanation) if row.explanation and finding is row else None,
+        measure_entry(sourced, result, labels),
+        trend=trend(row.baseline.recent, row.ratio) if row.baseline and result is row else "",
+        url=chart_url(dashboard_url, *row.key, sourced.runner) if dashboard_url else "",
+        why=why(row.explanation) if row.explanation and result is row else None,
     )
 
 
 def output_entries(rows: Iterable[SourcedRow], labels: Labels) -> list[OutputEntry]:
-    """Those that also became faster first, since that is how less work shows."""
+    """List the changed outputs. Cases that became faster come first: they may do less work."""
     return [
         OutputEntry(
             name=labels.name(one.row),
             place=labels.place(one),
             message=one.row.output_change.message,
             change=f"{wording.change(one.row.ratio)} {one.row.verdict}"
-            if one.row.verdict in METRIC_VERDICTS
+            if one.row.verdict in _CHANGES
             else "",
         )
         for one in sorted(rows, key=lambda one: one.row.cost)
@@ -233,8 +250,8 @@ def error_entry(error: Failure, rows: Sequence[SourcedRow], labels: Labels) -> E
 
 
 def _peak_memory(row: Row) -> str:
-    peaks = (one for one in row.metrics if one.footprint == "memory")
-    steady = (one for one in peaks if one.verdict not in METRIC_VERDICTS)
+    peaks = (one for one in row.metrics if one.measure.kind == "memory")
+    steady = (one for one in peaks if one.verdict not in _CHANGES)
     return next((f"{one.name} {wording.quantity(one.value, one.unit)}" for one in steady), "")
 
 
@@ -243,34 +260,31 @@ def _changes_of_footprint(row: Row) -> str:
         f"{one.name} {wording.quantity(one.base_value, one.unit)} → "
         f"{wording.quantity(one.value, one.unit)}"
         for one in row.metrics
-        if one.footprint and one.verdict == row.verdict and one.verdict in METRIC_VERDICTS
+        if one.measure.is_footprint and one.verdict == row.verdict and one.verdict in _CHANGES
     )
 
 
-def _compared_with(row: Row, finding: MeasureVerdict) -> str:
-    if isinstance(finding, MetricVerdict) and finding.footprint:
-        return ""  # It has fewer readings than the time.
+def _compared_with(row: Row, result: RowVerdict) -> str:
+    if result.measure.is_footprint:
+        return ""  # It has fewer readings than the row's pairs or runs.
     stored = row.baseline
     runs = wording.counted(stored.runs, "stored run") if stored else ""
     if row.method == "stored" and stored:
         newest = f" up to {wording.short_commit(stored.commit)}" if stored.commit else ""
         return f"against {runs}{newest}"
     if row.method == "stored":
-        return "against a saved run" if finding.ratio is not None and row.timed else ""
+        return "against a saved run" if result.ratio is not None and row.timed else ""
     parts = [wording.counted(row.pairs, "pair")] if row.method == "paired" and row.pairs else []
-    if stored and finding is row and (time := wording.duration(stored.seconds)):
+    if stored and result is row and (time := wording.duration(stored.seconds)):
         parts.append(f"{time} in {runs}")
     return "; ".join(parts)
 
 
-_LONGEST_COMMAND = 4000
-
-
 def reproduce_commands(rows: Iterable[SourcedRow]) -> list[str]:
-    """One for each backend. A command that could not be shown exactly is left out."""
+    """Give a command for each backend, but none that could not be shown exactly."""
     cases: dict[tuple[str, ...], dict[str, None]] = defaultdict(dict)
     for one in rows:
-        if one.source.command and one.row.case.framework != "imported":
+        if one.source.command and one.row.case.framework != _IMPORTED:
             cases[(*one.source.command, "--backend", one.row.backend)][one.row.case.id] = None
     commands = (
         shlex.join([*start, *(word for case_id in ids for word in ("-k", case_id))])

@@ -17,7 +17,7 @@ from ci_bench.report.wording import printable
 
 
 def spelled_out(value: object) -> Any:
-    """A norm's `p=inf` is a real parameter. It becomes a string, as in result files."""
+    """Turn infinity and NaN into strings, as in result files: a norm's `p=inf` is a real value."""
     return json.loads(json.dumps(value), parse_constant=str)
 
 

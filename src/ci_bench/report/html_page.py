@@ -22,7 +22,7 @@ class _Machine:
     shared: Fingerprint
     """What is the same for all of its backends."""
     targets: list[tuple[str, Fingerprint]]
-    """The rest."""
+    """What is each target's own."""
 
 
 def render_html(report: Report) -> str:
@@ -72,7 +72,7 @@ def _measure(table: SweepTable) -> dict[str, object]:
 
 
 def _largest_changes(report: Report) -> list[dict[str, object]]:
-    """Of time, worst first. A confirmed change gets room before a larger one that is noise."""
+    """Choose the changes of wall time to chart. A confirmed one goes before larger noise."""
     labels = Labels(report.rows, len({one.runner for one in report.rows}))
     judged = [
         one
@@ -102,7 +102,7 @@ def _largest_changes(report: Report) -> list[dict[str, object]]:
 
 
 def _machines(report: Report) -> list[_Machine]:
-    """Shards of one runner may have run on different hardware, so a target can come twice."""
+    """Describe each runner. Its shards may differ in hardware, so a target can come twice."""
     runners: dict[str, list[tuple[str, Fingerprint]]] = defaultdict(list)
     for head in {id(one.source): one.source.head for one in report.rows}.values():
         for target in head.fingerprints.items():

@@ -11,14 +11,17 @@ from typing import TYPE_CHECKING, NamedTuple
 from pydantic import JsonValue
 
 from ci_bench.model.comparison import MetricVerdict, Row
+from ci_bench.model.measures import Measure
 from ci_bench.model.run import Measurement
 from ci_bench.report.merge import SourcedRow
 from ci_bench.worker.backends import BACKENDS
 
-_COMPUTE = "compute throughput", "FLOP/s"
-_MEMORY = "memory throughput", "B/s"
+_COMPUTE = Measure("compute throughput", "FLOP/s", higher_is_better=True)
+_MEMORY = Measure("memory throughput", "B/s", higher_is_better=True)
 THROUGHPUTS = _COMPUTE, _MEMORY
-"""The name and unit of each."""
+COMPILED = "_compile"
+"""What a compiled backend adds to the name of its plain one."""
+_READS_AS_JSON = re.compile(r'|true|false|null|-?[0-9][0-9.e+-]*|["\[{].*', re.DOTALL)
 
 
 def metrics_with_throughput(sourced: SourcedRow) -> list[MetricVerdict]:
@@ -27,7 +30,7 @@ def metrics_with_throughput(sourced: SourcedRow) -> list[MetricVerdict]:
 
 
 def _throughputs(row: Row, measurement: Measurement | None) -> list[MetricVerdict]:
-    """Both sides of a comparison do the same work, so its findings are the time's, inverted."""
+    """Invert the verdict on wall time, since both sides of a comparison do the same work."""
     calls_a_second = _inverse(row.value)
     if measurement is None or measurement.did_no_work or calls_a_second is None:
         return []
@@ -36,16 +39,16 @@ def _throughputs(row: Row, measurement: Measurement | None) -> list[MetricVerdic
     declared = {_COMPUTE: measurement.flops, _MEMORY: measurement.bytes_moved}
     return [
         MetricVerdict(
-            name=name,
-            unit=unit,
-            higher_is_better=True,
+            name=measure.name,
+            unit=measure.unit,
+            higher_is_better=measure.higher_is_better,
             verdict=row.verdict,
             value=work * calls_a_second,
             ratio=_inverse(row.ratio),
             interval=(low, high) if low and high else None,
         )
-        for (name, unit), work in declared.items()
-        if work is not None and 0 < work < math.inf and name not in taken
+        for measure, work in declared.items()
+        if work is not None and 0 < work < math.inf and measure.name not in taken
     ]
 
 
@@ -53,13 +56,9 @@ def _inverse(number: float | None) -> float | None:
     return 1 / number if number is not None and 0 < number < math.inf else None
 
 
-COMPILED = "_compile"
-"""What a compiled backend adds to the name of its plain one."""
-
-_READS_AS_JSON = re.compile(r'|true|false|null|-?[0-9][0-9.e+-]*|["\[{].*', re.DOTALL)
-
-
 class Place(NamedTuple):
+    """Where a case ran."""
+
     runner: str
     backend: str
 
@@ -67,15 +66,17 @@ class Place(NamedTuple):
 class Result(NamedTuple):
     sourced: SourcedRow
     metrics: list[MetricVerdict]
-    """With throughput."""
+    """They include the throughputs."""
 
 
 @dataclass(frozen=True)
 class LinedCase:
+    """One case, with its result in each place."""
+
     operation: str
     """The benchmark's name; with its file, where one backend has that name in several."""
     params: dict[str, str]
-    """As text, without those in `Lineup.constants`."""
+    """The values as text, without the parameters in `Lineup.constants`."""
     results: dict[Place, Result]
 
 
@@ -83,13 +84,13 @@ class LinedCase:
 class Lineup:
     places: list[Place]
     cases: list[LinedCase]
-    """Those of one operation are together."""
+    """The cases of one operation stand together."""
     constants: dict[str, str]
     """The parameters that have one value in every case."""
 
 
 def line_up(rows: Sequence[SourcedRow]) -> Lineup:
-    """Broken files and backends are left to the list of errors."""
+    """Group the rows that are one case in different places. Broken files and backends stay out."""
     cases = [one for one in rows if _is_a_case(one)]
     working = {_place(one) for one in cases if not one.row.unavailable}
     cases = [one for one in cases if _place(one) in working]
@@ -123,7 +124,7 @@ def _place(one: SourcedRow) -> Place:
 
 
 def _identities(rows: Sequence[SourcedRow]) -> list[tuple[str, dict[str, JsonValue]]]:
-    """Each row's operation and parameters. No two cases of one backend get the same."""
+    """Give each row's operation and parameters. No two cases of one backend get the same."""
     files: dict[tuple[str, str], set[str]] = defaultdict(set)
     ids: dict[tuple[str, str, str], set[str]] = defaultdict(set)
     for one in rows:
@@ -160,7 +161,7 @@ def _constants(cases: Sequence[LinedCase]) -> dict[str, str]:
 
 
 def _position(place: Place) -> tuple[str, int, str]:
-    """A compiled backend follows its plain one."""
+    """Order places by runner and backend, with a compiled backend after its plain one."""
     known, plain = list(BACKENDS), place.backend.removesuffix(COMPILED)
     return place.runner, known.index(plain) if plain in known else len(known), place.backend
 
@@ -169,7 +170,6 @@ def _with_numbers_in_order(text: str) -> str:
     return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), text)
 
 
-_RIVALS = {"mlx_gpu": ("mps", "mlx_cpu"), "cuda": ("cpu",)}
 
 
 class SpeedUp(NamedTuple):
@@ -179,8 +179,15 @@ class SpeedUp(NamedTuple):
     over: Place
 
 
+def _rivals(backend: str) -> tuple[str, ...]:
+    """Name the backends over which this one's speed-up is given. An imported one may be unknown."""
+    if backend.endswith(COMPILED):
+        return (backend.removesuffix(COMPILED),)
+    return BACKENDS[backend].rivals if backend in BACKENDS else ()
+
+
 def choose_speed_ups(lineup: Lineup) -> list[SpeedUp]:
-    """Only of places that timed a case in common."""
+    """Choose which places are set against each other, among those that timed a case in common."""
     timed = {
         place: {
             number
@@ -191,14 +198,14 @@ def choose_speed_ups(lineup: Lineup) -> list[SpeedUp]:
     }
 
     def comparable(place: Place) -> list[Place]:
-        """Those of its own runner come first."""
+        """List the places that share a timed case with this one, its own runner's first."""
         others = [one for one in timed if one != place and not timed[one].isdisjoint(timed[place])]
         return sorted(others, key=lambda other: other.runner != place.runner)
 
     chosen = []
     for place in lineup.places:
-        others, plain = comparable(place), place.backend.removesuffix(COMPILED)
-        for rival in (plain,) if plain != place.backend else _RIVALS.get(plain, ()):
+        others = comparable(place)
+        for rival in _rivals(place.backend):
             chosen += [SpeedUp(place, one) for one in others if one.backend == rival][:1]
         earlier = [one for one in others if one.backend == place.backend and one < place]
         chosen += [SpeedUp(place, one) for one in earlier[:1]]
@@ -215,7 +222,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Times:
-    """What is unknown has no key."""
+    """The times of one case, or their averages. What is unknown has no key."""
 
     seconds: dict[Place, float]
     speed_ups: dict[SpeedUp, float]

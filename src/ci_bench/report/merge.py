@@ -1,4 +1,4 @@
-"""Merging the files of runners, shards and retries into one set of rows."""
+"""Merges the files of runners, shards and retries into one set of rows."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -17,12 +17,12 @@ class Absence:
     """A runner without results."""
 
     runner: str
-    """With its shard, where it has several."""
+    """Its name, with the shard where it has several."""
     state: Literal["pending", "missing"]
     reason: str
-    """Follows the runner's name in a sentence."""
+    """It follows the runner's name in a sentence."""
     url: str = ""
-    """Of its job."""
+    """The address of its job."""
 
 
 def partly_covered(runs: Iterable[Run]) -> list[tuple[str, int, int]]:
@@ -69,13 +69,6 @@ class SourcedRow:
         processes = self.measurement.processes if self.measurement else []
         firsts = (process.first_call_seconds for process in processes)
         return finite_median(seconds for seconds in firsts if seconds is not None)
-
-    @property
-    def interrupted(self) -> bool:
-        """Whether a signal ended the run before this case was measured."""
-        measured = self.measurement
-        unmeasured = measured is not None and measured.interrupted and not measured.processes
-        return unmeasured and self.row.verdict == "unclear"
 
     @property
     def runner(self) -> str:

@@ -75,7 +75,7 @@ def _field_for(row: Row) -> str:
         return "known_errors"
     if isinstance(row, AcceptedRow):
         return "accepted"
-    return "faster" if any(one.verdict == "faster" for one in row.findings) else row.verdict
+    return "faster" if any(result.verdict == "faster" for result in row.verdicts) else row.verdict
 
 
 @dataclass(frozen=True)
@@ -152,8 +152,7 @@ def backend_statuses(merged: Merged, absences: Sequence[Absence]) -> list[Backen
 
 
 def _outcome(rows: Sequence[SourcedRow]) -> Outcome:
-    interrupted = any(sourced.interrupted for sourced in rows)
-    return Outcome.of_rows([sourced.row for sourced in rows], interrupted=interrupted)
+    return Outcome.of_rows([sourced.row for sourced in rows])
 
 
 def _rows_by_runner(merged: Merged) -> dict[tuple[str, bool], list[SourcedRow]]:

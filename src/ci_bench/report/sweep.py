@@ -1,12 +1,14 @@
-"""A sweep put into words, as tables that the terminal, Markdown and HTML each lay out."""
+"""A sweep: tables that set the cases of lone runs side by side, across backends and runners."""
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from operator import attrgetter
 from typing import Literal
 
+from ci_bench.model.measures import FIRST_CALL, WALL_TIME, Measure
 from ci_bench.model.record import name_some
 from ci_bench.report import wording
 from ci_bench.report.document import (
@@ -110,23 +112,23 @@ class SweepTable:
 
 @dataclass(frozen=True)
 class Sweep:
-    """Its text is users' text, as it came. A table with nothing to say has no lines."""
+    """Its text is not escaped. A table with nothing to say has no lines."""
 
     averages: SweepTable
     times: SweepTable
     metrics: list[SweepTable]
-    """The benchmarks' own, throughput, and the first calls of compiled backends."""
+    """The benchmarks' own metrics, throughput, and the first calls of compiled backends."""
     unmeasured: list[str]
     """Why cases without an error have no time: a sentence for each reason."""
 
     @property
     def tables(self) -> list[SweepTable]:
-        """The one that says most in the least room comes first."""
+        """The tables that have lines. The one that says most in the least room comes first."""
         return [table for table in (self.averages, self.times, *self.metrics) if table.lines]
 
 
 def sweep_of(report: Report) -> Sweep | None:
-    """None where something was compared, or where tables would add nothing to a list."""
+    """Make the tables, unless something was compared, or they would add nothing to a list."""
     if report.compared:
         return None
     lineup = line_up(report.rows)
@@ -269,21 +271,20 @@ class _Tables:
         )
 
     def metrics(self) -> Iterator[SweepTable]:
-        found: dict[tuple[str, str, bool], dict[int, dict[Place, float | None]]] = {}
+        found: dict[Measure, dict[int, dict[Place, float | None]]] = defaultdict(dict)
         for number, case in enumerate(self._lineup.cases):
             for place, result in case.results.items():
-                for one in result.metrics:
-                    if one.footprint == "first-call":
-                        continue  # It has a table of its own, where it tells something.
-                    values = found.setdefault((one.name, one.unit, one.higher_is_better), {})
-                    values.setdefault(number, {})[place] = one.value
-        for name, unit, higher in sorted(found, key=lambda key: (key[:2] in THROUGHPUTS, key)):
-            if (name, unit) in THROUGHPUTS:
-                title, word = name.capitalize(), partial(wording.rate, unit=unit)
-            else:
-                title = f"{name} ({'higher' if higher else 'lower'} is better)"
-                word = partial(wording.quantity, unit=unit)
-            yield self._measure(title, unit, found[name, unit, higher], word, higher=higher)
+                for metric in result.metrics:
+                    found[metric.measure].setdefault(number, {})[place] = metric.value
+        found.pop(FIRST_CALL, None)  # It has a table of its own, for compiled backends only.
+        order = attrgetter("name", "unit", "higher_is_better")
+        for measure in sorted(found, key=lambda one: (one in THROUGHPUTS, order(one))):
+            title = (
+                f"{measure.name} ({'higher' if measure.higher_is_better else 'lower'} is better)"
+            )
+            if measure in THROUGHPUTS:
+                title = measure.name.capitalize()
+            yield self._table(title, measure, found[measure])
 
     def first_calls(self) -> SweepTable:
         values = {
@@ -294,18 +295,12 @@ class _Tables:
             }
             for number, case in enumerate(self._lineup.cases)
         }
-        return self._measure("First call, with compiling", "s", values, wording.duration)
+        return self._table("First call, with compiling", FIRST_CALL, values)
 
-    def _measure(
-        self,
-        title: str,
-        unit: str,
-        values: Mapping[int, Mapping[Place, float | None]],
-        word: Callable[[float], str],
-        *,
-        higher: bool = False,
+    def _table(
+        self, title: str, measure: Measure, values: Mapping[int, Mapping[Place, float | None]]
     ) -> SweepTable:
-        """`values` is by the number of the case. Only cases and places with one are shown."""
+        """Tabulate the cases and places that have a value. `values` is by the case's number."""
         known = {
             number: {
                 place: value
@@ -316,16 +311,16 @@ class _Tables:
         }
         places = [one for one in self._lineup.places if any(one in row for row in known.values())]
         lines = [
-            SweepRow(case.operation, _cells(places, row, [case], word, higher=higher), case.params)
+            SweepRow(case.operation, _cells(places, row, [case], measure), case.params)
             for case, row in ((self._lineup.cases[number], row) for number, row in known.items())
             if row
         ]
-        return SweepTable(title, unit, list(map(self._place_heading, places)), lines)
+        return SweepTable(title, measure.unit, list(map(self._place_heading, places)), lines)
 
     def _time_cells(self, times: Times, cases: list[LinedCase]) -> list[Cell]:
         gains = map(times.speed_ups.get, self._figures.speed_ups)
         return [
-            *_cells(self._lineup.places, times.seconds, cases, wording.duration, higher=False),
+            *_cells(self._lineup.places, times.seconds, cases, WALL_TIME),
             *(Cell(wording.factor(gain), gain, "plain") if gain else _BLANK for gain in gains),
         ]
 
@@ -345,12 +340,11 @@ def _cells(
     places: list[Place],
     values: Mapping[Place, float],
     cases: list[LinedCase],
-    word: Callable[[float], str],
-    *,
-    higher: bool,
+    measure: Measure,
 ) -> list[Cell]:
+    word = partial(wording.rate if measure in THROUGHPUTS else wording.quantity, unit=measure.unit)
     contested = len(set(values.values())) > 1
-    best = (max if higher else min)(values.values()) if contested else None
+    best = (max if measure.higher_is_better else min)(values.values()) if contested else None
     return [
         Cell(word(values[place]), values[place], "best" if values[place] == best else "plain")
         if place in values
@@ -360,7 +354,7 @@ def _cells(
 
 
 def _gap(place: Place, cases: list[LinedCase]) -> Cell:
-    """Why a place has no number for these cases."""
+    """Make the cell that says why a place has no number for these cases."""
     rows = [case.results[place].sourced.row for case in cases if place in case.results]
     if not rows or any(row.value is not None for row in rows):
         return _BLANK

@@ -1,4 +1,4 @@
-"""The one view model. It sorts and words what `compare` decided, and decides nothing itself."""
+"""The view that every format is made from. It sorts and words verdicts, and makes none."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,8 @@ from datetime import datetime, timezone
 from ci_bench.errors import ExitStatus, UsageError
 from ci_bench.judge.acceptance import AcceptedRow
 from ci_bench.judge.outcome import Outcome
-from ci_bench.model.comparison import Comparison, MeasureVerdict, MetricVerdict, Row
+from ci_bench.model.comparison import Comparison, Row, RowVerdict
+from ci_bench.model.measures import Measure
 from ci_bench.model.run import Run
 from ci_bench.report.entries import (
     ErrorEntry,
@@ -36,12 +37,13 @@ _REPRODUCED = 3
 _BY_INTEREST = {"fixed": 0, "unclear": 1, "removed": 2, "new": 3, "skipped": 5}
 _ORDINARY = 4
 
-_Measure = tuple[SourcedRow, MeasureVerdict]
+_Judged = tuple[SourcedRow, RowVerdict]
+"""The verdict on one measure, with its row."""
 
 
 @dataclass(frozen=True)
 class Report:
-    """Its text is users' text, as it came: each renderer escapes it in its own way."""
+    """All that any format shows. Its text is not escaped: each renderer does that its own way."""
 
     outcome: Outcome
     headline: str
@@ -61,11 +63,11 @@ class Report:
     """Worst first."""
     accepted: list[MeasureEntry]
     outputs: list[OutputEntry]
-    """Changed ones, which fail nothing."""
+    """The changed outputs, which fail nothing."""
     caveats: list[str]
     commands: list[str]
     thresholds: str
-    """Names those that the regressions went past."""
+    """A phrase that names the thresholds which the regressions went past."""
     improvements: list[MeasureEntry]
     """Best first."""
     known_errors: list[ErrorEntry]
@@ -104,11 +106,11 @@ def build_report(
     reproduced = regressed[:_REPRODUCED] + [group[0] for _, group in broken[:_REPRODUCED]]
     reproduced = reproduced or [one for one in rows if one.row.output_change][:_REPRODUCED]
 
-    def entries(measures: Iterable[_Measure]) -> list[MeasureEntry]:
-        return [measure_entry(one, finding, labels) for one, finding in measures]
+    def entries(measures: Iterable[_Judged]) -> list[MeasureEntry]:
+        return [measure_entry(one, result, labels) for one, result in measures]
 
-    def slowdowns(measures: Iterable[_Measure]) -> list[MeasureEntry]:
-        return [slowdown_entry(one, finding, labels, dashboard_url) for one, finding in measures]
+    def slowdowns(measures: Iterable[_Judged]) -> list[MeasureEntry]:
+        return [slowdown_entry(one, result, labels, dashboard_url) for one, result in measures]
 
     return Report(
         outcome=Outcome.combined([*(outcome for _, outcome in outcomes), *gaps]),
@@ -127,7 +129,9 @@ def build_report(
         outputs=output_entries(rows, labels),
         caveats=merged.caveats,
         commands=reproduce_commands(reproduced),
-        thresholds=" and ".join(sorted({_threshold_of(one) for _, one in slower}, reverse=True)),
+        thresholds=" and ".join(
+            sorted({_threshold_of(result.measure) for _, result in slower}, reverse=True)
+        ),
         improvements=entries(faster),
         known_errors=[error_entry(error, group, labels) for error, group in known],
         others=entries(others),
@@ -137,14 +141,14 @@ def build_report(
 
 def _sorted_measures(
     rows: Iterable[SourcedRow],
-) -> tuple[list[_Measure], list[_Measure], list[_Measure]]:
-    """The slower, the faster and the rest."""
+) -> tuple[list[_Judged], list[_Judged], list[_Judged]]:
+    """Split the measures into the slower, the faster and the rest, each in its order."""
     measures = [
-        (one, finding)
+        (one, result)
         for one in rows
         if not one.row.error
-        for finding in one.row.findings
-        if not _goes_with_the_time(one.row, finding)
+        for result in one.row.verdicts
+        if not _goes_with_the_time(one.row, result)
     ]
     slower = [measure for measure in measures if measure[1].verdict == "slower"]
     faster = [measure for measure in measures if measure[1].verdict == "faster"]
@@ -155,15 +159,18 @@ def _sorted_measures(
     return slower, faster, others
 
 
-def _threshold_of(finding: MeasureVerdict) -> str:
-    footprint = finding.footprint if isinstance(finding, MetricVerdict) else None
-    return f"`{footprint}-threshold`" if footprint else "the benchmark's `threshold`"
+def _threshold_of(measure: Measure) -> str:
+    """Name the setting that decides how much worse the measure may get."""
+    if not measure.rule.setting:
+        return f"the threshold of {measure.name}"
+    owner = "" if measure.is_footprint else "the benchmark's "
+    return f"{owner}`{measure.rule.setting}`"
 
 
-def _goes_with_the_time(row: Row, finding: MeasureVerdict) -> bool:
-    """A footprint with no news of its own is a few words in the entry for the time."""
-    if not (isinstance(finding, MetricVerdict) and finding.footprint):
+def _goes_with_the_time(row: Row, result: RowVerdict) -> bool:
+    """Tell whether a footprint has no news of its own, so that the time's entry can hold it."""
+    if not result.measure.is_footprint:
         return False
-    if finding.verdict == "unclear":
-        return finding.reason == row.reason
-    return finding.verdict in (row.verdict, "same", "new")
+    if result.verdict == "unclear":
+        return result.reason == row.reason
+    return result.verdict in (row.verdict, "same", "new")

@@ -18,7 +18,10 @@ def built_in_folder() -> Path:
 
 
 def html_environment() -> Environment:
-    """It escapes all that it prints. `{{ inline("page.css") }}` gives a built-in file as it is."""
+    """Return an environment that escapes all that it prints.
+
+    In a template, `{{ inline("page.css") }}` gives a built-in file as it is.
+    """
     environment = Environment(
         loader=FileSystemLoader(built_in_folder()),
         undefined=StrictUndefined,
@@ -34,7 +37,7 @@ def html_environment() -> Environment:
 
 
 def plotly_source() -> str:
-    """Ready to stand inside `<script>`. Importing plotly to ask for it would be slow."""
+    """Read plotly's script from its file, since importing plotly to ask for it would be slow."""
     package = importlib.util.find_spec("plotly")
     if package is None or package.origin is None:
         raise InfrastructureError("charts need plotly, which is missing: install ci-bench again")
@@ -43,7 +46,7 @@ def plotly_source() -> str:
 
 
 def script_json(value: object) -> Markup:
-    """Strict JSON that no text in it can end a `<script>` with. Give None in place of NaN."""
+    """Write JSON in which no text can end the `<script>` around it. It must hold no NaN."""
     return htmlsafe_json_dumps(value, allow_nan=False, separators=(",", ":"))
 
 

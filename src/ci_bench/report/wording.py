@@ -30,7 +30,7 @@ def shortened(text: str, length: int) -> str:
 
 
 def cut_to_bytes(text: str, limit: int | None) -> str:
-    """Of UTF-8, with no character cut in half."""
+    """Cut text to `limit` bytes of UTF-8, with no character cut in half."""
     return text if limit is None else text.encode()[: max(limit, 0)].decode(errors="ignore")
 
 
@@ -60,7 +60,7 @@ def quantity(value: float | None, unit: str) -> str:
 
 
 def rate(value: float | None, unit: str) -> str:
-    """With a decimal prefix on the unit, as in `1.20 GB/s`."""
+    """Word a rate with a decimal prefix on its unit, as in `1.20 GB/s`."""
     if value is None or not math.isfinite(value) or value < 1:
         return quantity(value, unit)
     rounded = float(f"{value:.3g}")
