@@ -170,8 +170,6 @@ def _with_numbers_in_order(text: str) -> str:
     return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), text)
 
 
-
-
 class SpeedUp(NamedTuple):
     """The time of `over`, divided by the time of `of`."""
 

@@ -72,10 +72,11 @@ def print_document(blocks: Iterable[Block], file: TextIO, *, wrap: bool = True) 
 
     console = Console(file=file)
     layout = _Layout(console.width if wrap and console.is_terminal else None)
+    pieces = (piece for line in layout.document(blocks) for piece in (*line, ("\n", Style.PLAIN)))
+    # One segment for each run of a style, so that no escape code splits a phrase in a log.
     segments = [
-        Segment(_encodable(text, console.encoding), rich_style(style))
-        for line in layout.document(blocks)
-        for text, style in (*line, ("\n", Style.PLAIN))
+        Segment(_encodable(_plain(list(run)), console.encoding), rich_style(style))
+        for style, run in groupby(pieces, key=lambda piece: piece[1])
     ]
     console.print(Segments(segments), crop=False)
 
