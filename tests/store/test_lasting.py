@@ -21,7 +21,7 @@ from ci_bench.store.pruning import plan_pruning
 from ci_bench.store.store import IMPORTED, RUNS, SUMMARIES, RunKey, open_store
 from tests.store.runs import ancestors_of, measured, run_at
 
-SAMPLES = Path(__file__).parents[1] / "results/samples"
+SAMPLES = Path(__file__).parents[1] / "model/samples"
 BOTH_KINDS = pytest.mark.parametrize("spec", [".ci-bench", "branch:data"])
 
 # Each child dies one file operation later than the one before, until one gets through.
