@@ -5,7 +5,7 @@ import pytest
 from ci_bench.config.project import Project
 from ci_bench.config.settings import Settings
 from ci_bench.git.repository import Repository
-from ci_bench.importers.command import Choices, import_run
+from ci_bench.importers.command import ImportOptions, import_run
 from ci_bench.importers.files import ForeignFile
 
 
@@ -31,6 +31,6 @@ def convert(tmp_path, monkeypatch):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
         project = Project(tmp_path, tmp_path, Settings())
-        return import_run(project, [ForeignFile(path)], Choices(**choices))
+        return import_run(project, [ForeignFile(path)], ImportOptions(**choices))
 
     return convert

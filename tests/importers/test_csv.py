@@ -191,7 +191,9 @@ def test_a_number_is_never_silently_wrong(values, style, locale):
     if (delimiter, marks, style) == (",", ",.", ",.0f"):
         return  # Indistinguishable from a clean file.
     try:
-        history = csv_table.read_csv(with_numbers(*cells, delimiter=delimiter), csv_table.Unit())
+        history = csv_table.read_csv(
+            with_numbers(*cells, delimiter=delimiter), csv_table.ForeignUnit()
+        )
     except Refusal as refusal:
         assert "decimals or thousands" in str(refusal)
     else:

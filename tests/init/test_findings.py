@@ -8,7 +8,7 @@ import pytest
 from setuptools.discovery import FlatLayoutPackageFinder
 
 from ci_bench.check.request import make_request
-from ci_bench.setup.init.findings import look_around
+from ci_bench.setup.init.findings import inspect_project
 from tests.init.newcomer import PACKAGE, PYTEST_BENCHMARK, next_steps
 from tests.scratch_project import HEADER, HEALTHY
 
@@ -37,7 +37,7 @@ def selected(newcomer):
 )
 def test_frameworks(newcomer, files, frameworks):
     newcomer.has(files)
-    assert look_around(newcomer.root, None).frameworks == frameworks
+    assert inspect_project(newcomer.root, None).frameworks == frameworks
 
 
 @pytest.mark.parametrize(
@@ -146,7 +146,7 @@ def test_an_environment_is_used_where_it_has_the_framework_and_ours_does_not(new
 
 def test_the_default_branch(newcomer):
     def found(given=None):
-        branch = look_around(newcomer.root, given).branch
+        branch = inspect_project(newcomer.root, given).branch
         return branch.name, branch.ref
 
     newcomer.git("switch", "-qc", "odd")

@@ -63,12 +63,12 @@ def import_file(
 
     They go into the store, unless there is --base, or --output without --store.
     """
-    from ci_bench.importers.command import Choices, KeptRun, StoredHistory, import_files
+    from ci_bench.importers.command import ImportOptions, KeptRun, StoredHistory, import_files
 
-    choices = Choices(runner, commit, suite, higher_is_better or (), lower_is_better or ())
+    given = ImportOptions(runner, commit, suite, higher_is_better or (), lower_is_better or ())
     flags = {"store": store, "threshold": threshold, "runners": runners}
     result = import_files(
-        paths, choices, flags, warn, unit=unit, output=output, base=base, replace=replace
+        paths, given, flags, warn, unit=unit, output=output, base=base, replace=replace
     )
     if isinstance(result, StoredHistory):
         _tell_of_history(result)
@@ -81,11 +81,11 @@ def import_file(
 
 
 def _tell_of_history(history: "StoredHistory") -> None:
-    for tally in history.tallies:
-        known = f"; {tally.known} were there already" if tally.known else ""
-        removed = f", in place of {tally.removed}" if tally.removed else ""
+    for count in history.counts:
+        known = f"; {count.known} were there already" if count.known else ""
+        removed = f", in place of {count.removed}" if count.removed else ""
         where = history.store
-        say(f"Imported {tally.added} run(s) as runner {tally.runner} into {where}{removed}{known}")
+        say(f"Imported {count.added} run(s) as runner {count.runner} into {where}{removed}{known}")
 
 
 def _tell_of_run(kept: "KeptRun", output: Path | None) -> None:

@@ -13,7 +13,7 @@ from ci_bench.errors import UsageError
 from ci_bench.worker.backends import require_known
 
 
-class Table(BaseModel):
+class SettingsTable(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", strict=True, alias_generator=lambda n: n.replace("_", "-")
     )
@@ -85,7 +85,7 @@ def _web_address(url: str) -> str:
     return url
 
 
-class Machine(Table):
+class Machine(SettingsTable):
     labels: Annotated[Texts, Field(min_length=1)]
     backend: Annotated[Backends, Field(min_length=1)]
     shards: Annotated[int, Field(ge=1, le=MOST_SHARDS)] = 1
@@ -95,7 +95,7 @@ class Machine(Table):
 Fleet = dict[Annotated[str, AfterValidator(_runner_name)], Machine]
 
 
-class GitHubSettings(Table):
+class GitHubSettings(SettingsTable):
     fleet: Annotated[Fleet, Field(min_length=1)] = {
         "cuda-box": Machine(labels=["self-hosted", "cuda"], backend=["cpu", "cuda"]),
         "mac": Machine(labels=["self-hosted", "macOS"], backend=["mps", "mlx_gpu"]),
@@ -113,7 +113,7 @@ class GitHubSettings(Table):
         return "fleet" in self.model_fields_set
 
 
-class Settings(Table):
+class Settings(SettingsTable):
     paths: Texts = ["benchmarks"]
     exclude: Texts = []
     pytest_args: Words = []
@@ -147,7 +147,7 @@ class Settings(Table):
         return validate(own | given, lambda key: f"--{key}")
 
 
-_TABLES_BY_DEPTH: dict[int, type[Table]] = {1: Settings, 2: GitHubSettings}
+_TABLES_BY_DEPTH: dict[int, type[SettingsTable]] = {1: Settings, 2: GitHubSettings}
 
 
 def validate(values: Mapping[str, Any], place: Callable[[str], str]) -> Settings:

@@ -7,16 +7,16 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from ci_bench.importers.foreign_run import Benchmark, ForeignRun, Hints, Measure
-from ci_bench.importers.text import Items, Name, checked, quoted
-from ci_bench.importers.units import NO_DIRECTION, Unit, own_unit
+from ci_bench.importers.foreign_run import ForeignBenchmark, ForeignRun, ForeignSamples, ReadContext
+from ci_bench.importers.text import Items, PlainName, quoted, validated
+from ci_bench.importers.units import NO_DIRECTION, ForeignUnit, metric_unit
 from ci_bench.model.record import name_some
 
 TOOL = "github-action-benchmark"
 
 
-class Bench(BaseModel):
-    name: Name
+class ActionResult(BaseModel):
+    name: PlainName
     value: float | None
     """JavaScript saves NaN as null."""
     unit: str
@@ -28,24 +28,27 @@ def recognises(document: Any) -> bool:
     )
 
 
-def read(document: Any, hints: Hints) -> ForeignRun:
+def read(document: Any, context: ReadContext) -> ForeignRun:
     benchmarks, warnings = benchmarks_of(
-        checked(Items[Bench], document), lambda one: hints.directions.unit(one.unit, one.name)
+        validated(Items[ActionResult], document),
+        lambda one: context.directions.unit(one.unit, one.name),
     )
     return ForeignRun(TOOL, benchmarks, warnings=warnings)
 
 
 def benchmarks_of(
-    benches: Iterable[Bench], unit_of: Callable[[Bench], Unit | None], file: str = ""
-) -> tuple[list[Benchmark], list[str]]:
+    benches: Iterable[ActionResult],
+    unit_of: Callable[[ActionResult], ForeignUnit | None],
+    file: str = "",
+) -> tuple[list[ForeignBenchmark], list[str]]:
     """One for each name, and warnings."""
-    by_name: dict[str, list[tuple[Unit, float | None]]] = {}
+    by_name: dict[str, list[tuple[ForeignUnit, float | None]]] = {}
     for bench in benches:
         values = by_name.setdefault(bench.name, [])
         if unit := unit_of(bench):
             values.append((unit, bench.value))
     benchmarks = [
-        Benchmark(name, _measures(found), file=file, skipped=None if found else NO_DIRECTION)
+        ForeignBenchmark(name, _measures(found), file=file, skipped=None if found else NO_DIRECTION)
         for name, found in by_name.items()
     ]
     repeated = name_some(
@@ -55,15 +58,15 @@ def benchmarks_of(
     return benchmarks, [warning] * bool(repeated)
 
 
-def _measures(values: Sequence[tuple[Unit, float | None]]) -> list[Measure]:
+def _measures(values: Sequence[tuple[ForeignUnit, float | None]]) -> list[ForeignSamples]:
     """Values of one kind are samples, whatever their scale."""
     has_time = any(not unit.metric and not unit.is_calls_per_time for unit, _ in values)
-    samples: dict[Unit, list[float | None]] = defaultdict(list)
+    samples: dict[ForeignUnit, list[float | None]] = defaultdict(list)
     for unit, value in values:
         scale = 1 / unit.factor if unit.is_calls_per_time else unit.factor
         kind = replace(unit, factor=1.0)
         if unit.is_calls_per_time and has_time:
             # Beside a latency, a throughput is a measure of its own.
-            kind = own_unit("ops/s", higher_is_better=True)
+            kind = metric_unit("ops/s", higher_is_better=True)
         samples[kind].append(None if value is None else value * scale)
-    return [Measure(unit, [numbers]) for unit, numbers in samples.items()]
+    return [ForeignSamples(unit, [numbers]) for unit, numbers in samples.items()]

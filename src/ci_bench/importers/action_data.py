@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic import AwareDatetime, BaseModel
 
-from ci_bench.importers.action_custom import TOOL, Bench, benchmarks_of
-from ci_bench.importers.foreign_history import ForeignHistory, Row, Value
-from ci_bench.importers.foreign_run import ForeignRun, Hints
+from ci_bench.importers.action_custom import TOOL, ActionResult, benchmarks_of
+from ci_bench.importers.foreign_history import ForeignHistory, HistoryRow, HistoryValue
+from ci_bench.importers.foreign_run import ForeignRun, ReadContext
 from ci_bench.importers.text import (
     MAX_CASES,
     MAX_ROWS,
@@ -16,13 +16,13 @@ from ci_bench.importers.text import (
     TOO_LARGE,
     TOO_MANY_CASES,
     Items,
-    Name,
+    PlainName,
     Refusal,
-    checked,
     quoted,
     unusable_warnings,
+    validated,
 )
-from ci_bench.importers.units import Unit, is_ambiguous, known_unit, own_unit
+from ci_bench.importers.units import ForeignUnit, is_ambiguous, known_unit, metric_unit
 from ci_bench.model.record import name_some
 from ci_bench.model.run import CommitPrefix
 
@@ -31,33 +31,33 @@ _CHOSEN_HIGHER = {"customBiggerIsBetter": True, "customSmallerIsBetter": False}
 _TOOLS_WITH_HIGHER_BETTER = {"benchmarkjs", "pytest"}
 
 
-class _Commit(BaseModel):
+class _ActionCommit(BaseModel):
     id: CommitPrefix
 
 
-class _Entry(BaseModel):
-    commit: _Commit
+class _ActionRun(BaseModel):
+    commit: _ActionCommit
     date: AwareDatetime
     tool: str
-    benches: Items[Bench]
+    benches: Items[ActionResult]
 
 
-class _Data(BaseModel):
-    entries: dict[Name, Items[_Entry]]
+class _ActionFile(BaseModel):
+    entries: dict[PlainName, Items[_ActionRun]]
 
 
 def recognises(document: Any) -> bool:
     return isinstance(document, dict) and "entries" in document
 
 
-def read(document: Any, hints: Hints) -> ForeignRun:
+def read(document: Any, context: ReadContext) -> ForeignRun:
     """The newest entry, with those of other suites at its commit."""
     suites = {name: found for name, found in _parse(document).entries.items() if found}
-    if hints.suite is not None:
-        if hints.suite not in suites:
+    if context.suite is not None:
+        if context.suite not in suites:
             listed = ", ".join(map(quoted, suites))
-            raise Refusal(f"it has no suite {quoted(hints.suite)}, only {listed:.1000}")
-        suites = {hints.suite: suites[hints.suite]}
+            raise Refusal(f"it has no suite {quoted(context.suite)}, only {listed:.1000}")
+        suites = {context.suite: suites[context.suite]}
     if not suites:
         return ForeignRun(TOOL, [])
     newest = _newest([entry for entries in suites.values() for entry in entries])
@@ -65,7 +65,7 @@ def read(document: Any, hints: Hints) -> ForeignRun:
     absent = []
     for suite, entries in suites.items():
         if at_commit := [entry for entry in entries if entry.commit == newest.commit]:
-            _add_entry(run, suite, _newest(at_commit), hints)
+            _add_entry(run, suite, _newest(at_commit), context)
         else:
             absent.append(quoted(suite))
     if absent:
@@ -86,24 +86,24 @@ def read_history(document: Any) -> ForeignHistory:
     return history
 
 
-def _parse(document: Any) -> _Data:
-    data = checked(_Data, document)
+def _parse(document: Any) -> _ActionFile:
+    data = validated(_ActionFile, document)
     sizes = [len(entry.benches) for suite in data.entries.values() for entry in suite]
     if len(sizes) > MAX_ROWS or sum(sizes) > MAX_VALUES:
         raise Refusal(TOO_LARGE)
     return data
 
 
-def _newest(entries: list[_Entry]) -> _Entry:
+def _newest(entries: list[_ActionRun]) -> _ActionRun:
     return max(reversed(entries), key=lambda entry: entry.date)
 
 
-def _add_entry(run: ForeignRun, suite: str, entry: _Entry, hints: Hints) -> None:
-    def unit_of(bench: Bench) -> Unit | None:
+def _add_entry(run: ForeignRun, suite: str, entry: _ActionRun, context: ReadContext) -> None:
+    def unit_of(bench: ActionResult) -> ForeignUnit | None:
         text = _first_unit(bench.unit, entry.tool)
         stated = _unit(bench.unit, entry.tool).higher_is_better
         guessed = is_ambiguous(text) and entry.tool not in _CHOSEN_HIGHER
-        return hints.directions.unit(text, bench.name, None if guessed else stated)
+        return context.directions.unit(text, bench.name, None if guessed else stated)
 
     if len(run.benchmarks) + len(entry.benches) > MAX_CASES:
         raise Refusal(TOO_MANY_CASES)
@@ -112,7 +112,7 @@ def _add_entry(run: ForeignRun, suite: str, entry: _Entry, hints: Hints) -> None
     run.warnings += warnings
 
 
-def _row(entry: _Entry, unusable: list[str]) -> Row:
+def _row(entry: _ActionRun, unusable: list[str]) -> HistoryRow:
     commit = entry.commit.id
     values = []
     for bench in entry.benches:
@@ -121,19 +121,19 @@ def _row(entry: _Entry, unusable: list[str]) -> Row:
         if converted is None:
             unusable.append(f"{bench.value} for {quoted(bench.name)} at {commit:.7}")
         else:
-            values.append(Value(bench.name, unit, converted))
-    return Row(commit, entry.date, values)
+            values.append(HistoryValue(bench.name, unit, converted))
+    return HistoryRow(commit, entry.date, values)
 
 
 @functools.lru_cache
-def _unit(written: str, tool: str) -> Unit:
+def _unit(written: str, tool: str) -> ForeignUnit:
     text = _first_unit(written, tool)
     known, chosen = known_unit(text), _CHOSEN_HIGHER.get(tool)
     # The unit knows better than the tool: JMH gives both times and rates.
     if known and chosen in (None, known.higher_is_better):
         return known
     higher = tool in _TOOLS_WITH_HIGHER_BETTER if chosen is None else chosen
-    return own_unit(text, higher_is_better=higher)
+    return metric_unit(text, higher_is_better=higher)
 
 
 def _first_unit(written: str, tool: str) -> str:

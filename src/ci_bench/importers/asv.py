@@ -12,23 +12,23 @@ from pydantic import BaseModel, BeforeValidator
 
 from ci_bench.errors import UsageError
 from ci_bench.importers.foreign_run import (
-    Benchmark,
+    ForeignBenchmark,
     ForeignRun,
-    Hints,
-    Measure,
-    Time,
+    ForeignSamples,
+    OptionalTime,
+    ReadContext,
     fingerprint_of,
 )
 from ci_bench.importers.text import (
     MAX_CASES,
     TOO_MANY_CASES,
     Items,
-    Name,
+    PlainName,
     Refusal,
-    checked,
     parse_json,
     quoted,
     read_text,
+    validated,
 )
 from ci_bench.importers.units import NO_DIRECTION
 from ci_bench.model.run import Failure
@@ -47,34 +47,34 @@ def _listed(value: Any) -> Any:
     return value if value is None or isinstance(value, list) else [value]
 
 
-class _Result(BaseModel):
+class _AsvResult(BaseModel):
     """Lists have an item for each choice of parameters: null if it failed, NaN if skipped."""
 
     result: Annotated[Items[float | None] | None, BeforeValidator(_listed)] = None
     params: Items[Items[str]] | None = None
     samples: Items[Items[float | None] | None] | None = None
     version: str | None = None
-    started_at: Time = None
+    started_at: OptionalTime = None
 
 
-class _File(BaseModel):
+class _AsvFile(BaseModel):
     commit_hash: str
     params: dict[str, Any] = {}
-    results: dict[Name, Any]
+    results: dict[PlainName, Any]
     result_columns: Items[str] = []
     # The first version of the format has these apart from the results.
     benchmark_version: dict[str, Any] = {}
     started_at: dict[str, Any] = {}
 
     def members(self, name: str) -> dict[str, Any]:
-        found = self.results[name]
-        if self.result_columns and isinstance(found, list):
-            return dict(zip(self.result_columns, found, strict=False))
+        result = self.results[name]
+        if self.result_columns and isinstance(result, list):
+            return dict(zip(self.result_columns, result, strict=False))
         apart = {
             "version": self.benchmark_version.get(name),
             "started_at": self.started_at.get(name),
         }
-        return apart | (found if isinstance(found, dict) else {"result": found})
+        return apart | (result if isinstance(result, dict) else {"result": result})
 
 
 class _Description(BaseModel):
@@ -88,23 +88,23 @@ def recognises(document: Any) -> bool:
     )
 
 
-def read(document: Any, hints: Hints) -> ForeignRun:
+def read(document: Any, context: ReadContext) -> ForeignRun:
     if "results" not in document and (companion := _companion(document)):
         raise Refusal(
             f"it is asv's {companion}, which holds no results; give a result file, such as "
-            f"{_result_near(hints.path)}"
+            f"{_result_near(context.path)}"
         )
-    file = checked(_File, document)
-    results = checked(dict[str, _Result], {name: file.members(name) for name in file.results})
-    if sum(map(_choices, results.values())) > MAX_CASES:
+    file = validated(_AsvFile, document)
+    results = validated(dict[str, _AsvResult], {name: file.members(name) for name in file.results})
+    if sum(map(_case_count, results.values())) > MAX_CASES:
         raise Refusal(TOO_MANY_CASES)
-    described, warnings = _descriptions(hints.path)
+    described, warnings = _descriptions(context.path)
     return ForeignRun(
         "asv",
         [
             benchmark
             for name, result in results.items()
-            for benchmark in _benchmarks(name, result, described.get(name, _Description()), hints)
+            for benchmark in _benchmarks(name, result, described.get(name, _Description()), context)
         ],
         commit=file.commit_hash,
         time=max((one.started_at for one in results.values() if one.started_at), default=None),
@@ -115,7 +115,7 @@ def read(document: Any, hints: Hints) -> ForeignRun:
     )
 
 
-def _choices(result: _Result) -> int:
+def _case_count(result: _AsvResult) -> int:
     count = 1
     for values in result.params or ():
         count = min(count * len(values), MAX_CASES + 1)
@@ -123,31 +123,31 @@ def _choices(result: _Result) -> int:
 
 
 def _benchmarks(
-    name: str, found: _Result, about: _Description, hints: Hints
-) -> Iterator[Benchmark]:
-    grid, count = found.params or [], _choices(found)
-    values = [None] * count if found.result is None else found.result
+    name: str, result: _AsvResult, description: _Description, context: ReadContext
+) -> Iterator[ForeignBenchmark]:
+    grid, count = result.params or [], _case_count(result)
+    values = [None] * count if result.result is None else result.result
     if len(values) != count:
         raise Refusal(
             f"{quoted(name)} has {len(values)} result(s) for {count} set(s) of parameters"
         )
-    names = about.param_names
+    names = description.param_names
     if len(set(names)) != len(grid) or len(names) != len(grid):
         names = [f"param{number}" for number in range(1, len(grid) + 1)]
-    unit = hints.directions.unit(about.unit or _unit_by_name(name), name)
+    unit = context.directions.unit(description.unit or _unit_by_name(name), name)
     for choice, value, samples in zip_longest(
-        product(*grid), values, (found.samples or [])[:count]
+        product(*grid), values, (result.samples or [])[:count]
     ):
         shown = [re.sub(r" at 0x[0-9a-fA-F]+", "", one) for one in choice]
         skipped = "asv skipped it" if value is not None and math.isnan(value) else None
         if value is not None and unit is None:
             skipped = skipped or NO_DIRECTION
-        yield Benchmark(
+        yield ForeignBenchmark(
             name,
-            [Measure(unit, [samples or [value]])] if unit else [],
+            [ForeignSamples(unit, [samples or [value]])] if unit else [],
             params=dict(zip(names, map(_parameter, shown), strict=True)),
             title=f"{name}({', '.join(shown)})" if shown else "",
-            version=found.version or "",
+            version=result.version or "",
             error=_FAILED if value is None else None,
             skipped=skipped,
         )
@@ -170,9 +170,9 @@ def _descriptions(path: Path) -> tuple[dict[str, _Description], list[str]]:
     nearby = (folder / "benchmarks.json" for folder in path.absolute().parents[:2])
     for file in (one for one in nearby if one.is_file() and not one.samefile(path)):
         try:
-            listed = checked(dict[str, Any], parse_json(read_text(file)))
+            listed = validated(dict[str, Any], parse_json(read_text(file)))
             listed.pop("version", None)
-            return checked(dict[str, _Description], listed), []
+            return validated(dict[str, _Description], listed), []
         except (Refusal, UsageError) as error:
             return {}, [f"{file.name} is not used for units and parameters' names: {error}"]
     return {}, []
@@ -187,5 +187,5 @@ def _companion(document: dict[str, Any]) -> str | None:
 
 def _result_near(path: Path) -> Path | str:
     pattern = "[0-9a-f]" * 8 + "-*.json"
-    found = [*path.parent.glob(pattern), *path.parent.glob(f"*/{pattern}")]
-    return min(found) if found else "results/MACHINE/COMMIT-ENVIRONMENT.json"
+    result = [*path.parent.glob(pattern), *path.parent.glob(f"*/{pattern}")]
+    return min(result) if result else "results/MACHINE/COMMIT-ENVIRONMENT.json"

@@ -16,7 +16,7 @@ from ci_bench.git.repository import Repository
 from ci_bench.importers.files import ForeignFile
 from ci_bench.importers.foreign_history import NO_PLACE
 from ci_bench.importers.foreign_run import ForeignRun, measurements_of
-from ci_bench.importers.imported_history import Tally, import_history
+from ci_bench.importers.imported_history import ImportCounts, import_history
 from ci_bench.importers.text import quoted
 from ci_bench.importers.units import Directions
 from ci_bench.judge.stored import judge_stored
@@ -32,7 +32,7 @@ _ID = re.compile(r"[0-9a-f]{4,64}")
 
 
 @dataclass(frozen=True)
-class Choices:
+class ImportOptions:
     """What the flags add to the files."""
 
     runner: str | None = None
@@ -43,16 +43,18 @@ class Choices:
 
 
 def import_run(
-    project: Project, files: Sequence[ForeignFile], choices: Choices
+    project: Project, files: Sequence[ForeignFile], given: ImportOptions
 ) -> tuple[Run, list[str]]:
     """And warnings. Those that bear on a verdict are its caveats too."""
-    directions = Directions(choices.higher_is_better, choices.lower_is_better)
-    found = [file.run(directions, choices.suite) for file in files]
+    directions = Directions(given.higher_is_better, given.lower_is_better)
+    found = [file.run(directions, given.suite) for file in files]
     measurements, doubts = measurements_of(found)
-    doubts += directions.assumptions()
-    warnings = [warning for one in found for warning in one.warnings] + directions.idle_patterns()
-    commit, dirty = _commit(Repository.find(project.root), found, choices.commit, warnings)
-    runner = choices.runner or project.settings.runner or NO_PLACE
+    doubts += directions.assumption_warnings()
+    warnings = [
+        warning for one in found for warning in one.warnings
+    ] + directions.unused_pattern_warnings()
+    commit, dirty = _commit(Repository.find(project.root), found, given.commit, warnings)
+    runner = given.runner or project.settings.runner or NO_PLACE
     times = [one.time for one in found if one.time]
     run = Run(
         id="0" * 32,
@@ -135,7 +137,7 @@ def _require_current(repository: Repository, head: Run) -> None:
 
 @dataclass(frozen=True)
 class StoredHistory:
-    tallies: list[Tally]
+    counts: list[ImportCounts]
     store: str
 
 
@@ -148,7 +150,7 @@ class KeptRun:
 
 def import_files(
     paths: Sequence[Path],
-    choices: Choices,
+    given: ImportOptions,
     flags: Mapping[str, object],
     warn: Callable[[list[str]], None],
     *,
@@ -158,7 +160,7 @@ def import_files(
     replace: bool,
 ) -> StoredHistory | KeptRun | Comparison:
     """`flags` are `store`, `threshold` and `runners`. A comparison is the caller's to save."""
-    if choices.runner is not None and not choices.runner.strip():
+    if given.runner is not None and not given.runner.strip():
         raise UsageError("--runner is empty")
     if (flags["threshold"] or flags["runners"]) and base is None:
         raise UsageError("--threshold and --runners are for judging, so they need --base")
@@ -169,17 +171,17 @@ def import_files(
     require_writable(output)
     storing = base is None and (flags["store"] is not None or output is None)
     if storing and any(file.holds_history for file in files):
-        if len(files) > 1 or output or choices != Choices(choices.runner):
+        if len(files) > 1 or output or given != ImportOptions(given.runner):
             raise UsageError(
                 "a history goes into the store alone, with no flag but --unit, --runner and "
                 "--replace; for its newest run, give --output without --store"
             )
-        tallies, warnings = import_history(project, files[0], choices.runner, replace)
+        counts, warnings = import_history(project, files[0], given.runner, replace)
         warn(warnings)
-        return StoredHistory(tallies, project.settings.store)
+        return StoredHistory(counts, project.settings.store)
     if replace:
         raise UsageError("--replace is only for a history that goes into the store")
-    run, warnings = import_run(project, files, choices)
+    run, warnings = import_run(project, files, given)
     warn(warnings)
     if base is not None:
         return check_imported(make_request([], [], None, flags), run, base)

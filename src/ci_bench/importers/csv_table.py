@@ -16,8 +16,13 @@ from ci_bench.importers.cells import (
     read_number,
     read_times,
 )
-from ci_bench.importers.foreign_history import ForeignHistory, Row, Value, identify
-from ci_bench.importers.foreign_run import Benchmark, ForeignRun, Hints, Measure
+from ci_bench.importers.foreign_history import (
+    ForeignHistory,
+    HistoryRow,
+    HistoryValue,
+    with_run_ids,
+)
+from ci_bench.importers.foreign_run import ForeignBenchmark, ForeignRun, ForeignSamples, ReadContext
 from ci_bench.importers.text import (
     MAX_ROWS,
     MAX_VALUES,
@@ -27,7 +32,7 @@ from ci_bench.importers.text import (
     quoted,
     unusable_warnings,
 )
-from ci_bench.importers.units import Unit, is_ambiguous, known_unit
+from ci_bench.importers.units import ForeignUnit, is_ambiguous, known_unit
 
 _DELIMITERS = ",;\t|"
 _ROWS_SEARCHED_FOR_HEADER = 50
@@ -40,22 +45,22 @@ _Column = dict[int, str]
 
 
 @dataclass
-class _Table:
+class _CsvColumns:
     delimiter: str
     lines: list[int]
     columns: dict[str, _Column]
     warnings: list[str]
 
 
-def read(text: str, hints: Hints) -> ForeignRun:
+def read(text: str, context: ReadContext) -> ForeignRun:
     """The newest row."""
-    history = read_csv(text, hints.unit)
-    rows = [row for _, row in identify(history.suites[None], "")]
+    history = read_csv(text, context.unit)
+    rows = [row for _, row in with_run_ids(history.suites[None], "")]
     if not rows:
         return ForeignRun("csv", [], warnings=history.warnings)
     # They are in seconds, or in their metric's unit, already.
     benchmarks = [
-        Benchmark(name, [Measure(Unit(unit.metric), [[value]])])
+        ForeignBenchmark(name, [ForeignSamples(ForeignUnit(unit.metric), [[value]])])
         for name, unit, value in rows[-1].values
     ]
     return ForeignRun(
@@ -63,7 +68,7 @@ def read(text: str, hints: Hints) -> ForeignRun:
     )
 
 
-def read_csv(text: str, unit: Unit | None) -> ForeignHistory:
+def read_csv(text: str, unit: ForeignUnit | None) -> ForeignHistory:
     table = _read_table(text)
     commits, time_cells = (_required(table, key) for key in _KEYS)
     commits = {line: cell.strip("'=\"") for line, cell in commits.items()}  # Guards against Excel.
@@ -75,7 +80,7 @@ def read_csv(text: str, unit: Unit | None) -> ForeignHistory:
         (cell for cell in numbers if not is_placeholder(cell[1])), table.delimiter
     )
 
-    rows = {line: Row(commits[line], times[line], []) for line in table.lines}
+    rows = {line: HistoryRow(commits[line], times[line], []) for line in table.lines}
     unusable, in_seconds = [], []
     for name, column in benchmarks.items():
         written = _unit_in(name)
@@ -87,13 +92,13 @@ def read_csv(text: str, unit: Unit | None) -> ForeignHistory:
             continue
         stated = unit or known_unit(written)
         in_seconds.append(bool(column) and stated is None)
-        used = stated or Unit()
+        used = stated or ForeignUnit()
         for line, cell in column.items():
             converted = None if is_placeholder(cell) else used.convert(read_number(cell, mark))
             if converted is None:
                 unusable.append(f"{quoted(cell)} for {quoted(name)} on line {line}")
             else:
-                rows[line].values.append(Value(name, used, converted))
+                rows[line].values.append(HistoryValue(name, used, converted))
     return ForeignHistory(
         {None: [row for row in rows.values() if row.values]},
         [
@@ -126,7 +131,7 @@ def _find_header(text: str) -> tuple[str, int]:
     )
 
 
-def _read_table(text: str) -> _Table:
+def _read_table(text: str) -> _CsvColumns:
     if any(text.count(delimiter) > 2 * MAX_VALUES for delimiter in _DELIMITERS):
         raise Refusal(TOO_LARGE)
     delimiter, above = _find_header(text)
@@ -157,7 +162,7 @@ def _read_table(text: str) -> _Table:
         "columns are taken to be empty"
         for line in short[:1]
     ]
-    return _Table(delimiter, lines, columns, warnings)
+    return _CsvColumns(delimiter, lines, columns, warnings)
 
 
 def _empty_columns(header: list[str]) -> dict[str, _Column]:
@@ -178,7 +183,7 @@ def _add_row(columns: dict[str, _Column], header: list[str], cells: list[str], l
             )
 
 
-def _required(table: _Table, key: str) -> _Column:
+def _required(table: _CsvColumns, key: str) -> _Column:
     column = table.columns.pop(key)
     for line in table.lines:
         if line not in column:
@@ -201,7 +206,7 @@ def _check_commits(commits: Mapping[int, str]) -> None:
             raise Refusal(f"line {line}: the commit {quoted(commit)} is not 4 to 64 hex digits")
 
 
-def _benchmark_columns(table: _Table) -> dict[str, _Column]:
+def _benchmark_columns(table: _CsvColumns) -> dict[str, _Column]:
     benchmarks = {}
     for name, column in table.columns.items():
         words = [

@@ -18,7 +18,7 @@ from ci_bench.importers import (
     pytest_benchmark,
 )
 from ci_bench.importers.foreign_history import ForeignHistory
-from ci_bench.importers.foreign_run import ForeignRun, Hints, require_a_value
+from ci_bench.importers.foreign_run import ForeignRun, ReadContext, require_a_value
 from ci_bench.importers.text import (
     MAX_CASES,
     TOO_MANY_CASES,
@@ -35,7 +35,7 @@ from ci_bench.importers.units import Directions, known_unit
 class Format(Protocol):
     """A module that reads one format. It is given parsed JSON, or the text of a table."""
 
-    def read(self, content: Any, hints: Hints, /) -> ForeignRun:
+    def read(self, content: Any, context: ReadContext, /) -> ForeignRun:
         """Raises `Refusal`."""
 
 
@@ -95,7 +95,9 @@ class ForeignFile:
                 raise Refusal("only a data.js has suites, so leave --suite out")
             if _listed(self._content) > MAX_CASES:  # Reading them all would take a minute.
                 raise Refusal(TOO_MANY_CASES)
-            run = self._format.read(self._content, Hints(self.path, directions, suite, self._unit))
+            run = self._format.read(
+                self._content, ReadContext(self.path, directions, suite, self._unit)
+            )
             if not run.benchmarks:
                 raise nothing_measured(run.warnings)
             if len(run.benchmarks) > MAX_CASES:

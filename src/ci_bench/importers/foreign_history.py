@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from ci_bench.importers.units import Unit
+from ci_bench.importers.units import ForeignUnit
 from ci_bench.model.run import Case
 from ci_bench.model.summary import SeriesSummary, Summary
 
@@ -16,18 +16,18 @@ NO_PLACE = "imported"
 """In place of a file, a backend or a framework that the other tool does not name."""
 
 
-class Value(NamedTuple):
+class HistoryValue(NamedTuple):
     benchmark: str
-    unit: Unit
+    unit: ForeignUnit
     converted: float
 
 
-class Row(NamedTuple):
+class HistoryRow(NamedTuple):
     """One run."""
 
     commit: str
     time: datetime
-    values: list[Value]
+    values: list[HistoryValue]
 
     def summary(self, runner: str, run_id: str) -> Summary:
         by_name = defaultdict(list)
@@ -46,12 +46,12 @@ class Row(NamedTuple):
 
 @dataclass
 class ForeignHistory:
-    suites: dict[str | None, list[Row]]
+    suites: dict[str | None, list[HistoryRow]]
     """In the file's order. A format that has no suites puts its rows under None."""
     warnings: list[str] = field(default_factory=list)
 
 
-def identify(rows: Sequence[Row], runner: str) -> Iterator[tuple[str, Row]]:
+def with_run_ids(rows: Sequence[HistoryRow], runner: str) -> Iterator[tuple[str, HistoryRow]]:
     """Each row with an id that it keeps when the file grows, or a spreadsheet drops its seconds.
 
     Rows with one time, as when a file has only dates, are set a microsecond apart in its order.
@@ -67,7 +67,7 @@ def identify(rows: Sequence[Row], runner: str) -> Iterator[tuple[str, Row]]:
         at_time[row.time] += 1
 
 
-def _series(name: str, values: Sequence[Value]) -> SeriesSummary:
+def _series(name: str, values: Sequence[HistoryValue]) -> SeriesSummary:
     """Repeats of a benchmark in one run count as its workers."""
     seconds, specs, metrics = [], {}, defaultdict(list)
     for _, unit, converted in values:

@@ -20,7 +20,7 @@ from pydantic import (
 
 from ci_bench.importers.foreign_history import NO_PLACE
 from ci_bench.importers.text import nothing_measured, quoted, unusable_warnings
-from ci_bench.importers.units import Directions, Unit
+from ci_bench.importers.units import Directions, ForeignUnit
 from ci_bench.model.record import name_some
 from ci_bench.model.run import Case, Failure, Fingerprint, Measurement, ProcessSamples
 
@@ -36,30 +36,32 @@ def _zoned(time: datetime) -> datetime:
     return time if time.tzinfo else time.replace(tzinfo=timezone.utc)
 
 
-Time = Annotated[Annotated[datetime, AfterValidator(_zoned)] | None, WrapValidator(_or_none)]
+OptionalTime = Annotated[
+    Annotated[datetime, AfterValidator(_zoned)] | None, WrapValidator(_or_none)
+]
 """UTC unless it has a zone. One that cannot be read is not worth refusing the results."""
 
 
 @dataclass(frozen=True)
-class Hints:
+class ReadContext:
     """What a reader may need beside the file's content."""
 
     path: Path
     directions: Directions = field(default_factory=Directions)
     suite: str | None = None
-    unit: Unit | None = None
+    unit: ForeignUnit | None = None
 
 
-class Measure(NamedTuple):
-    unit: Unit
+class ForeignSamples(NamedTuple):
+    unit: ForeignUnit
     processes: Sequence[Sequence[float | None]]
     """The numbers as the file has them, grouped by the process that measured them."""
 
 
 @dataclass
-class Benchmark:
+class ForeignBenchmark:
     name: str
-    measures: list[Measure] = field(default_factory=list)
+    measures: list[ForeignSamples] = field(default_factory=list)
     params: Mapping[str, Any] = field(default_factory=dict)
     title: str = ""
     """Where the name does not tell it from its siblings."""
@@ -76,7 +78,7 @@ class Benchmark:
 class ForeignRun:
     tool: str
     """The backend of its rows."""
-    benchmarks: list[Benchmark]
+    benchmarks: list[ForeignBenchmark]
     commit: str | None = None
     """As written: it may be abbreviated, or no commit at all."""
     dirty: bool = False
@@ -144,10 +146,10 @@ def require_a_value(run: ForeignRun) -> None:
         raise nothing_measured(unusable_warnings(unusable))
 
 
-def _processes(benchmark: Benchmark, unusable: list[str]) -> list[ProcessSamples]:
+def _processes(benchmark: ForeignBenchmark, unusable: list[str]) -> list[ProcessSamples]:
     """At least one, since a measurement with none reads as one that was never reached."""
 
-    def converted(unit: Unit, number: float | None) -> float:
+    def converted(unit: ForeignUnit, number: float | None) -> float:
         if number == 0 and not unit.is_calls_per_time:
             return 0.0  # A coarse clock gives these, and without them the median would rise.
         if number is None or (value := unit.convert(number)) is None:

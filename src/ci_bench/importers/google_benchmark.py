@@ -8,15 +8,15 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from ci_bench.importers.foreign_run import (
-    Benchmark,
+    ForeignBenchmark,
     ForeignRun,
-    Hints,
-    Measure,
-    Time,
+    ForeignSamples,
+    OptionalTime,
+    ReadContext,
     fingerprint_of,
 )
-from ci_bench.importers.text import Items, Name, checked, has_benchmarks, quoted
-from ci_bench.importers.units import Directions, Unit, known_unit
+from ci_bench.importers.text import Items, PlainName, has_benchmarks, quoted, validated
+from ci_bench.importers.units import Directions, ForeignUnit, known_unit
 from ci_bench.model.record import name_some
 from ci_bench.model.run import Failure, MetricSpec
 
@@ -32,13 +32,13 @@ _COUNTERS = {
 _NO_COUNTERS = {"threads", "repetitions", "repetition_index", "cpu_time"}
 
 
-class _Row(BaseModel):
+class _GoogleResult(BaseModel):
     """Its other members are counters."""
 
     model_config = ConfigDict(extra="allow")
 
-    name: Name
-    run_name: Name | None = None
+    name: PlainName
+    run_name: PlainName | None = None
     run_type: str | None = None
     aggregate_name: str | None = None
     family_index: int | None = None
@@ -66,19 +66,19 @@ class _Cache(BaseModel):
     size: int = 0
 
 
-class _Context(BaseModel):
-    date: Time = None
+class _GoogleContext(BaseModel):
+    date: OptionalTime = None
     num_cpus: int | None = None
     caches: Items[_Cache] = []
     library_build_type: str = ""
 
 
-class _File(BaseModel):
-    context: _Context = _Context()
-    benchmarks: Items[_Row]
+class _GoogleFile(BaseModel):
+    context: _GoogleContext = _GoogleContext()
+    benchmarks: Items[_GoogleResult]
 
 
-_Rows = dict[str | None, list[_Row]]
+_ByAggregate = dict[str | None, list[_GoogleResult]]
 """Of one benchmark, by aggregate. Its repetitions are under None."""
 
 
@@ -86,40 +86,42 @@ def recognises(document: Any) -> bool:
     return has_benchmarks(document, beside="context", each_with="real_time")
 
 
-def read(document: Any, hints: Hints) -> ForeignRun:
-    file = checked(_File, document)
+def read(document: Any, context: ReadContext) -> ForeignRun:
+    file = validated(_GoogleFile, document)
     left_out: dict[str, None] = {}
     benchmarks = [
-        _benchmark(name, telling, hints.directions, left_out)
+        _benchmark(name, timed, context.directions, left_out)
         for name, rows in _grouped(file.benchmarks)
         # A fit of complexity has none of these.
-        if (telling := rows.get(None) or rows.get("median") or rows.get("mean"))
+        if (timed := rows.get(None) or rows.get("median") or rows.get("mean"))
     ]
     warning = (
         f"the file does not say which way is better for the counter(s) {name_some(left_out)}, "
         "which are left out; --higher-is-better NAME or --lower-is-better NAME keeps one"
     )
-    context, warnings = file.context, [warning] * bool(left_out)
+    machine, warnings = file.context, [warning] * bool(left_out)
     # Early versions wrote it in the locale's order.
-    if context.date is None and "date" in context.model_fields_set:
+    if machine.date is None and "date" in machine.model_fields_set:
         warnings.append("its date is not in ISO 8601, so the run has the time of this import")
     return ForeignRun(
         "google-benchmark",
         benchmarks,
-        time=context.date,
+        time=machine.date,
         fingerprint=fingerprint_of(
             {
-                "cores": context.num_cpus,
-                "caches": "/".join(str(cache.size) for cache in context.caches),
-                "library": context.library_build_type,
+                "cores": machine.num_cpus,
+                "caches": "/".join(str(cache.size) for cache in machine.caches),
+                "library": machine.library_build_type,
             }
         ),
         warnings=warnings,
     )
 
 
-def _grouped(rows: Sequence[_Row]) -> Iterable[tuple[str, _Rows]]:
-    groups: dict[tuple[str, int | None, int | None], _Rows] = defaultdict(lambda: defaultdict(list))
+def _grouped(rows: Sequence[_GoogleResult]) -> Iterable[tuple[str, _ByAggregate]]:
+    groups: dict[tuple[str, int | None, int | None], _ByAggregate] = defaultdict(
+        lambda: defaultdict(list)
+    )
     names = {row.name for row in rows}
     for row in rows:
         name, aggregate = row.run_name or row.name, row.aggregate_name
@@ -133,27 +135,29 @@ def _grouped(rows: Sequence[_Row]) -> Iterable[tuple[str, _Rows]]:
 
 
 def _benchmark(
-    name: str, rows: Sequence[_Row], directions: Directions, left_out: dict[str, None]
-) -> Benchmark:
+    name: str, rows: Sequence[_GoogleResult], directions: Directions, left_out: dict[str, None]
+) -> ForeignBenchmark:
     """Repetitions share a process."""
     if failed := next((row for row in rows if row.error_occurred), None):
         message = failed.error_message or "the benchmark reported an error"
-        return Benchmark(name, error=Failure(kind="exception", message=message))
+        return ForeignBenchmark(name, error=Failure(kind="exception", message=message))
     ran = [row for row in rows if not row.skipped]
     if not ran:
-        return Benchmark(name, skipped=rows[0].skip_message or "the benchmark skipped itself")
+        return ForeignBenchmark(
+            name, skipped=rows[0].skip_message or "the benchmark skipped itself"
+        )
     times = [row.real_time and row.real_time * _SECONDS[row.time_unit] for row in ran]
-    measures = [Measure(Unit(), [times])]
+    measures = [ForeignSamples(ForeignUnit(), [times])]
     counters = defaultdict(list)
     for row in ran:
         for counter, value in row.counters.items():
             counters[counter].append(value)
     for counter, values in counters.items():
         if metric := _metric(counter, directions):
-            measures.append(Measure(Unit(metric), [values]))
+            measures.append(ForeignSamples(ForeignUnit(metric), [values]))
         else:
             left_out[quoted(counter)] = None
-    return Benchmark(name, measures, calls=1 if ran[0].aggregate_name else ran[0].iterations)
+    return ForeignBenchmark(name, measures, calls=1 if ran[0].aggregate_name else ran[0].iterations)
 
 
 def _metric(counter: str, directions: Directions) -> MetricSpec | None:

@@ -4,19 +4,19 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from ci_bench.importers.foreign_run import Benchmark, ForeignRun, Hints, Measure
-from ci_bench.importers.text import Items, Name, checked
-from ci_bench.importers.units import Unit
+from ci_bench.importers.foreign_run import ForeignBenchmark, ForeignRun, ForeignSamples, ReadContext
+from ci_bench.importers.text import Items, PlainName, validated
+from ci_bench.importers.units import ForeignUnit
 from ci_bench.model.run import Failure, MetricSpec
 
 # A store's summaries hold a number for each process, and must stay small.
 _MOST_PROCESSES = 200
-_MEMORY = Unit(MetricSpec(name="max RSS", unit="bytes", higher_is_better=False))
+_MEMORY = ForeignUnit(MetricSpec(name="max RSS", unit="bytes", higher_is_better=False))
 _SIGNALLED = range(129, 160)
 
 
-class _Command(BaseModel):
-    command: Name
+class _HyperfineResult(BaseModel):
+    command: PlainName
     mean: float | None
     median: float | None = None
     times: Items[float | None] | None = None
@@ -25,8 +25,8 @@ class _Command(BaseModel):
     parameters: dict[str, Any] = {}
 
 
-class _File(BaseModel):
-    results: Items[_Command]
+class _HyperfineFile(BaseModel):
+    results: Items[_HyperfineResult]
 
 
 def recognises(document: Any) -> bool:
@@ -36,23 +36,23 @@ def recognises(document: Any) -> bool:
     )
 
 
-def read(document: Any, hints: Hints) -> ForeignRun:
-    commands = checked(_File, document).results
+def read(document: Any, context: ReadContext) -> ForeignRun:
+    commands = validated(_HyperfineFile, document).results
     benchmarks = list(map(_benchmark, commands))
     # hyperfine gives the peak of all its children so far, which is only the first command's own.
     if commands and any(memory := commands[0].memory_usage_byte or ()):
-        benchmarks[0].measures.append(Measure(_MEMORY, [[max(one or 0 for one in memory)]]))
+        benchmarks[0].measures.append(ForeignSamples(_MEMORY, [[max(one or 0 for one in memory)]]))
     return ForeignRun("hyperfine", benchmarks)
 
 
-def _benchmark(one: _Command) -> Benchmark:
+def _benchmark(one: _HyperfineResult) -> ForeignBenchmark:
     times = one.times or [one.mean if one.median is None else one.median]
     processes = [[time] for time in times] if len(times) <= _MOST_PROCESSES else [times]
     # The command need not show them, as when only --prepare uses one.
     params = ", ".join(f"{name}={value}" for name, value in one.parameters.items())
-    return Benchmark(
+    return ForeignBenchmark(
         one.command,
-        [Measure(Unit(), processes)],
+        [ForeignSamples(ForeignUnit(), processes)],
         params=one.parameters,
         title=f"{one.command} [{params}]" if params else "",
         error=_failure(one.exit_codes),

@@ -8,7 +8,7 @@ from pathlib import Path
 from ci_bench.config.project import Project
 from ci_bench.errors import UsageError
 from ci_bench.importers.files import ForeignFile
-from ci_bench.importers.foreign_history import Row, identify
+from ci_bench.importers.foreign_history import HistoryRow, with_run_ids
 from ci_bench.importers.text import quoted
 from ci_bench.model.summary import Summary
 from ci_bench.store.store import IMPORTED, RunKey, Store, digest_runner, first_few, open_store
@@ -19,7 +19,7 @@ _ROUNDING = 0.01
 
 
 @dataclass(frozen=True)
-class Tally:
+class ImportCounts:
     runner: str
     added: int
     known: int
@@ -29,14 +29,14 @@ class Tally:
 
 def import_history(
     project: Project, source: ForeignFile, runner: str | None, replace: bool
-) -> tuple[list[Tally], list[str]]:
+) -> tuple[list[ImportCounts], list[str]]:
     """What became of each runner's runs, and warnings. A refused file changes nothing."""
     file, history = source.path, source.history()
     with open_store(project.settings.store, project.home) as store:
-        entries, plans = store.run_keys(IMPORTED), []
+        keys, plans = store.run_keys(IMPORTED), []
         for suite, rows in history.suites.items():
-            name = "/".join(filter(None, (runner, suite))) or _csv_runner(file, rows, entries)
-            plans.append(_Plan(name, rows, entries))
+            name = "/".join(filter(None, (runner, suite))) or _csv_runner(file, rows, keys)
+            plans.append(_RunnerImport(name, rows, keys))
         if replace:
             store.files.remove([one.path(IMPORTED) for plan in plans for one in plan.stored])
         else:
@@ -46,37 +46,37 @@ def import_history(
         store.add_imported(
             row.summary(plan.runner, run_id) for plan, rows in fresh for run_id, row in rows.items()
         )
-    tallies = [
-        Tally(plan.runner, len(rows), len(plan.rows) - len(rows), len(plan.stored) * replace)
+    counts = [
+        ImportCounts(plan.runner, len(rows), len(plan.rows) - len(rows), len(plan.stored) * replace)
         for plan, rows in fresh
     ]
-    return tallies, history.warnings
+    return counts, history.warnings
 
 
-class _Plan:
+class _RunnerImport:
     """One runner's rows, beside what the store has of that runner."""
 
-    def __init__(self, runner: str, rows: Sequence[Row], entries: Sequence[RunKey]) -> None:
+    def __init__(self, runner: str, rows: Sequence[HistoryRow], keys: Sequence[RunKey]) -> None:
         self.runner = runner.encode(errors="replace").decode()  # A file name need not be UTF-8.
         digest = digest_runner(runner)
-        self.rows = dict(identify(rows, runner))
-        self.stored = [entry for entry in entries if entry.runner_digest == digest]
-        self.known = [entry for entry in self.stored if entry.run_id in self.rows]
+        self.rows = dict(with_run_ids(rows, runner))
+        self.stored = [key for key in keys if key.runner_digest == digest]
+        self.known = [key for key in self.stored if key.run_id in self.rows]
 
     @property
-    def new_rows(self) -> Mapping[str, Row]:
-        known = {entry.run_id for entry in self.known}
+    def new_rows(self) -> Mapping[str, HistoryRow]:
+        known = {key.run_id for key in self.known}
         return {run_id: row for run_id, row in self.rows.items() if run_id not in known}
 
     def check_known(self, store: Store, file: Path) -> list[str]:
         """Another unit or machine would otherwise pass for "nothing new", or show as a step."""
         unreadable = []
-        for entry, stored in zip(self.known, store.stream(self.known, IMPORTED), strict=True):
+        for key, stored in zip(self.known, store.stream(self.known, IMPORTED), strict=True):
             if not isinstance(stored, Summary):
                 unreadable.append(stored)
                 continue
             before = _numbers(stored)
-            row = self.rows[entry.run_id].summary(self.runner, entry.run_id)
+            row = self.rows[key.run_id].summary(self.runner, key.run_id)
             for (benchmark, unit), now in _numbers(row).items():
                 old = before.get((benchmark, unit))
                 if old is None or not math.isclose(old, now, rel_tol=_ROUNDING):
@@ -100,9 +100,9 @@ def _numbers(summary: Summary) -> dict[tuple[str, str], float]:
     }
 
 
-def _csv_runner(file: Path, rows: Sequence[Row], entries: Sequence[RunKey]) -> str:
+def _csv_runner(file: Path, rows: Sequence[HistoryRow], keys: Sequence[RunKey]) -> str:
     """Files with no row in common may come from two machines, and must not become one series."""
-    plans = [_Plan(name, rows, entries) for name in (_CSV_RUNNER, file.stem)]
+    plans = [_RunnerImport(name, rows, keys) for name in (_CSV_RUNNER, file.stem)]
     fitting = [plan for plan in plans if plan.known] or [plan for plan in plans if not plan.stored]
     if not fitting:
         raise UsageError(

@@ -5,9 +5,9 @@ import io
 from itertools import islice
 
 from ci_bench.importers.cells import decimal_mark, is_number, is_placeholder, read_number
-from ci_bench.importers.foreign_run import Benchmark, ForeignRun, Hints, Measure
+from ci_bench.importers.foreign_run import ForeignBenchmark, ForeignRun, ForeignSamples, ReadContext
 from ci_bench.importers.text import MAX_CASES, TOO_MANY_CASES, Refusal, plain_name, quoted
-from ci_bench.importers.units import Unit
+from ci_bench.importers.units import ForeignUnit
 
 _BACKENDS = {"mlx_gpu_compile", "mlx_gpu", "mlx_cpu", "mps", "cpu", "cuda"}
 _SEARCHED_FOR_HEADER = 10_000
@@ -17,7 +17,7 @@ def recognises(text: str) -> bool:
     return _find_header(text) is not None
 
 
-def read(text: str, hints: Hints) -> ForeignRun:
+def read(text: str, context: ReadContext) -> ForeignRun:
     found = _find_header(text)
     assert found
     delimiter, above = found
@@ -31,8 +31,10 @@ def read(text: str, hints: Hints) -> ForeignRun:
         if not is_number(cell) and not is_placeholder(cell):
             raise Refusal(f"line {line}: {quoted(cell)} is not a number")
         value = read_number(cell, mark) if is_number(cell) else None
-        measure = Measure(hints.unit or Unit(factor=1e-3), [[value]])
-        benchmarks.append(Benchmark(name, [measure], {"backend": backend}, f"{name} [{backend}]"))
+        measure = ForeignSamples(context.unit or ForeignUnit(factor=1e-3), [[value]])
+        benchmarks.append(
+            ForeignBenchmark(name, [measure], {"backend": backend}, f"{name} [{backend}]")
+        )
     return ForeignRun("mlx-benchmark", benchmarks, warnings=warnings)
 
 

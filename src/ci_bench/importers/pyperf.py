@@ -5,25 +5,25 @@ from typing import Any
 from pydantic import AliasChoices, BaseModel, Field
 
 from ci_bench.importers.foreign_run import (
-    Benchmark,
+    ForeignBenchmark,
     ForeignRun,
-    Hints,
-    Measure,
-    Time,
+    ForeignSamples,
+    OptionalTime,
+    ReadContext,
     fingerprint_of,
 )
-from ci_bench.importers.text import Items, Name, Refusal, checked, has_benchmarks
+from ci_bench.importers.text import Items, PlainName, Refusal, has_benchmarks, validated
 from ci_bench.importers.units import NO_DIRECTION
 
 
 class _Metadata(BaseModel):
     """What all runs share is written once, for their benchmark or for the file."""
 
-    name: Name | None = None
+    name: PlainName | None = None
     unit: str = "second"
     loops: int = 1
     inner_loops: int = 1
-    date: Time = None
+    date: OptionalTime = None
     commit_id: str | None = None
     cpu_model_name: str = ""
     cpu_count: int | None = None
@@ -34,60 +34,60 @@ class _Metadata(BaseModel):
         return self.model_copy(update=inner.model_dump(exclude_unset=True))
 
 
-class _Process(BaseModel):
+class _PyperfRun(BaseModel):
     """Its warm-ups are apart from its values, and one that calibrates has no values."""
 
     metadata: _Metadata = _Metadata()
     values: Items[float | None] = Field([], validation_alias=AliasChoices("values", "samples"))
 
 
-class _Benchmark(BaseModel):
+class _PyperfBenchmark(BaseModel):
     metadata: _Metadata = Field(
         _Metadata(), validation_alias=AliasChoices("metadata", "common_metadata")
     )
-    runs: Items[_Process]
+    runs: Items[_PyperfRun]
 
 
-class _File(BaseModel):
+class _PyperfFile(BaseModel):
     metadata: _Metadata | None = None
-    benchmarks: Items[_Benchmark]
+    benchmarks: Items[_PyperfBenchmark]
 
 
 def recognises(document: Any) -> bool:
     return has_benchmarks(document, each_with="runs")
 
 
-def read(document: Any, hints: Hints) -> ForeignRun:
-    file = checked(_File, document)
-    benchmarks, about = [], file.metadata or _Metadata()
-    for index, one in enumerate(file.benchmarks):
-        timed = [process for process in one.runs if process.values]
-        about = (file.metadata or _Metadata()).overridden_by(one.metadata)
-        about = about.overridden_by(timed[0].metadata) if timed else about
-        if about.name is None:
+def read(document: Any, context: ReadContext) -> ForeignRun:
+    file = validated(_PyperfFile, document)
+    benchmarks, metadata = [], file.metadata or _Metadata()
+    for index, benchmark in enumerate(file.benchmarks):
+        timed = [process for process in benchmark.runs if process.values]
+        metadata = (file.metadata or _Metadata()).overridden_by(benchmark.metadata)
+        metadata = metadata.overridden_by(timed[0].metadata) if timed else metadata
+        if metadata.name is None:
             raise Refusal(f"at 'benchmarks.{index}', the metadata has no name")
-        unit = hints.directions.unit(about.unit, about.name)
+        unit = context.directions.unit(metadata.unit, metadata.name)
         skipped = None if unit else NO_DIRECTION
         benchmarks.append(
-            Benchmark(
-                about.name,
-                [Measure(unit, [process.values for process in timed])] if unit else [],
-                calls=about.loops * about.inner_loops,
+            ForeignBenchmark(
+                metadata.name,
+                [ForeignSamples(unit, [process.values for process in timed])] if unit else [],
+                calls=metadata.loops * metadata.inner_loops,
                 skipped=skipped if timed else "pyperf only calibrated it",
             )
         )
     # Without the revision, which is the commit under test where that is of Python itself.
-    version = about.python_version.partition(" revision")[0]
+    version = metadata.python_version.partition(" revision")[0]
     return ForeignRun(
         "pyperf",
         benchmarks,
-        commit=about.commit_id,
-        time=about.date,
+        commit=metadata.commit_id,
+        time=metadata.date,
         fingerprint=fingerprint_of(
             {
-                "cpu": about.cpu_model_name,
-                "cores": about.cpu_count,
-                "python": f"{about.python_implementation} {version}".strip(),
+                "cpu": metadata.cpu_model_name,
+                "cores": metadata.cpu_count,
+                "python": f"{metadata.python_implementation} {version}".strip(),
             }
         ),
     )

@@ -5,18 +5,18 @@ from typing import Any
 from pydantic import BaseModel
 
 from ci_bench.importers.foreign_run import (
-    Benchmark,
+    ForeignBenchmark,
     ForeignRun,
-    Hints,
-    Measure,
-    Time,
+    ForeignSamples,
+    OptionalTime,
+    ReadContext,
     fingerprint_of,
 )
-from ci_bench.importers.text import Items, Name, checked, has_benchmarks
-from ci_bench.importers.units import Unit
+from ci_bench.importers.text import Items, PlainName, has_benchmarks, validated
+from ci_bench.importers.units import ForeignUnit
 
 
-class _Stats(BaseModel):
+class _TestStats(BaseModel):
     median: float | None
     iterations: int = 1
     data: list[Any] = []
@@ -24,37 +24,37 @@ class _Stats(BaseModel):
 
 
 class _Test(BaseModel):
-    name: Name
+    name: PlainName
     fullname: str = ""
     params: dict[str, Any] | None = None
-    stats: _Stats
+    stats: _TestStats
 
 
-class _Commit(BaseModel):
+class _CommitInfo(BaseModel):
     id: str | None = None
     dirty: bool = False
 
 
-class _Machine(BaseModel):
+class _MachineInfo(BaseModel):
     machine: str = ""
     python_implementation: str = ""
     python_version: str = ""
     cpu: dict[str, Any] = {}
 
 
-class _File(BaseModel):
+class _PytestFile(BaseModel):
     benchmarks: Items[_Test]
-    machine_info: _Machine = _Machine()
-    commit_info: _Commit = _Commit()
-    datetime: Time = None
+    machine_info: _MachineInfo = _MachineInfo()
+    commit_info: _CommitInfo = _CommitInfo()
+    datetime: OptionalTime = None
 
 
 def recognises(document: Any) -> bool:
     return has_benchmarks(document, beside="machine_info", each_with="stats")
 
 
-def read(document: Any, hints: Hints) -> ForeignRun:
-    file = checked(_File, document)
+def read(document: Any, context: ReadContext) -> ForeignRun:
+    file = validated(_PytestFile, document)
     machine = file.machine_info
     return ForeignRun(
         "pytest-benchmark",
@@ -72,14 +72,14 @@ def read(document: Any, hints: Hints) -> ForeignRun:
     )
 
 
-def _benchmark(test: _Test) -> Benchmark:
+def _benchmark(test: _Test) -> ForeignBenchmark:
     stats = test.stats
     # People shorten these long lists, and leave a note in place of the rest.
     whole = stats.data and all(type(one) in (float, int) and 0 <= one < 1e9 for one in stats.data)
     file, _, title = test.fullname.partition("::")
-    return Benchmark(
+    return ForeignBenchmark(
         test.name,
-        [Measure(Unit(), [stats.data if whole else [stats.median]])],
+        [ForeignSamples(ForeignUnit(), [stats.data if whole else [stats.median]])],
         params=test.params or {},
         title=title,
         file=file if title else "",

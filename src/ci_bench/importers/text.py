@@ -58,7 +58,7 @@ def plain_name(text: str) -> str:
 _T = TypeVar("_T")
 Items = Annotated[list[_T], Field(fail_fast=True)]
 """Stops at the first wrong item, or a long list of them would take long to refuse."""
-Name = Annotated[
+PlainName = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1), AfterValidator(plain_name)
 ]
 
@@ -120,7 +120,7 @@ def has_benchmarks(document: Any, *, beside: str | None = None, each_with: str) 
     return beside in document or any(isinstance(one, dict) and each_with in one for one in found)
 
 
-def checked(shape: type[_T], document: object) -> _T:
+def validated(shape: type[_T], document: object) -> _T:
     try:
         return TypeAdapter(shape).validate_python(document)
     except ValidationError as error:

@@ -46,7 +46,7 @@ _SIZE = MetricSpec(name="size", unit="bytes", higher_is_better=False)
 
 
 @dataclass(frozen=True)
-class Unit:
+class ForeignUnit:
     metric: MetricSpec | None = None
     """None for the time of one call."""
     factor: float = 1.0
@@ -66,22 +66,22 @@ class Unit:
 
 
 @functools.lru_cache
-def known_unit(text: str) -> Unit | None:
+def known_unit(text: str) -> ForeignUnit | None:
     """A time, a size or a rate. Any other unit does not say which way is better."""
     if is_ambiguous(text):
         return None
     above, below = map(_singular, _fraction(text))
     if above == "hz" and not below:
-        return Unit(is_calls_per_time=True)
+        return ForeignUnit(is_calls_per_time=True)
     if _NAMED_RATE.fullmatch(text.strip()):
-        return own_unit(text, higher_is_better=True)
+        return metric_unit(text, higher_is_better=True)
     if below in _SECONDS and above in _CALLS:
-        return Unit(factor=_SECONDS[below], is_calls_per_time=True)
+        return ForeignUnit(factor=_SECONDS[below], is_calls_per_time=True)
     if below in _SECONDS and above not in _SECONDS:
-        return own_unit(text, higher_is_better=True)
+        return metric_unit(text, higher_is_better=True)
     if above in _SECONDS and below not in _SECONDS:
-        return Unit(factor=_SECONDS[above])
-    return Unit(_SIZE, _BYTES[above]) if above in _BYTES else None
+        return ForeignUnit(factor=_SECONDS[above])
+    return ForeignUnit(_SIZE, _BYTES[above]) if above in _BYTES else None
 
 
 @functools.lru_cache
@@ -95,14 +95,16 @@ def is_ambiguous(text: str) -> bool:
     return bool(_FLOPS.fullmatch(text.strip()) and not _NAMED_RATE.fullmatch(text.strip()))
 
 
-def own_unit(text: str, *, higher_is_better: bool) -> Unit:
+def metric_unit(text: str, *, higher_is_better: bool) -> ForeignUnit:
     """The metric is named after its unit, so numbers in two units never share a series."""
     unit = text.strip()
-    return Unit(MetricSpec(name=unit or "value", unit=unit, higher_is_better=higher_is_better))
+    return ForeignUnit(
+        MetricSpec(name=unit or "value", unit=unit, higher_is_better=higher_is_better)
+    )
 
 
 @functools.lru_cache
-def normalised(unit: Unit) -> Unit:
+def normalised(unit: ForeignUnit) -> ForeignUnit:
     """A rate as so much a second, so that MB/s in one run compares with GB/s in the next."""
     above, below = _fraction(unit.metric.unit) if unit.metric else ("", "")
     if not (above and _singular(below) in _SECONDS and unit.higher_is_better):
@@ -110,7 +112,7 @@ def normalised(unit: Unit) -> Unit:
     factor = 1 / _SECONDS[_singular(below)]
     if _singular(above) in _BYTES and not above.endswith("b"):  # Mb/s are bits.
         above, factor = "bytes", factor * _BYTES[_singular(above)]
-    return replace(own_unit(f"{above}/s", higher_is_better=True), factor=factor)
+    return replace(metric_unit(f"{above}/s", higher_is_better=True), factor=factor)
 
 
 def _fraction(text: str) -> tuple[str, str]:
@@ -151,7 +153,7 @@ class Directions:
             raise Refusal(f"--higher-is-better and --lower-is-better both fit {quoted(names[0])}")
         return answers.pop() if answers else None
 
-    def unit(self, text: str, benchmark: str, stated: bool | None = None) -> Unit | None:
+    def unit(self, text: str, benchmark: str, stated: bool | None = None) -> ForeignUnit | None:
         """Of a benchmark's own value, or None to leave it out. The file gives `stated`."""
         known, higher = known_unit(text), self.chosen(benchmark, text)
         higher = stated if higher is None else higher
@@ -162,9 +164,9 @@ class Directions:
             return None
         if higher is None:
             self._assumed[quoted(benchmark)] = None
-        return own_unit(text, higher_is_better=bool(higher))
+        return metric_unit(text, higher_is_better=bool(higher))
 
-    def assumptions(self) -> list[str]:
+    def assumption_warnings(self) -> list[str]:
         outcomes = {"lower is assumed": self._assumed, "those values are left out": self._left_out}
         return [
             f"the file does not say which way is better for {name_some(names)}, so {outcome}; "
@@ -173,7 +175,7 @@ class Directions:
             if names
         ]
 
-    def idle_patterns(self) -> list[str]:
+    def unused_pattern_warnings(self) -> list[str]:
         return [
             f"--{'higher' if higher else 'lower'}-is-better {quoted(pattern)} fits nothing whose "
             "direction can be set"

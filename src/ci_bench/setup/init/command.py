@@ -9,7 +9,7 @@ from pathlib import Path, PurePath
 from ci_bench.config.project import OWN_FILE
 from ci_bench.errors import UsageError
 from ci_bench.report.wording import printable
-from ci_bench.setup.init.findings import look_around
+from ci_bench.setup.init.findings import inspect_project
 from ci_bench.setup.init.installation import for_pip
 from ci_bench.setup.init.proposal import Proposal
 from ci_bench.setup.init.rendering import render
@@ -18,7 +18,7 @@ from ci_bench.setup.init.workflows import UNKNOWN_REPOSITORY, own_reference, par
 _MOST_LISTED = 3
 
 
-def account_of(proposal: Proposal, written: Sequence[Path], kept: Sequence[Path]) -> str:
+def _summary(proposal: Proposal, written: Sequence[Path], kept: Sequence[Path]) -> str:
     wrote_workflows = any(path.suffix == ".yml" for path in written)
     sections = {
         "Found": [f"{name:<16}{value}" for name, value in _found(proposal)],
@@ -181,11 +181,11 @@ def _needs(proposal: Proposal, settings: str) -> str:
 def initialise(machines: Sequence[str], uses: str | None, default_branch: str | None) -> str:
     """Returns what to tell the user."""
     reference = own_reference() if uses is None else parse_reference(uses)
-    proposal = Proposal(look_around(Path.cwd(), default_branch), reference, machines)
+    proposal = Proposal(inspect_project(Path.cwd(), default_branch), reference, machines)
     files = proposal.files()
     new = {path: text for path, text in files.items() if text and not os.path.lexists(path)}
     _create(new)
-    return account_of(proposal, list(new), [path for path in files if path not in new])
+    return _summary(proposal, list(new), [path for path in files if path not in new])
 
 
 def _create(files: Mapping[Path, str]) -> None:

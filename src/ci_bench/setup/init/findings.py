@@ -75,7 +75,7 @@ print(json.dumps(["%d.%d" % sys.version_info[:2], missing, len(set(packages) - i
 
 
 @dataclass(frozen=True)
-class Python:
+class InstalledPython:
     setting: str | None
     """As the `python` setting spells it. None is the one that runs ci-bench."""
     path: Path
@@ -88,7 +88,7 @@ class Python:
 
 def examine_python(
     setting: str | None, home: Path, modules: Collection[str], packages: Collection[str]
-) -> Python:
+) -> InstalledPython:
     path = locate_python(setting, home)
     command = [str(path), "-c", _QUESTION, json.dumps([sorted(modules), sorted(packages)])]
     try:
@@ -102,14 +102,14 @@ def examine_python(
                 timeout=START_TIMEOUT,
                 check=True,
             )
-        return Python(setting, path, *json.loads(answer.stdout.splitlines()[-1]))
+        return InstalledPython(setting, path, *json.loads(answer.stdout.splitlines()[-1]))
     except (subprocess.SubprocessError, IndexError, ValueError) as error:
         raise UsageError(f"the interpreter {path} cannot list its packages") from error
 
 
 def best_python(
     home: Path, root: Path, modules: Collection[str], packages: Collection[str]
-) -> Python:
+) -> InstalledPython:
     """Our own, unless one of the project's, or the one on PATH, lacks less."""
     best = examine_python(None, home, modules, packages)
     for setting in _candidates(home, root):
@@ -135,7 +135,7 @@ _MARKS_OF_A_PROJECT = (OWN_FILE, SHARED_FILE, "setup.py")
 
 
 @dataclass(frozen=True)
-class Findings:
+class ProjectFacts:
     repository: Repository
     sources: Sources
     settings: Settings | None
@@ -166,7 +166,7 @@ class Findings:
         return own if self.settings is None or own.exists() else self.home / SHARED_FILE
 
 
-def look_around(folder: Path, default_branch: str | None) -> Findings:
+def inspect_project(folder: Path, default_branch: str | None) -> ProjectFacts:
     repository = Repository.find(folder)
     if repository is None:
         raise InfrastructureError(
@@ -182,7 +182,7 @@ def look_around(folder: Path, default_branch: str | None) -> Findings:
         and (project.settings.model_fields_set or "tool.ci-bench" in text_of(home / SHARED_FILE))
     )
     benchmarks, installation = find_benchmarks(sources), Installation(sources, repository.root)
-    return Findings(
+    return ProjectFacts(
         repository,
         sources,
         project.settings if has_settings else None,

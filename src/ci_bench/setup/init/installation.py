@@ -13,7 +13,7 @@ from typing import Any, Literal
 from ci_bench.config.project import SHARED_FILE, parse_toml
 from ci_bench.setup.init.sources import Sources, frameworks_imported, syntax_nodes
 
-Kind = Literal["main", "extra", "group", "file", "conda"]
+RequirementSource = Literal["main", "extra", "group", "file", "conda"]
 
 _CONDA_FILES = ("environment.yml", "environment.yaml")
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
@@ -23,7 +23,7 @@ _REQUIREMENTS_FILE = re.compile(r"(requirements|tests?|benchmarks?)/[^/]*\.txt|[
 
 @dataclass(frozen=True)
 class RequirementList:
-    kind: Kind
+    kind: RequirementSource
     name: str
     """Of the extra, the group or the file."""
     packages: frozenset[str]
@@ -34,7 +34,7 @@ class RequirementList:
         return self.kind in ("main", "conda") or self.name == "requirements.txt"
 
 
-def table(document: Any, *keys: str) -> dict[str, Any]:
+def _toml_table(document: Any, *keys: str) -> dict[str, Any]:
     """Empty where it is absent, or is no table."""
     for key in keys:
         document = document.get(key) if isinstance(document, dict) else None
@@ -52,7 +52,7 @@ def declared_lists(sources: Sources, pyproject: dict[str, Any]) -> list[Requirem
 
 
 def build_requirements(pyproject: dict[str, Any]) -> list[str]:
-    requires = table(pyproject, "build-system").get("requires")
+    requires = _toml_table(pyproject, "build-system").get("requires")
     if not isinstance(requires, list):
         return ["setuptools", "wheel"]
     return [one for one in map(str, requires) if one.isprintable()]
@@ -75,7 +75,7 @@ def choose_lists(
     return chosen, unmet
 
 
-def _listed(kind: Kind, name: object, requirements: Any) -> RequirementList:
+def _listed(kind: RequirementSource, name: object, requirements: Any) -> RequirementList:
     if isinstance(requirements, str):
         requirements = requirements.splitlines()
     entries = requirements if isinstance(requirements, list | dict) else []
@@ -84,24 +84,24 @@ def _listed(kind: Kind, name: object, requirements: Any) -> RequirementList:
     return RequirementList(kind, str(name), frozenset(_OTHER_NAMES.get(one, one) for one in names))
 
 
-def _each(kind: Kind, lists: dict[str, Any]) -> list[RequirementList]:
+def _each(kind: RequirementSource, lists: dict[str, Any]) -> list[RequirementList]:
     return [_listed(kind, name, requirements) for name, requirements in lists.items()]
 
 
 def _in_pyproject(pyproject: dict[str, Any]) -> Iterator[RequirementList]:
-    poetry = table(pyproject, "tool", "poetry")
-    yield _listed("main", "", table(pyproject, "project").get("dependencies"))
-    of_poetry = table(poetry, "dependencies")
+    poetry = _toml_table(pyproject, "tool", "poetry")
+    yield _listed("main", "", _toml_table(pyproject, "project").get("dependencies"))
+    of_poetry = _toml_table(poetry, "dependencies")
     yield _listed(
-        "main", "", [one for one in of_poetry if not table(of_poetry, one).get("optional")]
+        "main", "", [one for one in of_poetry if not _toml_table(of_poetry, one).get("optional")]
     )
-    yield from _each("extra", table(pyproject, "project", "optional-dependencies"))
-    yield from _each("extra", table(poetry, "extras"))
-    yield from _each("group", table(pyproject, "dependency-groups"))
-    for name in table(poetry, "group"):
-        yield _listed("group", name, table(poetry, "group", name, "dependencies"))
+    yield from _each("extra", _toml_table(pyproject, "project", "optional-dependencies"))
+    yield from _each("extra", _toml_table(poetry, "extras"))
+    yield from _each("group", _toml_table(pyproject, "dependency-groups"))
+    for name in _toml_table(poetry, "group"):
+        yield _listed("group", name, _toml_table(poetry, "group", name, "dependencies"))
     yield _listed("group", "dev", poetry.get("dev-dependencies"))
-    yield _listed("group", "dev", table(pyproject, "tool", "uv").get("dev-dependencies"))
+    yield _listed("group", "dev", _toml_table(pyproject, "tool", "uv").get("dev-dependencies"))
 
 
 def _in_setup_py(source: str) -> Iterator[RequirementList]:
@@ -146,12 +146,12 @@ def _in_files(sources: Sources) -> Iterator[RequirementList]:
             return
 
 
-Tool = Literal["pip", "uv", "poetry", "conda"]
+Installer = Literal["pip", "uv", "poetry", "conda"]
 
 _VENV, _TOOLS = "$RUNNER_TEMP/venv", "$RUNNER_TEMP/tools"
 _BUILD_FOLDER = "build/ci-bench"
 _COMPILING_BACKENDS = ("maturin", "mesonpy", "scikit_build_core", "py_build_cmake")
-_KINDS: dict[Tool, set[Kind]] = {
+_KINDS: dict[Installer, set[RequirementSource]] = {
     "pip": {"main", "extra", "group", "file"},
     "uv": {"main", "extra", "group"},
     "poetry": {"main", "extra", "group"},
@@ -195,13 +195,13 @@ class Installation:
     def build(self) -> Build | None:
         if re.search(r"\b(ext_modules|rust_extensions|cffi_modules)\b", self._setup_py):
             return Build("python3 setup.py build_ext --inplace")
-        backend = str(table(self._pyproject, "build-system").get("build-backend"))
+        backend = str(_toml_table(self._pyproject, "build-system").get("build-backend"))
         if not (
             backend.startswith(_COMPILING_BACKENDS)
             or "skbuild" in self._setup_py
-            or "ext-modules" in table(self._pyproject, "tool", "setuptools")
-            or table(self._pyproject, "tool", "setuptools-rust")
-            or table(self._pyproject, "tool", "poetry", "build").get("script")
+            or "ext-modules" in _toml_table(self._pyproject, "tool", "setuptools")
+            or _toml_table(self._pyproject, "tool", "setuptools-rust")
+            or _toml_table(self._pyproject, "tool", "poetry", "build").get("script")
         ):
             return None
         pip = "uv pip install --python python3" if self.tool == "uv" else "python3 -m pip install"
@@ -218,10 +218,10 @@ class Installation:
         chosen, unmet = choose_lists([one for one in self._lists if one.kind in kinds], needs)
         named = for_pip(one for one in needs if one in (*unmet, "mlx"))
 
-        def names(kind: Kind) -> list[str]:
+        def names(kind: RequirementSource) -> list[str]:
             return list(dict.fromkeys(one.name for one in chosen if one.kind == kind))
 
-        def flags(flag: str, kind: Kind) -> list[str]:
+        def flags(flag: str, kind: RequirementSource) -> list[str]:
             return [word for name in names(kind) for word in (flag, name)]
 
         pip = ["python3", "-m", "pip", "install"]
@@ -280,13 +280,13 @@ class Installation:
         tools = build_requirements(self._pyproject) + for_pip(sorted(self._builds_with))
         return [*commands, [*pip, *dict.fromkeys(tools)], [*pip, "--no-build-isolation", *project]]
 
-    def _find_tool(self) -> Tool:
+    def _find_tool(self) -> Installer:
         home = self._sources.home
         # The members of a workspace share the lock at its top.
         upwards = [one for one in (home, *home.parents) if one.is_relative_to(self._root)]
         if "project" in self._pyproject and any((one / "uv.lock").is_file() for one in upwards):
             return "uv"
-        if (home / "poetry.lock").is_file() or table(
+        if (home / "poetry.lock").is_file() or _toml_table(
             self._pyproject, "tool", "poetry", "dependencies"
         ):
             return "poetry"

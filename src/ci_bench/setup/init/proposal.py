@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from ci_bench.config.settings import Fleet, GitHubSettings, Machine, Settings
 from ci_bench.errors import UsageError
 from ci_bench.git.command import git
-from ci_bench.setup.init.findings import Findings, Python, best_python, examine_python
+from ci_bench.setup.init.findings import InstalledPython, ProjectFacts, best_python, examine_python
 from ci_bench.setup.init.rendering import render
 from ci_bench.setup.init.sources import environments_in
 from ci_bench.setup.init.workflows import ActionReference, Workflows, place_workflows
@@ -61,7 +61,7 @@ _NOT_PACKAGES = ("benchmarks", "benchmark", "_benchmarks")
 
 @dataclass(frozen=True)
 class Proposal:
-    found: Findings
+    found: ProjectFacts
     uses: ActionReference
     machines: Sequence[str]
     """As `--fleet` names them."""
@@ -79,7 +79,7 @@ class Proposal:
         return [*found.frameworks, "pytest-benchmark", "pytest"]
 
     @functools.cached_property
-    def python(self) -> Python:
+    def python(self) -> InstalledPython:
         found, kept = self.found, self.found.settings
         modules = (found.measured_frameworks - {"python"}) | ({"pytest"} & set(self.needs))
         packages = found.installation.declared(always_installed=True)
