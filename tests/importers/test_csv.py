@@ -53,6 +53,7 @@ SAVED = {
     "exponents": GERMAN.replace("1234,5", "1,2345E+03"),
     "byte order mark": CLEAN.encode("utf-8-sig"),
     "unicode text": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+    "UTF-16 with no mark": CLEAN.encode("utf-16-le"),
     "old mac": CLEAN.replace("\n", "\r").replace("ü", "u\N{COMBINING DIAERESIS}"),
     "title": f"sep=;\nTimes, by commit;;;\n;;;\n{GERMAN};;;\n\n",
     "spaces and capitals": CLEAN.replace(",", " , ").replace("commit", "Commit"),
@@ -67,6 +68,8 @@ SAVED = {
     "month names": with_times("5-Jan-24 9:30", '"January 31, 2024 21:00"'),
     "zones": with_times("2024-01-05 15:00:00 +0530", "2024-01-31T16:00:00.000-05:00"),
     "git": with_times("Fri Jan 5 10:30:00 2024 +0100", '"Wed, 31 Jan 2024 21:00:00 -0000"'),
+    "named zones": with_times("2024-01-05 10:30 GMT+1", "Wed Jan 31 2024 16:00:00 GMT-0500"),
+    "compact": with_times("20240105 09:30", "2024/01/31 21:00 UTC"),
     "serial days": with_times("45296.3958333333", "45322.875"),
     "epoch": with_times("1704447000", "1706734800000"),
 }
@@ -91,7 +94,7 @@ REFUSED = {
     "neither": "a,b\n1,2\n",
     "workbook": b"PK\x03\x04",
     "line 1 is in another encoding": CLEAN.encode("cp1252"),
-    "NUL bytes": "commit".encode("utf-16-le"),
+    "NUL bytes": b"commit\0\0\1",
     "2 columns are named 'matmul'": CLEAN.replace("süm", "matmul"),
     r"line 3: .* the number '1.23E\+59'": CLEAN.replace("1234e56", "1.23E+59"),
     "line 3: .* the number '123456'": CLEAN.replace("1234e56", "123456"),
@@ -201,7 +204,14 @@ def test_a_number_is_never_silently_wrong(values, style, locale):
         assert doubted or numbers(history) == [value for value in meant if value]
 
 
-@pytest.mark.parametrize("cell", ["9" * 400, "2024-01-05 25:00", "2024-01-05 1:00+99", "Mon +0000"])
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *("9" * 400, "2024-01-05 25:00", "2024-01-05 1:00+99", "Mon +0000"),
+        *("Jan 2024", "2024-02", "5 Jan", "09:30"),  # A part of the date is missing.
+        *("24-01-05", "01.13.2024", "32/01/24", "2024-01-05 09:30 CST"),
+    ],
+)
 def test_an_impossible_time_is_refused(cell):
     with pytest.raises(Refusal, match="is no date"):
         read_times({2: cell})

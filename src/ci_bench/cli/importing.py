@@ -71,16 +71,16 @@ def import_file(
         paths, given, flags, warn, unit=unit, output=output, base=base, replace=replace
     )
     if isinstance(result, StoredHistory):
-        _tell_of_history(result)
+        _print_history(result)
     elif isinstance(result, KeptRun):
-        _tell_of_run(result, output)
+        _print_run(result, output)
     else:
         from ci_bench.cli.delivery import deliver
 
         raise deliver(result, output)
 
 
-def _tell_of_history(history: "StoredHistory") -> None:
+def _print_history(history: "StoredHistory") -> None:
     for count in history.counts:
         known = f"; {count.known} were there already" if count.known else ""
         removed = f", in place of {count.removed}" if count.removed else ""
@@ -88,14 +88,14 @@ def _tell_of_history(history: "StoredHistory") -> None:
         say(f"Imported {count.added} run(s) as runner {count.runner} into {where}{removed}{known}")
 
 
-def _tell_of_run(kept: "KeptRun", output: Path | None) -> None:
+def _print_run(kept: "KeptRun", output: Path | None) -> None:
     from ci_bench.model.record import name_some
     from ci_bench.report.wording import counted
 
     run = kept.run
     cases = counted(len(run.measurements), "case")
-    tools = name_some(one.backend for one in run.measurements)
-    failed = sum(one.error is not None for one in run.measurements)
+    tools = name_some(measurement.backend for measurement in run.measurements)
+    failed = sum(measurement.error is not None for measurement in run.measurements)
     at = f" at {run.commit:.7}" if run.commit else ""
     places = [str(place) for place in (output, kept.store) if place]
     say(

@@ -1,1 +1,1 @@
-"""Reading what other tools wrote: one module for each format, and `files` to tell them apart."""
+"""Reads other tools' results. Each format has a module, and `files` tells them apart."""

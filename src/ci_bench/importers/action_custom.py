@@ -1,4 +1,4 @@
-"""github-action-benchmark's custom JSON: a list of names, values and units, with no direction."""
+"""Reads github-action-benchmark's custom JSON: names, values and units, with no direction."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -24,14 +24,14 @@ class ActionResult(BaseModel):
 
 def recognises(document: Any) -> bool:
     return isinstance(document, list) and all(
-        isinstance(one, dict) and ("value" in one or "unit" in one) for one in document[:1]
+        isinstance(item, dict) and ("value" in item or "unit" in item) for item in document[:1]
     )
 
 
 def read(document: Any, context: ReadContext) -> ForeignRun:
     benchmarks, warnings = benchmarks_of(
         validated(Items[ActionResult], document),
-        lambda one: context.directions.unit(one.unit, one.name),
+        lambda item: context.directions.unit(item.unit, item.name),
     )
     return ForeignRun(TOOL, benchmarks, warnings=warnings)
 
@@ -41,7 +41,7 @@ def benchmarks_of(
     unit_of: Callable[[ActionResult], ForeignUnit | None],
     file: str = "",
 ) -> tuple[list[ForeignBenchmark], list[str]]:
-    """One for each name, and warnings."""
+    """Group the results into one benchmark for each name. Return those, and warnings."""
     by_name: dict[str, list[tuple[ForeignUnit, float | None]]] = {}
     for bench in benches:
         values = by_name.setdefault(bench.name, [])
@@ -52,21 +52,21 @@ def benchmarks_of(
         for name, found in by_name.items()
     ]
     repeated = name_some(
-        quoted(one.name) for one in benchmarks if len(one.measures) < len(by_name[one.name])
+        quoted(item.name) for item in benchmarks if len(item.measures) < len(by_name[item.name])
     )
     warning = f"the values that share the name {repeated} count as samples of one benchmark"
     return benchmarks, [warning] * bool(repeated)
 
 
 def _measures(values: Sequence[tuple[ForeignUnit, float | None]]) -> list[ForeignSamples]:
-    """Values of one kind are samples, whatever their scale."""
+    """Group values into samples. Units that differ only in scale, as ms and s do, go together."""
     has_time = any(not unit.metric and not unit.is_calls_per_time for unit, _ in values)
     samples: dict[ForeignUnit, list[float | None]] = defaultdict(list)
     for unit, value in values:
         scale = 1 / unit.factor if unit.is_calls_per_time else unit.factor
         kind = replace(unit, factor=1.0)
         if unit.is_calls_per_time and has_time:
-            # Beside a latency, a throughput is a measure of its own.
+            # The benchmark also has a time, so its rate is kept apart and not made a time too.
             kind = metric_unit("ops/s", higher_is_better=True)
         samples[kind].append(None if value is None else value * scale)
     return [ForeignSamples(unit, [numbers]) for unit, numbers in samples.items()]

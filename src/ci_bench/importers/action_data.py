@@ -1,4 +1,4 @@
-"""github-action-benchmark's `data.js`, and the plain JSON of its `external-data-json-path`."""
+"""Reads github-action-benchmark's `data.js`, and the JSON of its `external-data-json-path`."""
 
 import functools
 import re
@@ -51,8 +51,8 @@ def recognises(document: Any) -> bool:
 
 
 def read(document: Any, context: ReadContext) -> ForeignRun:
-    """The newest entry, with those of other suites at its commit."""
-    suites = {name: found for name, found in _parse(document).entries.items() if found}
+    """Return the newest entry as a run, together with other suites' entries at its commit."""
+    suites = {name: runs for name, runs in _parse(document).entries.items() if runs}
     if context.suite is not None:
         if context.suite not in suites:
             listed = ", ".join(map(quoted, suites))
@@ -129,7 +129,7 @@ def _row(entry: _ActionRun, unusable: list[str]) -> HistoryRow:
 def _unit(written: str, tool: str) -> ForeignUnit:
     text = _first_unit(written, tool)
     known, chosen = known_unit(text), _CHOSEN_HIGHER.get(tool)
-    # The unit knows better than the tool: JMH gives both times and rates.
+    # A known unit beats the tool's usual direction: JMH gives both times and rates.
     if known and chosen in (None, known.higher_is_better):
         return known
     higher = tool in _TOOLS_WITH_HIGHER_BETTER if chosen is None else chosen

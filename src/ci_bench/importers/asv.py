@@ -1,4 +1,4 @@
-"""One of airspeed velocity's result files, with the `benchmarks.json` that describes it."""
+"""Reads one of airspeed velocity's result files, with the `benchmarks.json` that describes it."""
 
 import ast
 import math
@@ -38,19 +38,19 @@ _UNITS_BY_PREFIX = {
     "bytes": re.compile(r"(peak)?mem_|(Peak)?Mem[A-Z_]"),
 }
 _LITERAL = re.compile(r"'[^'\\\n\r]*'|-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?|True|False|None")
-# Of the machine and its packages, these change without changing the times.
+# These facts about the machine change without changing the times, so the fingerprint omits them.
 _INCIDENTAL = ("machine", "os", "ram")
 _FAILED = Failure(kind="exception", message="it failed under asv, whose log says why")
 
 
-def _listed(value: Any) -> Any:
+def _as_list(value: Any) -> Any:
     return value if value is None or isinstance(value, list) else [value]
 
 
 class _AsvResult(BaseModel):
-    """Lists have an item for each choice of parameters: null if it failed, NaN if skipped."""
+    """Each list has an item for each set of parameters: null if it failed, NaN if skipped."""
 
-    result: Annotated[Items[float | None] | None, BeforeValidator(_listed)] = None
+    result: Annotated[Items[float | None] | None, BeforeValidator(_as_list)] = None
     params: Items[Items[str]] | None = None
     samples: Items[Items[float | None] | None] | None = None
     version: str | None = None
@@ -107,7 +107,9 @@ def read(document: Any, context: ReadContext) -> ForeignRun:
             for benchmark in _benchmarks(name, result, described.get(name, _Description()), context)
         ],
         commit=file.commit_hash,
-        time=max((one.started_at for one in results.values() if one.started_at), default=None),
+        time=max(
+            (result.started_at for result in results.values() if result.started_at), default=None
+        ),
         fingerprint=fingerprint_of(
             {name: fact for name, fact in file.params.items() if name not in _INCIDENTAL}
         ),
@@ -138,7 +140,7 @@ def _benchmarks(
     for choice, value, samples in zip_longest(
         product(*grid), values, (result.samples or [])[:count]
     ):
-        shown = [re.sub(r" at 0x[0-9a-fA-F]+", "", one) for one in choice]
+        shown = [re.sub(r" at 0x[0-9a-fA-F]+", "", text) for text in choice]
         skipped = "asv skipped it" if value is not None and math.isnan(value) else None
         if value is not None and unit is None:
             skipped = skipped or NO_DIRECTION
@@ -161,14 +163,15 @@ def _unit_by_name(name: str) -> str:
 
 
 def _parameter(written: str) -> Any:
-    """asv saves each one's `repr`."""
+    """Turn the `repr` that asv saves back into a value, if it is a simple literal."""
     is_literal = _LITERAL.fullmatch(written) and written.isprintable()
     return ast.literal_eval(written) if is_literal else written
 
 
 def _descriptions(path: Path) -> tuple[dict[str, _Description], list[str]]:
+    """Read the `benchmarks.json` beside or above a result file. Also return warnings."""
     nearby = (folder / "benchmarks.json" for folder in path.absolute().parents[:2])
-    for file in (one for one in nearby if one.is_file() and not one.samefile(path)):
+    for file in (near for near in nearby if near.is_file() and not near.samefile(path)):
         try:
             listed = validated(dict[str, Any], parse_json(read_text(file)))
             listed.pop("version", None)
@@ -179,13 +182,14 @@ def _descriptions(path: Path) -> tuple[dict[str, _Description], list[str]]:
 
 
 def _companion(document: dict[str, Any]) -> str | None:
+    """Return the name of the document, if it is one of asv's files that hold no results."""
     if {"machine", "version"} <= document.keys():
         return "machine.json"
-    described = (one for one in document.values() if isinstance(one, dict))
-    return "benchmarks.json" if any("param_names" in one for one in described) else None
+    described = (item for item in document.values() if isinstance(item, dict))
+    return "benchmarks.json" if any("param_names" in item for item in described) else None
 
 
 def _result_near(path: Path) -> Path | str:
     pattern = "[0-9a-f]" * 8 + "-*.json"
-    result = [*path.parent.glob(pattern), *path.parent.glob(f"*/{pattern}")]
-    return min(result) if result else "results/MACHINE/COMMIT-ENVIRONMENT.json"
+    files = [*path.parent.glob(pattern), *path.parent.glob(f"*/{pattern}")]
+    return min(files) if files else "results/MACHINE/COMMIT-ENVIRONMENT.json"

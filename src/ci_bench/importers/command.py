@@ -23,7 +23,7 @@ from ci_bench.judge.stored import judge_stored
 from ci_bench.model.comparison import Comparison
 from ci_bench.model.files import require_writable, serialise, write_whole
 from ci_bench.model.record import Caveat, name_some
-from ci_bench.model.run import Fingerprint, Run
+from ci_bench.model.run import Run
 from ci_bench.store.baseline import find_baseline
 from ci_bench.store.store import open_store
 
@@ -45,66 +45,72 @@ class ImportOptions:
 def import_run(
     project: Project, files: Sequence[ForeignFile], given: ImportOptions
 ) -> tuple[Run, list[str]]:
-    """And warnings. Those that bear on a verdict are its caveats too."""
+    """Make one run of the files, and return it with warnings.
+
+    The warnings that could affect a verdict also become the run's caveats.
+    """
     directions = Directions(given.higher_is_better, given.lower_is_better)
-    found = [file.run(directions, given.suite) for file in files]
-    measurements, doubts = measurements_of(found)
-    doubts += directions.assumption_warnings()
+    foreign_runs = [file.run(directions, given.suite) for file in files]
+    measurements, caveats = measurements_of(foreign_runs)
+    caveats += directions.assumption_warnings()
     warnings = [
-        warning for one in found for warning in one.warnings
+        warning for foreign in foreign_runs for warning in foreign.warnings
     ] + directions.unused_pattern_warnings()
-    commit, dirty = _commit(Repository.find(project.root), found, given.commit, warnings)
+    commit, dirty = _commit(Repository.find(project.root), foreign_runs, given.commit, warnings)
     runner = given.runner or project.settings.runner or NO_PLACE
-    times = [one.time for one in found if one.time]
+    times = [foreign.time for foreign in foreign_runs if foreign.time]
     run = Run(
         id="0" * 32,
         time=max(times, default=datetime.fromtimestamp(0, timezone.utc)),
         commit=commit,
         dirty=dirty,
         runner=runner.encode(errors="replace").decode(),
-        fingerprints=_fingerprints(found),
+        fingerprints={f"{run.tool}/{NO_PLACE}": run.fingerprint for run in foreign_runs},
         measurements=measurements,
-        caveats=[Caveat(kind="import", message=f"On import, {doubt}.") for doubt in doubts],
+        caveats=[Caveat(kind="import", message=f"On import, {text}.") for text in caveats],
     )
-    # Recorded five times, one file would otherwise pass for five runs with no noise at all.
+    # The id is a hash, or one file recorded five times would count as five runs with no noise.
     run_id = hashlib.sha256(serialise(run)).hexdigest()[:32]
     time = run.time if times else datetime.now(timezone.utc)
-    return run.model_copy(update={"id": run_id, "time": time}), [*dict.fromkeys(doubts + warnings)]
-
-
-def _fingerprints(found: Sequence[ForeignRun]) -> dict[str, Fingerprint]:
-    return {f"{one.tool}/{NO_PLACE}": one.fingerprint for one in found}
+    return run.model_copy(update={"id": run_id, "time": time}), [*dict.fromkeys(caveats + warnings)]
 
 
 def _commit(
-    repository: Repository | None, found: Sequence[ForeignRun], ref: str | None, warnings: list[str]
+    repository: Repository | None,
+    foreign_runs: Sequence[ForeignRun],
+    ref: str | None,
+    warnings: list[str],
 ) -> tuple[str | None, bool]:
-    """And whether it was dirty: as the flag says, or else the files, or else the checkout."""
+    """Return the commit that was measured, and whether it was dirty.
 
-    def whole(name: str) -> str | None:
+    The flag decides first, then the files, then the checkout.
+    """
+
+    def full_id(name: str) -> str | None:
         if _WHOLE_ID.fullmatch(name.lower()):
             return name.lower()
         return repository.resolve(name) if repository else None
 
     if ref is not None:
-        if (commit := whole(ref)) is None:
+        if (commit := full_id(ref)) is None:
             raise UsageError(f"--commit {quoted(ref)} is no whole commit id, nor a ref known here")
         return commit, False
-    written = (one.commit.lower() for one in found if one.commit)
-    named = {whole(name) or name for name in written if _ID.fullmatch(name)}
+    written = (foreign.commit.lower() for foreign in foreign_runs if foreign.commit)
+    named = {full_id(name) or name for name in written if _ID.fullmatch(name)}
     if len(named) > 1:
         listed = name_some(sorted(name[:7] for name in named))
         raise UsageError(f"the files are of different commits, {listed}; import each alone")
     if not named:
-        head = whole("HEAD")
+        head = full_id("HEAD")
         return head, bool(head and repository and repository.is_dirty())
     if _WHOLE_ID.fullmatch(commit := named.pop()):
-        return commit, any(one.dirty for one in found)
+        return commit, any(foreign.dirty for foreign in foreign_runs)
     warnings.append(f"its commit, {commit}, is abbreviated and unknown here; --commit sets one")
     return None, False
 
 
 def check_imported(request: Request, head: Run, ref: str) -> Comparison:
+    """Judge an imported run against the stored runs up to the merge base with `ref`."""
     project = request.project
     repository = Repository.require(project.root)
     commit = repository.merge_base(ref)
@@ -112,7 +118,7 @@ def check_imported(request: Request, head: Run, ref: str) -> Comparison:
     base, about_settings = base_settings(request, commit)
     with open_store(project.settings.store, project.home) as store:
         baseline = find_baseline(store, repository.ancestors(commit, ANCESTORS), head)
-    tools = {one.backend for one in head.measurements}
+    tools = {measurement.backend for measurement in head.measurements}
     policy = policy_of(base)
     rows, caveats = judge_stored(head, baseline, policy, lambda old: old.backend in tools)
     return Comparison(
@@ -125,7 +131,7 @@ def check_imported(request: Request, head: Run, ref: str) -> Comparison:
 
 
 def _require_current(repository: Repository, head: Run) -> None:
-    """A file left over from another commit would pass for the change."""
+    """Refuse results of another commit: a leftover file would be judged as the change."""
     checkout = repository.resolve("HEAD")
     # A pull request is checked out as a merge, and some tools name its second parent.
     if head.commit not in (checkout, *repository.head_parents()[1:]):
@@ -145,7 +151,7 @@ class StoredHistory:
 class KeptRun:
     run: Run
     store: str | None
-    """None where it went only to the output file."""
+    """None if the run went only to the output file."""
 
 
 def import_files(
@@ -159,7 +165,10 @@ def import_files(
     base: str | None,
     replace: bool,
 ) -> StoredHistory | KeptRun | Comparison:
-    """`flags` are `store`, `threshold` and `runners`. A comparison is the caller's to save."""
+    """Import the files. The caller saves a comparison, if that is the result.
+
+    `flags` holds the settings `store`, `threshold` and `runners`.
+    """
     if given.runner is not None and not given.runner.strip():
         raise UsageError("--runner is empty")
     if (flags["threshold"] or flags["runners"]) and base is None:

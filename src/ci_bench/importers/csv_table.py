@@ -1,19 +1,19 @@
-"""CSV with the columns `commit`, `time` and one for each benchmark, as spreadsheets save it too."""
+"""Reads a history from CSV with the columns `commit`, `time` and one for each benchmark."""
 
-import contextlib
-import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import islice
 
 from ci_bench.importers.cells import (
+    DELIMITERS,
+    HeaderCandidate,
     decimal_mark,
+    header_candidates,
     is_number,
     is_placeholder,
     read_number,
+    read_rows,
     read_times,
 )
 from ci_bench.importers.foreign_history import (
@@ -34,10 +34,9 @@ from ci_bench.importers.text import (
 )
 from ci_bench.importers.units import ForeignUnit, is_ambiguous, known_unit
 
-_DELIMITERS = ",;\t|"
 _ROWS_SEARCHED_FOR_HEADER = 50
 _KEYS = ("commit", "time")
-# Not "(B)" or "(min)", which may well name a variant or a statistic.
+# "(B)" and "(min)" are not taken for units: they often name a variant or a statistic.
 _UNIT_IN_HEADING = re.compile(r" [(\[](\w*s|sec|[kKMG]i?B|\w+/\w+)[)\]]$")
 
 _Column = dict[int, str]
@@ -53,12 +52,12 @@ class _CsvColumns:
 
 
 def read(text: str, context: ReadContext) -> ForeignRun:
-    """The newest row."""
+    """Return the newest row as a run."""
     history = read_csv(text, context.unit)
     rows = [row for _, row in with_run_ids(history.suites[None], "")]
     if not rows:
         return ForeignRun("csv", [], warnings=history.warnings)
-    # They are in seconds, or in their metric's unit, already.
+    # The values are already in seconds or in their metric's unit, so they get no factor.
     benchmarks = [
         ForeignBenchmark(name, [ForeignSamples(ForeignUnit(unit.metric), [[value]])])
         for name, unit, value in rows[-1].values
@@ -71,17 +70,18 @@ def read(text: str, context: ReadContext) -> ForeignRun:
 def read_csv(text: str, unit: ForeignUnit | None) -> ForeignHistory:
     table = _read_table(text)
     commits, time_cells = (_required(table, key) for key in _KEYS)
-    commits = {line: cell.strip("'=\"") for line, cell in commits.items()}  # Guards against Excel.
+    # People write '123e4 or ="123e4" to stop Excel from reading a commit as a number.
+    commits = {line: cell.strip("'=\"") for line, cell in commits.items()}
     _check_commits(commits)
     times = read_times(time_cells)
     benchmarks = _benchmark_columns(table)
     numbers = (cell for column in benchmarks.values() for cell in column.items())
-    mark, doubts = decimal_mark(
+    mark, mark_warnings = decimal_mark(
         (cell for cell in numbers if not is_placeholder(cell[1])), table.delimiter
     )
 
     rows = {line: HistoryRow(commits[line], times[line], []) for line in table.lines}
-    unusable, in_seconds = [], []
+    unusable, assumed_seconds = [], False
     for name, column in benchmarks.items():
         written = _unit_in(name)
         if unit is None and is_ambiguous(written):
@@ -91,7 +91,7 @@ def read_csv(text: str, unit: ForeignUnit | None) -> ForeignHistory:
             )
             continue
         stated = unit or known_unit(written)
-        in_seconds.append(bool(column) and stated is None)
+        assumed_seconds |= bool(column) and stated is None
         used = stated or ForeignUnit()
         for line, cell in column.items():
             converted = None if is_placeholder(cell) else used.convert(read_number(cell, mark))
@@ -99,32 +99,20 @@ def read_csv(text: str, unit: ForeignUnit | None) -> ForeignHistory:
                 unusable.append(f"{quoted(cell)} for {quoted(name)} on line {line}")
             else:
                 rows[line].values.append(HistoryValue(name, used, converted))
-    return ForeignHistory(
-        {None: [row for row in rows.values() if row.values]},
-        [
-            *table.warnings,
-            *doubts,
-            *unusable_warnings(unusable),
-            *["numbers with no unit are read as seconds; --unit changes that"] * any(in_seconds),
-        ],
-    )
+    warnings = [*table.warnings, *mark_warnings, *unusable_warnings(unusable)]
+    if assumed_seconds:
+        warnings.append("numbers with no unit are read as seconds; --unit changes that")
+    return ForeignHistory({None: [row for row in rows.values() if row.values]}, warnings)
 
 
-def _find_header(text: str) -> tuple[str, int]:
-    """The delimiter, and how many rows lie above the header."""
-    lone_keys = set()
-    for delimiter in _DELIMITERS:
-        reader = csv.reader(
-            io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True
-        )
-        with contextlib.suppress(csv.Error):
-            for above, cells in enumerate(islice(reader, _ROWS_SEARCHED_FOR_HEADER)):
-                keys = {cell.strip().lower() for cell in cells}.intersection(_KEYS)
-                if len(keys) == len(_KEYS):
-                    return delimiter, above
-                lone_keys |= keys
-    if len(lone_keys) == 1:
-        raise Refusal(f"it has no column named {(set(_KEYS) - lone_keys).pop()}")
+def _find_header(text: str) -> HeaderCandidate:
+    missing = set(_KEYS)
+    for candidate in header_candidates(text, _ROWS_SEARCHED_FOR_HEADER):
+        if candidate.names.issuperset(_KEYS):
+            return candidate
+        missing -= candidate.names
+    if len(missing) == 1:
+        raise Refusal(f"it has no column named {missing.pop()}")
     raise Refusal(
         "its format is unknown: it is neither a benchmark tool's JSON, nor a data.js, nor CSV "
         "with the columns commit and time"
@@ -132,37 +120,32 @@ def _find_header(text: str) -> tuple[str, int]:
 
 
 def _read_table(text: str) -> _CsvColumns:
-    if any(text.count(delimiter) > 2 * MAX_VALUES for delimiter in _DELIMITERS):
+    if any(text.count(delimiter) > 2 * MAX_VALUES for delimiter in DELIMITERS):
         raise Refusal(TOO_LARGE)
-    delimiter, above = _find_header(text)
-    reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True
-    )
-    lines: list[int] = []
-    short, size = [], 0
-    try:
-        header = [plain_name(cell) for cell in next(islice(reader, above, None))]
-        header = [name.lower() if name.lower() in _KEYS else name for name in header]
-        columns = _empty_columns(header)
-        width = max(index for index, name in enumerate(header, 1) if name)
-        for cells in reader:
-            if not any(map(str.strip, cells)):
-                continue
-            if (size := size + len(cells)) > MAX_VALUES or len(lines) == MAX_ROWS:
-                raise Refusal(TOO_LARGE)
-            lines.append(reader.line_num)
-            short += [reader.line_num] * (len(cells) < width)
-            _add_row(columns, header, cells, reader.line_num)
-    except csv.Error as error:
-        raise Refusal(f"line {reader.line_num} is not valid CSV: {error}") from error
-    if short[-1:] == [reader.line_num] and not text.endswith(("\n", "\r")):
-        raise Refusal(f"line {short[-1]} has too few cells: the file seems to be cut short")
-    warnings = [
-        f"{len(short)} row(s) have fewer cells than the header, such as line {line}; their last "
-        "columns are taken to be empty"
-        for line in short[:1]
-    ]
-    return _CsvColumns(delimiter, lines, columns, warnings)
+    header = _find_header(text)
+    rows = read_rows(text, header)
+    headings = [plain_name(cell) for cell in next(rows)[1]]
+    headings = [name.lower() if name.lower() in _KEYS else name for name in headings]
+    width = max(index for index, name in enumerate(headings, 1) if name)
+    table = _CsvColumns(header.delimiter, [], _empty_columns(headings), [])
+    short_lines, cell_count = [], 0
+    for line, cells in rows:
+        cell_count += len(cells)
+        if cell_count > MAX_VALUES or len(table.lines) == MAX_ROWS:
+            raise Refusal(TOO_LARGE)
+        table.lines.append(line)
+        if len(cells) < width:
+            short_lines.append(line)
+        _add_row(table.columns, headings, cells, line)
+    if short_lines:
+        last_line = len(text.encode().splitlines())  # Unlike text, bytes split only at CR and LF.
+        if short_lines[-1] == last_line and not text.endswith(("\n", "\r")):
+            raise Refusal(f"line {last_line} has too few cells: the file seems to be cut short")
+        table.warnings.append(
+            f"{len(short_lines)} row(s) have fewer cells than the header, such as line "
+            f"{short_lines[0]}; their last columns are taken to be empty"
+        )
+    return table
 
 
 def _empty_columns(header: list[str]) -> dict[str, _Column]:
@@ -173,7 +156,7 @@ def _empty_columns(header: list[str]) -> dict[str, _Column]:
 
 
 def _add_row(columns: dict[str, _Column], header: list[str], cells: list[str], line: int) -> None:
-    for index, cell in enumerate(map(str.strip, cells)):
+    for index, cell in enumerate(cells):
         if cell and index < len(header) and header[index]:
             columns[header[index]][line] = cell
         elif cell and index:  # pandas saves its row numbers first, with no heading.
@@ -192,12 +175,17 @@ def _required(table: _CsvColumns, key: str) -> _Column:
 
 
 def _check_commits(commits: Mapping[int, str]) -> None:
-    """A spreadsheet takes 12345e6 and 0123456 for numbers, and writes them back differently."""
+    """Refuse what is no commit id, including ids that a spreadsheet has rewritten as numbers.
+
+    A spreadsheet turns 12345e6 into 1.23E+10, and drops the zero of 0123456. So an id with only
+    digits must be as long as the others.
+    """
     lengths = {len(commit) for commit in commits.values() if not commit.isdigit()}
     lengths = lengths or {max(map(len, commits.values()), default=0)}
     for line, commit in commits.items():
         is_hex = re.fullmatch(r"[0-9a-fA-F]{4,64}", commit)
-        if len(commit) not in lengths if commit.isdigit() else not is_hex and is_number(commit):
+        lost_digits = commit.isdigit() and len(commit) not in lengths
+        if lost_digits or (not commit.isdigit() and not is_hex and is_number(commit)):
             raise Refusal(
                 f"line {line}: a spreadsheet seems to have turned the commit into the number "
                 f"{quoted(commit)}; open the original with that column as text"
@@ -207,17 +195,18 @@ def _check_commits(commits: Mapping[int, str]) -> None:
 
 
 def _benchmark_columns(table: _CsvColumns) -> dict[str, _Column]:
+    """Return the columns of numbers. A column of only text is taken for remarks and left out."""
     benchmarks = {}
     for name, column in table.columns.items():
-        words = [
+        text_lines = [
             line for line, cell in column.items() if not (is_number(cell) or is_placeholder(cell))
         ]
-        if not words:
+        if not text_lines:
             benchmarks[name] = column
             continue
-        example = f"{quoted(column[words[0]])} in column {quoted(name)} is not a number"
+        example = f"{quoted(column[text_lines[0]])} in column {quoted(name)} is not a number"
         if any(map(is_number, column.values())):
-            raise Refusal(f"line {words[0]}: {example}")
+            raise Refusal(f"line {text_lines[0]}: {example}")
         table.warnings.append(f"{example}, nor is anything else there, so the column is left out")
     return benchmarks
 

@@ -1,4 +1,4 @@
-"""Opening another tool's file, whose content says which format it has."""
+"""Opens another tool's file, and tells its format from its content."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -36,7 +36,7 @@ class Format(Protocol):
     """A module that reads one format. It is given parsed JSON, or the text of a table."""
 
     def read(self, content: Any, context: ReadContext, /) -> ForeignRun:
-        """Raises `Refusal`."""
+        """Return the run that the content holds, or raise `Refusal`."""
 
 
 class JsonFormat(Format, Protocol):
@@ -68,7 +68,7 @@ class ForeignFile:
                 "tokens/s) or a size (bytes, MiB)"
             )
         with self._named_in_refusals():
-            self._format, self._content = _recognised(read_text(path))
+            self._format, self._content = _detect_format(read_text(path))
             if self._unit and self._format in _JSON_FORMATS:
                 raise Refusal("it names its own units, so leave --unit out")
 
@@ -89,11 +89,11 @@ class ForeignFile:
         return history
 
     def run(self, directions: Directions, suite: str | None = None) -> ForeignRun:
-        """Of a history, the newest."""
+        """Return the file's run. For a history, that is the newest run."""
         with self._named_in_refusals():
             if suite is not None and self._format is not action_data:
                 raise Refusal("only a data.js has suites, so leave --suite out")
-            if _listed(self._content) > MAX_CASES:  # Reading them all would take a minute.
+            if _count_results(self._content) > MAX_CASES:  # Reading them all would take a minute.
                 raise Refusal(TOO_MANY_CASES)
             run = self._format.read(
                 self._content, ReadContext(self.path, directions, suite, self._unit)
@@ -113,20 +113,20 @@ class ForeignFile:
             raise UsageError(f"cannot import {self.path}: {refusal}") from None
 
 
-def _recognised(text: str) -> tuple[Format, Any]:
+def _detect_format(text: str) -> tuple[Format, Any]:
     if not is_json(text):
         return mlx_benchmark if mlx_benchmark.recognises(text) else csv_table, text
     document = parse_json(text)
-    for one in _JSON_FORMATS:
-        if one.recognises(document):
-            return one, document
+    for json_format in _JSON_FORMATS:
+        if json_format.recognises(document):
+            return json_format, document
     if isinstance(document, dict) and str(document.get("format")).startswith("ci-bench/"):
         raise Refusal("it is ci-bench's own; record, compare and report take it as it is")
     raise Refusal(_UNKNOWN_JSON)
 
 
-def _listed(content: Any) -> int:
-    """How many results a document lists."""
+def _count_results(content: Any) -> int:
+    """Count the results that a JSON document lists, without validating them."""
     if isinstance(content, dict):
         content = content.get("benchmarks", content.get("results"))
     return len(content) if isinstance(content, list | dict) else 0

@@ -1,4 +1,4 @@
-"""A history as a file gives it, and the summaries that it becomes."""
+"""Holds a history as another tool's file gives it, and converts its rows to summaries."""
 
 import hashlib
 import json
@@ -13,7 +13,7 @@ from ci_bench.model.run import Case
 from ci_bench.model.summary import SeriesSummary, Summary
 
 NO_PLACE = "imported"
-"""In place of a file, a backend or a framework that the other tool does not name."""
+"""Stands for a file, a backend or a framework that the other tool does not name."""
 
 
 class HistoryValue(NamedTuple):
@@ -23,7 +23,7 @@ class HistoryValue(NamedTuple):
 
 
 class HistoryRow(NamedTuple):
-    """One run."""
+    """The values of one run."""
 
     commit: str
     time: datetime
@@ -47,28 +47,29 @@ class HistoryRow(NamedTuple):
 @dataclass
 class ForeignHistory:
     suites: dict[str | None, list[HistoryRow]]
-    """In the file's order. A format that has no suites puts its rows under None."""
+    """Each suite's rows, in the file's order. A format with no suites puts its rows under None."""
     warnings: list[str] = field(default_factory=list)
 
 
 def with_run_ids(rows: Sequence[HistoryRow], runner: str) -> Iterator[tuple[str, HistoryRow]]:
-    """Each row with an id that it keeps when the file grows, or a spreadsheet drops its seconds.
+    """Yield each row with an id that stays when the file grows or a spreadsheet drops its seconds.
 
-    Rows with one time, as when a file has only dates, are set a microsecond apart in its order.
+    Rows with the same time, as in a file with only dates, are set a microsecond apart to keep the
+    file's order.
     """
     newest_first = bool(rows) and rows[0].time > rows[-1].time
-    at_time: Counter[datetime] = Counter()
-    alike: Counter[tuple[str, int]] = Counter()
+    same_time: Counter[datetime] = Counter()
+    same_key: Counter[tuple[str, int]] = Counter()
     for row in sorted(reversed(rows) if newest_first else rows, key=lambda row: row.time):
         key = row.commit[:7].lower(), int(row.time.timestamp() // 60)
-        run_id = hashlib.sha256(json.dumps([runner, *key, alike[key]]).encode()).hexdigest()[:32]
-        yield run_id, row._replace(time=row.time + timedelta(microseconds=at_time[row.time]))
-        alike[key] += 1
-        at_time[row.time] += 1
+        run_id = hashlib.sha256(json.dumps([runner, *key, same_key[key]]).encode()).hexdigest()[:32]
+        yield run_id, row._replace(time=row.time + timedelta(microseconds=same_time[row.time]))
+        same_key[key] += 1
+        same_time[row.time] += 1
 
 
 def _series(name: str, values: Sequence[HistoryValue]) -> SeriesSummary:
-    """Repeats of a benchmark in one run count as its workers."""
+    """Summarise one benchmark of a run. Repeated values count as separate workers."""
     seconds, specs, metrics = [], {}, defaultdict(list)
     for _, unit, converted in values:
         if unit.metric is None:

@@ -39,7 +39,7 @@ def _zoned(time: datetime) -> datetime:
 OptionalTime = Annotated[
     Annotated[datetime, AfterValidator(_zoned)] | None, WrapValidator(_or_none)
 ]
-"""UTC unless it has a zone. One that cannot be read is not worth refusing the results."""
+"""A time, in UTC unless it has a zone. An unreadable one becomes None: the results still count."""
 
 
 @dataclass(frozen=True)
@@ -64,23 +64,25 @@ class ForeignBenchmark:
     measures: list[ForeignSamples] = field(default_factory=list)
     params: Mapping[str, Any] = field(default_factory=dict)
     title: str = ""
-    """Where the name does not tell it from its siblings."""
+    """Replaces the name in the case id, where several cases share a name."""
     file: str = ""
     version: str = ""
-    """Changes when the benchmark is edited."""
+    """A hash that changes when the benchmark is edited."""
     calls: int = 1
-    """In each sample."""
+    """The number of calls in each sample."""
     error: Failure | None = None
     skipped: str | None = None
 
 
 @dataclass
 class ForeignRun:
+    """What the `read` function of every format returns."""
+
     tool: str
-    """The backend of its rows."""
+    """The tool's name, which becomes the backend of its measurements."""
     benchmarks: list[ForeignBenchmark]
     commit: str | None = None
-    """As written: it may be abbreviated, or no commit at all."""
+    """The file's own text, which may be abbreviated or not be a commit at all."""
     dirty: bool = False
     time: datetime | None = None
     fingerprint: Fingerprint = field(default_factory=dict)
@@ -88,43 +90,46 @@ class ForeignRun:
 
 
 def fingerprint_of(facts: Mapping[str, object]) -> Fingerprint:
-    """No host name or clock rate belongs in it: on hosted runners those differ in every job."""
+    """Make a fingerprint of the facts that have a value.
+
+    Pass no host name or clock rate: on hosted runners they differ in every job.
+    """
     return {
         name: " ".join(str(fact).split()) for name, fact in facts.items() if fact not in (None, "")
     }
 
 
 def measurements_of(runs: Sequence[ForeignRun]) -> tuple[list[Measurement], list[str]]:
-    """And warnings."""
+    """Return the runs' measurements, in seconds and with unique case ids, and warnings."""
     measurements, repeated = [], []
     unusable: list[str] = []
     seen: Counter[tuple[str, str]] = Counter()
     for run in runs:
-        for one in run.benchmarks:
-            file = one.file or NO_PLACE
-            case_id = plain_id = f"{file}::{one.title or one.name}"
+        for benchmark in run.benchmarks:
+            file = benchmark.file or NO_PLACE
+            case_id = plain_id = f"{file}::{benchmark.title or benchmark.name}"
             while seen[run.tool, case_id]:
                 seen[run.tool, plain_id] += 1
                 case_id = f"{plain_id} #{seen[run.tool, plain_id]}"
-                repeated.append(quoted(one.name))
+                repeated.append(quoted(benchmark.name))
             seen[run.tool, case_id] = 1
             case = Case(
                 id=case_id,
                 file=file,
-                benchmark=one.name,
-                params={name: _scalar(value) for name, value in one.params.items()},
+                benchmark=benchmark.name,
+                params={name: _scalar(value) for name, value in benchmark.params.items()},
                 framework=NO_PLACE,
-                source_hash=one.version,
+                source_hash=benchmark.version,
             )
-            ran = one.error is None and one.skipped is None
+            ran = benchmark.error is None and benchmark.skipped is None
             measurements.append(
                 Measurement(
                     case=case,
                     backend=run.tool,
-                    metrics=[unit.metric for unit, _ in one.measures if unit.metric and ran],
-                    processes=_processes(one, unusable) if ran else [],
-                    error=one.error,
-                    skipped=one.skipped,
+                    metrics=[unit.metric for unit, _ in benchmark.measures if unit.metric and ran],
+                    processes=_processes(benchmark, unusable) if ran else [],
+                    error=benchmark.error,
+                    skipped=benchmark.skipped,
                 )
             )
     warnings = unusable_warnings(unusable)
@@ -134,12 +139,12 @@ def measurements_of(runs: Sequence[ForeignRun]) -> tuple[list[Measurement], list
 
 
 def require_a_value(run: ForeignRun) -> None:
-    """Raises `Refusal` where every number would be left out. A failure is a result too."""
+    """Raise `Refusal` if every number would be left out and no benchmark failed."""
     unusable: list[str] = []
-    for one in run.benchmarks:
-        if one.error:
+    for benchmark in run.benchmarks:
+        if benchmark.error:
             return
-        for process in _processes(one, unusable) if one.skipped is None else ():
+        for process in _processes(benchmark, unusable) if benchmark.skipped is None else ():
             if any(map(math.isfinite, chain(process.seconds, *process.metrics.values()))):
                 return
     if unusable:
@@ -147,7 +152,10 @@ def require_a_value(run: ForeignRun) -> None:
 
 
 def _processes(benchmark: ForeignBenchmark, unusable: list[str]) -> list[ProcessSamples]:
-    """At least one, since a measurement with none reads as one that was never reached."""
+    """Convert a benchmark's numbers, and add those that are no measurement to `unusable`.
+
+    There is always a process, since a measurement with none reads as one that never ran.
+    """
 
     def converted(unit: ForeignUnit, number: float | None) -> float:
         if number == 0 and not unit.is_calls_per_time:
@@ -158,7 +166,7 @@ def _processes(benchmark: ForeignBenchmark, unusable: list[str]) -> list[Process
         return value
 
     processes = []
-    for numbers in zip_longest(*(one.processes for one in benchmark.measures), fillvalue=()):
+    for numbers in zip_longest(*(series.processes for series in benchmark.measures), fillvalue=()):
         seconds, metrics = [], {}
         for (unit, _), samples in zip(benchmark.measures, numbers, strict=True):
             values = [converted(unit, number) for number in samples]
@@ -171,6 +179,6 @@ def _processes(benchmark: ForeignBenchmark, unusable: list[str]) -> list[Process
 
 
 def _scalar(value: JsonValue) -> JsonValue:
-    """Anything else becomes text, which reads back the same however it nests."""
+    """Keep a finite scalar. Anything else becomes JSON text, which is stored without loss."""
     plain = math.isfinite(value) if isinstance(value, float) else not isinstance(value, list | dict)
     return value if plain else json.dumps(value, ensure_ascii=False)

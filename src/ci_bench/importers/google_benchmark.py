@@ -1,4 +1,4 @@
-"""Google Benchmark's `--benchmark_out` and `--benchmark_format=json`."""
+"""Reads the JSON of Google Benchmark's `--benchmark_out` and `--benchmark_format=json`."""
 
 import re
 from collections import defaultdict
@@ -33,7 +33,7 @@ _NO_COUNTERS = {"threads", "repetitions", "repetition_index", "cpu_time"}
 
 
 class _GoogleResult(BaseModel):
-    """Its other members are counters."""
+    """One repetition or aggregate. Members that are not listed here are counters."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -79,7 +79,7 @@ class _GoogleFile(BaseModel):
 
 
 _ByAggregate = dict[str | None, list[_GoogleResult]]
-"""Of one benchmark, by aggregate. Its repetitions are under None."""
+"""One benchmark's results, by the name of their aggregate. Its repetitions are under None."""
 
 
 def recognises(document: Any) -> bool:
@@ -92,7 +92,7 @@ def read(document: Any, context: ReadContext) -> ForeignRun:
     benchmarks = [
         _benchmark(name, timed, context.directions, left_out)
         for name, rows in _grouped(file.benchmarks)
-        # A fit of complexity has none of these.
+        # The rows that fit a complexity, such as BigO, have none of these.
         if (timed := rows.get(None) or rows.get("median") or rows.get("mean"))
     ]
     warning = (
@@ -137,7 +137,7 @@ def _grouped(rows: Sequence[_GoogleResult]) -> Iterable[tuple[str, _ByAggregate]
 def _benchmark(
     name: str, rows: Sequence[_GoogleResult], directions: Directions, left_out: dict[str, None]
 ) -> ForeignBenchmark:
-    """Repetitions share a process."""
+    """Convert one benchmark. All its repetitions ran in one process, so they form one group."""
     if failed := next((row for row in rows if row.error_occurred), None):
         message = failed.error_message or "the benchmark reported an error"
         return ForeignBenchmark(name, error=Failure(kind="exception", message=message))
@@ -161,9 +161,12 @@ def _benchmark(
 
 
 def _metric(counter: str, directions: Directions) -> MetricSpec | None:
-    """Nothing is assumed: a plain counter is often a size, or a sum over all the iterations."""
+    """Return a counter's metric, or None if its direction is unknown.
+
+    No direction is assumed: a plain counter is often an input's size, or a sum over all iterations.
+    """
     as_unit = known_unit(counter)
     is_rate = bool(as_unit and as_unit.higher_is_better)
     unit, known = _COUNTERS.get(counter, ("", is_rate or None))
-    higher = known if (chosen := directions.chosen(counter)) is None else chosen
+    higher = known if (chosen := directions.from_flags(counter)) is None else chosen
     return None if higher is None else MetricSpec(name=counter, unit=unit, higher_is_better=higher)

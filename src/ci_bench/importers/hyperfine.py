@@ -1,4 +1,4 @@
-"""hyperfine's `--export-json`."""
+"""Reads the JSON of hyperfine's `--export-json`."""
 
 from typing import Any
 
@@ -32,7 +32,7 @@ class _HyperfineFile(BaseModel):
 def recognises(document: Any) -> bool:
     found = document.get("results") if isinstance(document, dict) else None
     return isinstance(found, list) and all(
-        isinstance(one, dict) and ("command" in one or "times" in one) for one in found[:1]
+        isinstance(item, dict) and ("command" in item or "times" in item) for item in found[:1]
     )
 
 
@@ -41,26 +41,28 @@ def read(document: Any, context: ReadContext) -> ForeignRun:
     benchmarks = list(map(_benchmark, commands))
     # hyperfine gives the peak of all its children so far, which is only the first command's own.
     if commands and any(memory := commands[0].memory_usage_byte or ()):
-        benchmarks[0].measures.append(ForeignSamples(_MEMORY, [[max(one or 0 for one in memory)]]))
+        benchmarks[0].measures.append(
+            ForeignSamples(_MEMORY, [[max(peak or 0 for peak in memory)]])
+        )
     return ForeignRun("hyperfine", benchmarks)
 
 
-def _benchmark(one: _HyperfineResult) -> ForeignBenchmark:
-    times = one.times or [one.mean if one.median is None else one.median]
+def _benchmark(result: _HyperfineResult) -> ForeignBenchmark:
+    times = result.times or [result.mean if result.median is None else result.median]
     processes = [[time] for time in times] if len(times) <= _MOST_PROCESSES else [times]
-    # The command need not show them, as when only --prepare uses one.
-    params = ", ".join(f"{name}={value}" for name, value in one.parameters.items())
+    # The title lists the parameters, since the command omits those that only --prepare uses.
+    params = ", ".join(f"{name}={value}" for name, value in result.parameters.items())
     return ForeignBenchmark(
-        one.command,
+        result.command,
         [ForeignSamples(ForeignUnit(), processes)],
-        params=one.parameters,
-        title=f"{one.command} [{params}]" if params else "",
-        error=_failure(one.exit_codes),
+        params=result.parameters,
+        title=f"{result.command} [{params}]" if params else "",
+        error=_failure(result.exit_codes),
     )
 
 
 def _failure(codes: list[int | None]) -> Failure | None:
-    """With `--ignore-failure`, a command that stops at once would pass for a fast one."""
+    """Report failed runs, which `--ignore-failure` records as if they were only fast."""
     failed = [code for code in codes if code != 0]
     if not failed:
         return None

@@ -1,4 +1,4 @@
-"""`import`: add another tool's history to the store."""
+"""Adds another tool's history to the store, without repeating the rows that it already has."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -23,14 +23,17 @@ class ImportCounts:
     runner: str
     added: int
     known: int
-    """Runs of the file that the store had already."""
+    """The number of the file's runs that the store already had."""
     removed: int
 
 
 def import_history(
     project: Project, source: ForeignFile, runner: str | None, replace: bool
 ) -> tuple[list[ImportCounts], list[str]]:
-    """What became of each runner's runs, and warnings. A refused file changes nothing."""
+    """Store the history. Return each runner's counts, and warnings.
+
+    Everything is checked before the first write, so a refused file changes nothing.
+    """
     file, history = source.path, source.history()
     with open_store(project.settings.store, project.home) as store:
         keys, plans = store.run_keys(IMPORTED), []
@@ -38,7 +41,7 @@ def import_history(
             name = "/".join(filter(None, (runner, suite))) or _csv_runner(file, rows, keys)
             plans.append(_RunnerImport(name, rows, keys))
         if replace:
-            store.files.remove([one.path(IMPORTED) for plan in plans for one in plan.stored])
+            store.files.remove([key.path(IMPORTED) for plan in plans for key in plan.stored])
         else:
             for plan in plans:
                 history.warnings += plan.check_known(store, file)
@@ -54,7 +57,7 @@ def import_history(
 
 
 class _RunnerImport:
-    """One runner's rows, beside what the store has of that runner."""
+    """One runner's rows in the file, and the runs that the store has for that runner."""
 
     def __init__(self, runner: str, rows: Sequence[HistoryRow], keys: Sequence[RunKey]) -> None:
         self.runner = runner.encode(errors="replace").decode()  # A file name need not be UTF-8.
@@ -69,15 +72,19 @@ class _RunnerImport:
         return {run_id: row for run_id, row in self.rows.items() if run_id not in known}
 
     def check_known(self, store: Store, file: Path) -> list[str]:
-        """Another unit or machine would otherwise pass for "nothing new", or show as a step."""
+        """Refuse the file if a row differs from its stored copy. Return warnings.
+
+        A file in another unit or from another machine would otherwise count as already imported,
+        and its new rows would show as a step in the history.
+        """
         unreadable = []
         for key, stored in zip(self.known, store.stream(self.known, IMPORTED), strict=True):
             if not isinstance(stored, Summary):
                 unreadable.append(stored)
                 continue
-            before = _numbers(stored)
+            before = _medians(stored)
             row = self.rows[key.run_id].summary(self.runner, key.run_id)
-            for (benchmark, unit), now in _numbers(row).items():
+            for (benchmark, unit), now in _medians(row).items():
                 old = before.get((benchmark, unit))
                 if old is None or not math.isclose(old, now, rel_tol=_ROUNDING):
                     had = "no such value" if old is None else f"{old:.4g} {unit}"
@@ -87,11 +94,11 @@ class _RunnerImport:
                         "--replace to drop the earlier import, or --runner NAME to keep both"
                     )
         remedy = f"--replace writes {'it' if len(unreadable) == 1 else 'them'} again"
-        return [f"{one.message} {remedy}" for one in first_few(unreadable)]
+        return [f"{caveat.message} {remedy}" for caveat in first_few(unreadable)]
 
 
-def _numbers(summary: Summary) -> dict[tuple[str, str], float]:
-    """By benchmark and unit."""
+def _medians(summary: Summary) -> dict[tuple[str, str], float]:
+    """Return a summary's medians, by benchmark and unit."""
     return {
         (series.case.benchmark, measure.unit): median
         for series in summary.series
@@ -101,7 +108,10 @@ def _numbers(summary: Summary) -> dict[tuple[str, str], float]:
 
 
 def _csv_runner(file: Path, rows: Sequence[HistoryRow], keys: Sequence[RunKey]) -> str:
-    """Files with no row in common may come from two machines, and must not become one series."""
+    """Choose the runner for a CSV file that was given no --runner.
+
+    Files with no row in common may come from two machines, so they must not become one series.
+    """
     plans = [_RunnerImport(name, rows, keys) for name in (_CSV_RUNNER, file.stem)]
     fitting = [plan for plan in plans if plan.known] or [plan for plan in plans if not plan.stored]
     if not fitting:

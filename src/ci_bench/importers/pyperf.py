@@ -1,4 +1,4 @@
-"""pyperf's and pyperformance's `--output`."""
+"""Reads the JSON of pyperf's and pyperformance's `--output`."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ from ci_bench.importers.units import NO_DIRECTION
 
 
 class _Metadata(BaseModel):
-    """What all runs share is written once, for their benchmark or for the file."""
+    """Metadata of a file, a benchmark or a run. pyperf writes a shared value only at the top."""
 
     name: PlainName | None = None
     unit: str = "second"
@@ -35,7 +35,7 @@ class _Metadata(BaseModel):
 
 
 class _PyperfRun(BaseModel):
-    """Its warm-ups are apart from its values, and one that calibrates has no values."""
+    """One process. Its values exclude warm-ups, and a process that only calibrates has none."""
 
     metadata: _Metadata = _Metadata()
     values: Items[float | None] = Field([], validation_alias=AliasChoices("values", "samples"))
@@ -76,7 +76,7 @@ def read(document: Any, context: ReadContext) -> ForeignRun:
                 skipped=skipped if timed else "pyperf only calibrated it",
             )
         )
-    # Without the revision, which is the commit under test where that is of Python itself.
+    # Drop the revision: when Python itself is benchmarked, it differs in every commit.
     version = metadata.python_version.partition(" revision")[0]
     return ForeignRun(
         "pyperf",

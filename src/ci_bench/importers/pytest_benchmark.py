@@ -1,4 +1,4 @@
-"""pytest-benchmark's `--benchmark-json` and `--benchmark-save`."""
+"""Reads the JSON of pytest-benchmark's `--benchmark-json` and `--benchmark-save`."""
 
 from typing import Any
 
@@ -75,11 +75,13 @@ def read(document: Any, context: ReadContext) -> ForeignRun:
 def _benchmark(test: _Test) -> ForeignBenchmark:
     stats = test.stats
     # People shorten these long lists, and leave a note in place of the rest.
-    whole = stats.data and all(type(one) in (float, int) and 0 <= one < 1e9 for one in stats.data)
+    has_rounds = stats.data and all(
+        type(time) in (float, int) and 0 <= time < 1e9 for time in stats.data
+    )
     file, _, title = test.fullname.partition("::")
     return ForeignBenchmark(
         test.name,
-        [ForeignSamples(ForeignUnit(), [stats.data if whole else [stats.median]])],
+        [ForeignSamples(ForeignUnit(), [stats.data if has_rounds else [stats.median]])],
         params=test.params or {},
         title=title,
         file=file if title else "",

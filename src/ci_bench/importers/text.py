@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import re
 import unicodedata
 import zlib
@@ -12,7 +13,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AfterValidator, Field, StringConstraints, TypeAdapter, ValidationError
 from pydantic_core import from_json
 
-from ci_bench.model.files import decode, read_limited
+from ci_bench.model.files import read_limited
 
 MAX_VALUES = 2_000_000
 MAX_ROWS = 100_000
@@ -22,7 +23,7 @@ TOO_MANY_CASES = f"it is over the limit of {MAX_CASES:,} cases in a run"
 
 
 class Refusal(Exception):
-    """Why a file cannot be imported, without the file's name."""
+    """A file cannot be imported. The message gives the cause, and the caller adds the file's name."""
 
 
 def quoted(text: str) -> str:
@@ -34,36 +35,41 @@ def nothing_measured(causes: Sequence[str]) -> Refusal:
 
 
 def unusable_warnings(places: Sequence[str]) -> list[str]:
+    """Return one warning for all the values that were left out, or none if there are none."""
     if not places:
         return []
     return [f"{len(places)} value(s) are no measurement and are left out, such as {places[0]}"]
 
 
 MAX_FILE_BYTES = 100 * 2**20
-"""The most that GitHub keeps in one file."""
+"""GitHub's limit for one file, and so for a `data.js`."""
 MAX_JSON_VALUES = 10_000_000
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _GZIP = b"\x1f\x8b"
 _JSON_OPENING = re.compile(r"\s*(window\.BENCHMARK_DATA\s*=|(?=\{|\[\s*([\[\]{\"\d-]|$)))")
 _LATER_JSON = re.compile(r'\n(?=\{\s{0,99}"\w{1,99}":|\[\s{0,99}\{\s{0,99}"\w{1,99}":)')
-# As older Google Benchmark prints them, each member on a line of its own.
+# Older versions of Google Benchmark write C's nan and inf, with each member on a line of its own.
 _C_NOT_FINITE = re.compile(r'": -?(nan(\(ind\))?|inf)(?=,?\r?$)', re.MULTILINE)
 
 
 def plain_name(text: str) -> str:
-    """The same name, whichever system saved it."""
+    """Normalise a name, so that it is the same whichever system saved the file."""
     return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ").strip()
 
 
 _T = TypeVar("_T")
 Items = Annotated[list[_T], Field(fail_fast=True)]
-"""Stops at the first wrong item, or a long list of them would take long to refuse."""
+"""A list whose validation stops at the first wrong item, so that a long one is refused quickly."""
 PlainName = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1), AfterValidator(plain_name)
 ]
 
 
 def read_text(path: Path) -> str:
+    """Return the text of a file in any Unicode encoding, gzipped or not.
+
+    Other encodings are refused: their bytes do not say which of them is meant.
+    """
     content = read_limited(path, MAX_FILE_BYTES)
     if content.startswith(_GZIP):
         content = _unpack(content)
@@ -71,7 +77,7 @@ def read_text(path: Path) -> str:
         raise Refusal("it is a workbook or an archive; save the sheet as CSV")
     advice = "save it as UTF-8, or as UTF-16 with a byte order mark"
     try:
-        text = decode(content)
+        text = content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
         if error.reason in ("unexpected end of data", "truncated data"):
             raise Refusal("it is truncated: it ends in the middle of a character") from error
@@ -85,10 +91,10 @@ def read_text(path: Path) -> str:
 
 
 def is_json(text: str) -> bool:
-    """Or the one assignment of a `data.js`."""
+    """Return whether the text is JSON, or a `data.js`, which assigns JSON to a variable."""
     if _JSON_OPENING.match(text):
         return True
-    # As when a program's other output was saved along with its results.
+    # A program's other output is often saved along with its results.
     if later := _LATER_JSON.search(text):
         line = text.count("\n", 0, later.end()) + 1
         raise Refusal(
@@ -100,7 +106,7 @@ def is_json(text: str) -> bool:
 def parse_json(text: str) -> Any:
     if text.count(",") > MAX_JSON_VALUES:
         raise Refusal(f"it is over the limit of {MAX_JSON_VALUES:,} JSON values")
-    # Blanks in place of the assignment, so that an error has the file's own line and column.
+    # Blank out a data.js's assignment, so that an error gives the file's own line and column.
     text = _JSON_OPENING.sub(lambda found: re.sub(r"[^\n]", " ", found[0]), text, count=1)
     text = _C_NOT_FINITE.sub('": NaN', text)
     try:
@@ -114,13 +120,17 @@ def parse_json(text: str) -> Any:
 
 
 def has_benchmarks(document: Any, *, beside: str | None = None, each_with: str) -> bool:
-    """Three tools write a list of that name. A key beside it, or in its items, tells which."""
-    if not isinstance(document, dict) or not isinstance(found := document.get("benchmarks"), list):
+    """Return whether the document has a list `benchmarks`, and a key that identifies the tool.
+
+    Three tools write such a list. The key is `beside` at the top level, or `each_with` in an item.
+    """
+    if not isinstance(document, dict) or not isinstance(items := document.get("benchmarks"), list):
         return False
-    return beside in document or any(isinstance(one, dict) and each_with in one for one in found)
+    return beside in document or any(isinstance(item, dict) and each_with in item for item in items)
 
 
 def validated(shape: type[_T], document: object) -> _T:
+    """Return the document as `shape`, or raise a `Refusal` that names the wrong field."""
     try:
         return TypeAdapter(shape).validate_python(document)
     except ValidationError as error:

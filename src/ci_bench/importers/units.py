@@ -32,15 +32,15 @@ _BYTES = {"b": 1, "byte": 1} | {
 }
 _CALLS = {"", "1", "it", "iter", "iteration", "op", "operation", "call", "run"}
 _NAMED_RATE = re.compile(r"(?i:[fqr]ps)|[kKMGTP]?FLOPS")
-# In any other spelling, it is as often a count of operations.
+# FLOPS in capitals is a rate. Any other spelling is as often a count of operations.
 _FLOPS = re.compile(r"[kmgtp]?flops?", re.IGNORECASE)
-# More of these in a second is worse, or else the sign of faster code.
+# A higher rate of these may be worse, or may only mean that the code runs faster.
 _UNWANTED = re.compile(
     r"(\b|_)(alloc|allocation|collision|drop|error|failure|fault|miss|retry|retrie|stall|timeout"
     r"|j|joule|dollar|usd|eur)(e?s)?_?$|[$€£]",
     re.IGNORECASE,
 )
-# As often a merit as a cost.
+# These are as often a merit as a cost.
 _SCORE = re.compile(r"%|x|percent(age)?|score|point|accuracy|speed-?up|ratio")
 _SIZE = MetricSpec(name="size", unit="bytes", higher_is_better=False)
 
@@ -48,17 +48,17 @@ _SIZE = MetricSpec(name="size", unit="bytes", higher_is_better=False)
 @dataclass(frozen=True)
 class ForeignUnit:
     metric: MetricSpec | None = None
-    """None for the time of one call."""
+    """None means that the numbers give the time of one call."""
     factor: float = 1.0
     is_calls_per_time: bool = False
 
     @property
     def higher_is_better(self) -> bool:
-        """Of the numbers as the other tool wrote them."""
+        """Return the direction of the numbers as the other tool wrote them, before `convert`."""
         return self.metric.higher_is_better if self.metric else self.is_calls_per_time
 
     def convert(self, number: float) -> float | None:
-        """To seconds, or to the metric's unit. None where no measurement could give `number`."""
+        """Convert to seconds or the metric's unit. Return None for an impossible measurement."""
         if self.metric is None and number <= 0:
             return None
         value = self.factor / number if self.is_calls_per_time else self.factor * number
@@ -67,36 +67,36 @@ class ForeignUnit:
 
 @functools.lru_cache
 def known_unit(text: str) -> ForeignUnit | None:
-    """A time, a size or a rate. Any other unit does not say which way is better."""
+    """Parse a time, a size or a rate. Return None for other units, which have no direction."""
     if is_ambiguous(text):
         return None
-    above, below = map(_singular, _fraction(text))
-    if above == "hz" and not below:
+    numerator, denominator = map(_singular, _fraction(text))
+    if numerator == "hz" and not denominator:
         return ForeignUnit(is_calls_per_time=True)
     if _NAMED_RATE.fullmatch(text.strip()):
         return metric_unit(text, higher_is_better=True)
-    if below in _SECONDS and above in _CALLS:
-        return ForeignUnit(factor=_SECONDS[below], is_calls_per_time=True)
-    if below in _SECONDS and above not in _SECONDS:
+    if denominator in _SECONDS and numerator in _CALLS:
+        return ForeignUnit(factor=_SECONDS[denominator], is_calls_per_time=True)
+    if denominator in _SECONDS and numerator not in _SECONDS:
         return metric_unit(text, higher_is_better=True)
-    if above in _SECONDS and below not in _SECONDS:
-        return ForeignUnit(factor=_SECONDS[above])
-    return ForeignUnit(_SIZE, _BYTES[above]) if above in _BYTES else None
+    if numerator in _SECONDS and denominator not in _SECONDS:
+        return ForeignUnit(factor=_SECONDS[numerator])
+    return ForeignUnit(_SIZE, _BYTES[numerator]) if numerator in _BYTES else None
 
 
 @functools.lru_cache
 def is_ambiguous(text: str) -> bool:
-    """Either direction may well be the better one, so neither is assumed."""
-    above, below = _fraction(text)
-    if _singular(below) in _SECONDS:
-        return bool(_UNWANTED.search(above))
-    if not below and _SCORE.fullmatch(_singular(above)):
+    """Return whether the unit is as often a merit as a cost, so that no direction is assumed."""
+    numerator, denominator = _fraction(text)
+    if _singular(denominator) in _SECONDS:
+        return bool(_UNWANTED.search(numerator))
+    if not denominator and _SCORE.fullmatch(_singular(numerator)):
         return True
     return bool(_FLOPS.fullmatch(text.strip()) and not _NAMED_RATE.fullmatch(text.strip()))
 
 
 def metric_unit(text: str, *, higher_is_better: bool) -> ForeignUnit:
-    """The metric is named after its unit, so numbers in two units never share a series."""
+    """Make a metric that is named after its unit, so that two units never share a series."""
     unit = text.strip()
     return ForeignUnit(
         MetricSpec(name=unit or "value", unit=unit, higher_is_better=higher_is_better)
@@ -105,20 +105,20 @@ def metric_unit(text: str, *, higher_is_better: bool) -> ForeignUnit:
 
 @functools.lru_cache
 def normalised(unit: ForeignUnit) -> ForeignUnit:
-    """A rate as so much a second, so that MB/s in one run compares with GB/s in the next."""
-    above, below = _fraction(unit.metric.unit) if unit.metric else ("", "")
-    if not (above and _singular(below) in _SECONDS and unit.higher_is_better):
+    """Express a rate per second and in bytes, so that a run in MB/s compares with one in GB/s."""
+    numerator, denominator = _fraction(unit.metric.unit) if unit.metric else ("", "")
+    if not (numerator and _singular(denominator) in _SECONDS and unit.higher_is_better):
         return unit
-    factor = 1 / _SECONDS[_singular(below)]
-    if _singular(above) in _BYTES and not above.endswith("b"):  # Mb/s are bits.
-        above, factor = "bytes", factor * _BYTES[_singular(above)]
-    return replace(metric_unit(f"{above}/s", higher_is_better=True), factor=factor)
+    factor = 1 / _SECONDS[_singular(denominator)]
+    if _singular(numerator) in _BYTES and not numerator.endswith("b"):  # Mb/s are bits.
+        numerator, factor = "bytes", factor * _BYTES[_singular(numerator)]
+    return replace(metric_unit(f"{numerator}/s", higher_is_better=True), factor=factor)
 
 
 def _fraction(text: str) -> tuple[str, str]:
     plain = unicodedata.normalize("NFKC", text).strip()
-    above, _, below = re.sub(r"(?i)\bper\b|_per_", "/", plain).partition("/")
-    return above.strip(), below.strip()
+    numerator, _, denominator = re.sub(r"(?i)\bper\b|_per_", "/", plain).partition("/")
+    return numerator.strip(), denominator.strip()
 
 
 def _singular(text: str) -> str:
@@ -127,20 +127,23 @@ def _singular(text: str) -> str:
 
 
 NO_DIRECTION = "its unit does not say which way is better"
-"""Why a benchmark is skipped, where that holds for all of its values."""
+"""The reason for skipping a benchmark, none of whose values has a direction."""
 
 
 class Directions:
-    """Each pattern is a name, or has wildcards. It remembers what it had to assume."""
+    """Decides which way a value is better, and remembers what it had to assume.
+
+    A flag decides first, then the file, then the unit. A flag's pattern may have wildcards.
+    """
 
     def __init__(self, higher: Sequence[str] = (), lower: Sequence[str] = ()) -> None:
-        self._patterns = [(one, True) for one in higher] + [(one, False) for one in lower]
+        self._patterns = [(name, True) for name in higher] + [(name, False) for name in lower]
         self._used: set[str] = set()
         self._assumed: dict[str, None] = {}
         self._left_out: dict[str, None] = {}
 
-    def chosen(self, *names: str) -> bool | None:
-        """Whether higher is better, where a flag says so. The longest pattern wins."""
+    def from_flags(self, *names: str) -> bool | None:
+        """Return whether a flag says that higher is better, or None. The longest pattern wins."""
         fitting = [
             (pattern, higher)
             for pattern, higher in self._patterns
@@ -154,8 +157,11 @@ class Directions:
         return answers.pop() if answers else None
 
     def unit(self, text: str, benchmark: str, stated: bool | None = None) -> ForeignUnit | None:
-        """Of a benchmark's own value, or None to leave it out. The file gives `stated`."""
-        known, higher = known_unit(text), self.chosen(benchmark, text)
+        """Return the unit of a benchmark's value, or None to leave the value out.
+
+        `stated` is whether the file itself says that higher is better.
+        """
+        known, higher = known_unit(text), self.from_flags(benchmark, text)
         higher = stated if higher is None else higher
         if known and higher in (None, known.higher_is_better):
             return normalised(known)
