@@ -1,4 +1,4 @@
-"""Finding a project, and reading its settings from `ci-bench.toml` or `pyproject.toml`."""
+"""Finds a project, and reads its settings from `ci-bench.toml` or `pyproject.toml`."""
 
 import functools
 import sys
@@ -21,16 +21,19 @@ MAX_FILE_BYTES = 2**20
 
 
 def read_settings(read: Callable[[str], bytes | None]) -> Settings | None:
-    """`read` gives a file's content by name, from a folder or a commit. None: no file has any."""
+    """Return the settings, or None if neither file holds any.
+
+    `read` returns a file's content by name, from a folder or a commit.
+    """
     own, shared = (parse_toml(name, read(name)) for name in (OWN_FILE, SHARED_FILE))
-    in_shared = _table(SHARED_FILE, shared or {})
+    in_shared = _tool_table(SHARED_FILE, shared or {})
     if own is None:
         values, name = in_shared, SHARED_FILE
     elif in_shared is not None:
         raise UsageError(f"both {OWN_FILE} and {SHARED_FILE} hold settings; keep them in one")
     else:
         # A table that was moved out of pyproject.toml often keeps its heading.
-        values, name = (_table(OWN_FILE, own) if set(own) == {"tool"} else None), OWN_FILE
+        values, name = (_tool_table(OWN_FILE, own) if set(own) == {"tool"} else None), OWN_FILE
         values = own if values is None else values
     return None if values is None else validate(values, lambda key: f"{name}: {key}")
 
@@ -50,7 +53,7 @@ def parse_toml(name: str, content: bytes | None) -> dict[str, Any] | None:
         raise UsageError(f"{name} is nested too deeply") from error
 
 
-def _table(name: str, document: dict[str, Any]) -> dict[str, Any] | None:
+def _tool_table(name: str, document: dict[str, Any]) -> dict[str, Any] | None:
     tools = document.get("tool")
     if not isinstance(tools, dict):
         return None
@@ -73,23 +76,23 @@ class Project:
 
     @classmethod
     def find(cls, folder: Path) -> "Project":
-        """The nearest folder, up to the repository's top, with settings or else `benchmarks`."""
+        """Find the nearest folder with settings, or else with `benchmarks`, in the repository."""
         upwards = [folder.resolve(), *folder.resolve().parents]
-        root = next((one for one in upwards if (one / ".git").exists()), upwards[0])
+        root = next((path for path in upwards if (path / ".git").exists()), upwards[0])
         candidates = upwards[: upwards.index(root) + 1]
         for home in candidates:
             if settings := read_settings(functools.partial(_read, home)):
                 return cls(root, home, settings)
-        home = next((one for one in candidates if (one / "benchmarks").is_dir()), root)
+        home = next((path for path in candidates if (path / "benchmarks").is_dir()), root)
         return cls(root, home, Settings())
 
     @property
     def import_folders(self) -> list[str]:
-        """From the root."""
+        """Return the setting `import-paths`, relative to the root."""
         return [self.relative(self.home / path) for path in self.settings.import_paths]
 
     def relative(self, path: Path) -> str:
-        """From the root, as ids and git spell it."""
+        """Return the path relative to the root, as case ids and git spell it."""
         real = path.resolve()
         if not real.is_relative_to(self.root):
             raise UsageError(f"{path} lies outside the project, {self.root}")

@@ -1,4 +1,4 @@
-"""The settings, as a file or a flag gives them."""
+"""Defines the settings, and validates what a file or a flag gives for them."""
 
 import difflib
 import re
@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic_core import ErrorDetails
 
 from ci_bench.errors import UsageError
 from ci_bench.worker.backends import require_known
@@ -69,7 +70,7 @@ Backends = Annotated[list[Backend], BeforeValidator(comma_separated)]
 
 
 RUNNER_NAME = r"[A-Za-z0-9_.-]{1,64}"
-"""Safe in the name of a job and of an artifact."""
+"""The runner names that are safe in the name of a job and of an artifact."""
 MOST_SHARDS = 64
 
 
@@ -141,7 +142,7 @@ class Settings(SettingsTable):
     github: GitHubSettings = GitHubSettings()
 
     def with_flags(self, flags: Mapping[str, Any]) -> "Settings":
-        """A flag that was given beats the file."""
+        """Return these settings with the flags that were given in place of the file's values."""
         given = {name.replace("_", "-"): value for name, value in flags.items()}
         own = self.model_dump(by_alias=True, exclude_unset=True)
         return validate(own | given, lambda key: f"--{key}")
@@ -151,7 +152,7 @@ _TABLES_BY_DEPTH: dict[int, type[SettingsTable]] = {1: Settings, 2: GitHubSettin
 
 
 def validate(values: Mapping[str, Any], place: Callable[[str], str]) -> Settings:
-    """`place` words where a key came from."""
+    """Validate settings. `place` turns a key into the file or flag that an error names."""
     try:
         return Settings.model_validate(values)
     except ValidationError as error:
@@ -161,10 +162,8 @@ def validate(values: Mapping[str, Any], place: Callable[[str], str]) -> Settings
         if first["type"] == "missing":
             raise UsageError(f"{where} needs {first['loc'][-1]}") from error
         if first["type"] != "extra_forbidden":
-            cause = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-            cause = "it should be a table" if first["type"] == "model_type" else cause
             given = values[path[0]] if len(path) == 1 else first["input"]
-            raise UsageError(f"{where} cannot be {given!r:.80}: {cause}") from error
+            raise UsageError(f"{where} cannot be {given!r:.80}: {_cause(first)}") from error
         table = _TABLES_BY_DEPTH.get(len(path), Machine)
         keys = [str(field.alias) for field in table.model_fields.values()]
         near = difflib.get_close_matches(path[-1].lower(), keys, n=1)
@@ -172,8 +171,16 @@ def validate(values: Mapping[str, Any], place: Callable[[str], str]) -> Settings
         raise UsageError(f"{where} is not a setting; {hint}") from error
 
 
+def _cause(error: ErrorDetails) -> str:
+    if error["type"] == "value_error":  # One of our validators raised it.
+        return str(error["ctx"]["error"])
+    if error["type"] == "model_type":
+        return "it should be a table"
+    return error["msg"].replace("Input should", "it should")
+
+
 def _keys_to(location: Sequence[str | int], values: Any) -> list[str]:
-    """The part of pydantic's location that the user wrote as keys."""
+    """Return the part of pydantic's error location that the user wrote as keys."""
     keys = []
     for key in location:
         if not isinstance(values, Mapping) or key not in values:

@@ -1,4 +1,4 @@
-"""Running git, and keeping the credentials in a remote's address out of what it prints."""
+"""Runs git, and keeps the credentials in a remote's address out of messages and links."""
 
 import os
 import re
@@ -14,7 +14,7 @@ _HOST = re.compile(r"[\w.-]+")
 
 
 def web_address(remote: str) -> str | None:
-    """From a remote's address, less any credentials. None where it names no web server."""
+    """Return a remote's web address without credentials, or None if it names no web server."""
     remote = remote.strip()
     if short := _SCP_STYLE.fullmatch(remote):
         remote = f"ssh://{short[2]}/{short[3]}"
@@ -36,7 +36,7 @@ def web_address(remote: str) -> str | None:
 
 
 def without_credentials(text: str) -> str:
-    """An address in a message can hold a password."""
+    """Remove the user name and password from every address in the text."""
     return re.sub(r"://[^/@\s]+@", "://", text)
 
 

@@ -1,4 +1,4 @@
-"""Checking a commit out elsewhere, leaving no trace in the repository that it comes from."""
+"""Checks a commit out in another folder, and leaves no trace in its repository."""
 
 import contextlib
 import shutil
@@ -11,7 +11,11 @@ _SUBMODULE_MODE = "160000"
 
 
 def export(source: Path, commit: str, target: Path) -> None:
-    """`target` becomes a repository that borrows from `source`, for builds that ask git."""
+    """Check `commit` out in `target`, with its submodules.
+
+    Some builds ask git for a version, so `target` becomes a repository that borrows the objects
+    and tags of `source`.
+    """
     target.mkdir(parents=True, exist_ok=True)
     object_format = git(source, "rev-parse", "--show-object-format")
     git(target, "init", "--quiet", "--template=", f"--object-format={object_format}")
@@ -30,14 +34,14 @@ def export(source: Path, commit: str, target: Path) -> None:
         env={"GIT_INDEX_FILE": str(own / "index")} | environment_with_token(),
     )
     for path, pinned in submodules(source, commit).items():
-        if (source / path / ".git").exists():  # Otherwise head goes without it too.
+        if (source / path / ".git").exists():  # If head lacks a submodule, base does too.
             _require_commit(source / path, pinned)
             export(source / path, pinned, target / path)
 
 
 def submodules(source: Path, commit: str) -> dict[str, str]:
-    """The commit that each submodule is pinned to, by path."""
-    entries = (one.partition("\t") for one in git(source, "ls-tree", "-rz", commit).split("\0"))
+    """Return the commit that each submodule is pinned to, by path."""
+    entries = (row.partition("\t") for row in git(source, "ls-tree", "-rz", commit).split("\0"))
     return {path: info.split()[2] for info, _, path in entries if info.startswith(_SUBMODULE_MODE)}
 
 

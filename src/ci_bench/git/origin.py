@@ -1,4 +1,4 @@
-"""Reaching the remote `origin`, with `GITHUB_TOKEN` where there is one."""
+"""Fetches from the remote `origin`, with `GITHUB_TOKEN` if it is set."""
 
 import base64
 import os
@@ -11,7 +11,7 @@ Setting = tuple[str, str]
 
 FETCH = (
     *("fetch", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head"),
-    "--no-auto-gc",  # No ref holds what comes, so a collection of garbage would cut it off again.
+    "--no-auto-gc",  # No ref points to the fetched commits, so garbage collection would drop them.
 )
 
 
@@ -25,17 +25,21 @@ def deepen(root: Path, commits: Iterable[str], depth: int) -> None:
 
 
 def commit_on_origin(root: Path, name: str) -> str | None:
-    """Of a tag or a branch."""
+    """Return the commit of a tag or a branch on origin, or None if it has neither."""
     branch = f"refs/heads/{name.removeprefix('origin/')}"
     refs = [name] if name.startswith("refs/") else [f"refs/tags/{name}", branch]
-    wanted = [one for ref in refs for one in (f"{ref}^{{}}", ref)]  # A tag's commit first.
+    # An annotated tag has an id of its own, and TAG^{} is the commit that it points to.
+    wanted = [form for ref in refs for form in (f"{ref}^{{}}", ref)]
     listed = git(root, "ls-remote", "origin", *wanted, env=environment_with_token())
-    ids = {ref: found for found, _, ref in (one.partition("\t") for one in listed.split("\n"))}
+    ids = {ref: found for found, _, ref in (row.partition("\t") for row in listed.split("\n"))}
     return next((ids[ref] for ref in wanted if ref in ids), None)
 
 
 def environment_with_token(settings: Sequence[Setting] = ()) -> dict[str, str]:
-    """Keeps credentials off the disk and the command line. The token goes last, so it wins."""
+    """Return environment variables that give git these settings and the token.
+
+    This keeps credentials off the disk and the command line. The token goes last, so it wins.
+    """
     first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
     environment = {}
     for index, (key, value) in enumerate([*settings, *_token_settings()], first):
@@ -46,7 +50,7 @@ def environment_with_token(settings: Sequence[Setting] = ()) -> dict[str, str]:
 
 
 def _token_settings() -> list[Setting]:
-    """For GitHub alone."""
+    """Return the settings that send the token to GitHub, and to no other server."""
     token = os.environ.get("GITHUB_TOKEN")
     if not token:
         return []

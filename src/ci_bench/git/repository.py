@@ -1,4 +1,4 @@
-"""Questions about the user's repository. Only a shallow clone is ever changed: it is deepened."""
+"""Reads the user's repository. The only change ever made to it is to deepen a shallow clone."""
 
 import re
 from collections.abc import Iterable
@@ -45,7 +45,7 @@ class Repository:
         return git(self.root, "rev-parse", "--is-shallow-repository") == "true"
 
     def head_parents(self) -> list[str]:
-        """Read from the commit itself, which names them even in a clone of depth 1."""
+        """Read HEAD's parents from the commit object, which names them even in a shallow clone."""
         header = git(self.root, "cat-file", "commit", "HEAD").partition("\n\n")[0]
         return re.findall(r"^parent (\w+)$", header, re.MULTILINE)
 
@@ -59,7 +59,7 @@ class Repository:
             if found := self._merge_base(ref):
                 return found
             raise UsageError(f"--base {ref} shares no history with HEAD")
-        # HEAD~3 or a commit's id can come with more history. A branch that is not here cannot.
+        # Deepening can bring HEAD~3 or a commit's id, but not a branch that was never fetched.
         start = re.split(r"[~^]", ref)[0]
         named = self.resolve(start) or (start if re.fullmatch(r"[0-9a-f]{40,64}", start) else None)
         cause = ""
@@ -81,7 +81,7 @@ class Repository:
         )
 
     def ancestors(self, commit: str, limit: int) -> list[str]:
-        """`commit` and its first-parent ancestors, nearest first."""
+        """List `commit` and its first-parent ancestors, nearest first."""
 
         def listed() -> list[str]:
             return git(self.root, "rev-list", "--first-parent", f"-{limit}", commit).split()
@@ -100,13 +100,13 @@ class Repository:
             return None
 
     def changed_since(self, commit: str) -> list[str]:
-        """Paths where the working tree differs from `commit`, untracked files included."""
+        """List the paths where the working tree differs from `commit`, untracked files too."""
         changed = git(self.root, "diff", "--name-only", "--no-renames", "-z", commit, "--")
         untracked = git(self.root, "ls-files", "--others", "--exclude-standard", "-z")
         return [path for path in f"{changed}\0{untracked}".split("\0") if path]
 
     def ignored(self, paths: Iterable[str]) -> list[str]:
-        """Those of `paths` that git ignores, such as build products."""
+        """List those of `paths` that git ignores, such as build products."""
         wanted = [f":(literal){path}" for path in paths]
         if not wanted:
             return []

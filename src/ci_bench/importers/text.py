@@ -23,7 +23,7 @@ TOO_MANY_CASES = f"it is over the limit of {MAX_CASES:,} cases in a run"
 
 
 class Refusal(Exception):
-    """A file cannot be imported. The message gives the cause, and the caller adds the file's name."""
+    """A file cannot be imported. The message gives the cause, and the caller adds the path."""
 
 
 def quoted(text: str) -> str:

@@ -1,1 +1,1 @@
-"""`init`: look at a repository, and write what ci-bench needs there."""
+"""Inspects a repository, and writes the files that ci-bench needs there."""

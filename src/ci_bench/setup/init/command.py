@@ -21,12 +21,12 @@ _MOST_LISTED = 3
 def _summary(proposal: Proposal, written: Sequence[Path], kept: Sequence[Path]) -> str:
     wrote_workflows = any(path.suffix == ".yml" for path in written)
     sections = {
-        "Found": [f"{name:<16}{value}" for name, value in _found(proposal)],
+        "Found": [f"{name:<16}{value}" for name, value in _found_lines(proposal)],
         "Wrote": [os.path.relpath(path) for path in written],
         "Kept as they are": [os.path.relpath(path) for path in kept],
         "Notes": [f"- {note}" for note in _notes(proposal, written)],
         "Before you commit and push": [
-            f"- {step}" for step in _for_github(proposal, wrote_workflows)
+            f"- {step}" for step in _github_steps(proposal, wrote_workflows)
         ],
         "Next": list(_next_commands(proposal)),
     }
@@ -39,21 +39,21 @@ def _summary(proposal: Proposal, written: Sequence[Path], kept: Sequence[Path]) 
     )
 
 
-def _some(paths: Sequence[PurePath]) -> str:
+def _first_paths(paths: Sequence[PurePath]) -> str:
     more = f" and {len(paths) - _MOST_LISTED} more" if len(paths) > _MOST_LISTED else ""
     return ", ".join(map(str, paths[:_MOST_LISTED])) + more
 
 
-def _found(proposal: Proposal) -> Iterator[tuple[str, str]]:
+def _found_lines(proposal: Proposal) -> Iterator[tuple[str, str]]:
     found, python = proposal.found, proposal.python
     benchmarks, installation = found.benchmarks, found.installation
     if found.home != found.repository.root or found.home != Path.cwd().resolve():
         yield "project", str(found.home)
     yield "frameworks", ", ".join(found.frameworks) or "neither torch nor MLX"
     if benchmarks.native or not benchmarks.pytest:
-        yield "benchmarks", _some(benchmarks.native) or "none yet"
+        yield "benchmarks", _first_paths(benchmarks.native) or "none yet"
     if benchmarks.pytest:
-        yield "pytest suite", _some(benchmarks.pytest)
+        yield "pytest suite", _first_paths(benchmarks.pytest)
     commands = installation.commands(proposal.needs)
     conda = ["its conda environment"] if installation.tool == "conda" else []
     yield "installs with", "; ".join(conda + commands) or "nothing"
@@ -64,24 +64,24 @@ def _found(proposal: Proposal) -> Iterator[tuple[str, str]]:
 
 
 def _notes(proposal: Proposal, written: Sequence[Path]) -> Iterator[str]:
-    found, kept = proposal.found, proposal.found.settings
+    found, existing = proposal.found, proposal.found.settings
     if any(path.suffix == ".py" for path in written):
         yield "A starter benchmark times none of your code. Its comments show where that goes."
     if found.benchmarks.asv:
         yield (
-            f"{_some(found.benchmarks.asv)}: ci-bench does not run asv suites, but "
+            f"{_first_paths(found.benchmarks.asv)}: ci-bench does not run asv suites, but "
             "`ci-bench import FILE --output run.json` reads their results."
         )
     if found.benchmarks.lookalikes:
-        yield f"Not benchmarks that ci-bench can run: {_some(found.benchmarks.lookalikes)}"
-    if kept and not kept.setup and found.installation.build():
+        yield f"Not benchmarks that ci-bench can run: {_first_paths(found.benchmarks.lookalikes)}"
+    if existing and not existing.setup and found.installation.build():
         wanted = proposal.wanted_settings
         building = {name: wanted[name] for name in ("setup", "import-paths") if name in wanted}
-        lines = render("settings.toml", settings=building)
-        yield f"To build base, {_needs(proposal, lines)}"
+        lines = render("settings.toml", settings=building, commented=False)
+        yield f"To build base, {_settings_advice(proposal, lines)}"
     if _lacks_paths(proposal):
-        lines = render("settings.toml", settings=proposal.selection)
-        yield f"To find the benchmarks, {_needs(proposal, lines)}"
+        lines = render("settings.toml", settings=proposal.selection, commented=False)
+        yield f"To find the benchmarks, {_settings_advice(proposal, lines)}"
     if proposal.python.missing and not _nothing_can_run(proposal):
         yield f"To run all of the benchmarks here: {_install_command(proposal)}"
     root = found.repository.root
@@ -96,8 +96,8 @@ def _kept_workflows(proposal: Proposal) -> Iterator[str]:
             yield file.read_text("utf-8", "replace")
 
 
-def _for_github(proposal: Proposal, wrote_workflows: bool) -> Iterator[str]:
-    found, uses, kept = proposal.found, proposal.uses, proposal.found.settings
+def _github_steps(proposal: Proposal, wrote_workflows: bool) -> Iterator[str]:
+    found, uses, existing = proposal.found, proposal.uses, proposal.found.settings
     if wrote_workflows and uses.repository == UNKNOWN_REPOSITORY:
         yield (
             "THE WORKFLOWS CANNOT RUN YET: this install does not say where ci-bench is on GitHub.\n"
@@ -108,13 +108,17 @@ def _for_github(proposal: Proposal, wrote_workflows: bool) -> Iterator[str]:
         yield f"The workflows use {uses}, which must exist on GitHub.{pinned}"
     elif any(UNKNOWN_REPOSITORY in text for text in _kept_workflows(proposal)):
         yield f"A workflow still uses {UNKNOWN_REPOSITORY}: edit it, or delete it and run init."
-    fleet = kept.github.fleet if kept else proposal.fleet
-    if kept and fleet != proposal.fleet and (proposal.machines or not kept.github.names_its_fleet):
+    fleet = existing.github.fleet if existing else proposal.fleet
+    if (
+        existing
+        and fleet != proposal.fleet
+        and (proposal.machines or not existing.github.names_its_fleet)
+    ):
         table = "" if found.settings_file.name == OWN_FILE else "tool.ci-bench."
         lines = render("fleet.toml", table=table, fleet=proposal.fleet)
         yield (
             f"Pull requests will wait for the runners {', '.join(fleet)}. For "
-            f"{', '.join(proposal.fleet)} instead, {_needs(proposal, lines)}"
+            f"{', '.join(proposal.fleet)} instead, {_settings_advice(proposal, lines)}"
         )
     if not wrote_workflows:
         return
@@ -127,12 +131,12 @@ def _for_github(proposal: Proposal, wrote_workflows: bool) -> Iterator[str]:
             "Pull requests run their code there. If the repository is public, require approval\n"
             "  for all external contributors, under Settings > Actions > General."
         )
-    elif not kept:
+    elif not existing:
         yield f"Pull requests are measured on GitHub's CPUs. Add your own machines in {OWN_FILE}."
 
 
 def _next_commands(proposal: Proposal) -> Iterator[str]:
-    found, python, kept = proposal.found, proposal.python, proposal.found.settings
+    found, python, existing = proposal.found, proposal.python, proposal.found.settings
     if found.repository.resolve("HEAD") is None:
         yield 'git add --all && git commit -m "First commit"  # a check needs a commit as its base'
     if _nothing_can_run(proposal) and not proposal.setup_makes_python:
@@ -141,13 +145,16 @@ def _next_commands(proposal: Proposal) -> Iterator[str]:
     if _lacks_paths(proposal):
         words += [os.path.relpath(found.home / path) for path in found.benchmarks.runnable]
     words += ["--base", found.branch.ref]
-    if kept and kept.python != python.setting and not proposal.setup_makes_python:
+    if existing and existing.python != python.setting and not proposal.setup_makes_python:
         words += ["--python", str(python.path)]
     yield shlex.join(words)
 
 
 def _nothing_can_run(proposal: Proposal) -> bool:
-    """A native benchmark whose framework is absent is only skipped."""
+    """Return whether missing packages stop every benchmark.
+
+    They stop a whole pytest suite, but a native benchmark is only skipped without its framework.
+    """
     missing = set(proposal.python.missing)
     if proposal.found.benchmarks.pytest:
         return bool(missing)
@@ -166,20 +173,20 @@ def _install_command(proposal: Proposal) -> str:
 
 
 def _lacks_paths(proposal: Proposal) -> bool:
-    """Whether the settings that were kept lead to none of the benchmarks."""
-    kept, files = proposal.found.settings, proposal.found.benchmarks.runnable
-    if kept is None or not files:
+    """Return whether the project's existing settings lead to none of its benchmarks."""
+    existing, files = proposal.found.settings, proposal.found.benchmarks.runnable
+    if existing is None or not files:
         return False
-    return not any(file.is_relative_to(path) for file in files for path in kept.paths)
+    return not any(file.is_relative_to(path) for file in files for path in existing.paths)
 
 
-def _needs(proposal: Proposal, settings: str) -> str:
-    lines = [f"    {line}" for line in settings.splitlines() if not line.startswith("#")]
+def _settings_advice(proposal: Proposal, settings: str) -> str:
+    lines = [f"    {line}" for line in settings.splitlines()]
     return "\n".join([f"{proposal.found.settings_file.name} needs:", *lines])
 
 
 def initialise(machines: Sequence[str], uses: str | None, default_branch: str | None) -> str:
-    """Returns what to tell the user."""
+    """Write the files that the project lacks, and return the text to show the user."""
     reference = own_reference() if uses is None else parse_reference(uses)
     proposal = Proposal(inspect_project(Path.cwd(), default_branch), reference, machines)
     files = proposal.files()

@@ -26,14 +26,15 @@ _USUAL_NAMES = ("main", "master", "trunk", "develop")
 class DefaultBranch:
     name: str
     ref: str
-    """What `--base` can be given in this clone."""
+    """The name that `--base` accepts in this clone, such as origin/main."""
 
 
 def find_default_branch(repository: Repository, given: str | None) -> DefaultBranch:
-    remotes = sorted(git(repository.root, "remote").splitlines(), key=lambda one: one != "origin")
-    current = _target(repository, "HEAD", "refs/heads/")
+    """Find the branch that pull requests go to, as far as this clone knows it."""
+    remotes = sorted(git(repository.root, "remote").splitlines(), key=lambda name: name != "origin")
+    current = _symbolic_target(repository, "HEAD", "refs/heads/")
     announced = [
-        _target(repository, f"refs/remotes/{remote}/HEAD", f"refs/remotes/{remote}/")
+        _symbolic_target(repository, f"refs/remotes/{remote}/HEAD", f"refs/remotes/{remote}/")
         for remote in remotes
     ]
     names = [given] if given is not None else [*announced, *_USUAL_NAMES, current]
@@ -50,7 +51,7 @@ def find_default_branch(repository: Repository, given: str | None) -> DefaultBra
     raise UsageError("cannot tell which branch is the default: name it with --default-branch")
 
 
-def _target(repository: Repository, symbolic: str, prefix: str) -> str | None:
+def _symbolic_target(repository: Repository, symbolic: str, prefix: str) -> str | None:
     try:
         return git(repository.root, "symbolic-ref", "--quiet", symbolic).removeprefix(prefix)
     except GitError:
@@ -64,10 +65,10 @@ def _exists(repository: Repository, ref: str) -> bool:
         return False
 
 
-_QUESTION = """
+_PACKAGES_SCRIPT = """
 import importlib.metadata, importlib.util, json, re, sys
 modules, packages = json.loads(sys.argv[1])
-names = (one.metadata["Name"] or "" for one in importlib.metadata.distributions())
+names = (found.metadata["Name"] or "" for found in importlib.metadata.distributions())
 installed = {re.sub("[._-]+", "-", name).lower() for name in names}
 missing = [name for name in modules if importlib.util.find_spec(name) is None]
 print(json.dumps(["%d.%d" % sys.version_info[:2], missing, len(set(packages) - installed)]))
@@ -77,22 +78,23 @@ print(json.dumps(["%d.%d" % sys.version_info[:2], missing, len(set(packages) - i
 @dataclass(frozen=True)
 class InstalledPython:
     setting: str | None
-    """As the `python` setting spells it. None is the one that runs ci-bench."""
+    """The value for the setting `python`. None means the interpreter that runs ci-bench."""
     path: Path
     version: str
     missing: list[str]
-    """Of the modules that the benchmarks cannot do without."""
+    """The modules that the benchmarks need and this interpreter lacks."""
     absent_packages: int
-    """Of those that the project declares."""
+    """How many of the project's declared packages it lacks."""
 
 
 def examine_python(
     setting: str | None, home: Path, modules: Collection[str], packages: Collection[str]
 ) -> InstalledPython:
     path = locate_python(setting, home)
-    command = [str(path), "-c", _QUESTION, json.dumps([sorted(modules), sorted(packages)])]
+    command = [str(path), "-c", _PACKAGES_SCRIPT, json.dumps([sorted(modules), sorted(packages)])]
     try:
-        with tempfile.TemporaryDirectory() as empty:  # Or the project could shadow a module.
+        # In the project's folder, one of its files could shadow a module.
+        with tempfile.TemporaryDirectory() as empty:
             answer = subprocess.run(
                 command,
                 cwd=empty,
@@ -110,7 +112,7 @@ def examine_python(
 def best_python(
     home: Path, root: Path, modules: Collection[str], packages: Collection[str]
 ) -> InstalledPython:
-    """Our own, unless one of the project's, or the one on PATH, lacks less."""
+    """Choose the interpreter that lacks the least, of ours, the project's and the one on PATH."""
     best = examine_python(None, home, modules, packages)
     for setting in _candidates(home, root):
         if not (best.missing or best.absent_packages):
@@ -118,8 +120,8 @@ def best_python(
         try:
             other = examine_python(setting, home, modules, packages)
         except UsageError:
-            continue  # Too old, or left behind by an upgrade.
-        best = min(best, other, key=lambda one: (len(one.missing), one.absent_packages))
+            continue  # It is too old, or an upgrade of Python broke its environment.
+        best = min(best, other, key=lambda python: (len(python.missing), python.absent_packages))
     return best
 
 
@@ -139,7 +141,7 @@ class ProjectFacts:
     repository: Repository
     sources: Sources
     settings: Settings | None
-    """Those that the project already has."""
+    """The settings that the project already has, if any."""
     branch: DefaultBranch
     benchmarks: Benchmarks
     installation: Installation
@@ -151,7 +153,7 @@ class ProjectFacts:
 
     @property
     def measured_frameworks(self) -> set[str]:
-        """As `@benchmark` names them."""
+        """Return the frameworks that the benchmarks use, as `@benchmark` names them."""
         if self.benchmarks.pytest:
             return {*self.frameworks, "python"}
         return self.benchmarks.frameworks or set(self.frameworks) or {"python"}
@@ -194,13 +196,19 @@ def inspect_project(folder: Path, default_branch: str | None) -> ProjectFacts:
 
 
 def _nearest_project(folder: Path, root: Path) -> Path:
-    upwards = (one for one in (folder, *folder.parents) if one.is_relative_to(root))
-    marked = (one for one in upwards if any((one / name).is_file() for name in _MARKS_OF_A_PROJECT))
+    upwards = (path for path in (folder, *folder.parents) if path.is_relative_to(root))
+    marked = (
+        path for path in upwards if any((path / name).is_file() for name in _MARKS_OF_A_PROJECT)
+    )
     return next(marked, root)
 
 
 def _frameworks(sources: Sources, benchmarks: Benchmarks, installation: Installation) -> list[str]:
-    """An MLX library often has torch only for its tests, so those count only as a last resort."""
+    """List the frameworks that the project uses.
+
+    Tests and optional dependencies count only if nothing else names a framework, since an MLX
+    library often uses torch only in its tests.
+    """
     used = benchmarks.frameworks | sources.frameworks(library_only=True)
     used |= installation.declared(always_installed=True)
     if not used.intersection(FRAMEWORKS):

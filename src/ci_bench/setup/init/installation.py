@@ -25,17 +25,17 @@ _REQUIREMENTS_FILE = re.compile(r"(requirements|tests?|benchmarks?)/[^/]*\.txt|[
 class RequirementList:
     kind: RequirementSource
     name: str
-    """Of the extra, the group or the file."""
+    """The name of the extra, the group or the file."""
     packages: frozenset[str]
 
     @property
     def is_basic(self) -> bool:
-        """Whether every install of the project has it."""
+        """Return whether every install of the project includes this list."""
         return self.kind in ("main", "conda") or self.name == "requirements.txt"
 
 
 def _toml_table(document: Any, *keys: str) -> dict[str, Any]:
-    """Empty where it is absent, or is no table."""
+    """Return the table under the keys, or an empty one if there is no table there."""
     for key in keys:
         document = document.get(key) if isinstance(document, dict) else None
     return document if isinstance(document, dict) else {}
@@ -47,7 +47,7 @@ def declared_lists(sources: Sources, pyproject: dict[str, Any]) -> list[Requirem
         *_in_setup_py(sources.text("setup.py")),
         *_in_setup_cfg(sources.text("setup.cfg")),
     ]
-    named = [one for one in declared if one.kind == "main" or _NAME.fullmatch(one.name)]
+    named = [listed for listed in declared if listed.kind == "main" or _NAME.fullmatch(listed.name)]
     return [*named, *_in_files(sources)]
 
 
@@ -55,57 +55,63 @@ def build_requirements(pyproject: dict[str, Any]) -> list[str]:
     requires = _toml_table(pyproject, "build-system").get("requires")
     if not isinstance(requires, list):
         return ["setuptools", "wheel"]
-    return [one for one in map(str, requires) if one.isprintable()]
+    return [requirement for requirement in map(str, requires) if requirement.isprintable()]
 
 
 def choose_lists(
     lists: Sequence[RequirementList], needs: Iterable[str]
 ) -> tuple[list[RequirementList], list[str]]:
-    """Those to install, and the needs that none of them meets."""
-    chosen = [one for one in lists if one.is_basic or "bench" in one.name.lower()]
+    """Return the lists to install, and the needed packages that are in no list."""
+    chosen = [listed for listed in lists if listed.is_basic or "bench" in listed.name.lower()]
     unmet = []
     for need in needs:
-        if any(need in one.packages for one in chosen):
+        if any(need in listed.packages for listed in chosen):
             continue
-        if offers := [one for one in lists if need in one.packages]:
-            # What tests use comes before what is merely short, such as the list for the docs.
-            chosen.append(min(offers, key=lambda one: ("test" not in one.name, len(one.packages))))
+        if offers := [listed for listed in lists if need in listed.packages]:
+            # Prefer the list for tests to one that is only shorter, such as the list for the docs.
+            chosen.append(
+                min(offers, key=lambda listed: ("test" not in listed.name, len(listed.packages)))
+            )
         else:
             unmet.append(need)
     return chosen, unmet
 
 
-def _listed(kind: RequirementSource, name: object, requirements: Any) -> RequirementList:
+def _requirement_list(kind: RequirementSource, name: object, requirements: Any) -> RequirementList:
     if isinstance(requirements, str):
         requirements = requirements.splitlines()
     entries = requirements if isinstance(requirements, list | dict) else []
     found = (_NAME.match(entry.strip()) for entry in entries if isinstance(entry, str))
-    names = {re.sub(r"[._-]+", "-", one[0]).lower() for one in found if one} - {"python"}
-    return RequirementList(kind, str(name), frozenset(_OTHER_NAMES.get(one, one) for one in names))
+    names = {re.sub(r"[._-]+", "-", item[0]).lower() for item in found if item} - {"python"}
+    return RequirementList(
+        kind, str(name), frozenset(_OTHER_NAMES.get(item, item) for item in names)
+    )
 
 
-def _each(kind: RequirementSource, lists: dict[str, Any]) -> list[RequirementList]:
-    return [_listed(kind, name, requirements) for name, requirements in lists.items()]
+def _named_lists(kind: RequirementSource, lists: dict[str, Any]) -> list[RequirementList]:
+    return [_requirement_list(kind, name, requirements) for name, requirements in lists.items()]
 
 
 def _in_pyproject(pyproject: dict[str, Any]) -> Iterator[RequirementList]:
     poetry = _toml_table(pyproject, "tool", "poetry")
-    yield _listed("main", "", _toml_table(pyproject, "project").get("dependencies"))
+    yield _requirement_list("main", "", _toml_table(pyproject, "project").get("dependencies"))
     of_poetry = _toml_table(poetry, "dependencies")
-    yield _listed(
-        "main", "", [one for one in of_poetry if not _toml_table(of_poetry, one).get("optional")]
+    yield _requirement_list(
+        "main", "", [name for name in of_poetry if not _toml_table(of_poetry, name).get("optional")]
     )
-    yield from _each("extra", _toml_table(pyproject, "project", "optional-dependencies"))
-    yield from _each("extra", _toml_table(poetry, "extras"))
-    yield from _each("group", _toml_table(pyproject, "dependency-groups"))
+    yield from _named_lists("extra", _toml_table(pyproject, "project", "optional-dependencies"))
+    yield from _named_lists("extra", _toml_table(poetry, "extras"))
+    yield from _named_lists("group", _toml_table(pyproject, "dependency-groups"))
     for name in _toml_table(poetry, "group"):
-        yield _listed("group", name, _toml_table(poetry, "group", name, "dependencies"))
-    yield _listed("group", "dev", poetry.get("dev-dependencies"))
-    yield _listed("group", "dev", _toml_table(pyproject, "tool", "uv").get("dev-dependencies"))
+        yield _requirement_list("group", name, _toml_table(poetry, "group", name, "dependencies"))
+    yield _requirement_list("group", "dev", poetry.get("dev-dependencies"))
+    yield _requirement_list(
+        "group", "dev", _toml_table(pyproject, "tool", "uv").get("dev-dependencies")
+    )
 
 
 def _in_setup_py(source: str) -> Iterator[RequirementList]:
-    """As far as it spells them out, in the call or in a variable."""
+    """Yield the lists that setup.py writes as literals, in its call or in a variable."""
     nodes = syntax_nodes(source)
     variables = {
         ast.unparse(node.targets[0]): node.value for node in nodes if isinstance(node, ast.Assign)
@@ -115,34 +121,36 @@ def _in_setup_py(source: str) -> Iterator[RequirementList]:
         return variables.get(node.id, node) if isinstance(node, ast.Name) else node
 
     def texts(node: ast.expr) -> list[object]:
-        return [one.value for one in ast.walk(resolved(node)) if isinstance(one, ast.Constant)]
+        return [part.value for part in ast.walk(resolved(node)) if isinstance(part, ast.Constant)]
 
     for argument in (node for node in nodes if isinstance(node, ast.keyword)):
         value = resolved(argument.value)
         if argument.arg == "install_requires" and isinstance(value, ast.List | ast.Tuple):
-            yield _listed("main", "", texts(value))
+            yield _requirement_list("main", "", texts(value))
         elif argument.arg == "extras_require" and isinstance(value, ast.Dict):
             for name, requirements in zip(value.keys, value.values, strict=True):
                 if isinstance(name, ast.Constant):
-                    yield _listed("extra", name.value, texts(requirements))
+                    yield _requirement_list("extra", name.value, texts(requirements))
 
 
 def _in_setup_cfg(text: str) -> Iterator[RequirementList]:
     parser = configparser.RawConfigParser()
     with contextlib.suppress(configparser.Error):
         parser.read_string(text)
-        yield _listed("main", "", parser.get("options", "install_requires", fallback=""))
-        yield from _each("extra", dict(parser.items("options.extras_require")))
+        yield _requirement_list("main", "", parser.get("options", "install_requires", fallback=""))
+        yield from _named_lists("extra", dict(parser.items("options.extras_require")))
 
 
 def _in_files(sources: Sources) -> Iterator[RequirementList]:
     for name in map(str, sources.files):
         if "requirements" in name and _REQUIREMENTS_FILE.fullmatch(name):
-            yield _listed("file", name, sources.text(name))
+            yield _requirement_list("file", name, sources.text(name))
     for name in _CONDA_FILES:
         if text := sources.text(name):
-            # Its packages and pip's are the entries of lists, which needs no YAML parser to see.
-            yield _listed("conda", name, re.findall(r"(?m)^\s*-\s*['\"]?(?:\S+::)?(\S+)", text))
+            # Conda's packages and pip's are all list items, so no YAML parser is needed.
+            yield _requirement_list(
+                "conda", name, re.findall(r"(?m)^\s*-\s*['\"]?(?:\S+::)?(\S+)", text)
+            )
             return
 
 
@@ -165,12 +173,12 @@ class Build:
 
     command: str
     folder: str | None = None
-    """Where the package then is, if not among its sources."""
+    """The folder that holds the built package, unless it is built among its sources."""
 
 
 def for_pip(packages: Iterable[str]) -> list[str]:
-    """On Linux, mlx alone brings no device. On a Mac the extra adds nothing."""
-    return ["mlx[cpu]" if one == "mlx" else one for one in packages]
+    """Name packages for pip. On Linux mlx has no device without its extra, which a Mac ignores."""
+    return ["mlx[cpu]" if name == "mlx" else name for name in packages]
 
 
 class Installation:
@@ -189,8 +197,8 @@ class Installation:
         self.tool = self._find_tool()
 
     def declared(self, *, always_installed: bool) -> set[str]:
-        lists = [one for one in self._lists if not always_installed or one.is_basic]
-        return {package for one in lists for package in one.packages}
+        lists = [listed for listed in self._lists if not always_installed or listed.is_basic]
+        return {package for listed in lists for package in listed.packages}
 
     def build(self) -> Build | None:
         if re.search(r"\b(ext_modules|rust_extensions|cffi_modules)\b", self._setup_py):
@@ -209,17 +217,19 @@ class Installation:
         return Build(f"{pip} --quiet --no-deps {again} --target {_BUILD_FOLDER} .", _BUILD_FOLDER)
 
     def commands(self, needs: Sequence[str]) -> list[str]:
-        """They install the project and `needs` in the environment that is active."""
+        """Return the commands that install the project and `needs` in the active environment."""
         kinds = _KINDS[self.tool] - (
             set() if self._is_package or self.tool == "poetry" else {"extra"}
         )
         if self.tool in ("pip", "conda"):
-            needs = [one for one in needs if one not in self._builds_with]
-        chosen, unmet = choose_lists([one for one in self._lists if one.kind in kinds], needs)
-        named = for_pip(one for one in needs if one in (*unmet, "mlx"))
+            needs = [name for name in needs if name not in self._builds_with]
+        chosen, unmet = choose_lists(
+            [listed for listed in self._lists if listed.kind in kinds], needs
+        )
+        named = for_pip(name for name in needs if name in (*unmet, "mlx"))
 
         def names(kind: RequirementSource) -> list[str]:
-            return list(dict.fromkeys(one.name for one in chosen if one.kind == kind))
+            return list(dict.fromkeys(listed.name for listed in chosen if listed.kind == kind))
 
         def flags(flag: str, kind: RequirementSource) -> list[str]:
             return [word for name in names(kind) for word in (flag, name)]
@@ -239,11 +249,11 @@ class Installation:
         return [shlex.join(words) for words in (*own, *([[*pip, *named]] if named else []))]
 
     def job_script(self, needs: Sequence[str]) -> list[str]:
-        """For a workflow's step: a fresh environment, which later steps find on PATH."""
+        """Return a workflow step's script, which makes an environment and puts it on PATH."""
         commands = self.commands(needs)
         if self.tool == "conda":
-            file = next(one.name for one in self._lists if one.kind == "conda")
-            conda = '"${CONDA:+$CONDA/bin/}conda"'  # Hosted runners say where theirs is.
+            file = next(listed.name for listed in self._lists if listed.kind == "conda")
+            conda = '"${CONDA:+$CONDA/bin/}conda"'  # Hosted runners set $CONDA.
             create = [
                 f'{conda} env create --quiet --prefix "{_VENV}" --file {file}',
                 f'export PATH="{_VENV}/bin:$PATH"',
@@ -269,7 +279,7 @@ class Installation:
     def _with_pip(
         self, pip: list[str], extras: list[str], files: list[str], groups: list[str]
     ) -> list[list[str]]:
-        commands = [[*pip, "pip>=25.1"]] if groups else []  # The first that knows --group.
+        commands = [[*pip, "pip>=25.1"]] if groups else []  # 25.1 added --group.
         commands += [[*pip, *files, *groups]] if files or groups else []
         if not self._is_package:
             return commands
@@ -283,13 +293,13 @@ class Installation:
     def _find_tool(self) -> Installer:
         home = self._sources.home
         # The members of a workspace share the lock at its top.
-        upwards = [one for one in (home, *home.parents) if one.is_relative_to(self._root)]
-        if "project" in self._pyproject and any((one / "uv.lock").is_file() for one in upwards):
+        upwards = [path for path in (home, *home.parents) if path.is_relative_to(self._root)]
+        if "project" in self._pyproject and any((path / "uv.lock").is_file() for path in upwards):
             return "uv"
         if (home / "poetry.lock").is_file() or _toml_table(
             self._pyproject, "tool", "poetry", "dependencies"
         ):
             return "poetry"
-        basic = [one for one in self._lists if one.is_basic and one.packages]
-        # Beside what pip can read, a conda file is often just another way in.
-        return "conda" if {one.kind for one in basic} == {"conda"} else "pip"
+        basic = [listed for listed in self._lists if listed.is_basic and listed.packages]
+        # A conda file is often only an alternative, so it counts only if pip has nothing to read.
+        return "conda" if {listed.kind for listed in basic} == {"conda"} else "pip"

@@ -36,9 +36,9 @@ def fleet_of(kinds: Sequence[str], frameworks: Collection[str]) -> Fleet:
     return fleet
 
 
-def machines_beside(fleet: Fleet, frameworks: Collection[str]) -> Fleet:
-    """Those that could join it later."""
-    offered = (one for kind in _KINDS for one in _of_kind(kind, frameworks).items())
+def spare_machines(fleet: Fleet, frameworks: Collection[str]) -> Fleet:
+    """Return the machines that the fleet lacks, which the settings offer in comments."""
+    offered = (item for kind in _KINDS for item in _of_kind(kind, frameworks).items())
     return {name: machine for name, machine in offered if name not in fleet}
 
 
@@ -47,10 +47,10 @@ def _of_kind(kind: str, frameworks: Collection[str]) -> Fleet:
     if "mlx" in frameworks and "torch" not in frameworks and "mlx" not in backends:
         return {}  # Its CPU would skip every test that uses MLX.
     used = {
-        one: None
+        backend: None
         for framework in backends
         if framework in frameworks
-        for one in backends[framework]
+        for backend in backends[framework]
     }
     return {name: Machine(labels=labels, backend=list(used))} if used else {}
 
@@ -64,7 +64,7 @@ class Proposal:
     found: ProjectFacts
     uses: ActionReference
     machines: Sequence[str]
-    """As `--fleet` names them."""
+    """The values of `--fleet`."""
 
     @functools.cached_property
     def fleet(self) -> Fleet:
@@ -72,7 +72,7 @@ class Proposal:
 
     @functools.cached_property
     def needs(self) -> list[str]:
-        """The packages without which no benchmark runs."""
+        """List the packages without which no benchmark runs."""
         found = self.found
         if not found.benchmarks.pytest:
             return found.frameworks
@@ -80,34 +80,37 @@ class Proposal:
 
     @functools.cached_property
     def python(self) -> InstalledPython:
-        found, kept = self.found, self.found.settings
+        found, existing = self.found, self.found.settings
         modules = (found.measured_frameworks - {"python"}) | ({"pytest"} & set(self.needs))
         packages = found.installation.declared(always_installed=True)
-        if kept and kept.python:
+        if existing and existing.python:
             try:
-                return examine_python(kept.python, found.home, modules, packages)
+                return examine_python(existing.python, found.home, modules, packages)
             except UsageError:
                 pass  # `setup` has yet to make it, or it is on another machine.
         return best_python(found.home, found.repository.root, modules, packages)
 
     @functools.cached_property
     def starters(self) -> dict[PurePosixPath, str]:
-        """One file for each framework, so that a machine that lacks one can run the other."""
+        """Return starter benchmarks by path, if the project has no benchmarks.
+
+        Each framework gets its own file, so that a machine that lacks one can run the other.
+        """
         found = self.found
         paths = (found.settings or Settings()).paths
-        # Settings that were kept may lead to benchmarks that only running them would show.
-        if found.benchmarks.runnable or any(one.endswith(".py") for one in paths):
+        # Existing settings may name a file whose benchmarks show only when it is run.
+        if found.benchmarks.runnable or any(path.endswith(".py") for path in paths):
             return {}
         folder = PurePosixPath(next(iter(paths), "benchmarks"))
         if found.benchmarks.asv and not found.settings:
             # asv imports every file in its folder, in an environment that has no ci-bench.
-            free = (one for one in _NOT_PACKAGES if not (found.home / one).exists())
+            free = (name for name in _NOT_PACKAGES if not (found.home / name).exists())
             folder = PurePosixPath(next(free, _NOT_PACKAGES[-1]))
         if not (found.home / folder).resolve().is_relative_to(found.repository.root):
             raise UsageError(f"{folder}, the folder for benchmarks, lies outside the repository")
-        package = next((one.name for one in found.sources.packages()), "your_package")
+        package = next((path.name for path in found.sources.packages()), "your_package")
         starters = {}
-        for name in (f"bench_{one}.py" for one in sorted(found.measured_frameworks)):
+        for name in (f"bench_{framework}.py" for framework in sorted(found.measured_frameworks)):
             path = folder / name
             while path in found.benchmarks.lookalikes:
                 path = path.with_stem(f"{path.stem}_starter")
@@ -116,14 +119,14 @@ class Proposal:
 
     @functools.cached_property
     def selection(self) -> dict[str, list[str]]:
-        """The settings `paths` and `exclude`."""
+        """Return the settings `paths` and `exclude`."""
         return self.found.benchmarks.selecting(
             self.found.benchmarks.runnable or list(self.starters)
         )
 
     @functools.cached_property
     def wanted_settings(self) -> dict[str, str | list[str]]:
-        """But for the fleet."""
+        """Return the settings that the project needs, except for the fleet."""
         found, build = self.found, self.found.installation.build()
         usual = Settings().import_paths
         folders = [build.folder] if build and build.folder else []
@@ -139,26 +142,36 @@ class Proposal:
 
     @property
     def setup_makes_python(self) -> bool:
-        kept = self.found.settings
-        theirs = kept and kept.setup and kept.setup != self.wanted_settings.get("setup")
-        return bool(kept and theirs and "/" in (kept.python or ""))
+        """Return whether the project's own `setup` command creates its interpreter."""
+        existing = self.found.settings
+        has_own_setup = (
+            existing and existing.setup and existing.setup != self.wanted_settings.get("setup")
+        )
+        return bool(existing and has_own_setup and "/" in (existing.python or ""))
 
     def files(self) -> dict[Path, str | None]:
-        """None stands for a file of the project's own, which is in place of ours."""
+        """Return each file's text. None marks a file of the project's that already does the job."""
         found = self.found
-        spare = machines_beside(self.fleet, found.measured_frameworks)
+        spare = spare_machines(self.fleet, found.measured_frameworks)
         settings = render(
-            "ci-bench.toml", settings=self.wanted_settings, fleet=self.fleet, spare=spare
+            "ci-bench.toml",
+            settings=self.wanted_settings,
+            commented=True,
+            fleet=self.fleet,
+            spare=spare,
         )
         return {
             found.settings_file: None if found.settings else settings,
             **{found.home / path: text for path, text in self.starters.items()},
             **place_workflows(self._workflows(), found.repository.root),
-            **self._ignoring_the_environment(),
+            **self._environment_gitignore(),
         }
 
-    def _ignoring_the_environment(self) -> dict[Path, str]:
-        """As newer Pythons do themselves. Or a check takes its packages for part of the change."""
+    def _environment_gitignore(self) -> dict[Path, str]:
+        """Return a .gitignore for an untracked environment in the repository.
+
+        A check would take its packages for part of the change. Newer Pythons write this file too.
+        """
         root, folder = self.found.repository.root, self.python.path.parents[1].resolve()
         if (
             root not in folder.parents

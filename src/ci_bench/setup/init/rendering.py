@@ -1,4 +1,4 @@
-"""The templates of the files that `init` writes, in which users' text stays text."""
+"""Renders the files that `init` writes, escaping the user's text for TOML and YAML."""
 
 import json
 import re
@@ -34,12 +34,12 @@ def render(template: str, **values: object) -> str:
 
 def _toml_value(value: object) -> str:
     if isinstance(value, list) and len(_quoted(value)) > _LONGEST_LIST:
-        return "".join(["[\n", *(f"    {_quoted(one)},\n" for one in value), "]"])
+        return "".join(["[\n", *(f"    {_quoted(item)},\n" for item in value), "]"])
     return _quoted(value)
 
 
 def _quoted(value: object) -> str:
-    """For printable text and lists of it, JSON is both TOML and YAML."""
+    """Quote as JSON, which for printable text and lists of it is also valid TOML and YAML."""
     return json.dumps(value, ensure_ascii=False)
 
 
@@ -49,9 +49,10 @@ def yaml_text(text: str) -> str:
 
 
 def no_expression(text: str) -> str:
+    """Escape `${{`, which GitHub would evaluate."""
     return text.replace("${{", "${{ '$' }}{{")
 
 
 def _no_pattern(branch: str) -> str:
-    """Git forbids the other characters that are special in a filter."""
+    """Escape a branch for a workflow's filter. Git forbids the other special characters."""
     return re.sub(r"\+|^!", r"\\\g<0>", branch)

@@ -25,6 +25,8 @@ _OWN_TAG = f"v{ci_bench.__version__}"
 
 @dataclass(frozen=True)
 class ActionReference:
+    """What follows `uses:` in a workflow."""
+
     repository: str
     ref: str
 
@@ -44,6 +46,7 @@ def parse_reference(text: str) -> ActionReference:
 
 
 def own_reference() -> ActionReference:
+    """Refer to this very version of ci-bench, in the repository that it was installed from."""
     try:
         record = metadata.distribution("ci-bench").read_text("direct_url.json")
     except metadata.PackageNotFoundError:
@@ -52,7 +55,7 @@ def own_reference() -> ActionReference:
 
 
 def reference_from(direct_url: str) -> ActionReference:
-    """From what the installer recorded. A package from an index has no such record."""
+    """Derive the reference from the installer's direct_url.json. A package index leaves none."""
     record = json.loads(direct_url)
     url, commit = record.get("url", ""), record.get("vcs_info", {}).get("commit_id")
     if url.startswith("file:"):
@@ -65,7 +68,7 @@ def reference_from(direct_url: str) -> ActionReference:
 
 
 def _origin_of(clone: Path, commit: str | None) -> tuple[str, str | None]:
-    """With the commit that is installed, if that is known and the origin has it."""
+    """Return a clone's origin, and the installed commit if it is known and was pushed there."""
     if not (clone / ".git").exists():
         return "", None  # A copy inside another repository must not take that one's address.
     try:
@@ -78,7 +81,7 @@ def _origin_of(clone: Path, commit: str | None) -> tuple[str, str | None]:
 
 
 def _installed_head(clone: Path) -> str | None:
-    """The clone may have moved on since the install."""
+    """Return the clone's HEAD, unless its source differs from what is installed."""
     package = Path(ci_bench.__file__).parent
     modules = [file.relative_to(package) for file in package.rglob("*.py")]
     same, _, _ = filecmp.cmpfiles(package, clone / "src/ci_bench", modules, shallow=False)
@@ -107,16 +110,16 @@ class Workflows:
     install: Sequence[str] = ()
     """The lines of a shell script."""
     python_version: str | None = None
-    """For hosted runners."""
+    """The version that hosted runners install."""
     args: str = ""
     folder: str = "."
-    """The project's, from the top of the repository."""
+    """The project's folder, from the top of the repository."""
     submodules: bool = False
     prefixed: bool = False
 
     @property
     def key(self) -> str | None:
-        """Each project of a repository has its own comment, status and workflows."""
+        """Return the key that gives a project in a subfolder its own comment, status and files."""
         if self.folder == ".":
             return None
         if re.fullmatch(r"[\w/-]{1,64}", self.folder, re.ASCII) and self.folder != "default":
@@ -137,41 +140,49 @@ class Workflows:
 
 
 def place_workflows(workflows: Workflows, root: Path) -> dict[Path, str | None]:
-    """By file. None stands for one that already does the job in its own way."""
+    """Return the workflows' texts by path, under names that the repository does not use yet.
+
+    None marks an existing workflow that already checks pull requests in its own way.
+    """
     folder = root / ".github/workflows"
     present = {path.name: text_of(path) for path in sorted(folder.glob("*.y*ml"))}
-    ours = {name: text for name, text in present.items() if _serves(text, workflows.folder)}
+    ours = {name: text for name, text in present.items() if _runs_ci_bench(text, workflows.folder)}
     checks = {name: text for name, text in ours.items() if _ON_PULL_REQUESTS.search(text)}
     others = {name: text for name, text in present.items() if name not in ours}
     for choice in workflows, replace(workflows, prefixed=True):
         # One that runs ci-bench only on pushes must not pass for the pull requests' workflow.
         is_free = choice.file_name("benchmarks") not in present and not _clashes(choice, others)
-        if _continues(choice, checks) if checks else is_free:
+        if _is_compatible(choice, checks) if checks else is_free:
             return {folder / name: text for name, text in choice.texts().items()}
     if not checks:
         raise UsageError(f"other workflows in {folder} have the names that init would give its own")
     return dict.fromkeys(folder / name for name in checks)
 
 
-def _continues(choice: Workflows, checks: Mapping[str, str]) -> bool:
-    """Whether the pull requests' workflow has the title and the jobs that the others rely on."""
+def _is_compatible(choice: Workflows, checks: Mapping[str, str]) -> bool:
+    """Return whether the pull request workflow has the title and jobs that our others rely on."""
     text = checks.get(choice.file_name("benchmarks"), "")
     return _title_in(text) == choice.title("benchmarks") and "stage: plan" in text
 
 
 def _clashes(choice: Workflows, others: Mapping[str, str]) -> bool:
-    """A title names a concurrency group, and tells the workflow for forks which run to follow."""
+    """Return whether another workflow has one of our file names or titles.
+
+    A title names a concurrency group, and tells the workflow for forks which run to follow.
+    """
     titles = {_title_in(text).lower() for text in others.values()}
     return any(
-        choice.file_name(one) in others or choice.title(one).lower() in titles for one in _TITLES
+        choice.file_name(kind) in others or choice.title(kind).lower() in titles for kind in _TITLES
     )
 
 
-def _serves(workflow: str, project_folder: str) -> bool:
+def _runs_ci_bench(workflow: str, project_folder: str) -> bool:
+    """Return whether the workflow runs ci-bench for the project in that folder."""
     if not _USES_CI_BENCH.search(workflow):
         return False
     folders = set(re.findall(r"^ +working-directory: *(.*?) *$", workflow, re.MULTILINE))
-    if project_folder == ".":  # One with no key of its own has the comment that ours would write.
+    if project_folder == ".":
+        # A workflow with no key writes the same comment as ours would, whatever its folder.
         return not (folders - {"."} and re.search(r"^ +key:", workflow, re.MULTILINE))
     return bool({project_folder, yaml_text(no_expression(project_folder))} & folders)
 
