@@ -190,7 +190,7 @@ def _counted_time(number: float) -> datetime | None:
 
 def _written_time(cell: str, *, day_first: bool = False) -> datetime | None:
     # People mean an hour ahead by GMT+1. dateutil follows POSIX, where it is an hour behind.
-    text = re.sub(r"(?i)(UTC|GMT)(?=[+-])", "", cell)
+    text = re.sub(r"(UTC|GMT)(?=[+-])", "", cell.upper())
 
     def parsed(default_day: int) -> datetime:
         default = datetime(1, 1, default_day)
