@@ -159,7 +159,8 @@ def test_a_short_row_is_pointed_out(read):
 def test_units(read, unit, value, higher_is_better):
     [[found]] = [row.values for row in read(with_numbers("4"), unit).suites[None]]
     assert found.converted == pytest.approx(value)
-    assert (found.unit.metric and found.unit.metric.higher_is_better) == higher_is_better
+    direction = None if found.unit.is_wall_time else found.unit.measure.higher_is_better
+    assert direction == higher_is_better
 
 
 def test_a_heading_can_give_the_unit_and_the_flag_beats_it(read):

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from pydantic_core import ErrorDetails
 
 from ci_bench.errors import UsageError
-from ci_bench.worker.backends import require_known
+from ci_bench.worker.backends import CPU_BACKENDS, require_known
 
 
 class SettingsTable(BaseModel):
@@ -95,11 +95,17 @@ class Machine(SettingsTable):
 
 Fleet = dict[Annotated[str, AfterValidator(_runner_name)], Machine]
 
+STANDARD_MACHINES = {
+    "hosted": ("hosted", Machine(labels=["ubuntu-latest"], backend=list(CPU_BACKENDS))),
+    "cuda": ("cuda-box", Machine(labels=["self-hosted", "cuda"], backend=["cpu", "cuda"])),
+    "mac": ("mac", Machine(labels=["self-hosted", "macOS"], backend=["mps", "mlx_gpu"])),
+}
+"""The runner's name and the machine for each value of `init --fleet`."""
+
 
 class GitHubSettings(SettingsTable):
     fleet: Annotated[Fleet, Field(min_length=1)] = {
-        "cuda-box": Machine(labels=["self-hosted", "cuda"], backend=["cpu", "cuda"]),
-        "mac": Machine(labels=["self-hosted", "macOS"], backend=["mps", "mlx_gpu"]),
+        name: machine for kind, (name, machine) in STANDARD_MACHINES.items() if kind != "hosted"
     }
     deadline: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 600
     accept_label: Text = "accept-slowdown"

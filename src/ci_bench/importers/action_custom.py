@@ -60,7 +60,7 @@ def benchmarks_of(
 
 def _measures(values: Sequence[tuple[ForeignUnit, float | None]]) -> list[ForeignSamples]:
     """Group values into samples. Units that differ only in scale, as ms and s do, go together."""
-    has_time = any(not unit.metric and not unit.is_calls_per_time for unit, _ in values)
+    has_time = any(unit.is_wall_time and not unit.is_calls_per_time for unit, _ in values)
     samples: dict[ForeignUnit, list[float | None]] = defaultdict(list)
     for unit, value in values:
         scale = 1 / unit.factor if unit.is_calls_per_time else unit.factor

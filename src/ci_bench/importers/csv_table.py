@@ -57,9 +57,9 @@ def read(text: str, context: ReadContext) -> ForeignRun:
     rows = [row for _, row in with_run_ids(history.suites[None], "")]
     if not rows:
         return ForeignRun("csv", [], warnings=history.warnings)
-    # The values are already in seconds or in their metric's unit, so they get no factor.
+    # The values are already in their measure's unit, so they get no factor.
     benchmarks = [
-        ForeignBenchmark(name, [ForeignSamples(ForeignUnit(unit.metric), [[value]])])
+        ForeignBenchmark(name, [ForeignSamples(ForeignUnit(unit.measure), [[value]])])
         for name, unit, value in rows[-1].values
     ]
     return ForeignRun(

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from ci_bench.importers.units import ForeignUnit
-from ci_bench.model.run import Case
+from ci_bench.model.run import Case, MetricSpec
 from ci_bench.model.summary import SeriesSummary, Summary
 
 NO_PLACE = "imported"
@@ -70,17 +70,17 @@ def with_run_ids(rows: Sequence[HistoryRow], runner: str) -> Iterator[tuple[str,
 
 def _series(name: str, values: Sequence[HistoryValue]) -> SeriesSummary:
     """Summarise one benchmark of a run. Repeated values count as separate workers."""
-    seconds, specs, metrics = [], {}, defaultdict(list)
+    seconds, measures, metrics = [], {}, defaultdict(list)
     for _, unit, converted in values:
-        if unit.metric is None:
+        if unit.is_wall_time:
             seconds.append(converted)
         else:
-            specs[unit.metric.name] = unit.metric
-            metrics[unit.metric.name].append(converted)
+            measures[unit.measure.name] = unit.measure
+            metrics[unit.measure.name].append(converted)
     return SeriesSummary(
         case=Case(id=f"{NO_PLACE}::{name}", file=NO_PLACE, benchmark=name, params={}, tags=[]),
         backend=NO_PLACE,
-        metrics=list(specs.values()),
+        metrics=[MetricSpec.of(measure) for measure in measures.values()],
         seconds=seconds,
         values=metrics,
     )

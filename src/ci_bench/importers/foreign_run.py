@@ -22,7 +22,7 @@ from ci_bench.importers.foreign_history import NO_PLACE
 from ci_bench.importers.text import nothing_measured, quoted, unusable_warnings
 from ci_bench.importers.units import Directions, ForeignUnit
 from ci_bench.model.record import name_some
-from ci_bench.model.run import Case, Failure, Fingerprint, Measurement, ProcessSamples
+from ci_bench.model.run import Case, Failure, Fingerprint, Measurement, MetricSpec, ProcessSamples
 
 
 def _or_none(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
@@ -126,7 +126,7 @@ def measurements_of(runs: Sequence[ForeignRun]) -> tuple[list[Measurement], list
                 Measurement(
                     case=case,
                     backend=run.tool,
-                    metrics=[unit.metric for unit, _ in benchmark.measures if unit.metric and ran],
+                    metrics=_metric_specs(benchmark) if ran else [],
                     processes=_processes(benchmark, unusable) if ran else [],
                     error=benchmark.error,
                     skipped=benchmark.skipped,
@@ -151,6 +151,10 @@ def require_a_value(run: ForeignRun) -> None:
         raise nothing_measured(unusable_warnings(unusable))
 
 
+def _metric_specs(benchmark: ForeignBenchmark) -> list[MetricSpec]:
+    return [MetricSpec.of(unit.measure) for unit, _ in benchmark.measures if not unit.is_wall_time]
+
+
 def _processes(benchmark: ForeignBenchmark, unusable: list[str]) -> list[ProcessSamples]:
     """Convert a benchmark's numbers, and add those that are no measurement to `unusable`.
 
@@ -170,10 +174,10 @@ def _processes(benchmark: ForeignBenchmark, unusable: list[str]) -> list[Process
         seconds, metrics = [], {}
         for (unit, _), samples in zip(benchmark.measures, numbers, strict=True):
             values = [converted(unit, number) for number in samples]
-            if unit.metric:
-                metrics[unit.metric.name] = values
-            else:
+            if unit.is_wall_time:
                 seconds = values
+            else:
+                metrics[unit.measure.name] = values
         processes.append(ProcessSamples(calls=benchmark.calls, seconds=seconds, metrics=metrics))
     return processes or [ProcessSamples(calls=benchmark.calls, seconds=[])]
 

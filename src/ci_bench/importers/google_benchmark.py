@@ -17,8 +17,9 @@ from ci_bench.importers.foreign_run import (
 )
 from ci_bench.importers.text import Items, PlainName, has_benchmarks, quoted, validated
 from ci_bench.importers.units import Directions, ForeignUnit, known_unit
+from ci_bench.model.measures import Measure
 from ci_bench.model.record import name_some
-from ci_bench.model.run import Failure, MetricSpec
+from ci_bench.model.run import Failure
 
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
 # Before version 1.5, only its name told an aggregate from a repetition.
@@ -160,7 +161,7 @@ def _benchmark(
     return ForeignBenchmark(name, measures, calls=1 if ran[0].aggregate_name else ran[0].iterations)
 
 
-def _metric(counter: str, directions: Directions) -> MetricSpec | None:
+def _metric(counter: str, directions: Directions) -> Measure | None:
     """Return a counter's metric, or None if its direction is unknown.
 
     No direction is assumed: a plain counter is often an input's size, or a sum over all iterations.
@@ -169,4 +170,4 @@ def _metric(counter: str, directions: Directions) -> MetricSpec | None:
     is_rate = bool(as_unit and as_unit.higher_is_better)
     unit, known = _COUNTERS.get(counter, ("", is_rate or None))
     higher = known if (chosen := directions.from_flags(counter)) is None else chosen
-    return None if higher is None else MetricSpec(name=counter, unit=unit, higher_is_better=higher)
+    return None if higher is None else Measure(name=counter, unit=unit, higher_is_better=higher)

@@ -7,11 +7,12 @@ from pydantic import BaseModel
 from ci_bench.importers.foreign_run import ForeignBenchmark, ForeignRun, ForeignSamples, ReadContext
 from ci_bench.importers.text import Items, PlainName, validated
 from ci_bench.importers.units import ForeignUnit
-from ci_bench.model.run import Failure, MetricSpec
+from ci_bench.model.measures import Measure
+from ci_bench.model.run import Failure
 
 # A store's summaries hold a number for each process, and must stay small.
 _MOST_PROCESSES = 200
-_MEMORY = ForeignUnit(MetricSpec(name="max RSS", unit="bytes", higher_is_better=False))
+_MEMORY = ForeignUnit(Measure(name="max RSS", unit="bytes", higher_is_better=False))
 _SIGNALLED = range(129, 160)
 
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from ci_bench.importers.text import Refusal, quoted
+from ci_bench.model.measures import WALL_TIME, Measure
 from ci_bench.model.record import name_some
-from ci_bench.model.run import MetricSpec
 
 _SECONDS = {
     name: factor
@@ -42,24 +42,30 @@ _UNWANTED = re.compile(
 )
 # These are as often a merit as a cost.
 _SCORE = re.compile(r"%|x|percent(age)?|score|point|accuracy|speed-?up|ratio")
-_SIZE = MetricSpec(name="size", unit="bytes", higher_is_better=False)
+_SIZE = Measure(name="size", unit="bytes", higher_is_better=False)
 
 
 @dataclass(frozen=True)
 class ForeignUnit:
-    metric: MetricSpec | None = None
-    """None means that the numbers give the time of one call."""
+    """Says which measure another tool's numbers belong to, and how to convert them to its unit."""
+
+    measure: Measure = WALL_TIME
     factor: float = 1.0
     is_calls_per_time: bool = False
+    """The numbers are rates, and their inverse is the wall time of one call."""
+
+    @property
+    def is_wall_time(self) -> bool:
+        return self.measure.kind == "wall-time"
 
     @property
     def higher_is_better(self) -> bool:
         """Return the direction of the numbers as the other tool wrote them, before `convert`."""
-        return self.metric.higher_is_better if self.metric else self.is_calls_per_time
+        return self.measure.higher_is_better or self.is_calls_per_time
 
     def convert(self, number: float) -> float | None:
-        """Convert to seconds or the metric's unit. Return None for an impossible measurement."""
-        if self.metric is None and number <= 0:
+        """Convert to the measure's unit. Return None for an impossible measurement."""
+        if self.is_wall_time and number <= 0:
             return None
         value = self.factor / number if self.is_calls_per_time else self.factor * number
         return value if math.isfinite(number) and math.isfinite(value) else None
@@ -98,15 +104,13 @@ def is_ambiguous(text: str) -> bool:
 def metric_unit(text: str, *, higher_is_better: bool) -> ForeignUnit:
     """Make a metric that is named after its unit, so that two units never share a series."""
     unit = text.strip()
-    return ForeignUnit(
-        MetricSpec(name=unit or "value", unit=unit, higher_is_better=higher_is_better)
-    )
+    return ForeignUnit(Measure(name=unit or "value", unit=unit, higher_is_better=higher_is_better))
 
 
 @functools.lru_cache
 def normalised(unit: ForeignUnit) -> ForeignUnit:
     """Express a rate per second and in bytes, so that a run in MB/s compares with one in GB/s."""
-    numerator, denominator = _fraction(unit.metric.unit) if unit.metric else ("", "")
+    numerator, denominator = _fraction(unit.measure.unit)
     if not (numerator and _singular(denominator) in _SECONDS and unit.higher_is_better):
         return unit
     factor = 1 / _SECONDS[_singular(denominator)]

@@ -14,6 +14,7 @@ from ci_bench.setup.init.installation import for_pip
 from ci_bench.setup.init.proposal import Proposal
 from ci_bench.setup.init.rendering import render
 from ci_bench.setup.init.workflows import UNKNOWN_REPOSITORY, own_reference, parse_reference
+from ci_bench.worker.frameworks.registry import ARRAY_FRAMEWORKS
 
 _MOST_LISTED = 3
 
@@ -49,7 +50,8 @@ def _found_lines(proposal: Proposal) -> Iterator[tuple[str, str]]:
     benchmarks, installation = found.benchmarks, found.installation
     if found.home != found.repository.root or found.home != Path.cwd().resolve():
         yield "project", str(found.home)
-    yield "frameworks", ", ".join(found.frameworks) or "neither torch nor MLX"
+    titles = " nor ".join(framework.title for framework in ARRAY_FRAMEWORKS)
+    yield "frameworks", ", ".join(found.frameworks) or f"neither {titles}"
     if benchmarks.native or not benchmarks.pytest:
         yield "benchmarks", _first_paths(benchmarks.native) or "none yet"
     if benchmarks.pytest:

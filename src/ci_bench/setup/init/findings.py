@@ -14,10 +14,10 @@ from ci_bench.errors import InfrastructureError, UsageError
 from ci_bench.git.command import GitError, git
 from ci_bench.git.repository import Repository
 from ci_bench.measure.interpreter import START_TIMEOUT, locate_python, worker_environment
-from ci_bench.measure.listing import FRAMEWORKS
 from ci_bench.setup.init.benchmarks import Benchmarks, find_benchmarks
 from ci_bench.setup.init.installation import Installation
 from ci_bench.setup.init.sources import Sources, environments_in, text_of
+from ci_bench.worker.frameworks.registry import LIBRARIES, PYTHON
 
 _USUAL_NAMES = ("main", "master", "trunk", "develop")
 
@@ -155,8 +155,8 @@ class ProjectFacts:
     def measured_frameworks(self) -> set[str]:
         """Return the frameworks that the benchmarks use, as `@benchmark` names them."""
         if self.benchmarks.pytest:
-            return {*self.frameworks, "python"}
-        return self.benchmarks.frameworks or set(self.frameworks) or {"python"}
+            return {*self.frameworks, PYTHON.name}
+        return self.benchmarks.frameworks or set(self.frameworks) or {PYTHON.name}
 
     @property
     def has_submodules(self) -> bool:
@@ -211,8 +211,8 @@ def _frameworks(sources: Sources, benchmarks: Benchmarks, installation: Installa
     """
     used = benchmarks.frameworks | sources.frameworks(library_only=True)
     used |= installation.declared(always_installed=True)
-    if not used.intersection(FRAMEWORKS):
+    if not used.intersection(LIBRARIES):
         used = sources.frameworks(library_only=False) | installation.declared(
             always_installed=False
         )
-    return [name for name in FRAMEWORKS if name in used]
+    return [name for name in LIBRARIES if name in used]

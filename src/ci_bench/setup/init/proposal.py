@@ -5,54 +5,56 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from ci_bench.config.settings import Fleet, GitHubSettings, Machine, Settings
+from ci_bench.config.settings import STANDARD_MACHINES, Fleet, Machine, Settings
 from ci_bench.errors import UsageError
 from ci_bench.git.command import git
 from ci_bench.setup.init.findings import InstalledPython, ProjectFacts, best_python, examine_python
 from ci_bench.setup.init.rendering import render
 from ci_bench.setup.init.sources import environments_in
 from ci_bench.setup.init.workflows import ActionReference, Workflows, place_workflows
-
-_USUAL = GitHubSettings().fleet
-_KINDS = {
-    "hosted": (
-        "hosted",
-        ["ubuntu-latest"],
-        {"python": ["cpu"], "torch": ["cpu"], "mlx": ["mlx_cpu"]},
-    ),
-    "cuda": ("cuda-box", _USUAL["cuda-box"].labels, {"python": ["cpu"], "torch": ["cpu", "cuda"]}),
-    "mac": ("mac", _USUAL["mac"].labels, {"python": ["cpu"], "torch": ["mps"], "mlx": ["mlx_gpu"]}),
-}
+from ci_bench.worker.backends import BACKENDS, CPU_BACKENDS
+from ci_bench.worker.frameworks.registry import ARRAY_FRAMEWORKS, PYTHON
 
 
 def fleet_of(kinds: Sequence[str], frameworks: Collection[str]) -> Fleet:
     fleet: Fleet = {}
     for kind in (word.strip() for listed in kinds for word in listed.split(",")):
-        if kind not in _KINDS:
-            raise UsageError(f"--fleet cannot hold {kind!r}: choose from {', '.join(_KINDS)}")
+        if kind not in STANDARD_MACHINES:
+            raise UsageError(
+                f"--fleet cannot hold {kind!r}: choose from {', '.join(STANDARD_MACHINES)}"
+            )
         if not (machine := _of_kind(kind, frameworks)):
-            raise UsageError(f"--fleet {kind} has no backend for MLX: choose mac or hosted")
+            titles = " or ".join(used.title for used in ARRAY_FRAMEWORKS if used.name in frameworks)
+            others = [other for other in reversed(STANDARD_MACHINES) if _of_kind(other, frameworks)]
+            raise UsageError(
+                f"--fleet {kind} has no backend for {titles}: choose {' or '.join(others)}"
+            )
         fleet |= machine
     return fleet
 
 
 def spare_machines(fleet: Fleet, frameworks: Collection[str]) -> Fleet:
     """Return the machines that the fleet lacks, which the settings offer in comments."""
-    offered = (item for kind in _KINDS for item in _of_kind(kind, frameworks).items())
+    offered = (item for kind in STANDARD_MACHINES for item in _of_kind(kind, frameworks).items())
     return {name: machine for name, machine in offered if name not in fleet}
 
 
 def _of_kind(kind: str, frameworks: Collection[str]) -> Fleet:
-    name, labels, backends = _KINDS[kind]
-    if "mlx" in frameworks and "torch" not in frameworks and "mlx" not in backends:
-        return {}  # Its CPU would skip every test that uses MLX.
-    used = {
-        backend: None
-        for framework in backends
-        if framework in frameworks
-        for backend in backends[framework]
-    }
-    return {name: Machine(labels=labels, backend=list(used))} if used else {}
+    """Return a standard machine with only the backends that these frameworks use, if it has any."""
+    name, machine = STANDARD_MACHINES[kind]
+    libraries = [library.name for library in ARRAY_FRAMEWORKS if library.name in frameworks]
+    backends = [
+        backend for library in libraries for backend in _backends_for(library, machine.backend)
+    ]
+    if libraries and not backends:
+        return {}  # Its CPU alone would skip every test that uses the library.
+    if PYTHON.name in frameworks:
+        backends = _backends_for(PYTHON.name, CPU_BACKENDS) + backends
+    return {name: Machine(labels=machine.labels, backend=list(dict.fromkeys(backends)))}
+
+
+def _backends_for(framework: str, backends: Sequence[str]) -> list[str]:
+    return [backend for backend in backends if framework in BACKENDS[backend].frameworks]
 
 
 # setuptools takes any other folder, such as `bench`, for a second package, and refuses to build.
@@ -81,7 +83,7 @@ class Proposal:
     @functools.cached_property
     def python(self) -> InstalledPython:
         found, existing = self.found, self.found.settings
-        modules = (found.measured_frameworks - {"python"}) | ({"pytest"} & set(self.needs))
+        modules = (found.measured_frameworks - {PYTHON.name}) | ({"pytest"} & set(self.needs))
         packages = found.installation.declared(always_installed=True)
         if existing and existing.python:
             try:

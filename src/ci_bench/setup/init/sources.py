@@ -1,4 +1,4 @@
-"""A project's files, read as text. Nothing of the project is imported."""
+"""Reads a project's files as text. It imports none of them."""
 
 import ast
 import functools
@@ -9,16 +9,18 @@ from pathlib import Path, PurePosixPath
 
 from ci_bench.config.project import MAX_FILE_BYTES
 from ci_bench.git.command import git
+from ci_bench.worker.frameworks.registry import LIBRARIES
 
 _OTHERS_CODE = {"3rdparty", "node_modules", "site-packages", "third_party", "vendor"}
 _BESIDE_THE_LIBRARY = {"doc", "docs", "example", "examples", "scripts", "test", "tests", "tools"}
 _FRAMEWORK_IMPORT = re.compile(
-    r"^[ \t]*(?:from[ \t]+|import[ \t]+(?:[\w. \t]+,[ \t]*)*)(torch|mlx)\b", re.MULTILINE
+    rf"^[ \t]*(?:from[ \t]+|import[ \t]+(?:[\w. \t]+,[ \t]*)*)({'|'.join(LIBRARIES)})\b",
+    re.MULTILINE,
 )
 
 
 def text_of(path: Path) -> str:
-    """Empty where there is no file. Only the first MiB is read."""
+    """Return the first MiB of a file, or an empty text if there is no file."""
     if not path.is_file():
         return ""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
@@ -26,10 +28,10 @@ def text_of(path: Path) -> str:
 
 
 def syntax_nodes(source: str) -> list[ast.AST]:
-    """Empty, if this Python cannot parse it."""
+    """List the nodes of the source's syntax tree, or none if this Python cannot parse it."""
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Such as of an odd escape in a string.
+            warnings.simplefilter("ignore")  # It warns of invalid escapes in strings, for example.
             return list(ast.walk(ast.parse(source)))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return []
@@ -51,7 +53,7 @@ class Sources:
 
     @functools.cached_property
     def files(self) -> list[PurePosixPath]:
-        """From `home`: the project's own, committed or not."""
+        """List the project's own files, committed or not, relative to `home`."""
         listed = git(self.home, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
         environments = {folder.name for folder in environments_in(self.home)}
         paths = {PurePosixPath(name) for name in listed.split("\0") if name and name.isprintable()}
@@ -78,7 +80,7 @@ class Sources:
         }
 
     def packages(self) -> list[PurePosixPath]:
-        """The library's top-level packages."""
+        """List the library's top-level packages."""
         return [
             path.parent
             for path in self.python_files
