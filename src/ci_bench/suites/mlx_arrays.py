@@ -8,8 +8,7 @@ from typing import Any
 import mlx.core as mx
 import mlx.nn
 
-from ci_bench.suites.arrays import Product
-from ci_bench.suites.inputs import Integers, Uniform, pool
+from ci_bench.suites.arrays import Integers, Product, Uniform, pool
 
 package = mlx
 

@@ -6,8 +6,7 @@ from typing import Any
 
 import torch
 
-from ci_bench.suites.arrays import Product
-from ci_bench.suites.inputs import Integers, Uniform, pool
+from ci_bench.suites.arrays import Integers, Product, Uniform, pool
 from ci_bench.worker.frameworks.torch_devices import allows_tf32
 
 package = torch

@@ -1,20 +1,127 @@
-"""Making a benchmark of each layer."""
+"""Layers over images of unequal size, after the segmentation benchmark of pytorch/nestedtensor."""
 
+import enum
 import functools
 import math
 import random
-from collections.abc import Mapping
+import warnings
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch.nn import functional
 
 from ci_bench import Call, benchmark
 from ci_bench.suites import parity
-from ci_bench.suites.arrays import arrays_of, make, require_room
-from ci_bench.suites.inputs import BYTES, Dtype, Input, Integers
-from ci_bench.suites.layers.batching import Batching, batched, output_of
-from ci_bench.suites.layers.layers import Layer, layers
+from ci_bench.suites.arrays import (
+    BYTES,
+    Dtype,
+    Input,
+    Integers,
+    Uniform,
+    arrays_of,
+    make,
+    require_room,
+)
+
+_KERNEL = 3
+
+
+@dataclass(frozen=True)
+class Layer:
+    apply: Callable[..., Any]
+    """Takes a batch of images, then their labels if it is `labelled`, then its weights."""
+    weights: Sequence[Input] = ()
+    labelled: bool = False
+    growth: float = 1
+    """Numbers out for each number in."""
+    terms: int = 1
+    convolves: bool = False
+    drops: float = 0
+    """The share of numbers that it sets to 0, at random."""
+
+
+def layers(channels: int) -> dict[str, Layer]:
+    each = Input((channels,))
+    return {
+        "ReLU": Layer(lambda x: functional.relu(x)),
+        "InPlaceReLU": Layer(lambda x: functional.relu(x, inplace=True)),
+        "Conv2d": Layer(
+            lambda x, weight, bias: functional.conv2d(x, weight, bias, padding=_KERNEL // 2),
+            weights=[Input((channels, channels, _KERNEL, _KERNEL)), each],
+            terms=channels * _KERNEL**2,
+            convolves=True,
+        ),
+        # With stored statistics: those of a batch would differ between the ways to make it.
+        "BatchNorm": Layer(
+            lambda x, *statistics: functional.batch_norm(x, *statistics),
+            weights=[each, Input((channels,), Uniform(0.5, 2)), each, each],
+        ),
+        "MaxPool": Layer(lambda x: functional.max_pool2d(x, 2), growth=1 / 4),
+        "CrossEntropy": Layer(
+            lambda x, labels: functional.cross_entropy(x, labels, reduction="none"),
+            labelled=True,
+            growth=1 / channels,
+            terms=channels,
+        ),
+        "Dropout": Layer(lambda x: functional.dropout(x, 0.5), drops=0.5),
+        "Interpolate": Layer(lambda x: functional.interpolate(x, scale_factor=2), growth=4),
+    }
+
+
+Columns = Sequence[Sequence[torch.Tensor]]
+"""The images and, for a layer that takes them, their labels."""
+
+
+class Batching(enum.Enum):
+    loop = enum.auto()
+    padded = enum.auto()
+    nested = enum.auto()
+
+
+def batched(
+    way: Batching, apply: Callable[..., Any], columns: Columns, weights: Sequence[torch.Tensor]
+) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+    """What to time, and its arguments. The result has one item for each image."""
+    if way is Batching.loop:
+        singles = [[one[None] for one in row] for row in zip(*columns, strict=True)]
+        return functools.partial(_each, apply), (singles, *weights)
+    if way is Batching.padded:
+        return apply, (*map(_padded, columns), *weights)
+    arguments = (*map(_nested, columns), *weights)
+    try:
+        apply(*arguments)
+    except (RuntimeError, ValueError) as error:
+        if "memory" in str(error).partition("\n")[0]:
+            raise
+        # torch words this differently for each layer, and at times as an internal error.
+        raise NotImplementedError("torch.nested lacks this layer") from error
+    return apply, arguments
+
+
+def output_of(way: Batching, result: Any, image: int) -> Any:
+    """With its padding, if it has any."""
+    return result[image][0] if way is Batching.loop else result.unbind()[image]
+
+
+def _each(apply: Callable[..., Any], singles: Columns, *weights: torch.Tensor) -> list[Any]:
+    return [apply(*single, *weights) for single in singles]
+
+
+def _padded(images: Sequence[torch.Tensor]) -> torch.Tensor:
+    height, width = (max(one.shape[axis] for one in images) for axis in (-2, -1))
+    return torch.stack(
+        [functional.pad(x, (0, width - x.shape[-1], 0, height - x.shape[-2])) for x in images]
+    )
+
+
+def _nested(images: Sequence[torch.Tensor]) -> Any:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The PyTorch API of nested tensors")
+        # Strided, since the jagged layout lets only one axis vary.
+        return torch.nested.nested_tensor(list(images), layout=torch.strided)
+
 
 _ARRAYS = arrays_of("torch")
 _SHORTEST_SIDE = 2

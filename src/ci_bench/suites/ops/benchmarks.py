@@ -7,10 +7,8 @@ from typing import Any
 
 from ci_bench import Call, benchmark
 from ci_bench.suites import parity
-from ci_bench.suites.arrays import arrays_of, make, require_room
-from ci_bench.suites.inputs import BYTES, Dtype, parse_shape
-from ci_bench.suites.ops.operations import OPERATIONS
-from ci_bench.suites.ops.work import Describe, Grid, Work
+from ci_bench.suites.arrays import BYTES, Dtype, arrays_of, make, parse_shape, require_room
+from ci_bench.suites.ops.operations import OPERATIONS, Describe, Grid, Work
 
 Resize = Callable[[int], int]
 
