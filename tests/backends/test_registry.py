@@ -1,16 +1,22 @@
 """What the rest of ci-bench may ask about frameworks and devices."""
 
 from pathlib import Path
+from typing import get_args
 
 import mlx.core as mx
 import numpy as np
 import pytest
 import torch
 
+from ci_bench import api
 from ci_bench.worker import backends, process_state
 from ci_bench.worker.devices.device import known_remedy
 from ci_bench.worker.failures import describe_failure, out_of_memory_line
 from ci_bench.worker.frameworks import registry
+
+
+def test_users_can_name_every_framework():
+    assert get_args(api.Framework) == tuple(registry.FRAMEWORKS)
 
 
 def test_a_missing_module_is_a_framework_only_if_it_is_the_library_itself():

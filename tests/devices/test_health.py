@@ -42,13 +42,13 @@ def worker():
         yield process.pid
 
 
-def findings(readings=0):
+def caveats(readings=0):
     with nvidia_watches(["cpu", "GPU-ours"]) as [watch]:
         watch.look_while_idle()
         for _ in range(readings):
             watch.read()
         watch.look_while_idle()
-        return " ".join(watch.findings())
+        return " ".join(watch.caveats())
 
 
 @contextlib.contextmanager
@@ -64,7 +64,7 @@ def using(identity):
 )
 def test_throttling_during_the_measurement_is_told_with_its_cause(gpu, reasons, cause):
     gpu.reasons = [0, reasons, reasons, reasons, 0]
-    assert f"The H100 was throttled by {cause} in 3 of 10 readings" in findings(10)
+    assert f"The H100 was throttled by {cause} in 3 of 10 readings" in caveats(10)
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_throttling_during_the_measurement_is_told_with_its_cause(gpu, reasons, 
 )
 def test_what_is_usual_is_no_alarm(gpu, reasons):
     gpu.reasons = reasons
-    assert findings(100) == ""
+    assert caveats(100) == ""
 
 
 def test_an_old_driver_is_asked_by_the_old_name(gpu, monkeypatch):
@@ -83,52 +83,52 @@ def test_an_old_driver_is_asked_by_the_old_name(gpu, monkeypatch):
     monkeypatch.setattr(SimulatedNvml, "nvmlDeviceGetCurrentClocksThrottleReasons", query, False)
     monkeypatch.delattr(SimulatedNvml, "nvmlDeviceGetComputeRunningProcesses_v3")
     gpu.reasons = [0x40]
-    assert "throttled by heat" in findings(2)
+    assert "throttled by heat" in caveats(2)
 
 
 @pytest.mark.parametrize("utilisation", [[85], [0, 85]], ids=["before", "after"])
 def test_work_while_we_have_none_is_someone_elses(gpu, utilisation):
     gpu.utilisation = utilisation
-    assert findings().startswith("The H100 was 85% busy with other work")
+    assert caveats().startswith("The H100 was 85% busy with other work")
 
 
 def test_the_echo_of_our_own_work_and_a_desktop_are_no_alarm(gpu, monkeypatch):
     monkeypatch.setattr(health, "_SETTLE_SECONDS", 600)
     monkeypatch.setattr(health.time, "sleep", lambda seconds: None)
     gpu.utilisation = [100, 40, 3, 100, 100, 60, 3]
-    assert findings() == ""
+    assert caveats() == ""
 
 
 def test_an_idle_process_matters_only_when_it_holds_much_memory(gpu):
     gpu.memory = {HOST_PID: GIB, 1: pynvml.NVML_VALUE_NOT_AVAILABLE_ulonglong.value}
-    assert findings(5) == ""
+    assert caveats(5) == ""
     gpu.memory = {HOST_PID: 60 * GIB}
-    assert findings(5).startswith("Other processes held 60.0 of the 80.0 GiB of the H100")
+    assert caveats(5).startswith("Other processes held 60.0 of the 80.0 GiB of the H100")
 
 
 def test_our_workers_are_not_other_processes_whatever_their_ids(gpu, worker):
     gpu.activity = [{worker: 50, HOST_PID: 50}]
-    assert findings(5) == ""
+    assert caveats(5) == ""
     # In a container, a worker's id on the host can be that of any process inside.
     gpu.activity = [{os.getppid(): 50, HOST_PID: 50}]
-    assert findings(5) == ""
+    assert caveats(5) == ""
 
 
 def test_a_process_that_comes_and_goes_is_seen(gpu, worker):
     shared = {worker: 50, os.getppid(): 50}
     gpu.activity = [{}, {worker: 99}, shared, shared, {worker: 99}]
-    assert findings(5).startswith("Another process used the H100 during the measuring")
+    assert caveats(5).startswith("Another process used the H100 during the measuring")
 
 
 def test_a_process_that_wakes_up_is_seen_from_a_container(gpu):
     gpu.memory = {OTHER_HOST_PID: GIB}
     gpu.activity = [{HOST_PID: 50, OTHER_HOST_PID: 50}]
-    assert findings(2).startswith("Another process used the H100")
+    assert caveats(2).startswith("Another process used the H100")
 
 
 def test_a_server_that_does_our_work_for_us_is_no_alarm(gpu):
     gpu.memory, gpu.activity = {HOST_PID: GIB}, [{HOST_PID: 99}]
-    assert findings(5) == ""
+    assert caveats(5) == ""
 
 
 def test_findings_are_noted_when_the_run_is_interrupted(gpu, monkeypatch):
@@ -153,14 +153,14 @@ def test_a_driver_that_answers_with_garbage_is_passed_over(gpu):
 def test_an_old_driver_under_a_pynvml_without_the_old_name_is_no_error(gpu, monkeypatch):
     monkeypatch.delattr(SimulatedNvml, "nvmlDeviceGetCurrentClocksEventReasons")
     monkeypatch.delattr(pynvml, "nvmlDeviceGetCurrentClocksThrottleReasons")
-    assert findings(2) == ""
+    assert caveats(2) == ""
 
 
 def test_a_gpu_that_nvml_lacks_or_loses_is_passed_over(gpu):
     with using("GPU-unknown") as notes:
         pass
     gpu.lost = True
-    assert (notes, findings(3)) == ([], "")
+    assert (notes, caveats(3)) == ([], "")
 
 
 @pytest.mark.parametrize("missing", ["library", "package"])
@@ -224,7 +224,7 @@ def test_a_mac_that_cooled_down_again_is_still_told_of(mac):
     for pressure in (0, 3, 0):
         mac(pressure=pressure)
         watch.read()
-    assert "thermal pressure" in watch.findings()[0]
+    assert "thermal pressure" in watch.caveats()[0]
 
 
 def test_a_mac_whose_commands_fail_is_passed_over(mac):

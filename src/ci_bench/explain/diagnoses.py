@@ -74,9 +74,9 @@ _MANY_TIMES = 3
 class Clues:
     base: Profile
     head: Profile
-    everything: Sequence[Difference]
+    differences: Sequence[Difference]
     causes: Sequence[Difference]
-    """Those of `everything` that account for the slowdown, largest first."""
+    """The differences that account for the slowdown, largest first."""
     on_gpu: bool
 
     def share(self, chosen: Sequence[Difference]) -> float:
@@ -85,7 +85,7 @@ class Clues:
 
     @property
     def operations(self) -> list[Difference]:
-        return [one for one in self.everything if one.head.kind in ("operator", "primitive")]
+        return [one for one in self.differences if one.head.kind in ("operator", "primitive")]
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,8 @@ class UsualCause:
 
 
 def diagnose(clues: Clues) -> UsualCause | None:
-    return next(filter(None, (look(clues) for look in _MOST_TELLING_FIRST)), None)
+    """Name a usual cause, but only where the profiles show its marks."""
+    return next(filter(None, (look(clues) for look in _MOST_SPECIFIC_FIRST)), None)
 
 
 def _recompile(clues: Clues) -> UsualCause | None:
@@ -129,9 +130,9 @@ def _autograd(clues: Clues) -> UsualCause | None:
 
 
 def _dtype_change(clues: Clues) -> UsualCause | None:
-    retyped = [one for one in clues.everything if one.base.dtypes and one.new_dtypes]
-    on_base = {dtype for one in clues.everything for dtype in one.base.dtypes}
-    casts = [one for one in clues.everything if _is_cast(one) and one.more_calls > 0]
+    retyped = [one for one in clues.differences if one.base.dtypes and one.new_dtypes]
+    on_base = {dtype for one in clues.differences for dtype in one.base.dtypes}
+    casts = [one for one in clues.differences if _is_cast(one) and one.more_calls > 0]
     retyped += [one for one in casts if set(one.head.dtypes) - on_base and one not in retyped]
     if not retyped or clues.share(retyped) < _LARGE_SHARE:
         return None
@@ -143,7 +144,7 @@ def _dtype_change(clues: Clues) -> UsualCause | None:
 
 
 def _synchronisation(clues: Clues) -> UsualCause | None:
-    """On the CPU torch has nothing to wait for, but MLX still has a stream."""
+    """Look for added waits. On the CPU only a lazy framework has anything to wait for."""
     waits = [
         one
         for one in clues.operations
@@ -152,23 +153,25 @@ def _synchronisation(clues: Clues) -> UsualCause | None:
     ]
     if not waits or (clues.causes and clues.share(waits) < _LARGE_SHARE / 2):
         return None
-    said = clues.causes and waits[0] is clues.causes[0]
-    return UsualCause("synchronisation", "" if said else calls_phrase(waits[0]), _origin(waits))
+    is_already_named = clues.causes and waits[0] is clues.causes[0]
+    return UsualCause(
+        "synchronisation", "" if is_already_named else calls_phrase(waits[0]), _origin(waits)
+    )
 
 
 def _lost_fusion(clues: Clues) -> UsualCause | None:
     lost = [one for one in clues.operations if one.more_calls < 0 and _FUSED.fullmatch(one.name)]
     top = clues.causes[0] if clues.causes else None
-    if top and _PRODUCT.search(top.name):  # No part of a norm or an activation.
+    if top and _PRODUCT.search(top.name):  # A norm or an activation holds no product.
         lost = [one for one in lost if _HOLDS_PRODUCTS.search(one.name)]
     if not (lost and top and top.more_calls > 0):
         return None
-    dearest = max(lost, key=lambda one: typical(one.base))
-    return UsualCause("lost fused kernel", calls_phrase(dearest))
+    costliest = max(lost, key=lambda one: typical(one.base))
+    return UsualCause("lost fused kernel", calls_phrase(costliest))
 
 
 def _python_loop(clues: Clues) -> UsualCause | None:
-    """The same operators as before, many times over on smaller inputs."""
+    """Look for the same operators as before, called many times over on smaller inputs."""
     split = [
         one
         for one in clues.operations
@@ -195,7 +198,7 @@ def _is_cast(one: Difference) -> bool:
 
 
 def _copies_to_host(one: Difference, clues: Clues) -> bool:
-    namesakes = (other for other in clues.everything if other.name == one.name)
+    namesakes = (other for other in clues.differences if other.name == one.name)
     kernels = [kernel for other in namesakes for kernel in other.head.kernels]
     return any(mark in kernel for kernel in kernels for mark in VOCABULARY.copies_to_host)
 
@@ -204,7 +207,7 @@ def _origin(marks: Sequence[Difference]) -> Location | None:
     return next((one.location for one in marks if one.location and one.location.changed), None)
 
 
-_MOST_TELLING_FIRST: tuple[Callable[[Clues], UsualCause | None], ...] = (
+_MOST_SPECIFIC_FIRST: tuple[Callable[[Clues], UsualCause | None], ...] = (
     _recompile,
     _graph_break,
     _autograd,

@@ -1,4 +1,4 @@
-"""One explanation from two profiles."""
+"""Explaining a slowdown from the profiles of base and head."""
 
 import statistics
 from collections.abc import Sequence
@@ -25,8 +25,8 @@ _UNEXPLAINED = "The profile does not account for the slowdown"
 
 
 def explain(base: Profile, head: Profile, ratio: float, *, on_gpu: bool) -> Explanation:
-    """`ratio` is what the pairs measured."""
-    # At the machine's speed now, which may not be that of the pairs.
+    """Explain the slowdown by `ratio`, which the timed pairs measured."""
+    # Use the machine's speed now, which may not be its speed when the pairs were timed.
     expected = (ratio - 1) * min(base.seconds)
     # Much of a large slowdown can be page faults, of which each process has its own amount.
     now = statistics.median(head.seconds) - statistics.median(base.seconds)
@@ -51,13 +51,16 @@ def explain(base: Profile, head: Profile, ratio: float, *, on_gpu: bool) -> Expl
 
 
 def _only_waits(one: Difference) -> bool:
-    """On the host, an operator that does what it did takes longer only by waiting for the GPU."""
+    """Tell whether an operator does what it did, and so can only be waiting for the GPU."""
     is_unchanged = not one.more_calls and one.base.inputs == one.head.inputs
     return one.head.kind == "operator" and is_unchanged and not one.other_mode
 
 
 def _accounting_for(expected: float, real: Sequence[Difference]) -> list[Difference]:
-    """A GPU works while the host does, so it is either its kernels or the host that add time."""
+    """Return the kernels, or else the host's work, if they add enough to explain the slowdown.
+
+    A GPU works while the host does, so their times do not add up.
+    """
     on_device = [one for one in real if one.head.kind == "kernel"]
     on_host = [one for one in real if one.head.kind != "kernel"]
     enough = _SHARE_TO_ACCOUNT_FOR * expected
@@ -122,7 +125,7 @@ def _opening(diagnosis: UsualCause) -> str:
 
 
 def _unexplained(clues: Clues, diagnosis: UsualCause | None) -> str:
-    """What changed is still told, as a fact rather than a cause."""
+    """Say that no cause was found, and give what did change as a plain fact."""
     more = max(clues.operations, key=lambda one: one.more_calls, default=None)
     if diagnosis:
         seen, place = _opening(diagnosis), diagnosis.location

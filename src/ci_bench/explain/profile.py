@@ -16,14 +16,14 @@ class Site(Record):
     stack: list[Location]
     """Innermost first."""
     share: float
-    """Of the entry's time."""
+    """The share of the entry's time."""
 
 
 class Entry(Record):
     name: str
     kind: CauseKind
     seconds: list[float]
-    """Its own in one call of the benchmark, for each round."""
+    """Its own time in one call of the benchmark, for each round."""
     calls: float | None = None
     inputs: str = ""
     """A digest of the shapes and dtypes that it was given."""
@@ -45,15 +45,15 @@ class GraphBreak(Record):
 
 class Profile(Record):
     seconds: list[float]
-    """For one call with no profiler, in each round."""
+    """The time of one call with no profiler, in each round."""
     entries: list[Entry]
     primitives: dict[str, float] = {}
-    """Of MLX: how many of each the graphs of one call hold."""
+    """For a lazy framework, how many of each primitive the graphs of one call hold."""
     autograd_nodes: float = 0
-    """Recorded in one call."""
+    """How many nodes autograd recorded in one call."""
     graph_breaks: list[GraphBreak] = []
     compilations: int = 0
-    """By torch.compile, since the case was set up."""
+    """How many graphs were compiled since the case was set up."""
     recompile_limit_hit: bool = False
 
 
@@ -80,7 +80,7 @@ class Difference:
 
     @functools.cached_property
     def added(self) -> float:
-        """Rounds took turns, so each is compared with its neighbour."""
+        """Return the added seconds. The sides took turns, so rounds are compared in pairs."""
         return statistics.median(self._added_in_rounds)
 
     @property
@@ -89,7 +89,7 @@ class Difference:
 
     @property
     def is_real(self) -> bool:
-        """It does other work, or the same work takes much longer round after round."""
+        """Tell whether it does other work, or the same work takes much longer in most rounds."""
         rounds = self._added_in_rounds
         agreeing = sum(one * self.added > 0 for one in rounds) >= _AGREEING_ROUNDS * len(rounds)
         if not agreeing or (typical(self.head) - typical(self.base)) * self.added <= 0:
@@ -109,7 +109,7 @@ class Difference:
 
     @functools.cached_property
     def location(self) -> Location | None:
-        """A changed line that leads to it, or else the line from which it grew the most."""
+        """Return a changed line that leads to it, or else the line where it grew the most."""
         changed: dict[Location, float] = defaultdict(float)
         growth: dict[Location, float] = defaultdict(float)
         for site in self.head.sites:
@@ -133,7 +133,7 @@ def typical(entry: Entry) -> float:
 
 
 def differences(base: Profile, head: Profile) -> list[Difference]:
-    """Those that gained the most first."""
+    """Pair up the entries of two profiles, with those that gained the most time first."""
     old, new = ({one.key: one for one in side.entries} for side in (base, head))
     either, other_mode = old | new, bool(base.autograd_nodes) != bool(head.autograd_nodes)
     found = (

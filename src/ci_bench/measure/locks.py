@@ -33,7 +33,7 @@ def wait_for_lock(descriptor: int, progress: Progress, holder: str) -> None:
 
 
 _DEFAULT_FOLDER = "/tmp"
-"""Not the temporary folder of the environment, which differs between users and between jobs."""
+"""The environment's temporary folder would not do: it differs between users and between jobs."""
 _POLL_SECONDS = 0.2
 _HOLDER_BYTES = 200
 
@@ -44,7 +44,7 @@ def lock_folder() -> Path:
 
 @contextlib.contextmanager
 def device_lock(identity: str, progress: Progress) -> Iterator[None]:
-    """Waits for as long as it takes. Entering raises OSError where the folder cannot be used."""
+    """Hold a device's lock, however long the wait. Raise OSError if the folder cannot be used."""
     name = f"ci-bench-{re.sub(r'[^A-Za-z0-9-]', '_', identity)}.lock"
     announced = None
     while True:
@@ -102,7 +102,7 @@ def _open_folder(folder: Path) -> int:
 
 def _open_or_create(name: str, folder: int) -> int:
     careful = os.O_NOFOLLOW | os.O_NONBLOCK  # A named pipe would block.
-    # Apart, since Linux refuses O_CREAT on another user's file in a folder such as /tmp.
+    # Two steps, since Linux refuses O_CREAT on another user's file in a folder such as /tmp.
     with contextlib.suppress(FileExistsError):
         return os.open(name, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder)
     try:

@@ -20,7 +20,7 @@ Values = NDArray[Any]
 
 @dataclass(frozen=True)
 class Part:
-    """An array, a number, a text, None, or the length of a sequence."""
+    """One part of an output: an array, a number, a text, None, or the length of a sequence."""
 
     file: Path
     path: str
@@ -48,10 +48,12 @@ class Part:
 
 @dataclass(frozen=True)
 class Output:
+    """What a call returned, as `worker.outputs` wrote it down."""
+
     file: Path
     description: Message
     working_dtypes: tuple[str, ...] = ()
-    """Those that the call computes in, once they have been asked for."""
+    """The dtypes that the call computes in. It is empty until the worker has been asked."""
 
     @property
     def parts(self) -> list[Part]:
@@ -63,7 +65,7 @@ class Output:
 
 _SHARES = {
     **dict.fromkeys(("float64", "complex128", "float128"), 1e-7),
-    # One of Python's often comes out of a float32.
+    # A Python float often comes out of a float32.
     **dict.fromkeys(("float32", "complex64", "float"), 2e-4),
     **dict.fromkeys(("float16", "complex32"), 1e-2),
     "bfloat16": 5e-2,
@@ -81,19 +83,19 @@ class Allowance:
     share: float
     amount: float
     outlier: float = 1
-    """A few values may move by this many times as much."""
+    """A few values may move by this many times the allowance."""
     may_vanish: bool = True
-    """Whether all of them may become zero, if that is within the rest."""
+    """Whether all the values may become zero, provided that each stays within the allowance."""
 
 
 @dataclass(frozen=True)
 class Tolerance:
     own: float | None = None
-    """The benchmark's, in place of the dtype's."""
+    """The benchmark's own tolerance, which replaces that of the dtype."""
     tf32: bool = False
     """The device may round the inputs of a float32 product to ten bits."""
     working_dtypes: tuple[str, ...] = ()
-    """Base's. A float32 loss is no more precise than the bfloat16 logits behind it."""
+    """The dtypes that base computes in. A float32 loss is no more precise than bfloat16 logits."""
     scale: float = 1.0
 
     def allowance(self, old: Part, new: Part) -> Allowance:
@@ -121,7 +123,7 @@ def _dtype_share(dtype: str) -> float:
 
 
 def _typical_size(part: Part) -> tuple[float, bool]:
-    """The mean magnitude, and whether there are values of both signs."""
+    """Return the mean magnitude, and whether there are values of both signs."""
     total, count, low, high = 0.0, 0, 0.0, 0.0
     for piece in part.pieces(part.count):
         usable = _without_masks(piece[np.isfinite(piece)].astype(np.float64))
@@ -131,7 +133,7 @@ def _typical_size(part: Part) -> tuple[float, bool]:
 
 
 def _without_masks(values: Values) -> Values:
-    """Huge values beside ordinary ones stand for minus infinity."""
+    """Drop huge negative values among ordinary ones: they stand for minus infinity."""
     sample = np.abs(values[:: max(values.size // 1000, 1)])
     return values[values > -1e4] if sample.size and np.quantile(sample, 0.1) < 100 else values
 
@@ -140,7 +142,9 @@ _SHARE_OF_OUTLIERS = 0.1
 
 
 @dataclass
-class _Tally:
+class _ChosenValues:
+    """Counts the values that differ in some way, and remembers the largest difference."""
+
     count: int = 0
     largest: float = -1.0
     index: int = 0
@@ -155,10 +159,10 @@ class _Tally:
 
 
 def compare_values(old: Part, new: Part, tolerance: Tolerance) -> Iterator[OutputDifference]:
-    """The two have the same shape."""
+    """Yield the differences between the numbers of two parts of the same shape."""
     count = min(old.count, new.count)
     allowance = functools.cache(lambda: tolerance.allowance(old, new))
-    broken, moved, beyond = _Tally(), _Tally(), _Tally()
+    broken, moved, beyond = _ChosenValues(), _ChosenValues(), _ChosenValues()
     has_outlier = has_non_zero = False
     pieces = zip(old.pieces(count), new.pieces(count), strict=True)
     for start, (before, after) in zip(range(0, count, PIECE), pieces, strict=True):
@@ -171,7 +175,7 @@ def compare_values(old: Part, new: Part, tolerance: Tolerance) -> Iterator[Outpu
             unequal &= ~newly
             gaps = np.abs(after.astype(np.float64) - before)
             gaps[np.isnan(gaps)] = math.inf
-            # Not a number, and so exceeded, where nothing is allowed.
+            # With no allowance this may be NaN, which the tests below count as exceeded.
             excess = gaps / (allowance().share * np.abs(before) + allowance().amount)
         broken.add(newly, newly, start, before, after)
         moved.add(unequal, gaps, start, before, after)
@@ -185,7 +189,7 @@ def compare_values(old: Part, new: Part, tolerance: Tolerance) -> Iterator[Outpu
         yield _other_values(moved, new, count)
 
 
-def _non_finite(broken: _Tally, old: Part, new: Part) -> OutputDifference | None:
+def _non_finite(broken: _ChosenValues, old: Part, new: Part) -> OutputDifference | None:
     count = broken.count + max(new.unwritten_non_finite - old.unwritten_non_finite, 0)
     if not count:
         return None
@@ -195,7 +199,7 @@ def _non_finite(broken: _Tally, old: Part, new: Part) -> OutputDifference | None
     return OutputDifference(kind="non-finite", message=message)
 
 
-def _other_values(found: _Tally, new: Part, count: int) -> OutputDifference:
+def _other_values(found: _ChosenValues, new: Part, count: int) -> OutputDifference:
     message = f"largest difference {found.largest:.3g}, at {new.element(found.index)}: "
     counted = f"; {found.count:,} of {count:,} values differ" if count > 1 else ""
     return OutputDifference(
@@ -208,6 +212,7 @@ def _number(value: float) -> str:
 
 
 def compare_outputs(old: Output, new: Output, tolerance: Tolerance) -> OutputCheck:
+    """Match the parts of two outputs, and find the worst difference of each kind."""
     whole = old.description["whole"] and new.description["whole"]
     if old.description == new.description and filecmp.cmp(old.file, new.file, shallow=False):
         return OutputCheck(whole=whole)
@@ -221,12 +226,12 @@ def compare_outputs(old: Output, new: Output, tolerance: Tolerance) -> OutputChe
 def _differences(
     old: list[Part], new: list[Part], tolerance: Tolerance, whole: bool
 ) -> Iterator[OutputDifference]:
-    nothing = tuple(one.path for one in new if one.dtype == "None")
-    for before, after in _lined_up(_like(old, new), _like(new, old)):
+    none_paths = tuple(one.path for one in new if one.dtype == "None")
+    for before, after in _matched_parts(_joined_like(old, new), _joined_like(new, old)):
         if before.dtype == "None":
             continue
         if after is None or after.dtype == "None":
-            if now_none := next((one for one in nothing if _is_within(before.path, one)), None):
+            if now_none := next((one for one in none_paths if _is_within(before.path, one)), None):
                 # An attribute that nobody reads may well be left unfilled.
                 is_field = before.optional and now_none != "result"
                 message = f"{now_none} is now None"
@@ -249,7 +254,7 @@ def _differences(
             yield OutputDifference(kind="values", message=f"{before.path} differs")
 
 
-def _lined_up(old: list[Part], new: list[Part]) -> list[tuple[Part, Part | None]]:
+def _matched_parts(old: list[Part], new: list[Part]) -> list[tuple[Part, Part | None]]:
     by_path = {one.path: one for one in new}
     old_data, new_data = (
         [one for one in side if one.dtype not in ("sequence", "None")] for side in (old, new)
@@ -261,8 +266,8 @@ def _lined_up(old: list[Part], new: list[Part]) -> list[tuple[Part, Part | None]
     return [(one, by_path.get(one.path)) for one in old]
 
 
-def _like(parts: list[Part], others: list[Part]) -> list[Part]:
-    """With nested lists as one array, where the other side has an array of as many numbers."""
+def _joined_like(parts: list[Part], others: list[Part]) -> list[Part]:
+    """Join nested lists into one array where the other side has an array of as many numbers."""
     arrays = {one.path: one for one in others if one.storage and one.shape}
     for outer in [one for one in parts if one.dtype == "sequence" and one.path in arrays]:
         inner = [one for one in parts if one.storage and _is_within(one.path, outer.path)]

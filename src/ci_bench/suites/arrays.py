@@ -1,6 +1,6 @@
 """What the suites need of a framework, and inputs that are the same in every framework.
 
-Each repeats a pool of seeded numbers, so a gigabyte costs a copy and not a billion draws.
+Each input repeats a pool of seeded numbers, so a gigabyte costs a copy and not a billion draws.
 """
 
 import enum
@@ -18,12 +18,12 @@ from ci_bench.worker.devices.memory import available_host_bytes
 Shape = tuple[int, ...]
 
 POOL_LENGTH = 65_521
-"""A prime, so that no axis meets the same number again before the pool is used up."""
+"""It is a prime, so that no axis meets the same number again before the pool is used up."""
 BYTES = {"float16": 2, "bfloat16": 2, "float32": 4, "float64": 8, "int64": 8}
 
 
 class Dtype(enum.Enum):
-    """An enum, so that `--param dtype=...` accepts these and no others."""
+    """It is an enum so that `--param dtype=...` accepts these and no others."""
 
     float32 = enum.auto()
     float16 = enum.auto()
@@ -49,7 +49,7 @@ class Input:
     batch: int | None = None
     """An axis, 0 or -1, whose slices give the same slices of the output, each by itself."""
     picked_by: "Input | None" = None
-    """Indices. The input is then these rows of an array of `shape`."""
+    """If these indices are given, the input is those rows of an array of `shape`."""
 
     @property
     def count(self) -> int:
@@ -83,7 +83,7 @@ Product = Literal["matmul", "convolution"]
 
 
 class Arrays(Protocol):
-    """The modules `torch_arrays` and `mlx_arrays`."""
+    """The modules `torch_arrays` and `mlx_arrays` each provide these."""
 
     package: Any
 
@@ -94,7 +94,7 @@ class Arrays(Protocol):
     def take(self, array: Any, positions: Sequence[int], axis: int) -> Any: ...
 
     def to_torch(self, array: Any) -> Any:
-        """On the CPU."""
+        """Copy the array to a torch tensor on the CPU."""
 
     def uses_tf32(self, device: Any, product: Product) -> bool: ...
 
@@ -102,7 +102,7 @@ class Arrays(Protocol):
 
 
 def arrays_of(framework: str) -> Arrays:
-    """Imports that framework alone."""
+    """Return a framework's functions for arrays, and import no other framework."""
     return cast(Arrays, importlib.import_module(f"{__package__}.{framework}_arrays"))
 
 
@@ -117,7 +117,10 @@ def make(arrays: Arrays, spec: Input, seed: int, floats: str, device: Any) -> An
 
 
 def require_room(arrays: Arrays, device: Any, needed: int) -> None:
-    """A GPU with memory of its own raises by itself. Linux would kill, and a Mac would swap."""
+    """Raise MemoryError if the host lacks the room: Linux would kill, and a Mac would swap.
+
+    A GPU with memory of its own raises by itself.
+    """
     if arrays.uses_host_memory(device) and needed > (available := available_host_bytes()):
         raise MemoryError(
             f"the inputs and the output take {needed / 2**30:,.1f} GiB, "

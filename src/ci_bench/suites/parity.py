@@ -1,4 +1,4 @@
-"""Holding a result against torch on the CPU, which computes in float64 from the same inputs."""
+"""Checking a result against torch on the CPU, which computes in float64 from the same inputs."""
 
 import math
 from dataclasses import dataclass
@@ -25,14 +25,17 @@ def require_reference(needed_bytes: int) -> None:
 
 
 def positions_to_check(length: int, numbers: int) -> list[int]:
-    """Evenly along an axis of an array of `numbers`. The last is where an index would overflow."""
+    """Spread positions evenly along an axis of an array that holds so many `numbers`.
+
+    The last position is among them, since that is where an index would overflow.
+    """
     count = min(length, max(2, CHECKED_NUMBERS * length // numbers))
     return [step * (length - 1) // max(count - 1, 1) for step in range(count)]
 
 
 @dataclass(frozen=True)
 class Tolerance:
-    """As shares of each exact number's size plus the typical size of them all."""
+    """Allowed errors, as shares of each exact number's size plus the typical size of them all."""
 
     right: float
     excusable: float
@@ -40,7 +43,7 @@ class Tolerance:
 
 
 def tolerance(dtype: str, terms: int, *, product: bool, tf32: bool) -> Tolerance:
-    """Rounding adds up over the `terms` of a sum, which for a product is kept in float32."""
+    """Allow for rounding over the `terms` of a sum, which for a product is kept in float32."""
     epsilon = min(_EPSILON[dtype], _EPSILON["float32"]) if product else _EPSILON[dtype]
     single = _TOLERANCE["tf32" if tf32 and dtype == "float32" else dtype]
     usual = single + epsilon * math.sqrt(terms)

@@ -130,8 +130,8 @@ class Backend:
     @contextmanager
     def case_scope(self) -> Iterator[None]:
         """Seed on entry. On exit, free the device's caches and undo what the case set."""
-        self._device.select()
         with self._framework.restoring_settings():
+            self._device.select()
             self.seed(SEED)
             try:
                 yield

@@ -41,7 +41,7 @@ class _Writer:
         self.whole = True
 
     def add(self, value: Any, path: str, *, optional: bool) -> None:
-        """What lies under an attribute is `optional`: a refactor may rename or drop it."""
+        """Write down a value. One under an attribute is `optional`: a refactor may drop it."""
         if id(value) in self._parents:
             return
         self._visits += 1  # Objects that refer to each other add no parts, but many paths.
@@ -152,7 +152,7 @@ def _named_children(value: Any) -> Iterable[tuple[str, Any, bool]]:
 
 
 def _is_exact(key: object) -> bool:
-    """Whether its text is the same in every process. That of an object may hold an address."""
+    """Tell whether its text is the same in every process. An object's may hold an address."""
     if isinstance(key, tuple):
         return all(map(_is_exact, key))
     return key is None or isinstance(key, str | bytes | int | float | enum.Enum)

@@ -20,8 +20,10 @@ from ci_bench.worker.timer import Timer
 
 
 class Spans:
+    """Stretches of time, which can tell how much of another stretch they cover."""
+
     def __init__(self, spans: Sequence[Span]) -> None:
-        """In order. Those of several threads may overlap."""
+        """The spans must be in order. Those of several threads may overlap."""
         self._starts: list[float] = []
         self._ends: list[float] = []
         for start, end in spans:
@@ -35,7 +37,7 @@ class Spans:
         self.total = self._before[-1]
 
     def holds(self, start: float, end: float) -> bool:
-        """Judged by the middle."""
+        """Tell whether the middle of that stretch lies within a span."""
         time = (start + end) / 2
         at = bisect.bisect(self._starts, time)
         return at > 0 and time <= self._ends[at - 1]
@@ -54,9 +56,9 @@ _MOST_NAMES = 3
 
 
 @dataclass
-class _Account:
+class _Totals:
     seconds: defaultdict[int, float] = field(default_factory=lambda: defaultdict(float))
-    """By round."""
+    """The key is the round's number."""
     calls: float | None = None
     inputs: set[str] = field(default_factory=set)
     dtypes: set[str] = field(default_factory=set)
@@ -65,57 +67,59 @@ class _Account:
     sites: defaultdict[Stack, float] = field(default_factory=lambda: defaultdict(float))
 
 
-class Ledger:
+class ProfileTotals:
+    """Adds up operations and samples of Python, by kind and name."""
+
     def __init__(self) -> None:
-        self._accounts: dict[tuple[str, str], _Account] = defaultdict(_Account)
+        self._totals: dict[tuple[str, str], _Totals] = defaultdict(_Totals)
         self._calls: Counter[tuple[str, str]] = Counter()
 
     def add_operation(self, round_number: int, operation: Operation, weight: float) -> None:
         key = operation.kind, operation.name
-        account, seconds = self._accounts[key], max(operation.seconds, 0) * weight
-        account.seconds[round_number] += seconds
-        account.inputs.add(operation.inputs)
-        account.dtypes.update(operation.dtypes)
-        account.via[operation.via] += seconds
-        account.kernels[operation.kernel] += seconds
+        totals, seconds = self._totals[key], max(operation.seconds, 0) * weight
+        totals.seconds[round_number] += seconds
+        totals.inputs.add(operation.inputs)
+        totals.dtypes.update(operation.dtypes)
+        totals.via[operation.via] += seconds
+        totals.kernels[operation.kernel] += seconds
         self._calls[key] += operation.calls
 
     def add_python(self, round_number: int, function: str, stack: Stack, seconds: float) -> None:
-        account = self._accounts["python", function]
-        account.seconds[round_number] += seconds
-        account.sites[stack] += seconds
+        totals = self._totals["python", function]
+        totals.seconds[round_number] += seconds
+        totals.sites[stack] += seconds
 
     def add_site(self, operation: Operation, stack: Stack) -> None:
-        self._accounts[operation.kind, operation.name].sites[stack] += max(operation.seconds, 1e-9)
+        self._totals[operation.kind, operation.name].sites[stack] += max(operation.seconds, 1e-9)
 
     def count_functions(self, calls: Counter[str]) -> None:
         for name, count in calls.items():
-            self._accounts["python", name].calls = count
+            self._totals["python", name].calls = count
 
     def entries(self, rounds: int, calls: int) -> list[Message]:
-        """`calls` is how many of the benchmark the operations came from."""
+        """Return the costliest entries. The operations came from `calls` calls of the benchmark."""
         for key, count in self._calls.items():
-            self._accounts[key].calls = count / calls
-        dearest = sorted(self._accounts.items(), key=lambda one: -sum(one[1].seconds.values()))
-        return [_entry(*key, account, rounds) for key, account in dearest[:_MOST_ENTRIES]]
+            self._totals[key].calls = count / calls
+        costliest = sorted(self._totals.items(), key=lambda one: -sum(one[1].seconds.values()))
+        return [_entry(*key, totals, rounds) for key, totals in costliest[:_MOST_ENTRIES]]
 
 
-def _entry(kind: str, name: str, account: _Account, rounds: int) -> Message:
-    sited = sum(account.sites.values())
-    sites = sorted(account.sites.items(), key=lambda one: -one[1])[:_MOST_SITES]
+def _entry(kind: str, name: str, totals: _Totals, rounds: int) -> Message:
+    located_seconds = sum(totals.sites.values())
+    sites = sorted(totals.sites.items(), key=lambda one: -one[1])[:_MOST_SITES]
     return {
         "name": name,
         "kind": kind,
-        "seconds": [account.seconds[number] for number in range(rounds)],
-        "calls": account.calls,
-        "inputs": hashlib.sha256(repr(sorted(account.inputs)).encode()).hexdigest()[:16],
-        "dtypes": sorted(one for one in account.dtypes if "float" in one),
-        "via": _dearest(account.via, besides=name),
-        "kernels": _dearest(account.kernels, besides=name),
+        "seconds": [totals.seconds[number] for number in range(rounds)],
+        "calls": totals.calls,
+        "inputs": hashlib.sha256(repr(sorted(totals.inputs)).encode()).hexdigest()[:16],
+        "dtypes": sorted(one for one in totals.dtypes if "float" in one),
+        "via": _costliest(totals.via, besides=name),
+        "kernels": _costliest(totals.kernels, besides=name),
         "sites": [
-            {"stack": locations(stack), "share": seconds / sited}
+            {"stack": locations(stack), "share": seconds / located_seconds}
             for stack, seconds in sites
-            if stack and sited
+            if stack and located_seconds
         ],
     }
 
@@ -124,8 +128,8 @@ def locations(stack: Stack) -> list[Message]:
     return [{"file": file, "line": line} for file, line in stack]
 
 
-def _dearest(seconds: dict[str, float], besides: str) -> list[str]:
-    """Those with a tenth of the time or more."""
+def _costliest(seconds: dict[str, float], besides: str) -> list[str]:
+    """Return the names that have a tenth of the time or more, the costliest first."""
     least = sum(seconds.values()) / 10
     names = [name for name, own in seconds.items() if own >= least and name not in ("", besides)]
     return sorted(names, key=lambda name: -seconds[name])[:_MOST_NAMES]
@@ -135,6 +139,7 @@ _TRACKS = {1: "Python", 2: "Primitives, evaluated one by one"}
 
 
 def write_trace(file: Path, samples: Sequence[Sample], operations: Iterable[Operation]) -> None:
+    """Write Chrome's JSON format, which Perfetto opens, for a framework that has no trace."""
     events: list[Message] = [
         {"ph": "M", "name": "thread_name", "pid": 1, "tid": track, "args": {"name": name}}
         for track, name in _TRACKS.items()
@@ -165,17 +170,17 @@ class Profiler:
         self._recorder, self._is_lazy = backend.recorder(), backend.is_lazy
         self._timer = timer
         self._frames = Frames(root, self._recorder.packages)
-        self._ledger = Ledger()
+        self._totals = ProfileTotals()
         self._rounds = self._calls = 0
         self._last: tuple[Sequence[Sample], Sequence[Operation]] = [], []
 
     def follow_lines(self) -> int:
-        """Finds the line of each operation in one call. Returns how many steps that took."""
+        """Find the line of each operation in one call, and return how many steps that took."""
         lines = LineLog(self._frames)
         for operation in self._itemised(lines):
-            self._ledger.add_site(operation, lines.stack_at((operation.start + operation.end) / 2))
+            self._totals.add_site(operation, lines.stack_at((operation.start + operation.end) / 2))
         if lines.is_complete and not self._timer.call.reset:
-            self._ledger.count_functions(+lines.calls)
+            self._totals.count_functions(+lines.calls)
         return lines.steps
 
     def round(self, calls: int, call_seconds: float, *, traced: bool) -> None:
@@ -191,21 +196,23 @@ class Profiler:
                 timed.extend(self._timer.spans(calls))
 
         recording = self._recorder.observe(sampled)
-        windows = Spans(timed)
-        busy = Spans([one for one in sorted(recording.busy + collections) if windows.holds(*one)])
-        collecting = Spans([one for one in collections if windows.holds(*one)]).total
-        self._ledger.add_python(self._rounds, COLLECTING, (), collecting / calls)
+        timed_spans = Spans(timed)
+        busy = Spans(
+            [one for one in sorted(recording.busy + collections) if timed_spans.holds(*one)]
+        )
+        collecting = Spans([one for one in collections if timed_spans.holds(*one)]).total
+        self._totals.add_python(self._rounds, COLLECTING, (), collecting / calls)
         for one in samples:
-            seconds = windows.covered(one.start, one.end) - busy.covered(one.start, one.end)
+            seconds = timed_spans.covered(one.start, one.end) - busy.covered(one.start, one.end)
             if one.function and seconds > 0:
-                self._ledger.add_python(self._rounds, one.function, one.stack, seconds / calls)
-        operations, weight = _timed_only(recording, windows), 1 / calls
+                self._totals.add_python(self._rounds, one.function, one.stack, seconds / calls)
+        operations, weight = _timed_only(recording, timed_spans), 1 / calls
         if self._is_lazy:
-            # One by one, operations take longer. So they give the shares, and the graph the total.
+            # Operations take longer one by one, so scale them to the time of the whole graph.
             operations, calls = self._itemised(), 1
             weight *= (busy.total - collecting) / (sum(one.seconds for one in operations) or 1)
         for operation in operations:
-            self._ledger.add_operation(self._rounds, operation, weight)
+            self._totals.add_operation(self._rounds, operation, weight)
         self._rounds, self._calls = self._rounds + 1, self._calls + calls
         self._last = samples, operations
 
@@ -218,10 +225,10 @@ class Profiler:
         for one in facts.get("graph_breaks", ()):
             known = ((self._frames.file_of(path), line) for path, line in one["stack"])
             one["stack"] = locations(tuple((file, line) for file, line in known if file))
-        return facts | {"entries": self._ledger.entries(self._rounds, self._calls)}
+        return facts | {"entries": self._totals.entries(self._rounds, self._calls)}
 
     def _itemised(self, lines: LineLog | None = None) -> list[Operation]:
-        """Of one call."""
+        """Make one call, and return its operations, each run when Python asked for it."""
         timed: list[Span] = []
 
         def call() -> None:
@@ -234,7 +241,7 @@ class Profiler:
 
 @contextlib.contextmanager
 def _timing_collections(spans: list[Span]) -> Iterator[None]:
-    """Or the collector's time would go to whichever line happened to set it off."""
+    """Time garbage collection, which would otherwise be charged to the line that set it off."""
 
     def note(phase: str, details: object) -> None:
         now = perf_counter()
@@ -247,6 +254,6 @@ def _timing_collections(spans: list[Span]) -> Iterator[None]:
         gc.callbacks.remove(note)
 
 
-def _timed_only(recording: Recording, windows: Spans) -> list[Operation]:
-    """Without those of a reset."""
-    return [one for one in recording.operations if windows.holds(one.start, one.end)]
+def _timed_only(recording: Recording, timed_spans: Spans) -> list[Operation]:
+    """Leave out the operations that ran while the clock was stopped, as those of a reset do."""
+    return [one for one in recording.operations if timed_spans.holds(one.start, one.end)]

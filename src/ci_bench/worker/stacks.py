@@ -1,7 +1,4 @@
-"""Where the project's Python code is at each moment, found by tracing or by sampling.
-
-A signal is handled at the next call or jump, so a long operator may be charged to a later line.
-"""
+"""Finding where the project's Python code is at each moment, by tracing or by sampling."""
 
 import bisect
 import dis
@@ -37,6 +34,8 @@ _DEEPEST = 12
 
 
 class Frames:
+    """Tells the project's frames from those of its libraries and of the harness."""
+
     def __init__(self, root: Path, frameworks: tuple[str, ...]) -> None:
         self._root, self._frameworks = root, frameworks
         self.file_of = functools.cache(self._file_of)
@@ -50,7 +49,7 @@ class Frames:
         return tuple(places)
 
     def function_at_work(self, frame: FrameType | None) -> str | None:
-        """The innermost of the project's, or the library function that it called."""
+        """Name the project's innermost function, or the library function that it called."""
         called = None
         while frame:
             code, module = frame.f_code, str(frame.f_globals.get("__name__", ""))
@@ -77,7 +76,7 @@ class Frames:
 
 
 def _line_before(frame: FrameType) -> int:
-    """The jump back at the end of a loop belongs to no line."""
+    """Return the last line before the jump back at the end of a loop, which has none."""
     earlier = [n for start, _, n in frame.f_code.co_lines() if n and start <= frame.f_lasti]
     return earlier[-1] if earlier else frame.f_code.co_firstlineno
 
@@ -94,15 +93,17 @@ _MOST_STEPS = 50_000
 
 
 class LineLog:
+    """Traces the project's lines, to tell which of them ran at any moment."""
+
     def __init__(self, frames: Frames) -> None:
         self._frames = frames
         self._place: tuple[float, str | None, Stack] = perf_counter(), None, ()
         self.samples: list[Sample] = []
-        """One for each stay on a line, or in a library function that a line called."""
+        """There is one for each stay on a line, or in a library function that a line called."""
         self.steps = 0
         """How often tracing interrupted the code."""
         self.calls: Counter[str] = Counter()
-        """Of the project's functions."""
+        """How often each of the project's functions was called."""
 
     @property
     def is_complete(self) -> bool:
@@ -153,6 +154,10 @@ _RESUME = dis.opmap.get("RESUME")
 
 @contextmanager
 def sampling(frames: Frames, expected_seconds: float) -> Iterator[list[Sample]]:
+    """Sample the stack, for code of so many steps that tracing would inflate Python's share.
+
+    A signal is handled at the next call or jump, so a long operator may be charged to a later line.
+    """
     samples: list[Sample] = []
     interval = max(_SHORTEST_INTERVAL, expected_seconds / _SAMPLES)
     last, running = perf_counter(), True
@@ -178,7 +183,7 @@ def sampling(frames: Frames, expected_seconds: float) -> Iterator[list[Sample]]:
 
 
 def _has_only_begun(frame: FrameType) -> bool:
-    """Python handles a signal on entering a function, so the time was its caller's."""
+    """Tell whether the signal came on entering the function, so that the time was its caller's."""
     is_generator = frame.f_code.co_flags & 0x20
     at = frame.f_lasti
     return not is_generator and (at < 0 or frame.f_code.co_code[at] == _RESUME)

@@ -1,1 +1,1 @@
-"""The devices of this machine: which work, having them to ourselves, and their health."""
+"""What the controller sees of this machine's devices: their health and their free memory."""

@@ -24,6 +24,8 @@ _LOW_POWER = re.compile(r"^\s*(lowpowermode|powermode)\s+1\s*$", re.MULTILINE)
 
 
 class MacWatch:
+    """Notices a Mac on battery, in low power mode or under thermal pressure."""
+
     interval = 10.0
 
     def __init__(self) -> None:
@@ -38,7 +40,7 @@ class MacWatch:
         level = command_output("notifyutil", "-g", _THERMAL_PRESSURE).rpartition(" ")[2]
         self._hot |= level.isdecimal() and int(level) >= _HEAVY
 
-    def findings(self) -> list[str]:
+    def caveats(self) -> list[str]:
         states = {
             "on battery": self._on_battery,
             "in low power mode": self._low_power,
@@ -50,12 +52,12 @@ class MacWatch:
 
 _IDLE = 0x1
 _SLOWDOWNS = {0x60: "heat", 0x80: "its power supply", 0x08: "its hardware protection"}
-"""The last comes with the others too. The power cap, 0x4, is usual under load."""
+"""The last flag is also set with the others. The power cap, 0x4, is usual under load."""
 _FEWEST_READINGS = 2
 """A change of power state alone can raise a slowdown flag for a moment."""
 _THROTTLED_SHARE = 0.05
 _BUSY_PERCENT = 10
-"""A desktop takes a few."""
+"""A desktop alone takes a few percent."""
 _CROWDED_SHARE = 0.25
 _SETTLE_SECONDS = 2.5
 """NVML's utilisation is of its last full period, of up to a second, which may be our own work."""
@@ -73,7 +75,7 @@ def nvidia_watches(identities: Iterable[str]) -> Iterator[list["NvidiaWatch"]]:
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(_NoNvml):
             for uuid in uuids:
-                nvml = stack.enter_context(_started_nvml())  # It counts its users.
+                nvml = stack.enter_context(_started_nvml())  # NVML may be started many times.
                 # Driver 555 under WSL answers with garbage, which shows first in the name.
                 with contextlib.suppress(nvml.NVMLError, UnicodeDecodeError):
                     watches.append(NvidiaWatch(nvml, uuid))
@@ -114,6 +116,8 @@ def _started_nvml() -> Iterator[ModuleType]:
 
 
 class NvidiaWatch:
+    """Notices a GPU that is throttled or that others use. It is silent where NVML cannot tell."""
+
     interval = 1.0
 
     def __init__(self, nvml: ModuleType, uuid: str) -> None:
@@ -143,7 +147,7 @@ class NvidiaWatch:
         self._read_slowdowns()
         self._read_activity()
 
-    def findings(self) -> list[str]:
+    def caveats(self) -> list[str]:
         found = []
         throttled = self._slowdowns.total()
         if throttled >= max(_FEWEST_READINGS, _THROTTLED_SHARE * self._readings_at_work):
@@ -197,7 +201,10 @@ class NvidiaWatch:
                 self._owners[pid] = os.getpid() in _ancestors(pid)
 
     def _was_shared(self) -> bool:
-        """NVML's process ids may be those of a container's host, where ours cannot be told."""
+        """Tell whether another process kept the GPU busy.
+
+        NVML's process ids may be those of a container's host, among which ours cannot be told.
+        """
         strangers = set(self._earlier_pids)
         if any(self._owners.values()):
             strangers.update(pid for pid, ours in self._owners.items() if not ours)
@@ -209,7 +216,7 @@ class NvidiaWatch:
         return self._ask(self._nvml.nvmlDeviceGetComputeRunningProcesses) or []
 
     def _ask(self, query: Callable[..., Any], *arguments: int) -> Any:
-        """None where this GPU or its driver cannot answer."""
+        """Return NVML's answer, or None where this GPU or its driver has none."""
         try:
             return query(self._handle, *arguments)
         except (self._nvml.NVMLError, self._nvml.NVMLLibraryMismatchError):
@@ -225,18 +232,18 @@ class Watch(Protocol):
     """Seconds between readings."""
 
     def look_while_idle(self) -> None:
-        """Before and after the measuring, when none of our workers is on the device."""
+        """Look before and after the measuring, when none of our workers is on the device."""
 
     def read(self) -> None:
-        """While workers are timing, so it must be cheap."""
+        """Take a reading while workers are timing. It must be cheap."""
 
-    def findings(self) -> list[str]:
-        """A sentence for each."""
+    def caveats(self) -> list[str]:
+        """Return a sentence for each thing that may have disturbed the times."""
 
 
 @contextlib.contextmanager
 def watching(identities: Iterable[str], report: Callable[[str], None]) -> Iterator[None]:
-    """Reports its findings however the block ends."""
+    """Watch the devices during the block, and report the caveats however it ends."""
     with contextlib.ExitStack() as stack:
         watches: list[Watch] = [*stack.enter_context(nvidia_watches(identities))]
         if platform.system() == "Darwin":
@@ -263,9 +270,9 @@ def _watched(watch: Watch, report: Callable[[str], None]) -> Iterator[None]:
             yield
         finally:
             done.set()
-            reader.join(watch.interval)  # No longer: a failing driver can block for ever.
-        # Not after an interruption, when our workers may still be running.
+            reader.join(watch.interval)  # A failing driver can block for ever.
+        # An interruption skips this, since our workers may still be running.
         watch.look_while_idle()
     finally:
-        for finding in watch.findings():
-            report(finding)
+        for caveat in watch.caveats():
+            report(caveat)

@@ -21,7 +21,7 @@ from ci_bench.worker.frameworks.registry import ARRAY_FRAMEWORKS
 State = Literal["works", "does not work", "unsound", "too noisy"]
 
 _ABOUT_DOUBLE = (1.5, 2.7)
-"""Wide, since a larger product uses caches and cores differently. Unwaited work gives about 1."""
+"""A larger product uses caches and cores differently. Work that is not waited for gives about 1."""
 _CLEARLY_MORE = 1.25
 
 
@@ -30,13 +30,13 @@ class Fault:
     reason: str
     remedy: str
     harmless: bool = False
-    """The backend also runs benchmarks that do not need what is missing."""
+    """Whether the backend also runs benchmarks that do not need what is missing."""
 
 
 @dataclass(frozen=True)
 class Timing:
     seconds: float | None
-    """Of one call of the unchanged work."""
+    """The time of one call of the unchanged work."""
     doubled: MeasureVerdict
     unchanged: MeasureVerdict
     pairs: int
@@ -67,7 +67,7 @@ class Diagnosis:
     facts: dict[str, str]
     backends: list[BackendDiagnosis]
     named: bool
-    """The user chose the backends, so each must work."""
+    """Whether the user chose the backends, in which case each must work."""
     has_git: bool
     threshold: float
     assumed_cases: int
@@ -126,6 +126,7 @@ _SHORTEST_SECRET = 8
 
 
 def without_private_details(text: str) -> str:
+    """Take out what should not reach a public bug report: secrets, and the user's name."""
     for name, value in os.environ.items():
         if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET:
             text = text.replace(value, "<secret>")
@@ -133,14 +134,14 @@ def without_private_details(text: str) -> str:
     with contextlib.suppress(RuntimeError):  # A container's user may have no home.
         for home in {Path.home(), Path.home().resolve()} - {Path("/")}:
             text = re.sub(rf"{re.escape(str(home))}(?![\w-])", "~", text)
-    with contextlib.suppress(KeyError, OSError):  # Or no name.
+    with contextlib.suppress(KeyError, OSError):  # It may have no name either.
         # Only within a path: a user may well be called runner, or cuda.
         user = re.compile(rf"(?<![^\W_]){re.escape(getpass.getuser())}(?![^\W_])")
         text = re.sub(r"\S*/\S*", lambda path: user.sub("<user>", path[0]), text)
     return text
 
 
-_REMEDIES: dict[State, str] = {
+_REMEDIES_BY_STATE: dict[State, str] = {
     "unsound": "run doctor again on the idle machine; if it stays so, report this output as a bug",
     "too noisy": "stop other work on this machine, and run doctor again",
 }
@@ -176,7 +177,7 @@ def _details(backend: BackendDiagnosis) -> dict[str, str]:
             "twice the work": _doubling(timing),
             "unchanged code": _unchanged(timing),
             "detects": f"a slowdown of {smallest:.1%}" if smallest else "no slowdown under 100%",
-            "fix": _REMEDIES.get(timing.state, ""),
+            "fix": _REMEDIES_BY_STATE.get(timing.state, ""),
         }
     else:
         details["timing"] = "not tested"

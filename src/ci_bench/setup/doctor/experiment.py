@@ -37,7 +37,10 @@ _AUTHOR = {
 
 
 def write_trial_project(root: Path, frameworks: list[str]) -> None:
-    """Both sides keep the size of their work in the folder above `root`."""
+    """Write a project with a case whose work will be doubled, and one that stays the same.
+
+    Both sides keep the size of their work in the folder above `root`.
+    """
     (root / BENCHMARK_FILE).parent.mkdir(parents=True)
     source = _BENCHMARKS.format(frameworks=frameworks, sizes=ascii(str(root.parent)))
     (root / BENCHMARK_FILE).write_text(source)
@@ -45,8 +48,8 @@ def write_trial_project(root: Path, frameworks: list[str]) -> None:
 
 
 def commit_and_double(root: Path) -> str:
-    """Returns base's commit."""
-    # Without `git commit`, which would run the user's hooks or ask for a signing key.
+    """Commit the project as base, double the work in its working tree, and return the commit."""
+    # Avoid `git commit`, which would run the user's hooks or ask for a signing key.
     git(root, "init", "--template=")
     git(root, "add", "--force", ".")
     tree = git(root, "write-tree")
@@ -65,7 +68,10 @@ _SLOWDOWNS = [round(0.001 * 1.1**step, 4) for step in range(73)]
 
 
 def smallest_slowdown(base: Measurement, head: Measurement, threshold: float) -> float | None:
-    """Called `slower` nine times in ten. None where no slowdown under 100% would be."""
+    """Return the smallest slowdown that, in this noise, is called `slower` nine times in ten.
+
+    Return None if no slowdown under 100% is.
+    """
     pairs = zip(base.processes, head.processes, strict=True)
     noise = [typical_log_ratio(usable_rounds(old.seconds, new.seconds)) for old, new in pairs]
     # The two sides are alike, so each pair could as well have fallen the other way.
@@ -87,14 +93,14 @@ def smallest_slowdown(base: Measurement, head: Measurement, threshold: float) ->
 def _is_caught(
     case: Measurement, noise: Sequence[float], slowdown: float, threshold: float, rng: random.Random
 ) -> bool:
-    """Draws pairs, with head slowed, for as long as the rule of `check` asks for more."""
+    """Draw pairs with head slowed until the rule of `check` stops, and tell if it said slower."""
     on_base: list[ProcessSamples] = []
     on_head: list[ProcessSamples] = []
     while True:
         base, head = (case.model_copy(update={"processes": one}) for one in (on_base, on_head))
-        evidence = SequentialTest(base, head, threshold, FALSE_ALARM_RATE / CASES)
-        if evidence.need() is None:
-            return evidence.finding(None).verdict == "slower"
+        test = SequentialTest(base, head, threshold, FALSE_ALARM_RATE / CASES)
+        if test.need() is None:
+            return test.finding(None).verdict == "slower"
         ratio = (1 + slowdown) * math.exp(rng.choice(noise))
         on_base.append(ProcessSamples(calls=1, seconds=[1.0], pair=len(on_base)))
         on_head.append(ProcessSamples(calls=1, seconds=[ratio], pair=len(on_head)))

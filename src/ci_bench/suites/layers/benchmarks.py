@@ -31,11 +31,11 @@ _KERNEL = 3
 @dataclass(frozen=True)
 class Layer:
     apply: Callable[..., Any]
-    """Takes a batch of images, then their labels if it is `labelled`, then its weights."""
+    """It takes a batch of images, then their labels if it is `labelled`, then its weights."""
     weights: Sequence[Input] = ()
     labelled: bool = False
     growth: float = 1
-    """Numbers out for each number in."""
+    """How many numbers come out for each that goes in."""
     terms: int = 1
     convolves: bool = False
     drops: float = 0
@@ -75,6 +75,8 @@ Columns = Sequence[Sequence[torch.Tensor]]
 
 
 class Batching(enum.Enum):
+    """The three ways to give a layer images of unequal size."""
+
     loop = enum.auto()
     padded = enum.auto()
     nested = enum.auto()
@@ -83,7 +85,7 @@ class Batching(enum.Enum):
 def batched(
     way: Batching, apply: Callable[..., Any], columns: Columns, weights: Sequence[torch.Tensor]
 ) -> tuple[Callable[..., Any], tuple[Any, ...]]:
-    """What to time, and its arguments. The result has one item for each image."""
+    """Return what to time, and its arguments. Its result has one item for each image."""
     if way is Batching.loop:
         singles = [[one[None] for one in row] for row in zip(*columns, strict=True)]
         return functools.partial(_each, apply), (singles, *weights)
@@ -101,7 +103,7 @@ def batched(
 
 
 def output_of(way: Batching, result: Any, image: int) -> Any:
-    """With its padding, if it has any."""
+    """Return the output for one image, with its padding if it has any."""
     return result[image][0] if way is Batching.loop else result.unbind()[image]
 
 
@@ -173,7 +175,7 @@ class _Case:
         return Call(function, args=args, check=self._check, flops=flops, bytes_moved=size)
 
     def _image(self, index: int, device: Any) -> list[Any]:
-        """With its labels, for a layer that takes them."""
+        """Make one image, and its labels for a layer that takes them."""
         shape = self.shapes[index]
         labels = [Input(shape[1:], Integers(below=shape[0]))] if self.layer.labelled else []
         specs = [Input(shape), *labels]
@@ -207,7 +209,7 @@ class _Case:
 
 
 def _kept(output: torch.Tensor, drops: float) -> torch.Tensor:
-    """Each device drops other numbers, so only their share can be checked."""
+    """Return where dropout kept a number. Devices drop different ones, so check only the share."""
     kept = output != 0
     dropped = 1 - kept.double().mean().item()
     if abs(dropped - drops) > 0.01 + 4 / math.sqrt(kept.numel()):  # Eight standard deviations.

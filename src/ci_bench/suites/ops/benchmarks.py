@@ -14,7 +14,7 @@ Resize = Callable[[int], int]
 
 
 def declare(resize: Resize) -> None:
-    """`resize` is applied to every length."""
+    """Declare every operation in both frameworks, with `resize` applied to every length."""
     for name, (describe, grids) in OPERATIONS.items():
         for framework in ("torch", "mlx"):
             prepare = functools.partial(_prepare, describe, framework)
@@ -86,7 +86,7 @@ class _Case:
         parity.assert_matches(arrays.to_torch(result), self._exact(positions), self.dtype, allowed)
 
     def _exact(self, positions: list[int]) -> Any:
-        """From inputs made anew, so that a device which spoils its own cannot pass."""
+        """Compute the reference from new inputs, so that a device which spoils its own fails."""
         reference, inputs = arrays_of("torch"), []
         for seed, one in enumerate(self.work.inputs):
             made = make(reference, one, seed, self.dtype, "cpu")

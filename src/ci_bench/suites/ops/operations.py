@@ -32,7 +32,7 @@ OPERATIONS: dict[str, tuple[Describe, Sequence[Grid]]] = {}
 
 
 def operation(name: str, *grids: Grid) -> Callable[[Describe], Describe]:
-    """The function is given one case of a grid, with its shapes as tuples."""
+    """Register an operation. Its function is given one case of a grid, with shapes as tuples."""
 
     def register(describe: Describe) -> Describe:
         OPERATIONS[name] = describe, grids
@@ -49,7 +49,7 @@ _SCATTERS = {"shape": ["64x16", "1024x32"], "indices": _INDICES}
 
 
 def _across(shape: Shape, axis: int) -> Input:
-    """The input of an operation along `axis`."""
+    """Describe the input of an operation along `axis`."""
     batch = -1 if axis % len(shape) == 0 else 0
     return Input(shape, batch=batch if len(shape) > 1 else None)
 
@@ -93,7 +93,7 @@ def concatenate(shape: Shape, other: Shape, axis: int) -> Work:
 
 
 def _convolution(shape: Shape, weight: Shape, torch: Function, mlx: Function) -> Work:
-    """Channels come last in memory for both; torch is given a view with them first."""
+    """Describe a convolution. Channels come last in memory; torch gets a view with them first."""
     places = prod(side - reach + 1 for side, reach in zip(shape[1:-1], weight[1:-1], strict=True))
     outputs, terms = shape[0] * places * weight[0], prod(weight[1:])
     return Work(
@@ -248,7 +248,7 @@ def attention(shape: Shape, keys: Shape) -> Work:
 
 
 def _rows_into(shape: Shape, indices: Shape) -> tuple[Input, Input, Input]:
-    """A table, which of its rows to change, and a row of values for each."""
+    """Describe a table, which of its rows to change, and a row of values for each."""
     if len(shape) != 2:
         raise ValueError("a scatter takes a table of two axes, such as 64x16")
     values = Input((*indices, shape[1]), batch=-1)

@@ -4,7 +4,7 @@ from ci_bench.suites.ops.benchmarks import declare
 
 
 def shrink(length: int) -> int:
-    """About twice the root, in fours. Lengths that must agree, as in a product, still do."""
+    """Return about twice the square root, as a multiple of 4. Equal lengths stay equal."""
     return length if length <= 4 else 4 * round(float(length**0.5) / 2)
 
 

@@ -80,7 +80,10 @@ class Device:
         return {}
 
     def select(self) -> None:
-        """Make this the current device before a case, in case an earlier one chose another."""
+        """Make this the current device before each case, since an earlier one may choose another.
+
+        What it changes of the settings that the framework restores is undone after the case.
+        """
 
     def seed(self, seed: int) -> None:
         """Seed the device's own generator."""

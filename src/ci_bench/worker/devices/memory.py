@@ -13,19 +13,19 @@ from typing import Protocol
 
 RESIDENT_SET, METAL_DRIVER = "process RSS", "Metal driver total"
 PROCESS_SOURCES = RESIDENT_SET, METAL_DRIVER
-"""These count pages rather than allocations, so they are rough."""
+"""These sources count pages rather than allocations, so they are rough."""
 
 
 class MemoryGauge(Protocol):
     @property
     def source(self) -> str:
-        """What is counted."""
+        """Name what is counted."""
 
     def level(self) -> int:
-        """Bytes in use now."""
+        """Return the bytes in use now."""
 
     def extra_during(self, work: Callable[[], object]) -> int:
-        """The most by which `work` raises the level."""
+        """Run `work`, and return the most by which it raised the level."""
 
 
 @dataclass(frozen=True)
@@ -54,12 +54,12 @@ def best_host_gauge() -> MemoryGauge:
 
 
 class ResidentSet:
-    """Linux's high-water mark. It sees every library, but also what the allocator wastes."""
+    """Reads Linux's high-water mark, which sees every library but also the allocator's waste."""
 
     source = RESIDENT_SET
 
     def level(self) -> int:
-        _libc().malloc_trim(0)  # Or a call would reuse freed pages, and seem to need none.
+        _libc().malloc_trim(0)  # A call that reused freed pages would seem to need none.
         return _status_bytes("VmRSS")
 
     def extra_during(self, work: Callable[[], object]) -> int:
@@ -70,7 +70,7 @@ class ResidentSet:
 
 
 class PythonAllocations:
-    """Those of Python and NumPy in a call, on top of all that malloc has handed out."""
+    """Counts what Python and NumPy allocate in a call, on top of all that malloc has handed out."""
 
     source = "Python allocations"
 
@@ -101,7 +101,7 @@ class _DarwinStatistics(ctypes.Structure):
 
 
 def _malloc_bytes_in_use() -> int:
-    """0 where the C library does not tell."""
+    """Return what malloc has handed out, or 0 where the C library does not tell."""
     libc = _libc()
     if hasattr(libc, "mallinfo2"):
         libc.mallinfo2.restype = _GlibcStatistics
@@ -127,7 +127,7 @@ _CGROUP = Path("/sys/fs/cgroup")
 
 
 def available_host_bytes() -> int:
-    """On a Mac, which makes room by compressing, all that it has."""
+    """Return the free memory. For a Mac, which makes room by compressing, return all it has."""
     available = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     with contextlib.suppress(OSError):
         if found := re.search(r"MemAvailable: *(\d+)", Path("/proc/meminfo").read_text()):

@@ -1,4 +1,4 @@
-"""MLX's graph primitives. It has no profiler, so its functions are wrapped for a while."""
+"""Recording MLX's graph primitives. MLX has no profiler, so this wraps its functions."""
 
 import contextlib
 import io
@@ -134,7 +134,7 @@ class MlxRecorder(Recorder):
 
 
 def _primitives_behind(arrays: Sequence[mx.array]) -> list[str]:
-    """Those that evaluating `arrays` would run."""
+    """Name the primitives that evaluating `arrays` would run."""
     if not arrays:
         return []
     graph = io.StringIO()
@@ -144,7 +144,7 @@ def _primitives_behind(arrays: Sequence[mx.array]) -> list[str]:
 
 
 def _arrays_among(values: Sequence[Any]) -> list[mx.array]:
-    """Unlike `arrays_in`, this leaves a generator unread."""
+    """Find the arrays at the top level. Unlike `arrays_in`, this leaves a generator unread."""
     flat = (one for item in values for one in (item if type(item) in (list, tuple) else [item]))
     return [one for one in flat if isinstance(one, mx.array)]
 

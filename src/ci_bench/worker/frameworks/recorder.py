@@ -12,8 +12,9 @@ Span = tuple[float, float]
 COMPILING, COLLECTING = "torch.compile", "garbage collection"
 COMPILED_REGION = "compiled region"
 WAIT, WHOLE_GRAPH = "waiting for a result", "evaluating the graph"
-"""Entries of a profile that are no one function. The last is what MLX built out of sight: a
-backward pass, or a compiled function."""
+"""These name the entries of a profile that are no single function. `WHOLE_GRAPH` is what MLX built
+out of sight: a backward pass, or a compiled function.
+"""
 
 
 class Vocabulary(NamedTuple):
@@ -39,9 +40,9 @@ class Operation:
     kind: Literal["operator", "kernel", "primitive", "python"]
     start: float
     end: float
-    """On the host. Those of a kernel are its launch's."""
+    """Both are times on the host. For a kernel, they are those of its launch."""
     seconds: float
-    """Its own, without the operations within it."""
+    """Its own time, without that of the operations within it."""
     inputs: str = ""
     dtypes: tuple[str, ...] = ()
     via: str = ""
@@ -57,27 +58,27 @@ class Recording:
 
 
 class Recorder:
-    """For plain Python, which has no operations, and the defaults for the frameworks."""
+    """Records a framework's operations. The defaults suit plain Python, which has none."""
 
     packages: tuple[str, ...] = ()
     """Time in their Python code counts as their caller's."""
 
     def observe(self, work: Work) -> Recording:
-        """Disturbs `work` as little as it can."""
+        """Record `work`, disturbing it as little as possible."""
         work()
         return Recording()
 
     def itemise(self, work: Work) -> Recording:
-        """Each operation runs when Python asks for it, even if the framework is lazy."""
+        """Record `work` with each operation run when Python asks for it, even if it is lazy."""
         return self.observe(work)
 
     def dtypes_in(self, work: Work) -> set[str]:
         return {dtype for one in self.itemise(work).operations for dtype in one.dtypes}
 
     def facts(self, call_once: Work) -> dict[str, Any]:
-        """Further fields of the profile."""
+        """Return further fields for the profile."""
         return {}
 
     def save_trace(self, file: Path) -> bool:
-        """Of the last `observe`. False where the framework has no trace of its own."""
+        """Save the trace of the last `observe`. Return False if the framework makes none."""
         return False

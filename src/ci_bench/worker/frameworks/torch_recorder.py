@@ -1,7 +1,4 @@
-"""Recording torch's operators and CUDA kernels, and what autograd and torch.compile do.
-
-The profiler's own `events()` would take longer than all the profiling.
-"""
+"""Recording torch's operators and CUDA kernels, and what autograd and torch.compile do."""
 
 import re
 import sys
@@ -11,6 +8,8 @@ from time import perf_counter
 from typing import Any
 
 import torch
+
+# This is the engine of torch.profiler, whose front end spends a second importing the compiler.
 from torch.autograd import profiler
 
 from ci_bench.worker.frameworks.recorder import (
@@ -29,7 +28,7 @@ _DTYPES = {
     "c10::BFloat16": "bfloat16",
     **dict.fromkeys(("c10::Float8_e4m3fn", "c10::Float8_e5m2"), "float8"),
 }
-# Numbered anew by each compilation.
+# Each compilation numbers these names anew, so they cannot be matched between the sides.
 _GENERATED = re.compile(
     r"(Torch-Compiled Region|## Call CompiledFxGraph|CompiledFunction(Backward)?|TorchDynamo Cache)"
 )
@@ -40,7 +39,10 @@ _KERNEL_NAME_LENGTH = 120
 
 
 def recording_of(events: Iterable[Any], clock: Callable[[int], float]) -> Recording:
-    """`clock` translates the profiler's nanoseconds."""
+    """Turn the profiler's raw events into operations. `clock` translates their nanoseconds.
+
+    The profiler's own `events()` would take longer than all the profiling.
+    """
     recording = Recording()
     launchers: dict[int, Operation] = {}
     threads: dict[int, list[Operation]] = {}
@@ -50,9 +52,9 @@ def recording_of(events: Iterable[Any], clock: Callable[[int], float]) -> Record
             continue
         if event.device_type().name != "CPU":
             kernels.append(event)
-        elif not event.linked_correlation_id():  # Or it is a call of the CUDA runtime, by an op.
+        elif not event.linked_correlation_id():  # A linked one is an op's call of the runtime.
             operation = _operation(event, clock)
-            if not _RUNTIME_CALL.match(operation.name):  # Those are numbered apart.
+            if not _RUNTIME_CALL.match(operation.name):  # Runtime calls have ids of their own.
                 launchers[event.correlation_id()] = operation
             threads.setdefault(event.start_thread_id(), []).append(operation)
     for operations in threads.values():
@@ -89,7 +91,7 @@ def _operation(event: Any, clock: Callable[[int], float]) -> Operation:
 
 
 def _nest(operations: list[Operation]) -> list[tuple[float, float]]:
-    """Of one thread: takes children's time from their parents. Returns the outermost spans."""
+    """Take children's time from their parents in one thread, and return the outermost spans."""
     outermost = []
     parents: list[Operation] = []
     for operation in sorted(operations, key=lambda one: (one.start, -one.end)):
@@ -111,7 +113,7 @@ def _nest(operations: list[Operation]) -> list[tuple[float, float]]:
 
 
 def _kernel(event: Any, launcher: Operation | None, clock: Callable[[int], float]) -> Operation:
-    """Under the name of its operator, since a kernel's own changes with every shape."""
+    """Record a kernel under its operator's name, since its own changes with every shape."""
     kernel = event.name().removeprefix("void ")[:_KERNEL_NAME_LENGTH]
     seconds, start = event.duration_ns() / 1e9, clock(event.start_ns())
     if launcher is None:
@@ -126,7 +128,7 @@ _MARKS = 3
 
 
 class TorchRecorder(Recorder):
-    """Made before the first call of a case, to tell its compilations from earlier ones."""
+    """It must be made before a case's first call, to tell its compilations from earlier ones."""
 
     packages = ("torch",)
 
@@ -179,7 +181,7 @@ def _mark_clock() -> list[float]:
 
 
 def _clock(events: Sequence[Any], times: list[float]) -> Callable[[int], float]:
-    """The profiler has a clock of its own. The shortest mark at each end ties it to Python's."""
+    """Map the profiler's clock to Python's, by the shortest mark at each end of the recording."""
     marks = [e for e in events if e.name() == _CLOCK_MARK and e.device_type().name == "CPU"]
     marks.sort(key=lambda event: event.start_ns())
     ties = [
@@ -192,7 +194,7 @@ def _clock(events: Sequence[Any], times: list[float]) -> Callable[[int], float]:
 
 
 def _dynamo(name: str, default: Any) -> Any:
-    """Unless nothing has imported the compiler, in which case nothing was compiled."""
+    """Read the compiler's state without importing it. If it is not loaded, nothing was compiled."""
     return getattr(sys.modules.get("torch._dynamo.utils"), name, default)
 
 
