@@ -12,7 +12,8 @@ from pathlib import Path
 from benchmarks.accuracy.journal import Journal, read_entries
 from benchmarks.accuracy.scenarios import SCENARIOS, Scenario
 from benchmarks.accuracy.summary import summarise
-from benchmarks.accuracy.tools.contenders import TOOLS
+from benchmarks.accuracy.tools.contenders import TOOLS, contenders
+from benchmarks.accuracy.tools.other_commit import OtherCommit
 from benchmarks.accuracy.tools.tool import ToolFailed
 from benchmarks.accuracy.trials import Plan, run_plan
 
@@ -30,12 +31,20 @@ def scenario(text: str) -> Scenario:
     return replace(SCENARIOS[name], trials=positive(trials)) if trials else SCENARIOS[name]
 
 
+def commit(text: str) -> OtherCommit:
+    try:
+        return OtherCommit.resolve(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
+
+
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", description=__doc__)
     every = " ".join(f"{each.name}={each.trials}" for each in SCENARIOS.values())
     add = parser.add_argument
     add("--scenarios", nargs="+", type=scenario, metavar="NAME[=TRIALS]", help=f"default: {every}")
     add("--tools", nargs="+", choices=TOOLS, default=list(TOOLS), help="default: all")
+    add("--against", type=commit, metavar="REF", help="also score ci-bench as of this commit")
     add("--peer-trials", type=positive, help="give the peers only a scenario's first N trials")
     add("--ops", choices=["tuning", "held-out"], default="held-out", help="default: %(default)s")
     add("--seed", type=int, default=0, help="default: %(default)s")
@@ -51,14 +60,17 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def main() -> int:
-    options = make_parser().parse_args()
+    parser = make_parser()
+    options = parser.parse_args()
     if options.command == "summarise":
         print(summarise([entry for path in options.journals for entry in read_entries(path)]))
         return 0
+    if options.against and not any(name.startswith("ci-bench") for name in options.tools):
+        parser.error("--against needs ci-bench or ci-bench-pytest among --tools")
     scenarios = options.scenarios or SCENARIOS.values()
     plan = Plan(
         scenarios=[replace(each, cases=options.cases or each.cases) for each in scenarios],
-        tools={name: TOOLS[name] for name in options.tools},
+        tools=contenders(options.tools, options.against),
         ops=options.ops,
         seed=options.seed,
         peer_trials=options.peer_trials,

@@ -8,7 +8,7 @@ from benchmarks.accuracy.cases import REPEATS
 from benchmarks.accuracy.journal import Entry
 from benchmarks.accuracy.scenarios import SCENARIOS
 from benchmarks.accuracy.scores import score
-from benchmarks.accuracy.tools.contenders import TOOLS
+from benchmarks.accuracy.tools.contenders import TOOLS, own_name
 
 
 def summarise(entries: Sequence[Entry]) -> str:
@@ -37,11 +37,19 @@ def _machine(entry: Entry) -> str:
 
 
 def _scores(trials: Sequence[Entry]) -> str:
-    by_tool = {tool: [trial for trial in trials if trial["tool"] == tool] for tool in TOOLS}
+    names = {*TOOLS, *(trial["tool"] for trial in trials)}
+    columns = sorted(names, key=lambda name: (list(TOOLS).index(own_name(name)), name))
+    by_tool = {tool: [trial for trial in trials if trial["tool"] == tool] for tool in columns}
     pacers = {tool: by_tool[tool] for tool in ("asv", "asv-forkserver")}
     if by_tool["ci-bench-pytest"]:
         pacers["ci-bench"] = by_tool["ci-bench"]
-    scores = {tool: score(own, pacers) for tool, own in by_tool.items() if own}
+    other_commits = [tool for tool in columns if tool != own_name(tool)]
+    scores = {}
+    for tool, own in by_tool.items():
+        # Only the same form of ci-bench is set against another commit's time.
+        commits = {one: by_tool[one] if own_name(one) == tool else [] for one in other_commits}
+        if own:
+            scores[tool] = score(own, pacers | commits)
     rows = [
         [measure, *(column[measure] or "-" for column in scores.values())]
         for measure in next(iter(scores.values()))

@@ -17,6 +17,7 @@ from benchmarks.accuracy.machine import describe_machine
 from benchmarks.accuracy.ops import POOLS
 from benchmarks.accuracy.pull_request import PullRequest
 from benchmarks.accuracy.scenarios import Scenario
+from benchmarks.accuracy.tools.contenders import own_name
 from benchmarks.accuracy.tools.tool import Tool, ToolFailed
 
 JUDGED = ("slower", "faster", "same", "unclear")
@@ -88,8 +89,7 @@ def _run_pull_request(
         files |= tool.benchmark_files(pull_request)
     pull_request.create(files)
 
-    generator.shuffle(pending)  # no tool always follows the same other one
-    for name in pending:
+    for name in _in_order(pending, index, generator):
         scratch = folder / name
         scratch.mkdir()
         file_label = label + name.removeprefix("ci-bench")
@@ -97,6 +97,18 @@ def _run_pull_request(
             outcome = _try_tool(plan, plan.tools[name], pull_request, scratch, file_label)
         journal.append(key | {"tool": name} | outcome)
         print(f"{label} {name}: {_one_line(outcome)}", file=sys.stderr)
+
+
+def _in_order(names: Sequence[str], index: int, generator: random.Random) -> list[str]:
+    """Shuffle the tools, so that none always follows the same other one.
+
+    Two commits of one tool run back to back, since the machine's speed drifts, and take turns at
+    going first.
+    """
+    tools = list(dict.fromkeys(map(own_name, names)))
+    generator.shuffle(tools)
+    commits_in_turn = sorted(names, reverse=index % 2 == 1)
+    return sorted(commits_in_turn, key=lambda name: tools.index(own_name(name)))
 
 
 def _try_tool(

@@ -1,14 +1,17 @@
 """`ci-bench check` at its default settings."""
 
+import compileall
 import json
+import os
 import sys
 import time
 from pathlib import Path
 from typing import Any
 
 from benchmarks.accuracy.pull_request import PullRequest
+from benchmarks.accuracy.tools.other_commit import REPOSITORY, OtherCommit
 from benchmarks.accuracy.tools.pytest_suite import suite_files
-from benchmarks.accuracy.tools.tool import Judgement, failure, run_command
+from benchmarks.accuracy.tools.tool import Judgement, ToolFailed, failure, run_command
 
 # `python -m ci_bench`, but it notes its own peak memory. The parent's count would add the workers.
 WITH_PEAK_MEMORY = """
@@ -31,8 +34,11 @@ def {name}(device):
 
 
 class CiBenchCheck:
-    def __init__(self, *, on_pytest_suite: bool = False) -> None:
+    def __init__(self, *, on_pytest_suite: bool = False, commit: OtherCommit | None = None) -> None:
+        """Without `commit`, this is the working tree's ci-bench."""
         self._on_pytest_suite = on_pytest_suite
+        self._commit = commit
+        self._source = REPOSITORY / "src"
 
     def command(self, pull_request: PullRequest) -> str:
         return " ".join(["ci-bench", *self._arguments(pull_request)])
@@ -52,11 +58,19 @@ class CiBenchCheck:
         return {"benchmarks/bench_workloads.py": text, **settings}
 
     def prepare(self, workspace: Path) -> None:
-        pass
+        if self._commit:
+            self._source = self._commit.export(workspace)
+        if not (self._source / "ci_bench").is_dir():
+            # The installed ci-bench would run in its place, and be scored under the wrong name.
+            raise ToolFailed(f"{self._source} holds no ci_bench")
+        # Otherwise only one of two commits might have bytecode, and so start sooner.
+        compileall.compile_dir(self._source, quiet=2)
 
     def judge(self, pull_request: PullRequest, scratch: Path) -> Judgement:
         comparison, peak = scratch / "comparison.json", scratch / "peak-memory"
         folder, environment = pull_request.path, pull_request.scenario.environment
+        import_path = [str(self._source), environment.get("PYTHONPATH")]
+        environment |= {"PYTHONPATH": os.pathsep.join(filter(None, import_path))}
         check = [sys.executable, "-c", WITH_PEAK_MEMORY, str(peak), *self._arguments(pull_request)]
         start = time.perf_counter()
         finished = run_command(

@@ -1,7 +1,10 @@
 """Each tool at the settings with which it is scored."""
 
+from collections.abc import Sequence
+
 from benchmarks.accuracy.tools.asv_continuous import AsvContinuous
 from benchmarks.accuracy.tools.ci_bench_check import CiBenchCheck
+from benchmarks.accuracy.tools.other_commit import OtherCommit
 from benchmarks.accuracy.tools.pytest_benchmark_compare import PytestBenchmarkCompare
 from benchmarks.accuracy.tools.tool import Tool
 
@@ -27,3 +30,21 @@ TOOLS: dict[str, Tool] = {
         ],
     ),
 }
+_FORMS = {"ci-bench": False, "ci-bench-pytest": True}
+
+
+def contenders(names: Sequence[str], against: OtherCommit | None) -> dict[str, Tool]:
+    """Return the named tools, and each form of ci-bench among them once more as `NAME@COMMIT`."""
+    tools = {name: TOOLS[name] for name in names}
+    if against:
+        tools |= {
+            f"{name}@{against.id}": CiBenchCheck(on_pytest_suite=on_pytest_suite, commit=against)
+            for name, on_pytest_suite in _FORMS.items()
+            if name in names
+        }
+    return tools
+
+
+def own_name(name: str) -> str:
+    """Return a contender's name without its commit."""
+    return name.partition("@")[0]
