@@ -18,7 +18,7 @@ from benchmarks.causes.repository import changed_repository
 from ci_bench.check import check
 from ci_bench.check.request import make_request
 from ci_bench.measure.inspection import Inspector
-from ci_bench.measure.sampling import Visit
+from ci_bench.measure.sampling import CaseSampler
 
 _THREE = ("a stray .contiguous()", "hand-written attention", "a Python loop over the batch")
 _CHECKS = {"clean": [], "three regressions": [one for one in BAD if one.name in _THREE]}
@@ -40,7 +40,7 @@ def clocked_check(folder: Path) -> tuple[float, float, int]:
 
     flags = {"backend": ["cpu,mlx_cpu"], "traces": str(folder / "traces")}
     with (
-        mock.patch.object(Visit, "_inspect", clocked(Visit._inspect)),
+        mock.patch.object(CaseSampler, "_inspect", clocked(CaseSampler._inspect)),
         mock.patch.object(Inspector, "compare", clocked(Inspector.compare)),
         mock.patch.object(check, "explain_worst", clocked(check.explain_worst)),
     ):

@@ -34,7 +34,7 @@ def rated(device, part):
 @pytest.fixture(autouse=True)
 def _forked_workers(monkeypatch):
     """As for torch, without its import. A command that is started apart still spawns them."""
-    monkeypatch.setattr(revisions, "frameworks_to_preload", lambda *_: ["json"])
+    monkeypatch.setattr(revisions, "modules_to_preload", lambda *_: ["json"])
 
 
 def commit_costs(project, *costs, path="mylib.py", text="COST = {}"):

@@ -14,6 +14,7 @@ import torch
 
 from ci_bench import Call
 from ci_bench.explain.profile import Profile
+from ci_bench.worker import protocol
 from ci_bench.worker.backends import open_backend
 from ci_bench.worker.frameworks.torch_recorder import recording_of
 from ci_bench.worker.served_call import ServedCall
@@ -23,14 +24,14 @@ SOURCE = Path(__file__).read_text().splitlines()
 
 def profiled(call, backend="cpu", framework="torch", trace=None, traced=False):
     served = ServedCall(open_backend(backend, framework, 0), call, Path(__file__).parent)
-    served.start_profile()
-    served.first_call()
-    served.follow_lines()
+    served.carry_out(protocol.StartProfile())
+    served.carry_out(protocol.FirstCall())
+    served.carry_out(protocol.FollowLines())
     for _ in range(2):
-        served.profile_round(calls=3, call_seconds=0.001, traced=traced)
+        served.carry_out(protocol.ProfileRound(calls=3, call_seconds=0.001, traced=traced))
     if trace:
-        served.save_trace(str(trace))
-    return Profile.model_validate(served.profile() | {"seconds": [1]})
+        served.carry_out(protocol.SaveTrace(str(trace)))
+    return Profile.model_validate(served.carry_out(protocol.FinishProfile()) | {"seconds": [1]})
 
 
 def named(profile):

@@ -4,8 +4,7 @@ import pytest
 
 from ci_bench.measure.benchmark_code import BenchmarkCode
 from ci_bench.measure.case_state import CaseState
-from ci_bench.measure.caveats import doubtful_helper_caveats
-from ci_bench.measure.listing import Listing
+from ci_bench.measure.caveats import possible_helper_caveats
 from ci_bench.model.run import Case, Failure, Measurement, ProcessSamples
 
 TIMED = "def test_it(benchmark): ...\n"
@@ -66,5 +65,5 @@ def test_a_doubt_is_raised_only_where_head_seems_worse(seconds, told):
         samples = ProcessSamples(calls=1, seconds=[seconds])
         return Measurement(case=case, backend="cpu", processes=[samples])
 
-    trial = CaseState(measured(seconds), Listing("test_a.py"), base=measured(1))
-    assert bool(doubtful_helper_caveats([trial], ["sizes.py"], 0.02)) == told
+    trial = CaseState(measured(seconds), None, base=measured(1))
+    assert bool(possible_helper_caveats([trial], ["sizes.py"], 0.02)) == told

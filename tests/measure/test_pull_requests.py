@@ -207,7 +207,7 @@ def test_workers_that_do_not_fit_together_alternate(project, monkeypatch):
     project.branch()
     project.write("mylib.py", "COST = 2")
     monkeypatch.chdir(project.root)
-    monkeypatch.setattr("ci_bench.measure.devices.memory.available_bytes", lambda: -(2**40))
+    monkeypatch.setattr("ci_bench.measure.sampling.available_bytes", lambda: -(2**40))
     comparison = check(make_request([], [], None, {}), "main")
     [row] = comparison.rows
     assert (row.metrics[0].verdict, row.metrics[0].ratio) == ("slower", pytest.approx(2))

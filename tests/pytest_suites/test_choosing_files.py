@@ -8,9 +8,11 @@ import pytest
 
 from ci_bench.check.request import make_request
 from ci_bench.errors import UsageError
-from ci_bench.measure.listing import PYTEST_SUPPORT, frameworks_to_preload
+from ci_bench.measure.listing import modules_to_preload
 from ci_bench.worker.kinds.pytest.files import PytestFiles
+from ci_bench.worker.sources import Sources
 
+PYTEST_SUPPORT = "ci_bench.worker.kinds.pytest.preloaded"
 DIRECT = "def test_it(benchmark): ...\n"
 WRAPPER = "import pytest\n@pytest.fixture{}\ndef {}({}): ...\n"
 
@@ -51,7 +53,7 @@ def test_a_folder_gives_the_tests_that_use_the_fixture_however_they_get_it(proje
         project.write(path, text)
     native = project.benchmarks("def declare(benchmark): ...").relative_to(project.root)
     assert chosen(project) == sorted([*used, str(native)])
-    kinds = PytestFiles(project.root)
+    kinds = PytestFiles(Sources(project.root))
     assert all(map(kinds.is_for_pytest, used)) and not kinds.is_for_pytest(str(native))
 
 
@@ -106,7 +108,7 @@ def test_tests_and_fixtures_may_come_from_any_depth_of_imports(project):
 def test_not_every_argument_of_that_name_is_the_fixture(tmp_path, conftest, test, is_benchmark):
     (tmp_path / "conftest.py").write_text(conftest)
     (tmp_path / "test_it.py").write_text(test)
-    assert PytestFiles(tmp_path).holds_benchmarks(tmp_path / "test_it.py") == is_benchmark
+    assert PytestFiles(Sources(tmp_path)).holds_benchmarks(tmp_path / "test_it.py") == is_benchmark
 
 
 @pytest.mark.parametrize(
@@ -137,9 +139,9 @@ def test_pytest_arguments_are_split_as_a_shell_would(project):
 def test_torch_is_preloaded_for_a_test_that_gets_it_through_the_library(project):
     project.write("src/mylib/__init__.py", "from .layers import attention\n")
     project.write("tests/test_it.py", f"import mylib\n{DIRECT}")
-    assert frameworks_to_preload(project.root, ["tests/test_it.py"]) == [PYTEST_SUPPORT]
+    assert modules_to_preload(project.root, ["tests/test_it.py"]) == [PYTEST_SUPPORT]
     project.write("src/mylib/layers.py", "import torch.nn as nn\n")
-    assert frameworks_to_preload(project.root, ["tests/test_it.py"]) == ["torch", PYTEST_SUPPORT]
+    assert modules_to_preload(project.root, ["tests/test_it.py"]) == ["torch", PYTEST_SUPPORT]
 
 
 def test_an_ordinary_pytest_run_loads_nothing_of_ours():

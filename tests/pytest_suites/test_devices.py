@@ -8,8 +8,8 @@ import pytest
 import torch
 
 from ci_bench.errors import UsageError
-from ci_bench.measure.interpreter import only_device
 from ci_bench.worker.own_devices import DeviceUse
+from ci_bench.worker.process_state import only_device
 from tests.backends.simulation import simulate_gpu
 
 KERNEL_SECONDS = 0.01

@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from ci_bench.measure.pairing import Likeness, ids_with_other_values
-from ci_bench.worker.kinds.pytest.cases import likeness
+from ci_bench.measure.pairing import ids_with_other_values
+from ci_bench.worker.kinds.pytest.cases import param_digest
 
 OLD = make_dataclass("Config", ["size"])
 NEW = make_dataclass("Config", ["size", ("verbose", bool, False)])
@@ -29,8 +29,8 @@ def listed(values, root, name):
     found = {}
     for index, value in enumerate(values):
         callspec = SimpleNamespace(params={"cfg": value}, id=name.format(index))
-        if one := likeness(SimpleNamespace(callspec=callspec), Path(root)):
-            found[f"t.py::test_it[{callspec.id}]"] = Likeness(**one)
+        if one := param_digest(SimpleNamespace(callspec=callspec), Path(root)):
+            found[f"t.py::test_it[{callspec.id}]"] = one
     return found
 
 

@@ -1,13 +1,13 @@
 """Which helpers from outside a benchmark's folder its hash covers."""
 
 import sys
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 
 import pytest
 
 from ci_bench import api
 from ci_bench.worker.helper_modules import HelperModules
-from ci_bench.worker.kinds.native import describe, load_file
+from ci_bench.worker.kinds.native import NativeSuite
 from ci_bench.worker.source_hash import SourceHasher
 
 BENCHMARKS = """\
@@ -64,10 +64,11 @@ def test_a_helper_counts_for_a_native_benchmark_too(tmp_path, monkeypatch):
     )
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(api, "declared", [])
-    cases = list(load_file(tmp_path, file, {}).values())
+    suite = NativeSuite(SimpleNamespace(root=tmp_path, home=".", sweep={}))
+    suite.load(file)
 
     def hashed(text):
         helper.write_text(text)
-        return describe(tmp_path, ".", file, cases)[0]["case"]["source_hash"]
+        return suite.list_cases(file, [])["cases"][0]["case"]["source_hash"]
 
     assert hashed("SIZE = 1") != hashed("SIZE = 2")

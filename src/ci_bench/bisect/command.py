@@ -21,6 +21,7 @@ from ci_bench.judge.rule import Policy
 from ci_bench.judge.sequential import SequentialTest
 from ci_bench.measure.base_run import changed_pins
 from ci_bench.measure.build import BaseUnusable
+from ci_bench.measure.pool import WorkerPool
 from ci_bench.measure.survey import Survey, survey
 from ci_bench.model.comparison import MeasureVerdict
 from ci_bench.model.record import name_some
@@ -46,7 +47,8 @@ def bisect(request: Request, good: str, bad: str) -> Bisection:
     try:
         progress.announce("finding the commits")
         start, line = _find_line(lineage, good, bad)
-        with Revisions(project, files, selection.sweep, settings_at, progress) as revisions:
+        with WorkerPool(project, selection.sweep, progress) as pool:
+            revisions = Revisions(pool, files, settings_at)
             return _Bisect(request, lineage, revisions, progress, start, line).run(files)
     finally:
         progress.clear()
@@ -89,7 +91,8 @@ class _Bisect:
     def run(self, files: Sequence[str]) -> Bisection:
         self._build_ends()
         self._progress.announce("finding benchmarks and backends")
-        found = survey(self._revisions.side(self._bad), self._request.selection, files)
+        pool, bad = self._revisions.pool, self._revisions.checkout(self._bad)
+        found = survey(pool, bad, self._request.selection, files)
         settings = self._request.project.settings
         pairs = Pairs(self._revisions, found, Policy(settings.threshold), self._progress)
         slowdowns, others = self._search(pairs, self._judge_ends(pairs))
@@ -109,7 +112,7 @@ class _Bisect:
         )
 
     def _build_ends(self) -> None:
-        for ready in (self._revisions.build, self._revisions.side):
+        for ready in (self._revisions.build, self._revisions.checkout):
             for name, commit in (("good", self._good), ("bad", self._bad)):
                 try:
                     ready(commit)
@@ -125,13 +128,13 @@ class _Bisect:
         series = self._series(pairs.found)
         stopped = [(one, why) for one in series if (why := stoppage(self._bad, one))]
         runnable = [one for one in series if not stoppage(self._bad, one)]
-        good, bad = map(self._revisions.side, (self._good, self._bad))
+        good, bad = map(self._revisions.checkout, (self._good, self._bad))
         changed = self._lineage.changed(self._good, self._bad)
         outcomes = pairs.compare(
             self._good,
             self._bad,
             runnable,
-            lambda evidence: gives_verdicts(evidence, evidence.head.sampled_measures),
+            lambda test: gives_verdicts(test, test.head.sampled_measures),
             self._revisions.audit(good, bad, changed),
         )
         judged = [
@@ -140,7 +143,7 @@ class _Bisect:
             for each in self._findings(one, outcome)
         ]
         if not any(finding.verdict == "slower" for _, finding in judged):
-            shared = good.interpreter is bad.interpreter
+            shared = good.python == bad.python
             pins = changed_pins(changed, good.root, bad.root) if shared else []
             self._tell_what_was_not_compared(changed, pins)
         return judged
@@ -174,7 +177,7 @@ class _Bisect:
             yield CaseMeasure(case, backend), MeasureVerdict(verdict="error", reason=reason)
 
     def _tell_what_was_not_compared(self, changed: Sequence[str], pins: Sequence[str]) -> None:
-        if edited := sorted(set(changed).intersection(self._revisions.benchmarks.paths)):
+        if edited := sorted(set(changed).intersection(self._revisions.benchmark_paths)):
             self._caveats.append(
                 f"Good and bad differ in {name_some(edited)}, but both ran the working tree's "
                 "benchmark code."

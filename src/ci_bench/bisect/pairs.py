@@ -16,9 +16,9 @@ from ci_bench.judge.paired import weigh
 from ci_bench.judge.rule import Policy
 from ci_bench.judge.sequential import SequentialTest
 from ci_bench.measure.build import BaseUnusable
-from ci_bench.measure.case_state import CaseState, Version
-from ci_bench.measure.plan import BRIEF, PairPlan, SamplingPlan
-from ci_bench.measure.pool import Side
+from ci_bench.measure.case_state import CaseState
+from ci_bench.measure.checkout import Checkout
+from ci_bench.measure.plan import BRIEF, PairPlanner, SamplingPlan
 from ci_bench.measure.progress import Progress
 from ci_bench.measure.sampling import Audit
 from ci_bench.measure.scheduler import Scheduler
@@ -41,15 +41,6 @@ class SearchProgress(Progress):
             print(file=sys.stderr, flush=True)
 
 
-class _SameFiles:
-    """No commit falls back to its own benchmark, whose work may differ."""
-
-    differ = False
-
-    def use(self, version: Version) -> None:
-        pass
-
-
 @dataclass(frozen=True)
 class Pairs:
     revisions: Revisions
@@ -57,7 +48,7 @@ class Pairs:
     policy: Policy
     progress: SearchProgress
     skipped: dict[str, str] = field(default_factory=dict)
-    """Why, by commit."""
+    """Why each of these commits could not be measured."""
 
     def compare(
         self,
@@ -65,39 +56,39 @@ class Pairs:
         after: str,
         series: Sequence[Measurement],
         enough: Callable[[SequentialTest], bool],
-        audit: Audit = lambda side, modules: None,
+        audit: Audit = lambda checkout, modules: None,
     ) -> list[SequentialTest | Unusable]:
-        """One for each series. Raises Unusable for a commit that does not build."""
-        base, head = self._side(before), self._side(after)
+        """Measure each series until `enough` says so. Raise Unusable if a commit does not build."""
+        base, head = self._checkout(before), self._checkout(after)
         listings = self.found.inventory.listings
-        trials = [
+        states = [
             CaseState(one, listings[one.case.file], one, base_has_case=True) for one in series
         ]
-        as_in_a_check = PairPlan(trials, self.policy, None, head.project.settings.budget)
+        as_in_a_check = PairPlanner(states, self.policy, None, self.revisions.pool.settings.budget)
 
-        def evidence(trial: CaseState) -> SequentialTest:
-            assert trial.base
-            alpha = self.policy.alpha((one.head for one in trials), None)
-            return weigh(trial.base, trial.head, self.policy, alpha)
+        def test(state: CaseState) -> SequentialTest:
+            assert state.base
+            alpha = self.policy.alpha((one.head for one in states), None)
+            return weigh(state.base, state.head, self.policy, alpha)
 
         def plan(waiting: Sequence[CaseState]) -> list[SamplingPlan | None]:
             return [
-                effort or BRIEF if trial.paired and not enough(evidence(trial)) else None
-                for trial, effort in zip(waiting, as_in_a_check(waiting), strict=True)
+                planned or BRIEF if state.paired and not enough(test(state)) else None
+                for state, planned in zip(waiting, as_in_a_check(waiting), strict=True)
             ]
 
         self.progress.announce(f"measuring {short_commit(after)} against {short_commit(before)}")
-        with self.found.devices.in_use(self.progress, {one.target for one in series}):
-            both = base, _SameFiles()
-            Scheduler(head, self.progress, both, audit, times_only=True).run(trials, plan)
+        with self.found.devices.in_use(self.progress, {one.runs_on for one in series}):
+            scheduler = Scheduler(self.revisions.pool, head, base, audit=audit, inspect=False)
+            scheduler.run(states, plan)
         return [
-            stoppage(before, trial.base) or stoppage(after, trial.head) or evidence(trial)
-            for trial in trials
+            stoppage(before, state.base) or stoppage(after, state.head) or test(state)
+            for state in states
         ]
 
-    def _side(self, commit: str) -> Side:
+    def _checkout(self, commit: str) -> Checkout:
         try:
-            return self.revisions.side(commit)
+            return self.revisions.checkout(commit)
         except BaseUnusable as error:
             raise Unusable(commit, str(error)) from error
 
@@ -131,19 +122,19 @@ class PairedGauge:
     ) -> MeasuredChange:
         pairs = self._pairs
         try:
-            [evidence] = pairs.compare(before, after, [self._series], enough)
-            if isinstance(evidence, Unusable):
-                raise evidence
-            finding = evidence.verdict(self._measure)
-            reading = MeasuredChange.of(finding, self._measure)
-            if reading is None:
-                raise Unusable(after, finding.reason or "the metric is missing")
+            [test] = pairs.compare(before, after, [self._series], enough)
+            if isinstance(test, Unusable):
+                raise test
+            verdict = test.verdict(self._measure)
+            measured = MeasuredChange.of(verdict, self._measure)
+            if measured is None:
+                raise Unusable(after, verdict.reason or "the metric is missing")
         except Unusable as error:
             pairs.skipped[error.commit] = str(error)
             pairs.progress.conclude(f"skipping {short_commit(error.commit)}: {error}")
             raise
         pairs.progress.conclude(
             f"{short_commit(after)} against {short_commit(before)}: "
-            f"{change(finding.ratio) or finding.verdict} in {counted(evidence.pairs, 'pair')}"
+            f"{change(verdict.ratio) or verdict.verdict} in {counted(test.pairs, 'pair')}"
         )
-        return reading
+        return measured

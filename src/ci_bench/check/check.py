@@ -2,21 +2,22 @@
 
 import importlib
 import os
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ci_bench.check.request import Request, base_settings, policy_of
+from ci_bench.config.settings import Settings
 from ci_bench.errors import InfrastructureError
 from ci_bench.explain.regressions import explain_worst
 from ci_bench.git.repository import Repository
 from ci_bench.judge.paired import beside_stored, judge_pairs, without_a_base
 from ci_bench.judge.stored import judge_stored
 from ci_bench.measure.build import BaseUnusable
-from ci_bench.measure.plan import PairPlan, plan_alone
+from ci_bench.measure.plan import PairPlanner
 from ci_bench.measure.selection import Selection
 from ci_bench.measure.session import Session
-from ci_bench.measure.survey import Survey
-from ci_bench.model.comparison import Comparison, Row
+from ci_bench.model.comparison import Comparison
 from ci_bench.model.record import Caveat
 from ci_bench.model.run import Run
 from ci_bench.model.summary import Baseline
@@ -24,6 +25,8 @@ from ci_bench.store.baseline import baseline_before_upgrade, find_baseline
 from ci_bench.store.store import open_store
 
 ANCESTORS = 1000
+"""How many commits before base are searched for a stored baseline."""
+
 _NO_UPGRADE = Caveat(
     kind="fingerprint",
     message="Both sides ran the suite on the same version of each framework. To judge an upgrade, "
@@ -31,123 +34,125 @@ _NO_UPGRADE = Caveat(
 )
 
 
-def check(request: Request, ref: str) -> Comparison:
-    return _Check(request, ref).run()
+def check(
+    request: Request, ref: str, save: Callable[[Comparison], None] = lambda verdicts: None
+) -> Comparison:
+    """Run a check. `save` is given the verdicts before profiling, in case that is cut short."""
+    project, settings = request.project, request.project.settings
+    repository = Repository.require(project.root)
+    commit = repository.merge_base(ref)
+    # Thresholds come from base, so that a change cannot loosen its own check.
+    on_base, caveats = base_settings(request, commit)
+    policy = policy_of(on_base)
 
+    with Session(project, request.selection) as session, ThreadPoolExecutor() as meanwhile:
+        # Judging needs scipy, which can load while the controller waits for the workers.
+        meanwhile.submit(importlib.import_module, "scipy.special")
 
-class _Check:
-    def __init__(self, request: Request, ref: str) -> None:
-        self._request = request
-        self._mode = request.project.settings.mode
-        self._repository = Repository.require(request.project.root)
-        self._commit = self._repository.merge_base(ref)
-        self._base, self._caveats = base_settings(request, self._commit)
-        self._policy = policy_of(self._base)
-        self._upgraded_since_stored = False
+        # 1. Build both sides, and find head's cases.
+        if settings.mode != "stored":
+            if request.selection.has_filters:
+                session.survey()  # This refuses a mistyped -k before it has cost a build.
+            session.build_base(commit, on_base)
+        found = session.survey()
+        meanwhile.shutdown()
 
-    def run(self) -> Comparison:
-        with Session(self._request.project, self._request.selection) as session:
-            pairing = self._mode != "stored"
-            try:
-                if pairing:
-                    session.build_base(self._commit, self._base.setup, self._base.python)
-            except BaseUnusable as error:
-                pairing = self._fall_back(error)
-            with ThreadPoolExecutor() as meanwhile:  # The survey mostly waits for torch to load.
-                meanwhile.submit(importlib.import_module, "scipy.special")
-                found = session.survey()
-            baseline = self._baseline(session.as_run())
-            if self._upgraded_since_stored and not self._base.setup:
-                pairing = False  # Both sides would run the suite on the new version.
-            try:
-                if pairing:
-                    return self._paired(session, found, baseline)
-            except BaseUnusable as error:
-                self._fall_back(error)
-            return self._stored(session.measure_head(plan_alone), found, baseline)
-
-    def _fall_back(self, error: BaseUnusable) -> bool:
-        if self._mode == "paired":
-            raise InfrastructureError(f"base cannot be built or run: {error}") from error
-        message = f"Base cannot be built or run, so stored runs stand in for it: {error}."
-        self._caveats.append(Caveat(kind="baseline", message=message))
-        return False
-
-    def _baseline(self, head: Run) -> Baseline:
-        if self._mode == "paired":
-            return Baseline()
-        project = self._request.project
+        # 2. Look for earlier runs in the store.
+        baseline, upgraded = Baseline(), False
         try:
-            with open_store(project.settings.store, project.home) as store:
-                ancestors = self._repository.ancestors(self._commit, ANCESTORS)
-                baseline = find_baseline(store, ancestors, head)
-                if self._request.selection.suite and (
-                    before := baseline_before_upgrade(store, ancestors, head, baseline)
-                ):
-                    baseline, self._upgraded_since_stored = before, True
-                return baseline
+            if settings.mode != "paired":
+                baseline, upgraded = _stored_baseline(request, repository, commit, session.as_run())
         except InfrastructureError as error:
-            if self._mode == "stored":
+            if settings.mode == "stored":
                 raise
-            # Pairs decide without it.
-            self._caveats.append(
-                Caveat(kind="store", message=f"The store is out of reach: {error}.")
-            )
-            return Baseline(absence="the store is out of reach")
+            caveats.append(Caveat(kind="store", message=f"The store is out of reach: {error}."))
+            baseline = Baseline(absence="the store is out of reach")
 
-    def _paired(self, session: Session, found: Survey, baseline: Baseline) -> Comparison:
-        project, trials = self._request.project, session.new_trials()
-        paths = [project.relative(project.home / path) for path in self._base.paths]
-        planner = PairPlan(
-            trials, self._policy, self._request.selection.shard, project.settings.budget
-        )
-        base, head = session.measure_pairs(trials, planner, self._commit, paths)
-        rows, caveats = judge_pairs(base, head, self._policy)
-        rows, unexplained = explain_worst(rows, trials, session.sides, project)
-        if found.selection.suite and base.fingerprints == head.fingerprints:
-            caveats.append(_NO_UPGRADE)
-        rows, drift = beside_stored(rows, baseline, self._policy)
-        if self._mode == "auto" and (stranded := without_a_base(rows, base, baseline)):
-            stored_rows, _ = judge_stored(head, baseline, self._policy, found.covers)
-            stored = {row.key: row for row in stored_rows}
-            rows = [stored[row.key] if row.key in stranded else row for row in rows]
-            self._fall_back(BaseUnusable(next(iter(stranded.values()))))
-        return self._comparison(found, head, base, rows, caveats + drift + unexplained)
+        # 3. Measure in pairs if that can work, or else measure head alone. After an upgrade of a
+        # framework, both sides would run a built-in suite on the new version unless base is built.
+        base: Run | None = None
+        try:
+            if settings.mode != "stored" and not (upgraded and not on_base.setup):
+                states = session.new_states()
+                planner = PairPlanner(states, policy, request.selection.shard, settings.budget)
+                paths = [project.relative(project.home / path) for path in on_base.paths]
+                base, head = session.measure_pairs(states, planner, paths)
+        except BaseUnusable as error:
+            if settings.mode == "paired":
+                raise InfrastructureError(f"base cannot be built or run: {error}") from error
+            caveats.append(_stored_stands_in(str(error)))
+        if base is None:
+            head = session.measure_head(session.new_states())
 
-    def _stored(self, head: Run, found: Survey, baseline: Baseline) -> Comparison:
-        rows, caveats = judge_stored(head, baseline, self._policy, found.covers)
-        return self._comparison(found, head, None, rows, caveats)
-
-    def _comparison(
-        self, found: Survey, head: Run, base: Run | None, rows: list[Row], caveats: list[Caveat]
-    ) -> Comparison:
-        return Comparison(
-            method="paired" if base else "stored",
+        # 4. Judge.
+        if base is None:
+            rows, of_verdicts = judge_stored(head, baseline, policy, found.covers)
+        else:
+            rows, of_verdicts = judge_pairs(base, head, policy)
+            if found.selection.suite and base.fingerprints == head.fingerprints:
+                of_verdicts.append(_NO_UPGRADE)
+            rows, drift = beside_stored(rows, baseline, policy)
+            of_verdicts += drift
+            if stranded := without_a_base(rows, base, baseline):
+                # Base could not run these cases today, but the store has their earlier runs.
+                stored = {r.key: r for r in judge_stored(head, baseline, policy, found.covers)[0]}
+                rows = [stored[row.key] if row.key in stranded else row for row in rows]
+                caveats.append(_stored_stands_in(next(iter(stranded.values()))))
+        comparison = Comparison(
+            method="stored" if base is None else "paired",
             head=head,
             base=base,
-            base_commit=self._commit,
+            base_commit=commit,
             rows=rows,
-            caveats=[*self._caveats, *caveats, *head.caveats],
-            command=self._command(found.selection),
+            caveats=[*caveats, *of_verdicts, *head.caveats],
+            command=_command_to_repeat(request, commit, on_base, found.selection),
         )
 
-    def _command(self, selection: Selection) -> list[str]:
-        """For another machine, so with pairs, and without what names this one."""
-        flags = self._request.flags
-        paths = [os.path.relpath(path, Path.cwd()) for path in flags.get("paths", ())]
-        kept = [
-            word
-            for name in ("setup", "threshold")
-            if name in flags
-            for word in (f"--{name}", flags[name])
-        ]
-        for name in ("exclude", "pytest_args"):
-            kept += [f"--{name.replace('_', '-')}={one}" for one in flags.get(name, ())]
-        if self._base.setup and "python" in flags and str(self._base.python).startswith("./"):
-            kept += ["--python", flags["python"]]  # Each side's own, which `setup` makes.
-        if selection.suite:
-            # The size is spelled out, since its default depends on the backends.
-            kept += ["--suite", selection.suite, "--size", selection.size]
-        for name, values in selection.sweep.items():
-            kept += ["--param", f"{name}={','.join(values)}"]
-        return ["ci-bench", "check", *paths, "--base", self._commit[:12], *kept]
+        # 5. Profile the worst regressions, to say why they are slower.
+        if base is None or not (settings.explain and any(row.regressed for row in rows)):
+            return comparison
+        save(comparison)
+        rows, unexplained = explain_worst(session, states, rows)
+        every_caveat = [*caveats, *of_verdicts, *unexplained, *head.caveats]
+        return comparison.model_copy(update={"rows": rows, "caveats": every_caveat})
+
+
+def _stored_baseline(
+    request: Request, repository: Repository, commit: str, head: Run
+) -> tuple[Baseline, bool]:
+    """Find head's baseline, and tell whether it is from before an upgrade of a framework."""
+    project = request.project
+    with open_store(project.settings.store, project.home) as store:
+        ancestors = repository.ancestors(commit, ANCESTORS)
+        baseline = find_baseline(store, ancestors, head)
+        if request.selection.suite and (
+            before := baseline_before_upgrade(store, ancestors, head, baseline)
+        ):
+            return before, True
+        return baseline, False
+
+
+def _stored_stands_in(why: str) -> Caveat:
+    message = f"Base cannot be built or run, so stored runs stand in for it: {why}."
+    return Caveat(kind="baseline", message=message)
+
+
+def _command_to_repeat(
+    request: Request, commit: str, on_base: Settings, selection: Selection
+) -> list[str]:
+    """Write the command for another machine: it uses pairs, and omits what names this machine."""
+    flags = request.flags
+    paths = [os.path.relpath(path, Path.cwd()) for path in flags.get("paths", ())]
+    kept = []
+    for name in ("setup", "threshold"):
+        kept += [f"--{name}", flags[name]] if name in flags else []
+    for name in ("exclude", "pytest_args"):
+        kept += [f"--{name.replace('_', '-')}={value}" for value in flags.get(name, ())]
+    if on_base.setup and "python" in flags and str(on_base.python).startswith("./"):
+        kept += ["--python", flags["python"]]  # `setup` makes one for each side.
+    if selection.suite and selection.size:
+        # The size is spelled out, since its default depends on the backends.
+        kept += ["--suite", selection.suite, "--size", selection.size]
+    for name, values in selection.sweep.items():
+        kept += ["--param", f"{name}={','.join(values)}"]
+    return ["ci-bench", "check", *paths, "--base", commit[:12], *kept]

@@ -9,7 +9,6 @@ from ci_bench.config.project import Project
 from ci_bench.errors import UsageError
 from ci_bench.importers.foreign_history import NO_PLACE
 from ci_bench.judge.stored import compare_runs
-from ci_bench.measure.plan import plan_alone
 from ci_bench.measure.session import Session
 from ci_bench.model.comparison import Comparison
 from ci_bench.model.files import read_run
@@ -27,16 +26,15 @@ class Interrupted(SystemExit):
 
 def run(request: Request) -> Run:
     with Session(request.project, request.selection) as session:
-        session.survey()
-        trials = session.new_trials()
+        states = session.new_states()
         try:
-            return session.measure_head(plan_alone, trials)
+            return session.measure_head(states)
         except (KeyboardInterrupt, SystemExit) as ending:
             # A cancelled job is signalled more than once, which must not cost the results.
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
                 signal.signal(number, signal.SIG_IGN)
             status = getattr(ending, "code", 128 + signal.SIGINT)
-            raise Interrupted(status, session.as_interrupted_run(trials)) from ending
+            raise Interrupted(status, session.as_interrupted_run(states)) from ending
 
 
 def record(project: Project, files: Sequence[Path]) -> list[Run]:

@@ -49,9 +49,9 @@ def check(
     """Judge the working tree against its merge base with REF."""
     request = _request(**locals())
     from ci_bench.check.check import check
-    from ci_bench.cli.delivery import deliver
+    from ci_bench.cli.delivery import deliver, save_draft
 
-    raise deliver(check(request, base), output)
+    raise deliver(check(request, base, lambda draft: save_draft(draft, output)), output)
 
 
 def run(

@@ -10,10 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ci_bench.explain.profile import Profile
-from ci_bench.measure.case_state import CaseState, companies
-from ci_bench.measure.pool import Side, WorkerGroup
-from ci_bench.measure.session import Sides
+from ci_bench.measure.case_state import CaseState, sharing_workers
+from ci_bench.measure.checkout import Checkout
+from ci_bench.measure.pool import WorkerGroup, Workers
+from ci_bench.measure.session import Session
 from ci_bench.measure.worker import Stopped, Worker, ask_all
+from ci_bench.worker import protocol
 from ci_bench.worker.placement import current_core
 from ci_bench.worker.protocol import Message
 
@@ -37,81 +39,89 @@ class Profiles:
     traces: list[str]
 
 
-def profile_trials(
-    sides: Sides, trials: Sequence[CaseState], traces: Path | None
-) -> dict[CaseState, Profiles | str]:
-    """A text says how profiling failed."""
-    found: dict[CaseState, Profiles | str] = {}
-    with sides.devices.in_use(sides.progress, {trial.head.target for trial in trials}):
-        for company in companies(trials):
-            with WorkerGroup([sides.base, sides.head]) as crew:
-                for trial in company:
-                    sides.progress.announce(f"profiling {trial.head.case.title}")
-                    sides.overlay.use(trial.version)
+class ProfilingFailed(Exception):
+    pass
+
+
+def profile_cases(
+    session: Session, states: Sequence[CaseState], traces: Path | None
+) -> dict[CaseState, Profiles | ProfilingFailed]:
+    found: dict[CaseState, Profiles | ProfilingFailed] = {}
+    pool = session.pool
+    with session.survey().devices.in_use(pool.progress, {state.head.runs_on for state in states}):
+        for together in sharing_workers(states):
+            with WorkerGroup(pool, [session.base, session.head]) as group:
+                for state in together:
+                    pool.progress.announce(f"profiling {state.head.case.title}")
                     try:
-                        found[trial] = _profile(crew, trial, traces)
+                        found[state] = _profile(pool, group, state, traces)
                     except Stopped as stopped:
-                        crew.recover(stopped)
+                        group.recover(stopped)
                         failure = stopped.stop.failure
-                        found[trial] = failure.message if failure else "the case was skipped"
+                        why = failure.message if failure else "the case was skipped"
+                        found[state] = ProfilingFailed(why)
     return found
 
 
-def _profile(crew: WorkerGroup, trial: CaseState, traces: Path | None) -> Profiles:
-    base, head = crew.sides
-    names = {base: _trace_name(trial, "base"), head: _trace_name(trial, "head")}
+def _profile(pool: Workers, group: WorkerGroup, state: CaseState, traces: Path | None) -> Profiles:
+    base, head = group.checkouts
+    names = {base: _trace_name(state, "base"), head: _trace_name(state, "head")}
     files = {side: traces / name for side, name in names.items()} if traces else {}
-    if trial.one_at_a_time:
-        answers = []
-        for side in crew.sides:
-            with WorkerGroup([side]) as alone:
-                answers += _rounds(alone, trial, files)
+    if state.one_at_a_time:
+        replies = []
+        for side in group.checkouts:
+            with WorkerGroup(pool, [side]) as alone:
+                replies += _rounds(alone, state, files)
     else:
-        answers = _rounds(crew, trial, files)
+        replies = _rounds(group, state, files)
     edits = _Edits(base.root, head.root)
     return Profiles(
-        base=Profile.model_validate(edits.renumbered(answers[0])),
-        head=Profile.model_validate(edits.marked(answers[1])),
+        base=Profile.model_validate(edits.renumbered(replies[0])),
+        head=Profile.model_validate(edits.marked(replies[1])),
         traces=[file.name for file in files.values() if file.is_file()],
     )
 
 
-def _rounds(crew: WorkerGroup, trial: CaseState, files: dict[Side, Path]) -> list[Message]:
-    workers, case, seconds = crew.ready_for(trial), trial.head.case, trial.call_seconds
-    timeout = crew.sides[0].project.settings.timeout
+def _rounds(group: WorkerGroup, state: CaseState, files: dict[Checkout, Path]) -> list[Message]:
+    """Profile the group's workers in turns, and return a profile for each."""
+    workers, case, seconds = state.workers_from(group), state.head.case, state.call_seconds
+    timeout = group.settings.timeout
     patience = min(timeout, _SHORTEST_PATIENCE) + _PATIENCE_IN_CALLS * seconds
-    ask_all(workers, "prepare", timeout, file=case.file, case_id=case.id, framework=case.framework)
-    ask_all(workers, "start_profile", patience)
-    ask_all(workers, "first_call", timeout)
-    steps = max(one["steps"] for one in ask_all(workers, "follow_lines", patience))
+    ask_all(workers, protocol.Prepare(case.file, case.id, case.framework), timeout)
+    ask_all(workers, protocol.StartProfile(), patience)
+    ask_all(workers, protocol.FirstCall(), timeout)
+    steps = max(ask_all(workers, protocol.FollowLines(), patience))
     # Tracing is exact, but for many steps it takes longer than they do. Both sides must do the
     # same, and one that runs alone does not know the other's steps.
     traced = len(workers) == 2 and steps * _STEP_SECONDS < _SHARE_FOR_TRACING * seconds
-    calls = min(math.ceil(_ROUND_SECONDS / seconds), _MOST_CALLS)
-    plain: dict[Worker, list[float]] = {worker: [] for worker in workers}
+    calls, core = min(math.ceil(_ROUND_SECONDS / seconds), _MOST_CALLS), current_core()
+    unprofiled: dict[Worker, list[float]] = {worker: [] for worker in workers}
     is_slow = seconds > _SLOW_CALL_SECONDS
-    batch = {"calls": calls, "core": current_core()}
     for number in range(_ROUNDS_OF_A_SLOW_CALL if is_slow else _ROUNDS):
         for worker in workers[:: 1 if number % 2 else -1]:
             if not (is_slow and number):
-                plain[worker].append(worker.ask("sample", timeout, **batch)["seconds"])
-            worker.ask("profile_round", patience, call_seconds=seconds, traced=traced, **batch)
-    for side, worker in zip(crew.sides, workers, strict=True):
+                sample = worker.ask(protocol.Sample(calls, core), timeout)
+                unprofiled[worker].append(sample["seconds"])
+            worker.ask(protocol.ProfileRound(calls, seconds, traced, core), patience)
+    for side, worker in zip(group.checkouts, workers, strict=True):
         if side in files:
-            worker.ask("save_trace", patience, file=str(files[side]))
-    answers = [worker.ask("profile", patience) | {"seconds": plain[worker]} for worker in workers]
-    ask_all(workers, "finish", timeout)
-    return answers
+            worker.ask(protocol.SaveTrace(str(files[side])), patience)
+    profiles = [
+        worker.ask(protocol.FinishProfile(), patience) | {"seconds": unprofiled[worker]}
+        for worker in workers
+    ]
+    ask_all(workers, protocol.Finish(), timeout)
+    return profiles
 
 
-def _trace_name(trial: CaseState, side: str) -> str:
-    """One that any file system, and an artifact, can hold."""
-    title = re.sub(r"[^A-Za-z0-9_=.]+", "-", trial.head.case.title).strip("-.")[:80]
-    return f"{title}-{trial.head.backend}-{zlib.crc32(trial.head.case.id.encode()):08x}.{side}.json"
+def _trace_name(state: CaseState, side: str) -> str:
+    """Choose a name that any file system, and an artifact, can hold."""
+    title = re.sub(r"[^A-Za-z0-9_=.]+", "-", state.head.case.title).strip("-.")[:80]
+    return f"{title}-{state.head.backend}-{zlib.crc32(state.head.case.id.encode()):08x}.{side}.json"
 
 
 class _Edits:
-    """Which lines of head are which of base."""
+    """Matches the lines of base's files with head's."""
 
     def __init__(self, base: Path, head: Path) -> None:
         self._roots = base, head

@@ -1,13 +1,13 @@
 """Saying why the worst regressions of a paired check are slower."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ci_bench.config.project import Project
 from ci_bench.explain.explanation import explain
-from ci_bench.explain.profiling import Profiles, profile_trials
+from ci_bench.explain.profiling import Profiles, profile_cases
 from ci_bench.measure.case_state import CaseState
-from ci_bench.measure.session import Sides
+from ci_bench.measure.session import Session
 from ci_bench.model.comparison import Row
 from ci_bench.model.record import Caveat, caveats_naming
 from ci_bench.worker.backends import BACKENDS
@@ -16,33 +16,33 @@ _FAILED = "There is no explanation, since profiling failed: {}."
 
 
 def explain_worst(
-    rows: list[Row], trials: Sequence[CaseState], sides: Sides, project: Project
+    session: Session, states: Sequence[CaseState], rows: list[Row]
 ) -> tuple[list[Row], list[Caveat]]:
-    """Whatever goes wrong here, the verdicts stand."""
-    by_key = {trial.head.key: trial for trial in trials}
+    """Add explanations to the worst rows. Whatever goes wrong here, the verdicts stand."""
+    project, by_key = session.pool.project, {state.head.key: state for state in states}
     worst = {by_key[row.key]: row for row in _worst_first(rows)[: project.settings.explain]}
     if not worst:
         return rows, []
     traces, caveats = _traces_folder(project)
+    profiles: Mapping[CaseState, Profiles | Exception]
     try:
-        profiles = profile_trials(sides, list(worst), traces)
+        profiles = profile_cases(session, list(worst), traces)
     except Exception as error:
-        profiles = dict.fromkeys(worst, _in_words(error))
+        profiles = dict.fromkeys(worst, error)
     explained, failures = {}, []
-    for trial, found in profiles.items():
-        row = worst[trial]
-        outcome = _explained(row, found) if isinstance(found, Profiles) else found
-        if isinstance(outcome, Row):
-            explained[row.key] = outcome
-        else:
-            failures.append(f"{row.case.title} on {row.backend} ({outcome})")
+    for state, found in profiles.items():
+        try:
+            explained[state.head.key] = _explained(worst[state], found)
+        except Exception as error:
+            failures.append(f"{state.label} ({str(error) or type(error).__name__})")
     caveats += caveats_naming("profile", _FAILED, failures)
     return [explained.get(row.key, row) for row in rows], caveats
 
 
 def _worst_first(rows: Sequence[Row]) -> list[Row]:
-    """The cases of one benchmark mostly share a cause, so each benchmark's worst comes first."""
-    slower = sorted((row for row in rows if row.verdict == "slower"), key=lambda row: -row.cost)
+    """Put each benchmark's worst row first, since its other cases mostly share the cause."""
+    paired = (row for row in rows if row.verdict == "slower" and row.method == "paired")
+    slower = sorted(paired, key=lambda row: -row.cost)
     leaders = {(row.case.file, row.case.benchmark): row.key for row in reversed(slower)}
     return sorted(slower, key=lambda row: row.key not in leaders.values())
 
@@ -59,15 +59,9 @@ def _traces_folder(project: Project) -> tuple[Path | None, list[Caveat]]:
     return folder, []
 
 
-def _explained(row: Row, profiles: Profiles) -> Row | str:
-    """A text says how it failed."""
-    try:
-        found = explain(profiles.base, profiles.head, row.cost, on_gpu=BACKENDS[row.backend].on_gpu)
-    except Exception as error:
-        return _in_words(error)
+def _explained(row: Row, profiles: Profiles | Exception) -> Row:
+    if isinstance(profiles, Exception):
+        raise profiles
+    found = explain(profiles.base, profiles.head, row.cost, on_gpu=BACKENDS[row.backend].on_gpu)
     explanation = found.model_copy(update={"traces": profiles.traces})
     return row.model_copy(update={"explanation": explanation})
-
-
-def _in_words(error: Exception) -> str:
-    return str(error) or type(error).__name__

@@ -2,16 +2,17 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from ci_bench.config.project import SHARED_FILE, parse_toml
+from ci_bench.config.project import SHARED_FILE, Project, parse_toml
 from ci_bench.errors import UsageError
 from ci_bench.measure.case_state import CaseState
-from ci_bench.measure.caveats import doubtful_helper_caveats, pairing_caveats
+from ci_bench.measure.caveats import pairing_caveats, possible_helper_caveats
+from ci_bench.measure.checkout import Checkout
 from ci_bench.measure.pairing import BaseSurvey
-from ci_bench.measure.pool import Side
+from ci_bench.measure.worker import WorkerFailure
 from ci_bench.model.run import Measurement, Run
 
 _PIN_FILES = re.compile(
@@ -20,7 +21,7 @@ _PIN_FILES = re.compile(
 
 
 def changed_pins(changed: Iterable[str], base: Path, head: Path) -> list[str]:
-    """Those of the `changed` paths that name dependencies."""
+    """List the changed files that name the project's dependencies."""
     return [
         path
         for path in changed
@@ -38,68 +39,69 @@ def _declared(pyproject: Path) -> dict[str, object]:
         return {}
 
 
-def excuse(
-    on_base: Measurement, base: Side, head: Side, changed: Collection[str], pins_changed: bool
+@dataclass(frozen=True)
+class Change:
+    """How head differs from base."""
+
+    base_commit: str
+    base: Checkout
+    paths: Sequence[str]
+    helpers: Sequence[str]
+    """The changed files, other than benchmark files, that head imported and base got from head."""
+    possible_helpers: Sequence[str]
+    """The changed files that are judged as library code, but could be helpers."""
+
+
+def base_run(
+    project: Project, change: Change, states: Sequence[CaseState], found: BaseSurvey, head: Run
+) -> Run:
+    base = change.base
+    pins = [] if base.python else changed_pins(change.paths, base.root, project.root)
+    # Where head fails too, base's error must keep its kind, so that head's counts as known.
+    failing = {state.head.key for state in states if state.head.error}
+    measurements = [state.base for state in states if state.base] + found.unpaired
+    return Run(
+        commit=change.base_commit,
+        runner=head.runner,
+        shard=head.shard,
+        fingerprints=found.devices.saved_fingerprints,
+        measurements=[
+            series if series.key in failing else _with_cause(series, project, change, bool(pins))
+            for series in measurements
+        ],
+        caveats=[
+            *pairing_caveats(states, change.helpers, pins, change.paths),
+            *possible_helper_caveats(states, change.possible_helpers, project.settings.threshold),
+        ],
+    )
+
+
+def _with_cause(
+    on_base: Measurement, project: Project, change: Change, pins_changed: bool
 ) -> Measurement:
-    """Such a failure becomes `unavailable`, with what to do about it."""
+    """Mark a failure as `unavailable` if it comes from base's checkout and not from its code.
+
+    Head has not fixed such a case. The new message says what base lacks.
+    """
     failure = on_base.error
-    if failure is None or failure.kind != "exception":
+    if not isinstance(failure, WorkerFailure) or failure.kind != "exception":
         return on_base
-    home = head.project.relative(head.project.home)
-    # Relative to the root where it was absolute, and else to the folder that workers run in.
+    home = project.relative(project.home)
+    # A path in the user's error is from the root if it was absolute, or else from the project.
     words = re.findall(r"[^\s'\"`:,()]*[/.][^\s'\"`:,()]+", failure.message)
     paths = {path for word in words for path in (word, f"{home}/{word}".removeprefix("./"))}
     lacking = sorted(
         path
         for path in paths
-        if os.access(head.root / path, os.F_OK)
-        and not os.access(base.root / path, os.F_OK)
-        and not any(f"{one}/".startswith(f"{path}/") for one in changed)
+        if os.access(project.root / path, os.F_OK)
+        and not os.access(change.base.root / path, os.F_OK)
+        and not any(f"{changed}/".startswith(f"{path}/") for changed in change.paths)
     )
     if lacking:
         message = f"{lacking[0]} is not in git; a setup command can provide it"
-    elif pins_changed and failure.message.startswith(("ModuleNotFoundError", "ImportError")):
+    elif pins_changed and failure.import_failed:
         message = f"{failure.message}; setup and python can give it its own dependencies"
     else:
         return on_base
-    excused = failure.model_copy(update={"kind": "unavailable", "message": message})
-    return on_base.model_copy(update={"error": excused})
-
-
-@dataclass(frozen=True)
-class Change:
-    base_commit: str
-    paths: Sequence[str]
-    helpers: Sequence[str]
-    """Those, other than benchmark files, that head imported and base got from head."""
-    doubtful: Sequence[str]
-    """Those that are judged, but could be helpers."""
-
-
-def base_run(
-    trials: Sequence[CaseState],
-    found: BaseSurvey,
-    base: Side,
-    head: Side,
-    change: Change,
-    head_run: Run,
-) -> Run:
-    one_environment = base.interpreter is head.interpreter
-    pins = changed_pins(change.paths, base.root, head.root) if one_environment else []
-    # Where head fails too, base's error must keep its kind, to make head's known.
-    failing = {trial.head.key for trial in trials if trial.head.error}
-    measurements = [trial.base for trial in trials if trial.base] + found.unpaired
-    return Run(
-        commit=change.base_commit,
-        runner=head_run.runner,
-        shard=head_run.shard,
-        fingerprints=found.devices.fingerprints,
-        measurements=[
-            one if one.key in failing else excuse(one, base, head, change.paths, bool(pins))
-            for one in measurements
-        ],
-        caveats=[
-            *pairing_caveats(trials, change.helpers, pins, change.paths),
-            *doubtful_helper_caveats(trials, change.doubtful, head.project.settings.threshold),
-        ],
-    )
+    unavailable = failure.model_copy(update={"kind": "unavailable", "message": message})
+    return on_base.model_copy(update={"error": unavailable})

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
 from ci_bench.worker.folders import folder_of_tests, is_test_module_near, own_folders
-from ci_bench.worker.kinds.pytest.files import PytestFiles
+from ci_bench.worker.kinds import kind_of
+from ci_bench.worker.sources import Sources
 
 _FOR_TESTS = ("tests", "test", "testdata", "test_data")
 
@@ -20,7 +21,7 @@ class BenchmarkCode:
     ) -> None:
         """`imported` is what loading the files was seen to import."""
         self._root, self._home, self._files = root, home, files
-        self._kinds = PytestFiles(root)
+        self._sources = Sources(root)
         starts = {one for file in files for one in self._starts(file)}
         self._loose = {one for one in starts if not own_folders(one, home)}
         self._folders = {folder for file in files for folder in own_folders(file, home)}
@@ -48,7 +49,7 @@ class BenchmarkCode:
             elif is_test_module_near(self._root, module, self._files):
                 self._named.add(module)
             if module.endswith(".py") and self.holds(module):
-                named = self._kinds.imports.imported_by(self._root / module)
+                named = self._sources.imported_by(self._root / module)
                 fresh = set(map(self._relative, named)) - modules
                 modules |= fresh
                 unseen += fresh
@@ -57,14 +58,10 @@ class BenchmarkCode:
         """The file, and the conftests that are loaded with it."""
         if not (self._root / file).is_file():
             return []  # A built-in suite.
-        if not self._kinds.is_for_pytest(file):
-            return [file]
-        return [
-            self._relative(one) for one in self._kinds.imports.with_conftests(self._root / file)
-        ]
+        return [file, *kind_of(self._sources, file).loaded_with(self._sources, file)]
 
     def _uses(self, user: str, path: str) -> bool:
-        imports, source, used = self._kinds.imports, self._root / user, self._root / path
+        imports, source, used = self._sources, self._root / user, self._root / path
         if used.suffix == ".py":
             return used.parent == source.parent and used in imports.imported_by(source)
         return used.is_relative_to(source.parent) and used.name in imports.text(source)

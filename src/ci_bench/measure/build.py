@@ -6,30 +6,92 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TextIO
 
 from ci_bench.config.project import Project
+from ci_bench.config.settings import Settings
 from ci_bench.errors import InfrastructureError
 from ci_bench.git.export import export
 from ci_bench.measure.interpreter import default_python, without_tokens
 from ci_bench.measure.locks import try_to_lock, wait_for_lock
 from ci_bench.measure.progress import Progress
 
+KEPT_BUILDS = 3
+
+
+class BaseUnusable(InfrastructureError):
+    """A commit cannot be built or run here."""
+
 
 def set_up_head(command: str, project: Project) -> None:
-    _run(command, project.home, "head", _heads_python(project))
+    if status := _run(command, project.home, "head", _heads_python(project)):
+        raise InfrastructureError(f"the setup command failed on head with status {status}")
 
 
-def set_up_base(command: str, project: Project, home: Path, python: str | None) -> None:
-    """Base runs on the `python` that its command makes in `home`, or else on head's."""
+def set_up_base(command: str, project: Project, home: Path, python: str | None) -> int:
+    """Run the command with the `python` that it makes in `home`, or else with head's."""
     own = [home / python] if python and "/" in python and python[0] not in "/~" else []
-    _run(command, home, "base", [*own, *_heads_python(project)])
+    return _run(command, home, "base", [*own, *_heads_python(project)])
+
+
+@contextlib.contextmanager
+def built_tree(
+    project: Project,
+    commit: str,
+    name: str | None,
+    settings: Settings,
+    scratch: Path,
+    progress: Progress,
+    on_setup: Callable[[], None],
+) -> Iterator[Path]:
+    """Provide a commit's files: in `scratch`, or in the user's cache if they need a build.
+
+    The folder above the tree belongs to it too, for what must not lie among its files.
+    """
+
+    def build(tree: Path) -> None:
+        home = tree / project.relative(project.home)
+        try:
+            export(project.root, commit, tree)
+        except InfrastructureError as error:
+            raise BaseUnusable(str(error)) from error
+        home.mkdir(parents=True, exist_ok=True)
+        if settings.setup:
+            progress.announce(f"running the setup command on {name or commit[:7]}")
+            progress.clear()
+            on_setup()
+            if status := set_up_base(settings.setup, project, home, settings.python):
+                where = f" on {name}" if name else ""
+                raise BaseUnusable(f"the setup command failed{where} with status {status}")
+
+    progress.announce(f"checking out {f'{name}, ' if name else ''}{commit[:7]}")
+    if settings.setup is None:
+        build(scratch / project.root.name)
+        yield scratch / project.root.name
+        return
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ci-bench" / "bases"
+    recipe = (project.home, commit, settings.setup, project.settings.python, default_python())
+    entry = cache.resolve() / hashlib.sha256(repr(recipe).encode()).hexdigest()[:20]
+    tree, built = entry / "tree" / project.root.name, entry / "built"
+    cache.mkdir(parents=True, exist_ok=True)
+    with _lock_file(entry) as lock:
+        wait_for_lock(lock.fileno(), progress, "another check, which is using base's cached build")
+        if not built.exists():
+            shutil.rmtree(entry, ignore_errors=True)
+            try:
+                build(tree)
+            except BaseException:
+                shutil.rmtree(entry, ignore_errors=True)
+                raise
+        built.touch()
+        _drop_old_builds(entry.parent)
+        yield tree
 
 
 def _heads_python(project: Project) -> list[Path]:
-    """A path need not exist yet, since the command may be what makes it."""
+    """Find head's interpreter. A path need not exist yet, since the command may make it."""
     name = project.settings.python or default_python()
     if "/" in name:
         return [project.home / Path(name).expanduser()]
@@ -38,7 +100,7 @@ def _heads_python(project: Project) -> list[Path]:
 
 
 def _search_path(pythons: Sequence[Path]) -> str:
-    """So that `python3` and `pip` are those of the benchmarks."""
+    """Make a PATH on which `python3` and `pip` are those of the benchmarks."""
     folders = [one.parent for one in pythons]
     found = shutil.which("python3")
     if found and folders[-1:] == [Path(found).parent]:
@@ -46,8 +108,8 @@ def _search_path(pythons: Sequence[Path]) -> str:
     return os.pathsep.join([*map(str, folders), os.environ.get("PATH", os.defpath)])
 
 
-def _run(command: str, folder: Path, side: str, pythons: Sequence[Path]) -> None:
-    """Its output goes to stderr."""
+def _run(command: str, folder: Path, side: str, pythons: Sequence[Path]) -> int:
+    """Run a shell command with its output on stderr, and return its status."""
     variables = {"CI_BENCH_SIDE": side, "PWD": str(folder), "PATH": _search_path(pythons)}
     with (
         subprocess.Popen(
@@ -63,12 +125,11 @@ def _run(command: str, folder: Path, side: str, pythons: Sequence[Path]) -> None
     ):
         status = process.wait()
         watcher.communicate(b"finished\n")
-    if status:
-        raise InfrastructureError(f"the setup command failed on {side} with status {status}")
+    return status
 
 
 def _watcher_of(group: int) -> "subprocess.Popen[bytes]":
-    """Ends the group if its input closes without a line, as it does however the controller dies."""
+    """Start a process that kills the group if the controller dies, and so closes its input."""
     return subprocess.Popen(
         f"read -r line || kill -s KILL -- -{group}",
         shell=True,
@@ -78,68 +139,6 @@ def _watcher_of(group: int) -> "subprocess.Popen[bytes]":
         stderr=subprocess.DEVNULL,
         start_new_session=True,
     )
-
-
-KEPT_BUILDS = 3
-
-
-class BaseUnusable(InfrastructureError):
-    """Base cannot be built or run here."""
-
-
-@contextlib.contextmanager
-def base_checkout(
-    project: Project,
-    commit: str,
-    setup: str | None,
-    python: str | None,
-    scratch: Path,
-    progress: Progress,
-) -> Iterator[Path]:
-    """Its parent folder is base's own too, for what must not lie among its files."""
-    progress.announce(f"checking out base, {commit[:7]}")
-    if setup is None:
-        tree = scratch / "base" / project.root.name
-        _build(project, commit, None, None, tree, progress)
-        yield tree
-        return
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ci-bench" / "bases"
-    recipe = (project.home, commit, setup, project.settings.python, default_python())
-    entry = cache.resolve() / hashlib.sha256(repr(recipe).encode()).hexdigest()[:20]
-    tree, built = entry / "tree" / project.root.name, entry / "built"
-    cache.mkdir(parents=True, exist_ok=True)
-    with _lock_file(entry) as lock:
-        wait_for_lock(lock.fileno(), progress, "another check, which is using base's cached build")
-        if not built.exists():
-            shutil.rmtree(entry, ignore_errors=True)
-            try:
-                _build(project, commit, setup, python, tree, progress)
-            except BaseException:
-                shutil.rmtree(entry, ignore_errors=True)
-                raise
-        built.touch()
-        _drop_old_builds(entry.parent)
-        yield tree
-
-
-def _build(
-    project: Project,
-    commit: str,
-    setup: str | None,
-    python: str | None,
-    tree: Path,
-    progress: Progress,
-) -> None:
-    home = tree / project.relative(project.home)
-    try:
-        export(project.root, commit, tree)
-        home.mkdir(parents=True, exist_ok=True)
-        if setup:
-            progress.announce("running the setup command on base")
-            progress.clear()
-            set_up_base(setup, project, home, python)
-    except InfrastructureError as error:
-        raise BaseUnusable(str(error)) from error
 
 
 def _lock_file(entry: Path) -> TextIO:

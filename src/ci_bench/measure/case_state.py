@@ -4,55 +4,58 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from ci_bench.measure.checkout import Version
 from ci_bench.measure.listing import Listing
-from ci_bench.measure.worker import Stop
+from ci_bench.measure.pool import WorkerGroup
+from ci_bench.measure.worker import Stop, Worker, WorkerFailure
 from ci_bench.model.run import Failure, Measurement
-
-Version = Literal["head", "own"]
-"""Whose benchmark files base runs."""
 
 
 @dataclass
-class TrackRecord:
-    """How one side has fared in this run."""
+class Attempts:
+    """How one side of a case has fared in this run."""
 
     passed: bool = False
-    failures: list[Failure] = field(default_factory=list)
+    failures: list[WorkerFailure] = field(default_factory=list)
     failed_alone: bool = False
-    """With no worker of the other side alive."""
+    """Whether it has failed with no worker of the other side alive."""
 
 
 @dataclass(eq=False)
 class CaseState:
     head: Measurement
-    listing: Listing
+    listing: Listing | None
+    """None for the row of a broken backend, which has no file and never runs."""
     base: Measurement | None = None
     """None where there is no base, or nothing of this case runs on it."""
     base_has_case: bool = False
     version: Version = "head"
-    head_record: TrackRecord = field(default_factory=TrackRecord)
-    base_record: TrackRecord = field(default_factory=TrackRecord)
-    alone: bool = False
-    """It failed, or changes its process for good, so it no longer shares workers."""
+    head_attempts: Attempts = field(default_factory=Attempts)
+    base_attempts: Attempts = field(default_factory=Attempts)
+
+    needs_own_workers: bool = False
+    """Whether it has failed, or changes its process for good, so that it shares no workers."""
     one_at_a_time: bool = False
-    """Two workers do not fit in memory, or collide."""
-    collision: Failure | None = None
+    """Whether whole processes take turns, because two do not fit in memory or they collide."""
+    collision: WorkerFailure | None = None
     """How it fails beside the other side's worker, and only there."""
     single_use: bool = False
-    """It was written to be called once, and does its work only then."""
+    """Whether it was written to be called once, and does its work only then."""
     once_in_a_process: bool = False
-    """A second set-up stopped, as one does that registers an operator."""
+    """Whether a second set-up in one worker stopped, as one does that registers an operator."""
     second_set_up: Failure | None = None
-    """How it failed on head, where base's did not."""
+    """How that second set-up failed on head, where base's did not."""
+
     calls: int | None = None
-    """In each sample, once calibrated."""
+    """The calls in each sample, once they are calibrated."""
     call_seconds: float = 0.0
-    """The slower side's, resets included, when calibrated."""
-    revisit_seconds: float = 0.0
+    """The slower side's time for one call and its reset, when the calls were calibrated."""
+    repeat_seconds: float = 0.0
+    """How long its last further set-up took, with its samples."""
     unchecked: str | None = None
     """Why the check of head's result was skipped."""
     unreadable: dict[Literal["memory", "output"], str] = field(default_factory=dict)
-    """What is no longer looked at, and how looking at it failed."""
+    """What is no longer inspected, and how inspecting it failed."""
 
     @property
     def runs(self) -> bool:
@@ -63,16 +66,32 @@ class CaseState:
         return self.base is not None and _runs(self.base)
 
     @property
-    def can_be_revisited(self) -> bool:
+    def can_be_set_up_again(self) -> bool:
         return self.runs and self.paired and not (self.single_use or self.once_in_a_process)
 
     @property
-    def company(self) -> object:
-        """Trials that agree on this can share workers."""
-        if self.alone or self.one_at_a_time:
+    def label(self) -> str:
+        return f"{self.head.case.title} on {self.head.backend}"
+
+    @property
+    def sharing_key(self) -> object:
+        """Cases with equal keys can share workers."""
+        if self.needs_own_workers or self.one_at_a_time or self.listing is None:
             return self
-        isolated = self.listing.sets_variables or self.listing.sets_settings
-        return self.head.target, self.paired, self.version, isolated and self.listing.file
+        own_file = self.listing.file if self.listing.isolated else None
+        return self.head.runs_on, self.listing.suite.kind, self.paired, self.version, own_file
+
+    def workers_from(self, group: WorkerGroup) -> list[Worker]:
+        """Get a group's workers ready to set this case up."""
+        listing = self.listing
+        assert listing, "a case that runs has a file"
+        return group.ready(
+            listing.suite,
+            listing.file,
+            self.head.runs_on,
+            version=self.version,
+            sets_variables=listing.sets_variables,
+        )
 
     def update_head(self, **changes: Any) -> None:
         self.head = self.head.model_copy(update=changes)
@@ -85,31 +104,32 @@ class CaseState:
         self.update_head(error=stop.failure, skipped=stop.skipped, processes=[])
 
     def stop_base(self, stop: Stop) -> None:
-        """A failure counts against base only if the case is base's own."""
+        """Stop measuring base. A failure counts against it only if it has the case itself."""
         if self.base_has_case:
             self.update_base(error=stop.failure, skipped=stop.skipped, processes=[])
         else:
             self.base = None
 
-    def take_turns_after(self, collision: Failure) -> None:
-        """Its failures so far were no fault of either side's code."""
+    def take_turns_after(self, collision: WorkerFailure) -> None:
+        """Let whole processes take turns, and forget the failures that were only collisions."""
         self.one_at_a_time, self.collision = True, collision
-        for record in (self.head_record, self.base_record):
-            if not record.failed_alone:
-                record.failures.clear()
+        for attempts in (self.head_attempts, self.base_attempts):
+            if not attempts.failed_alone:
+                attempts.failures.clear()
 
     def use_own_version(self) -> None:
-        self.version, self.calls, self.base_record = "own", None, TrackRecord()
+        """Start again with base's own benchmark, since head's does not run there."""
+        self.version, self.calls, self.base_attempts = "own", None, Attempts()
         self.update_head(processes=[])
         self.update_base(processes=[], own_version=True)
 
 
-def companies(trials: Iterable[CaseState]) -> list[list[CaseState]]:
-    """Those that can share workers, in the order given."""
-    found: dict[object, list[CaseState]] = {}
-    for trial in trials:
-        found.setdefault(trial.company, []).append(trial)
-    return list(found.values())
+def sharing_workers(states: Iterable[CaseState]) -> list[list[CaseState]]:
+    """Group the cases that can share workers, keeping their order."""
+    groups: dict[object, list[CaseState]] = {}
+    for state in states:
+        groups.setdefault(state.sharing_key, []).append(state)
+    return list(groups.values())
 
 
 def _runs(measurement: Measurement) -> bool:

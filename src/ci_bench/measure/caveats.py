@@ -6,31 +6,34 @@ from pathlib import PurePosixPath
 from ci_bench.measure.case_state import CaseState
 from ci_bench.measure.survey import Survey
 from ci_bench.model.record import Caveat, caveats_naming, name_some
+from ci_bench.worker.kinds.protocol import Kind
 
 
 def measuring_caveats(
-    trials: Sequence[CaseState], unsettled: Sequence[CaseState], found: Survey, budget: float
+    states: Sequence[CaseState], unsettled: Sequence[CaseState], found: Survey, budget: float
 ) -> list[Caveat]:
+    single_use = [state for state in states if state.single_use]
+    advice = "".join(f" {kind.single_use_advice}".rstrip() for kind in _kinds(single_use))
     return [
         *(Caveat(kind="device", message=note) for note in found.devices.notes),
         *caveats_naming(
             "budget",
             f"The budget of {budget:g} s ended before these were settled: {{}}.",
-            (trial.head.case.title for trial in unsettled),
+            (state.head.case.title for state in unsettled),
         ),
         *caveats_naming(
             "benchmark",
             "No slower than an empty call, so doing no work: {}.",
-            (one.head.case.title for one in trials if one.head.did_no_work and not one.single_use),
+            (one.head.case.title for one in states if one.head.did_no_work and not one.single_use),
         ),
         *caveats_naming(
             "benchmark",
             "A repeated call does far less than the first, so only first calls can be judged, and "
-            "only in pairs: {}. With a setup, pedantic gives sharper results.",
-            (trial.head.case.title for trial in trials if trial.single_use),
+            "only in pairs: {}." + advice,
+            (state.head.case.title for state in single_use),
         ),
-        *_unchecked(trials),
-        *_unreadable(trials),
+        *_unchecked(states),
+        *_unreadable(states),
         *caveats_naming(
             "benchmark",
             "No benchmark is declared in {}.",
@@ -40,19 +43,19 @@ def measuring_caveats(
             "flaky",
             "Fails in some workers and passes in others: {}.",
             (
-                f"{trial.head.case.title} on {trial.head.backend} ({record.failures[0].message})"
-                for trial in trials
-                for record in (trial.head_record, trial.base_record)
-                if record.passed and record.failures
+                f"{state.label} ({attempts.failures[0].message})"
+                for state in states
+                for attempts in (state.head_attempts, state.base_attempts)
+                if attempts.passed and attempts.failures
             ),
         ),
         *caveats_naming(
             "flaky",
             "Passed, but then failed on head when set up again in the same worker: {}.",
             (
-                f"{trial.head.case.title} on {trial.head.backend} ({trial.second_set_up.message})"
-                for trial in trials
-                if trial.second_set_up
+                f"{state.label} ({state.second_set_up.message})"
+                for state in states
+                if state.second_set_up
             ),
         ),
     ]
@@ -64,28 +67,32 @@ def interruption_caveat(unmeasured: int, cases: int) -> Caveat:
     return Caveat(kind="interrupted", message=f"The run was interrupted: {lost}{short}.")
 
 
-def _unchecked(trials: Sequence[CaseState]) -> list[Caveat]:
+def _kinds(states: Sequence[CaseState]) -> list[Kind]:
+    return list(dict.fromkeys(state.listing.suite.kind for state in states if state.listing))
+
+
+def _unchecked(states: Sequence[CaseState]) -> list[Caveat]:
     titles: dict[str, list[str]] = {}
-    for trial in trials:
-        if trial.runs and trial.unchecked is not None:
-            title = f"{trial.head.case.title} on {trial.head.backend}"
-            titles.setdefault(trial.unchecked, []).append(title)
+    for state in states:
+        if state.runs and state.unchecked is not None:
+            title = state.label
+            titles.setdefault(state.unchecked, []).append(title)
     return [
         Caveat(kind="unchecked", message=f"Results were not checked ({why}): {name_some(names)}.")
         for why, names in titles.items()
     ]
 
 
-def _unreadable(trials: Sequence[CaseState]) -> list[Caveat]:
+def _unreadable(states: Sequence[CaseState]) -> list[Caveat]:
     sentences = {
         "output": "Outputs were not compared, since reading them failed: {}.",
         "memory": "Peak memory is missing, since measuring it failed: {}.",
     }
     failures = [
-        (subject, f"{trial.head.case.title} on {trial.head.backend} ({why})")
-        for trial in trials
-        if trial.runs
-        for subject, why in trial.unreadable.items()
+        (subject, f"{state.label} ({why})")
+        for state in states
+        if state.runs
+        for subject, why in state.unreadable.items()
     ]
     return [
         caveat
@@ -97,29 +104,29 @@ def _unreadable(trials: Sequence[CaseState]) -> list[Caveat]:
 
 
 def pairing_caveats(
-    trials: Sequence[CaseState],
+    states: Sequence[CaseState],
     helpers: Sequence[str],
     unjudged_pins: Sequence[str],
     changed: Sequence[str],
 ) -> list[Caveat]:
     """`helpers` are the changed files, other than benchmark files, that base got from head."""
-    paired = [trial for trial in trials if trial.runs and trial.paired]
-    has_tests = any(trial.listing.pytest_files for trial in paired)
+    paired = [state for state in states if state.runs and state.paired]
+    runner_files = {name for kind in _kinds(paired) for name in kind.settings_files}
     edited = [
-        trial
-        for trial in paired
-        if trial.base and trial.base.case.source_hash != trial.head.case.source_hash
+        state
+        for state in paired
+        if state.base and state.base.case.source_hash != state.head.case.source_hash
     ]
     return [
         *caveats_naming(
             "benchmark",
             "This change edits the benchmark code of {}; both sides ran the new version.",
-            (trial.head.case.benchmark for trial in edited if trial.version == "head"),
+            (state.head.case.benchmark for state in edited if state.version == "head"),
         ),
         *caveats_naming(
             "benchmark",
             "The new version of {} does not run on base, which ran its own; the work may differ.",
-            (trial.head.case.benchmark for trial in edited if trial.version == "own"),
+            (state.head.case.benchmark for state in edited if state.version == "own"),
         ),
         *caveats_naming(
             "device",
@@ -146,25 +153,25 @@ def pairing_caveats(
         *caveats_naming(
             "benchmark",
             "This change edits {}. Each side ran with its own, so the work may differ.",
-            (path for path in changed if has_tests and PurePosixPath(path).name == "pytest.ini"),
+            (path for path in changed if PurePosixPath(path).name in runner_files),
         ),
         *caveats_naming(
             "benchmark",
             "Base skips {}, so there is nothing to compare with.",
             (
-                trial.head.case.title
-                for trial in trials
-                if trial.runs and trial.base and trial.base.skipped is not None
+                state.head.case.title
+                for state in states
+                if state.runs and state.base and state.base.skipped is not None
             ),
         ),
     ]
 
 
-def doubtful_helper_caveats(
-    trials: Sequence[CaseState], paths: Sequence[str], threshold: float
+def possible_helper_caveats(
+    states: Sequence[CaseState], paths: Sequence[str], threshold: float
 ) -> list[Caveat]:
-    """Only where head seems worse, or every change to a flat project would get it."""
-    if not (paths and any(_seems_worse(trial, threshold) for trial in trials)):
+    """Warn only where head seems worse. Otherwise every change to a flat project would get this."""
+    if not (paths and any(_seems_worse(state, threshold) for state in states)):
         return []
     return caveats_naming(
         "benchmark",
@@ -174,8 +181,8 @@ def doubtful_helper_caveats(
     )
 
 
-def _seems_worse(trial: CaseState, threshold: float) -> bool:
-    if trial.base is None or not trial.paired:
+def _seems_worse(state: CaseState, threshold: float) -> bool:
+    if state.base is None or not state.paired:
         return False
-    before, after = trial.base.median(), trial.head.median()
-    return bool(trial.head.error or (before and after and after > before * (1 + threshold)))
+    before, after = state.base.median(), state.head.median()
+    return bool(state.head.error or (before and after and after > before * (1 + threshold)))

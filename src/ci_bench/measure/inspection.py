@@ -17,19 +17,19 @@ from ci_bench.model.run import OutputCheck
 from ci_bench.worker.backends import BACKENDS
 
 _READINGS_ALONE = 3
-_DEAR_CALL_SECONDS = 0.1
+_SLOW_CALL_SECONDS = 0.1
 _SHARE_OF_TOLERANCE_FOR_BASE = 0.25
 """A base that strays this far from itself could bring head over the whole tolerance by chance."""
 
 
 @dataclass(frozen=True)
 class Inspection:
-    """What one visit looks at."""
+    """What is looked at in one set-up of a case."""
 
     memory: bool = False
     output_folder: Path | None = None
     dtypes: bool = False
-    """Those that the call computes in. They matter only where values have differed."""
+    """Whether to ask which dtypes the call computes in. That matters once values have differed."""
 
     def new_output_file(self) -> Path | None:
         return self.output_folder and self.output_folder / uuid.uuid4().hex
@@ -40,28 +40,28 @@ class Inspector:
         self._folder, self._ignored = folder, ignored_outputs
         self._first_outputs: dict[CaseState, Output] = {}
 
-    def next_for(self, trial: CaseState) -> Inspection:
-        memory = "memory" not in trial.unreadable and _wants_memory(trial)
-        output = "output" not in trial.unreadable and _wants_output(trial)
-        output &= not any(matches_pattern(one, trial.head.case.id) for one in self._ignored)
-        if not output and (first := self._first_outputs.pop(trial, None)):
+    def next_for(self, state: CaseState) -> Inspection:
+        memory = "memory" not in state.unreadable and _wants_memory(state)
+        output = "output" not in state.unreadable and _wants_output(state)
+        output &= not any(matches_pattern(one, state.head.case.id) for one in self._ignored)
+        if not output and (first := self._first_outputs.pop(state, None)):
             first.discard()
         return Inspection(
-            memory, self._folder if output else None, output and _values_differ(trial)
+            memory, self._folder if output else None, output and _values_differ(state)
         )
 
     def compare(
-        self, trial: CaseState, base: Output, head: Output
+        self, state: CaseState, base: Output, head: Output
     ) -> tuple[OutputCheck, OutputCheck]:
-        """For base and for head. Comes before the pair is added to the trial."""
-        assert trial.base
-        own, tf32 = trial.base.case.tolerance, BACKENDS[trial.head.backend].tf32
+        """Return the checks of base and of head. Call this before the pair is added to `state`."""
+        assert state.base
+        own, tf32 = state.base.case.tolerance, BACKENDS[state.head.backend].tf32
         tolerance = Tolerance(own, tf32, base.working_dtypes)
         on_head = compare_outputs(base, head, tolerance)
         head.discard()
-        first = self._first_outputs.get(trial) if trial.head.processes else None
+        first = self._first_outputs.get(state) if state.head.processes else None
         if first is None and on_head.differences:
-            self._first_outputs[trial] = base
+            self._first_outputs[state] = base
             return OutputCheck(), on_head
         strict = replace(tolerance, scale=_SHARE_OF_TOLERANCE_FOR_BASE)
         on_base = compare_outputs(first, base, strict) if first else OutputCheck()
@@ -69,22 +69,22 @@ class Inspector:
         return on_base, on_head
 
 
-def _wants_output(trial: CaseState) -> bool:
-    if not trial.paired or trial.head.case.output == "ignore":
+def _wants_output(state: CaseState) -> bool:
+    if not state.paired or state.head.case.output == "ignore":
         return False
-    checks = [one.output for one in trial.head.processes]
+    checks = [one.output for one in state.head.processes]
     return len(checks) < PAIRS_TO_CONFIRM and all(one and one.differences for one in checks)
 
 
-def _values_differ(trial: CaseState) -> bool:
-    return any(one.output and one.output.of_kind("values") for one in trial.head.processes)
+def _values_differ(state: CaseState) -> bool:
+    return any(one.output and one.output.of_kind("values") for one in state.head.processes)
 
 
-def _wants_memory(trial: CaseState) -> bool:
-    peaks = [one.peak_bytes for one in trial.head.processes]
-    if not (trial.base and trial.paired):
-        return len(peaks) < (1 if trial.call_seconds > _DEAR_CALL_SECONDS else _READINGS_ALONE)
-    on_base = (one.peak_bytes for one in trial.base.processes)
+def _wants_memory(state: CaseState) -> bool:
+    peaks = [one.peak_bytes for one in state.head.processes]
+    if not (state.base and state.paired):
+        return len(peaks) < (1 if state.call_seconds > _SLOW_CALL_SECONDS else _READINGS_ALONE)
+    on_base = (one.peak_bytes for one in state.base.processes)
     return len(peaks) < PAIRS_TO_CONFIRM and all(
         old is not None and new is not None and abs(new - old) >= SMALLEST_MEMORY_CHANGE
         for old, new in zip(on_base, peaks, strict=False)

@@ -1,45 +1,43 @@
-"""Asking a side which cases it has."""
+"""Asking a checkout which cases it has."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from ci_bench.measure.checkout import Checkout
 from ci_bench.measure.interpreter import START_TIMEOUT
-from ci_bench.measure.pool import Side
-from ci_bench.measure.worker import Stop, Stopped, Worker
-from ci_bench.model.run import Case, Failure, Measurement
+from ci_bench.measure.pool import SuiteFiles, WorkerGroup, Workers, import_timeout
+from ci_bench.measure.worker import Stop, Stopped
+from ci_bench.model.run import Case, Failure, Measurement, Target
 from ci_bench.worker.backends import BACKENDS
-from ci_bench.worker.kinds.built_in import is_built_in
-from ci_bench.worker.kinds.pytest.files import PytestFiles
-from ci_bench.worker.protocol import Message
+from ci_bench.worker.frameworks.registry import PYTHON, SLOW_TO_IMPORT, framework_of_module
+from ci_bench.worker.kinds import kind_of
+from ci_bench.worker.kinds.protocol import Kind
+from ci_bench.worker.protocol import ListCases, Modules, NewModules, ParamDigest
+from ci_bench.worker.sources import Sources
 
-SHORTEST_IMPORT_TIMEOUT = 20
-FRAMEWORKS = ("torch", "mlx")
-PYTEST_SUPPORT = "ci_bench.worker.kinds.pytest.preloaded"
-
-
-@dataclass(frozen=True)
-class Likeness:
-    """Of the values that such an id stands for."""
-
-    digest: str
-    is_plain: bool
-    """Numbers and text alone, so that any difference is one of meaning."""
+BackendsByFramework = Mapping[str, Sequence[str]]
 
 
 @dataclass(frozen=True)
 class Placement:
-    """Where a pytest benchmark runs, which is its own choice."""
+    """Where a case runs that chooses its own device."""
 
-    backend: str = "cpu"
-    framework: str = "python"
+    target: Target = Target("cpu", PYTHON.name)  # noqa: RUF009
     skipped: str | None = None
-    """Why, if that backend is not wanted."""
+    """Why it is skipped, if that backend is not wanted."""
     failed_early: bool = False
-    """Before it used a device, so this one is a guess."""
-    stateful: bool = False
-    """It passes only if its target is called as often as `pedantic` says."""
+    """Whether it failed before it used a device, so that the target is a guess."""
+    caveat: str | None = None
+
+
+@dataclass(frozen=True)
+class ListedCase:
+    case: Case
+    backends: Sequence[str] | None = None
+    """The backends that it is limited to."""
+    sweep_error: str | None = None
+    param_digest: ParamDigest | None = None
 
 
 @dataclass(frozen=True)
@@ -47,51 +45,58 @@ class Listing:
     """What importing one file gave."""
 
     file: str
-    cases: list[tuple[Case, list[str] | None]] = field(default_factory=list)
-    """Each with the backends that it is limited to."""
+    suite: SuiteFiles
+    cases: list[ListedCase] = field(default_factory=list)
     stop: Stop | None = None
     sets_variables: bool = False
-    """It sets variables that the framework reads on import, so its workers cannot be forks."""
-    sets_settings: bool = False
-    """It leaves state that other files must not meet, such as a thread count or module fixtures."""
+    """Whether it sets variables that a framework reads on import, so that forks would not do."""
+    needs_own_workers: bool = False
     missing_framework: str | None = None
-    """The file is written for it, and it is not installed."""
-    refusals: dict[str, str] = field(default_factory=dict)
-    """By case id: why a value of `--param` does not suit it."""
-    pytest_files: tuple[str, ...] = ()
-    """All the files of its pytest session. Empty for a native file."""
+    """The framework that the file is written for, if that is not installed."""
     placements: dict[str, Placement] = field(default_factory=dict)
-    """By case id, for a pytest file."""
-    likenesses: dict[str, Likeness] = field(default_factory=dict)
-    """For those of its ids that are only a place in a list."""
+    """By case id, where the cases choose their own device."""
+
+    @property
+    def chooses_device(self) -> bool:
+        return self.suite.kind.chooses_device
 
     @property
     def isolated(self) -> bool:
-        return self.sets_variables or self.sets_settings
+        return self.sets_variables or self.needs_own_workers
 
     @property
     def broken(self) -> bool:
         return bool(self.stop and self.stop.failure and not self.missing_framework)
 
-    def series(self, backends: dict[str, Sequence[str]], named: bool) -> Iterator[Measurement]:
-        """One for each case and backend, with no samples. `backends` are by framework."""
-        for case, limits in self.cases:
-            if self.pytest_files:
+    def series(self, backends: BackendsByFramework, named: bool) -> Iterator[Measurement]:
+        """Make an empty measurement for each case and backend.
+
+        `named` says whether the user named the backends, in which case each of them must work.
+        """
+        for listed in self.cases:
+            case, limits = listed.case, listed.backends
+            if self.chooses_device:
                 where = self.placements[case.id]
-                placed = case.model_copy(update={"framework": where.framework})
-                yield Measurement(case=placed, backend=where.backend, skipped=where.skipped)
+                placed = case.model_copy(update={"framework": where.target.framework})
+                yield Measurement(case=placed, backend=where.target.backend, skipped=where.skipped)
                 continue
             for backend in backends[case.framework]:
                 allowed = limits is None or backend in limits
                 reason = None if allowed else f"runs only on {', '.join(limits or ['no backend'])}"
                 yield Measurement(case=case, backend=backend, skipped=reason)
-        if self.stop is None:
-            return
+        if self.stop:
+            yield from self._stand_ins(self.stop, backends, named)
+
+    def _stand_ins(
+        self, stop: Stop, backends: BackendsByFramework, named: bool
+    ) -> Iterator[Measurement]:
+        """Stand in for the unknown cases of a file that failed to import, or skipped itself."""
         case = Case(id=self.file, file=self.file, benchmark=Path(self.file).stem)
-        error, skipped = self.stop.failure, self.stop.skipped
-        affected = [name for name in BACKENDS if any(name in one for one in backends.values())]
-        if self.pytest_files:
-            affected = sorted({one.backend for one in self.placements.values()})
+        error: Failure | None = stop.failure
+        skipped = stop.skipped
+        affected = [name for name in BACKENDS if any(name in used for used in backends.values())]
+        if self.chooses_device:
+            affected = sorted({where.target.backend for where in self.placements.values()})
         if framework := self.missing_framework:
             reason = f"{framework} is not installed"
             if named and backends[framework]:
@@ -105,120 +110,114 @@ class Listing:
 
 @dataclass(frozen=True)
 class Inventory:
-    listings: dict[str, Listing]
-    modules: dict[str, str]
-    """The file of each module that was imported."""
-    left_out: Sequence[str] = ()
-    """The ids of the files and cases that pytest ignores or deselects."""
+    """The listings of all of a checkout's files."""
+
+    listings: dict[str, Listing] = field(default_factory=dict)
+    modules: Modules = field(default_factory=dict)
+    left_out: dict[str, Kind] = field(default_factory=dict)
+    """The ids of the files and cases that a runner's own options leave out."""
+
+    @property
+    def cases(self) -> Iterator[ListedCase]:
+        return (listed for listing in self.listings.values() for listed in listing.cases)
 
 
-def import_timeout(side: Side) -> float:
-    return max(side.project.settings.timeout, SHORTEST_IMPORT_TIMEOUT)
+def modules_to_preload(root: Path, files: Sequence[str]) -> list[str]:
+    """List what is slow enough to import that forking workers after it pays."""
+    sources = Sources(root)
+    needed = (name for suite in _suites(sources, files) for name in _slow_imports(sources, suite))
+    return list(dict.fromkeys(needed))
 
 
-def frameworks_to_preload(root: Path, files: Sequence[str]) -> list[str]:
-    """Only torch and pytest are slow enough to import that forking pays."""
-    kinds = PytestFiles(root)
-    tests = [file for file in files if kinds.is_for_pytest(file)]
-    needs_torch = any(_names(root, file, "torch") for file in files) or any(
-        kinds.imports.reaches(root / file, "torch") for file in tests
-    )
-    return ["torch"] * needs_torch + [PYTEST_SUPPORT] * bool(tests)
+def take_inventory(
+    pool: Workers, checkout: Checkout, files: Sequence[str], named_paths: Sequence[str] = ()
+) -> Inventory:
+    """List the cases of `files`, to which the user's `named_paths` led."""
+    sources, found = Sources(checkout.root), Inventory()
+    for suite in _suites(sources, files):
+        with WorkerGroup(pool, [checkout]) as group:
+            lister = _Lister(group, sources, suite, named_paths, found)
+            for file in suite.files:
+                lister.add(file)
+    listings = {file: found.listings[file] for file in files if file in found.listings}
+    return Inventory(listings, found.modules, found.left_out)
 
 
-def _names(root: Path, file: str, framework: str) -> bool:
-    return is_built_in(file) or framework.encode() in (root / file).read_bytes()
+def _suites(sources: Sources, files: Sequence[str]) -> list[SuiteFiles]:
+    by_kind: dict[Kind, list[str]] = {}
+    for file in files:
+        by_kind.setdefault(kind_of(sources, file), []).append(file)
+    return [SuiteFiles(kind, tuple(own)) for kind, own in by_kind.items()]
 
 
-def take_inventory(side: Side, files: Sequence[str], named: Sequence[str] = ()) -> Inventory:
-    """`named` are the paths that led to the files. Below them, pytest may ignore some."""
-    kinds = PytestFiles(side.root)
-    tests = tuple(file for file in files if kinds.is_for_pytest(file))
-    native = [file for file in files if file not in tests]
-    modules: dict[str, str] = {}
-    left_out: list[str] = []
-    found = {
-        listing.file: listing
-        for group, pytest_files in ((native, ()), (tests, tests))
-        for listing in _Lister(side, pytest_files, named, modules, left_out).listings(group)
-    }
-    # No worker can serve both kinds, nor can pytest import two modules of one name.
-    names = Counter(Path(file).name for file in tests)
-    apart = (file for file in found.keys() & tests if native or names[Path(file).name] > 1)
-    found |= {file: replace(found[file], sets_settings=True) for file in apart}
-    listings = {file: found[file] for file in files if file in found}
-    return Inventory(listings, modules, left_out)
+def _slow_imports(sources: Sources, suite: SuiteFiles) -> list[str]:
+    likely = [
+        module
+        for module in SLOW_TO_IMPORT
+        if any(suite.kind.is_likely_to_import(sources, file, module) for file in suite.files)
+    ]
+    return likely + suite.kind.preloads()
 
 
-@dataclass
 class _Lister:
-    """For files of one kind."""
+    """Adds the files of one suite to an inventory."""
 
-    side: Side
-    pytest_files: tuple[str, ...]
-    named: Sequence[str]
-    modules: dict[str, str]
-    left_out: list[str]
-    _worker: Worker | None = None
+    def __init__(
+        self,
+        group: WorkerGroup,
+        sources: Sources,
+        suite: SuiteFiles,
+        named_paths: Sequence[str],
+        inventory: Inventory,
+    ) -> None:
+        self._group, self._sources, self._suite = group, sources, suite
+        self._named_paths, self._inventory = named_paths, inventory
+        self._preload = _slow_imports(sources, suite)
 
-    def listings(self, files: Sequence[str]) -> list[Listing]:
-        try:
-            return [listing for file in files if (listing := self._listing(file))]
-        finally:
-            self._dismiss()
-
-    def _listing(self, file: str) -> Listing | None:
-        # An error needs evidence: see it again in a worker that has imported nothing else.
-        for _ in range(2):
+    def add(self, file: str) -> None:
+        listing = self._list(file)
+        if listing and listing.broken:
+            # An error counts only if it is seen again in a worker that has imported nothing else.
+            self._group.end()
             listing = self._list(file)
-            failed = bool(listing and listing.broken)
-            if failed or (listing and listing.isolated):
-                self._dismiss()
-            if not failed:
-                break
-        return listing
+        if listing:
+            self._inventory.listings[file] = listing
+            if listing.broken or listing.isolated:
+                self._group.end()
 
     def _list(self, file: str) -> Listing | None:
-        empty = Listing(file, pytest_files=self.pytest_files)
+        suite, inventory = self._suite, self._inventory
         try:
-            answer = self._discover(file)
+            [worker] = self._group.ready(suite, preload=self._preload)
+            worker.forget_output()
+            request = ListCases(file, self._named_paths)
+            reply = worker.ask(request, import_timeout(self._group.settings))
+            inventory.modules.update(worker.ask(NewModules(), START_TIMEOUT))
         except Stopped as stopped:
-            package = (stopped.stop.missing_module or "").removesuffix(".core")
-            # A library that starts to need a framework has broken the files that never name it.
-            meant = package in FRAMEWORKS and _names(self.side.root, file, package)
-            return replace(empty, stop=stopped.stop, missing_framework=package if meant else None)
-        self.left_out += answer.get("left_out", [])
-        if file in self.left_out:
+            missing = self._missing_framework(file, stopped.stop)
+            return Listing(file, suite, stop=stopped.stop, missing_framework=missing)
+        inventory.left_out.update(dict.fromkeys(reply.get("left_out", ()), suite.kind))
+        if file in inventory.left_out:
             return None
-        cases = answer["cases"]
-        return replace(
-            empty,
-            cases=[(Case.model_validate(one["case"]), one["backends"]) for one in cases],
-            likenesses={k: Likeness(**one) for k, one in answer.get("likenesses", {}).items()},
-            sets_variables=answer["sets_variables"],
-            sets_settings=answer["sets_settings"] or answer.get("has_module_fixtures", False),
-            refusals={one["case"]["id"]: one["refusal"] for one in cases if one["refusal"]},
+        cases = [
+            ListedCase(
+                Case.model_validate(listed["case"]),
+                listed.get("backends"),
+                listed.get("sweep_error"),
+                listed.get("param_digest"),
+            )
+            for listed in reply["cases"]
+        ]
+        return Listing(
+            file,
+            suite,
+            cases,
+            sets_variables=reply["sets_variables"],
+            needs_own_workers=reply["needs_own_workers"],
         )
 
-    def _discover(self, file: str) -> Message:
-        side, tests, timeout = self.side, self.pytest_files, import_timeout(self.side)
-        starting = not (self._worker and self._worker.alive)
-        if starting:
-            self._worker = side.start_ready_worker(tests=bool(tests))
-        worker = self._worker
-        assert worker
-        worker.forget_output()
-        if starting or not tests:
-            preloaded = frameworks_to_preload(side.root, tests or [file])
-            worker.ask("preload", START_TIMEOUT, modules=preloaded)
-        if starting and tests:
-            side.start_pytest([worker], tests, timeout)
-        answer = worker.ask(
-            "discover", timeout, file=file, **{"named": self.named} if tests else {}
-        )
-        self.modules |= worker.ask("modules", START_TIMEOUT)["modules"]
-        return answer
-
-    def _dismiss(self) -> None:
-        if self._worker:
-            self._worker.close()
+    def _missing_framework(self, file: str, stop: Stop) -> str | None:
+        package = framework_of_module(stop.failure.missing_module) if stop.failure else None
+        # A library that starts to need a framework has broken the files that never name it.
+        meant = package and self._suite.kind.is_written_for(self._sources, file, package)
+        return package if meant else None

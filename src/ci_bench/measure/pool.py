@@ -1,145 +1,306 @@
-"""The pool that starts and ends every worker."""
+"""The pool that owns a command's checkouts, and starts and ends all of its workers."""
 
+import contextlib
 import random
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from types import TracebackType
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from ci_bench.config.project import Project
+from ci_bench.config.settings import Settings
 from ci_bench.errors import InfrastructureError
-from ci_bench.measure.interpreter import START_TIMEOUT, Interpreter, only_device
+from ci_bench.measure.build import built_tree
+from ci_bench.measure.checkout import Checkout, Version
+from ci_bench.measure.interpreter import (
+    START_TIMEOUT,
+    Interpreter,
+    locate_python,
+    made_by_setup,
+)
+from ci_bench.measure.progress import Progress
 from ci_bench.measure.worker import Stop, Stopped, Worker, ask_all
-from ci_bench.worker import imports as bytecode
+from ci_bench.model.run import Target
+from ci_bench.worker import protocol
+from ci_bench.worker.imports import FOLDER_VARIABLE, source_within
+from ci_bench.worker.kinds.protocol import Kind
 from ci_bench.worker.parameters import Sweep
+from ci_bench.worker.process_state import cache_variables, only_device
 
-if TYPE_CHECKING:
-    from ci_bench.measure.case_state import CaseState
+_SHORTEST_IMPORT_TIMEOUT = 20
 
 
-@dataclass(frozen=True, eq=False)
-class Side:
-    root: Path
-    interpreter: Interpreter
-    project: Project
-    compile_cache: Path
-    """Kept between its workers, and never shared with the other side."""
-    on_wait: Callable[[], None]
-    sweep: Sweep = field(default_factory=dict)
+def import_timeout(settings: Settings) -> float:
+    """Return the time allowed for a step that may import. `timeout` alone may be too short."""
+    return max(settings.timeout, _SHORTEST_IMPORT_TIMEOUT)
 
-    def start_worker(self, *, fork: bool = True, tests: bool = False) -> Worker:
-        """The caller collects the answer to `enter`, so that two workers can start together."""
-        project = self.project
-        env = {"TORCHINDUCTOR_CACHE_DIR": str(self.compile_cache)}
-        env[bytecode.FOLDER_VARIABLE] = str(self.compile_cache / "bytecode")
-        if self.root != project.root:
-            # torch builds extensions by name, so the two sides would load each other's.
-            env["TORCH_EXTENSIONS_DIR"] = str(self.root.with_name(f"{self.root.name}.extensions"))
-        if tests and "device_id" in project.settings.model_fields_set:
-            env |= only_device(project.settings.device_id)
-        worker = Worker(self.interpreter, self.root, fork=fork, on_wait=self.on_wait)
+
+@dataclass(frozen=True)
+class SuiteFiles:
+    """All of a command's files that are of one kind. A worker opens them as one suite."""
+
+    kind: Kind
+    files: tuple[str, ...]
+
+
+class Workers(Protocol):
+    """What measuring needs of a pool. Tests pass in one with simulated workers."""
+
+    settings: Settings
+    progress: Progress
+    scratch: Path
+
+    def start(self, checkout: Checkout, *, fork: bool, chooses_device: bool) -> Worker:
+        """Start a worker. The caller receives its first reply, so that two can start together."""
+
+
+class WorkerPool(contextlib.ExitStack):
+    """Leaving the pool ends every process and removes every temporary file."""
+
+    def __init__(self, project: Project, sweep: Sweep, progress: Progress) -> None:
+        super().__init__()
+        self.project, self.settings, self.progress = project, project.settings, progress
+        self._sweep = sweep
+        scratch = tempfile.TemporaryDirectory(prefix="ci-bench-", ignore_cleanup_errors=True)
+        self.scratch = Path(self.enter_context(scratch)).resolve()
+        self.working_tree = Checkout(project.root, self.scratch / "compiled")
+        self.has_run_setup = False
+        """Whether a `setup` command has run for a checkout, and may have changed what is shared."""
+        self._checkouts = [self.working_tree]
+        self._interpreters: dict[Path | None, Interpreter] = {}
+        self._preloaded: protocol.Preloaded | None = None
+        self._forks = False
+        self.callback(self.stop_interpreter)
+
+    @contextlib.contextmanager
+    def check_out(self, commit: str, settings: Settings, name: str | None) -> Iterator[Checkout]:
+        """Export and build a commit with its own settings. Raise BaseUnusable if that fails.
+
+        Messages call it by `name`, or else by its id.
+        """
+        project, scratch = self.project, Path(tempfile.mkdtemp(dir=self.scratch))
+
+        def note_setup() -> None:
+            self.has_run_setup = True
+
+        with contextlib.ExitStack() as cleanup:
+            cleanup.callback(shutil.rmtree, scratch, ignore_errors=True)
+            tree = built_tree(project, commit, name, settings, scratch, self.progress, note_setup)
+            root = cleanup.enter_context(tree)
+            home = root / project.relative(project.home)
+            python = made_by_setup(settings.python, home) if settings.setup else None
+            checkout = Checkout(root, scratch / "compiled", python)
+            if python:
+                cleanup.callback(self.stop_interpreter, python)
+            checkout.restore()
+            cleanup.callback(checkout.restore)
+            self._checkouts.append(checkout)
+            cleanup.callback(self._checkouts.remove, checkout)
+            self._forks = self._forks and self._can_fork_for(checkout)
+            yield checkout
+
+    def preload(self, modules: Sequence[str]) -> None:
+        """Import modules in the shared launcher, so that workers can be forks that have them."""
+        wanted = modules and self.settings.fork_server and sys.platform == "linux"
+        if wanted and not any(checkout.python for checkout in self._checkouts):
+            self._preloaded = self._interpreter(None).preload(modules)
+            self._forks = all(map(self._can_fork_for, self._checkouts))
+
+    @property
+    def forks(self) -> bool:
+        return self._forks
+
+    def start(self, checkout: Checkout, *, fork: bool, chooses_device: bool) -> Worker:
+        project, root = self.project, checkout.root
+        # Extensions are built by name, so in one folder the sides would load each other's.
+        extensions = None if checkout is self.working_tree else Path(f"{root}.extensions")
+        variables = cache_variables(checkout.cache, extensions)
+        variables[FOLDER_VARIABLE] = str(checkout.cache / "bytecode")
+        if chooses_device and "device_id" in self.settings.model_fields_set:
+            variables |= only_device(self.settings.device_id)
+        interpreter, on_wait = self._interpreter(checkout.python), self.progress.still_waiting
+        worker = Worker(interpreter, root, fork=fork and self._forks, on_wait=on_wait)
+        checkout.add_worker(worker)
         worker.send(
-            "enter",
-            root=str(self.root),
-            home=project.relative(project.home),
-            import_paths=project.import_folders,
-            working_tree=str(project.root),
-            env=env,
-            sweep=self.sweep,
-            runs_tests=tests,
+            protocol.EnterCheckout(
+                root=str(root),
+                home=project.relative(project.home),
+                import_paths=project.import_folders,
+                working_tree=str(project.root),
+                variables=variables,
+                sweep=self._sweep,
+            )
         )
         return worker
 
-    def start_ready_worker(self, *, fork: bool = True, tests: bool = False) -> Worker:
-        worker = self.start_worker(fork=fork, tests=tests)
+    def local_installs(self, checkout: Checkout) -> dict[str, list[str]]:
+        """Ask which modules of a checkout's interpreter were installed from which folder."""
+        with WorkerGroup(self, [checkout]) as group:
+            return group.ready()[0].ask(protocol.LocalInstalls(), START_TIMEOUT)
+
+    def stop_interpreter(self, python: Path | None = None) -> None:
+        """Stop a launcher, by default the shared one. The next worker starts a new one."""
+        if interpreter := self._interpreters.pop(python, None):
+            interpreter.close()
+        if python is None:
+            self._preloaded, self._forks = None, False
+
+    def _interpreter(self, python: Path | None) -> Interpreter:
+        if python not in self._interpreters:
+            found = locate_python(
+                str(python) if python else self.settings.python, self.project.home
+            )
+            self._interpreters[python] = Interpreter(found, self.scratch)
+        return self._interpreters[python]
+
+    def _can_fork_for(self, checkout: Checkout) -> bool:
+        """Tell whether forks of the shared launcher would run this checkout's own code.
+
+        Forks share their launcher's address layout. That cancels out only if every side is a fork,
+        so one checkout that cannot use them turns them off for all.
+        """
+        if checkout.python or not (self._preloaded and self._preloaded["forkable"]):
+            return False
+        modules = self._preloaded["modules"]
+        packages = {name.partition(".")[0] for name in modules}
+        folders = [checkout.root / folder for folder in self.project.import_folders]
+        shadowed = any(
+            (folder / name / "__init__.py").exists() or (folder / f"{name}.py").exists()
+            for folder in folders
+            for name in packages
+        )
+        files = (file for name, file in modules.items() if name in packages)
+        return not shadowed and not any(source_within(file, checkout.root) for file in files)
+
+
+class WorkerGroup(contextlib.AbstractContextManager["WorkerGroup"]):
+    """One worker for each of some checkouts, which serve the same requests.
+
+    Listing, probing, timing and profiling all get their workers from a group. It starts them when
+    they are first needed, and again after they have been ended.
+    """
+
+    def __init__(
+        self, pool: Workers, checkouts: Sequence[Checkout], rng: random.Random | None = None
+    ) -> None:
+        self.checkouts, self.settings = checkouts, pool.settings
+        self._pool, self._rng = pool, rng or random.Random()
+        self._workers: dict[Checkout, Worker] = {}
+        self._loaded_files: set[str] = set()
+        self._has_stopped = False
+
+    def __exit__(self, *_: object) -> None:
+        self.end()
+
+    @property
+    def is_running(self) -> bool:
+        return bool(self._workers) and all(worker.alive for worker in self._workers.values())
+
+    @property
+    def is_original(self) -> bool:
+        """Tell whether its first workers still run, and have finished every case."""
+        return self.is_running and not self._has_stopped
+
+    def ready(
+        self,
+        suite: SuiteFiles | None = None,
+        file: str | None = None,
+        target: Target | None = None,
+        *,
+        version: Version | None = None,
+        sets_variables: bool = False,
+        preload: Sequence[str] = (),
+    ) -> list[Worker]:
+        """Return the workers in the order of the checkouts. Raise Stopped if a step fails.
+
+        They have the suite and the backend open, and the file loaded. Only `file` may differ
+        between two calls while the workers run.
+        """
+        for checkout in self.checkouts:
+            if version:
+                checkout.use(version)
+        chooses_device = bool(suite and suite.kind.chooses_device)
+        starting = not self.is_running
+        if starting:
+            self._start(fork=not sets_variables, chooses_device=chooses_device)
+        workers = [self._workers[checkout] for checkout in self.checkouts]
+        # A framework reads its variables on import, so a file that sets some must come first.
+        if starting and target and not sets_variables:
+            self._open_backend(workers, target, chooses_device)
+        if starting and preload:
+            ask_all(workers, protocol.Preload(preload), START_TIMEOUT)
+        if starting and suite:
+            self._open_suite(workers, suite)
+        if file and file not in self._loaded_files:
+            ask_all(workers, protocol.LoadFile(file), import_timeout(self.settings))
+            self._loaded_files.add(file)
+        if starting and target and sets_variables:
+            self._open_backend(workers, target, chooses_device)
+        return workers
+
+    def recover(self, stopped: Stopped) -> dict[Checkout, Stop]:
+        """Tear down the case that stopped, and tell on which sides it did.
+
+        The workers are replaced after a failure, which may have corrupted their state. A skip is
+        harmless.
+        """
+        self._has_stopped = True
+        stops = {
+            checkout: stopped.stops[worker]
+            for checkout, worker in self._workers.items()
+            if worker in stopped.stops
+        }
+        if not self.finish_quietly() or any(stop.failure for stop in stops.values()):
+            self.end()
+        return stops
+
+    def finish_quietly(self) -> bool:
+        """Tear the current case down, and tell whether the workers are fit for another."""
+        living = [worker for worker in self._workers.values() if worker.alive]
         try:
-            worker.answer(START_TIMEOUT)
-        except Stopped as stopped:
+            return not any(ask_all(living, protocol.Finish(), self.settings.timeout))
+        except Stopped:
+            return False
+
+    def end(self) -> None:
+        for worker in self._workers.values():
             worker.close()
+        self._workers, self._loaded_files, self._has_stopped = {}, set(), True
+
+    def _start(self, *, fork: bool, chooses_device: bool) -> None:
+        if self._workers:
+            self.end()
+        for checkout in self._rng.sample(self.checkouts, len(self.checkouts)):
+            worker = self._pool.start(checkout, fork=fork, chooses_device=chooses_device)
+            self._workers[checkout] = worker
+        try:
+            for worker in self._workers.values():
+                worker.receive(START_TIMEOUT)
+        except Stopped as stopped:
             failure = stopped.stop.failure
             cause = failure and f"{failure.message} {failure.details[-200:]}".strip()
             raise InfrastructureError(f"cannot start a worker: {cause}") from stopped
-        return worker
 
-    def start_pytest(self, workers: list[Worker], files: Sequence[str], timeout: float) -> None:
-        """In workers that were started for `tests`, of this side or the other. Raises Stopped."""
-        arguments, scratch = self.project.settings.pytest_args, str(self.compile_cache.parent)
-        ask_all(workers, "start_pytest", timeout, files=files, arguments=arguments, scratch=scratch)
+    def _open_backend(self, workers: list[Worker], target: Target, chooses_device: bool) -> None:
+        # Cases that choose their own device see only the one that the user named, as device 0.
+        device_id = 0 if chooses_device else self.settings.device_id
+        ask_all(workers, protocol.OpenBackend(*target, device_id, chooses_device), START_TIMEOUT)
+
+    def _open_suite(self, workers: list[Worker], suite: SuiteFiles) -> None:
+        arguments, timeout = (
+            runner_arguments(suite.kind, self.settings),
+            import_timeout(self.settings),
+        )
+        request = protocol.OpenSuite(
+            suite.kind.name, suite.files, arguments, str(self._pool.scratch)
+        )
+        ask_all(workers, request, timeout)
         for worker in workers:
             worker.teardown_timeout = timeout
 
 
-class WorkerGroup:
-    """Starts its workers when first needed, and again after `dismiss`."""
-
-    def __init__(self, sides: Sequence[Side]) -> None:
-        self.sides = sides
-        self.workers: dict[Side, Worker] = {}
-        self._files: set[str] = set()
-        self._stopped = False
-
-    def __enter__(self) -> "WorkerGroup":
-        return self
-
-    def __exit__(
-        self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
-    ) -> None:
-        self.dismiss()
-
-    @property
-    def is_original(self) -> bool:
-        """Its first workers are still here, and have finished every visit."""
-        return bool(self.workers) and not self._stopped
-
-    def ready_for(self, trial: "CaseState") -> list[Worker]:
-        """In the order of `sides`, with the trial's backend open and its file imported."""
-        from ci_bench.measure.listing import import_timeout
-
-        settings = self.sides[0].project.settings
-        case, load_first = trial.head.case, trial.listing.sets_variables
-        tests, timeout = trial.listing.pytest_files, import_timeout(self.sides[0])
-        starting = not self.workers
-        if starting:
-            for side in random.sample(self.sides, len(self.sides)):
-                self.workers[side] = side.start_worker(fork=not load_first, tests=bool(tests))
-            for worker in self.workers.values():
-                worker.answer(START_TIMEOUT)
-        workers = [self.workers[side] for side in self.sides]
-
-        def open_backend() -> None:
-            target = {"backend": trial.head.backend, "framework": case.framework}
-            device_id = 0 if tests else settings.device_id  # Tests see no other.
-            ask_all(workers, "open", START_TIMEOUT, **target, device_id=device_id)
-
-        if starting and not load_first:
-            open_backend()
-        if starting and tests:
-            self.sides[0].start_pytest(workers, tests, timeout)
-        if case.file not in self._files:
-            ask_all(workers, "load", timeout, file=case.file)
-            self._files.add(case.file)
-        if starting and load_first:
-            open_backend()
-        return workers
-
-    def recover(self, stopped: Stopped) -> dict[Side, Stop]:
-        """Tell which sides stopped. Only a skip leaves workers that can be trusted."""
-        self._stopped = True
-        stops = {side: stopped.stops[w] for side, w in self.workers.items() if w in stopped.stops}
-        if not self._tear_down_quietly() or any(stop.failure for stop in stops.values()):
-            self.dismiss()
-        return stops
-
-    def dismiss(self) -> None:
-        for worker in self.workers.values():
-            worker.close()
-        self.workers, self._files, self._stopped = {}, set(), True
-
-    def _tear_down_quietly(self) -> bool:
-        living = [worker for worker in self.workers.values() if worker.alive]
-        try:
-            ask_all(living, "finish", self.sides[0].project.settings.timeout)
-        except Stopped:
-            return False
-        return True
+def runner_arguments(kind: Kind, settings: Settings) -> list[str]:
+    return list(getattr(settings, kind.arguments_setting)) if kind.arguments_setting else []

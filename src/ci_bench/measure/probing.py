@@ -4,33 +4,39 @@ import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from ci_bench.measure.checkout import Checkout
 from ci_bench.measure.devices.health import watching
 from ci_bench.measure.interpreter import START_TIMEOUT
 from ci_bench.measure.locks import device_lock, lock_folder
-from ci_bench.measure.pool import Side
+from ci_bench.measure.pool import WorkerGroup, Workers
 from ci_bench.measure.progress import Progress
-from ci_bench.measure.worker import Stopped, Worker
-from ci_bench.model.run import Failure, Fingerprint
+from ci_bench.measure.worker import Stopped, WorkerFailure
+from ci_bench.model.run import Fingerprint, Target
 from ci_bench.worker.backends import BACKENDS
+from ci_bench.worker.protocol import OpenBackend, ProbeBackend
 
 
 @dataclass
 class Devices:
-    """Keyed by `Series.target`."""
+    """What probing has found out about each target."""
 
-    fingerprints: dict[str, Fingerprint] = field(default_factory=dict)
-    identities: dict[str, str] = field(default_factory=dict)
-    """The physical device. Not in the fingerprint, so that like devices share a baseline."""
-    failures: dict[str, Failure] = field(default_factory=dict)
+    fingerprints: dict[Target, Fingerprint] = field(default_factory=dict)
+    identities: dict[Target, str] = field(default_factory=dict)
+    """The physical device. It is not in the fingerprint, so that like devices share a baseline."""
+    failures: dict[Target, WorkerFailure] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def saved_fingerprints(self) -> dict[str, Fingerprint]:
+        return {str(target): fingerprint for target, fingerprint in self.fingerprints.items()}
 
     def note(self, sentence: str) -> None:
         if sentence not in self.notes:
             self.notes.append(sentence)
 
     @contextlib.contextmanager
-    def in_use(self, progress: Progress, targets: Iterable[str] | None = None) -> Iterator[None]:
-        """Locks the devices of `targets`, by default of all that work, and notes their health."""
+    def in_use(self, progress: Progress, targets: Iterable[Target] | None = None) -> Iterator[None]:
+        """Lock the devices of `targets`, by default all that work, and note their health."""
         timed = self.identities.keys() if targets is None else self.identities.keys() & targets
         identities = sorted({self.identities[target] for target in timed})
         with self.locked(identities, progress), contextlib.ExitStack() as watched:
@@ -55,35 +61,29 @@ class Devices:
 
 
 def candidates(named: Sequence[str], framework: str) -> list[str]:
-    """The backends to try for a framework: those named, or else the uncompiled ones."""
+    """List the backends to try for a framework: those named, or else the uncompiled ones."""
     names = named or [name for name, spec in BACKENDS.items() if not spec.compiled]
     return [name for name in names if framework in BACKENDS[name].frameworks]
 
 
-def probe(side: Side, targets: Iterable[str], devices: Devices | None = None) -> Devices:
-    """It adds to `devices`, if given."""
+def probe(
+    pool: Workers, checkout: Checkout, targets: Iterable[Target], devices: Devices | None = None
+) -> Devices:
+    """Run a real op on each target, and add the results to `devices` if that is given."""
     devices = devices or Devices()
-    device_id = side.project.settings.device_id
-    worker: Worker | None = None
-    try:
+    with WorkerGroup(pool, [checkout]) as group:
         for target in targets:
-            backend, _, framework = target.partition("/")
-            worker = worker if worker and worker.alive else side.start_ready_worker()
+            [worker] = group.ready()
             try:
-                worker.ask(
-                    "open", START_TIMEOUT, backend=backend, framework=framework, device_id=device_id
-                )
-                answer = worker.ask("probe", START_TIMEOUT)
+                worker.ask(OpenBackend(*target, pool.settings.device_id, False), START_TIMEOUT)
+                reply = worker.ask(ProbeBackend(), START_TIMEOUT)
             except Stopped as stopped:
-                cause = stopped.stop.failure
-                assert cause, "only benchmarks skip"
-                devices.failures[target] = cause.model_copy(update={"kind": "unavailable"})
+                failure = stopped.stop.failure
+                assert failure, "only benchmarks skip"
+                devices.failures[target] = failure.model_copy(update={"kind": "unavailable"})
             else:
-                devices.fingerprints[target] = answer["fingerprint"]
-                devices.identities[target] = answer["identity"]
-                for note in answer["notes"]:
+                devices.fingerprints[target] = reply["fingerprint"]
+                devices.identities[target] = reply["identity"]
+                for note in reply["notes"]:
                     devices.note(note)
-    finally:
-        if worker:
-            worker.close()
     return devices

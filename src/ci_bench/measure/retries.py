@@ -1,123 +1,123 @@
-"""Getting evidence for an error: see it again alone in a fresh worker, and see base pass."""
+"""Confirming an error: it must show again alone in a fresh worker, and base must pass."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from ci_bench.measure.case_state import CaseState, TrackRecord, Version
-from ci_bench.measure.worker import Stop
-from ci_bench.model.run import Failure
-
-Solo = Callable[[Version | None], Stop | None]
-"""Runs the case alone in a fresh worker: head's for None, else base's with that version."""
+from ci_bench.measure.case_state import Attempts, CaseState
+from ci_bench.measure.checkout import Version
+from ci_bench.measure.worker import Stop, WorkerFailure
 
 _BASE_PASSES = 2
 _PASSES_TO_RULE_OUT_FLAKINESS = 20
-_FAILURES_TO_SUSPECT_COMPANY = 3
+_FAILURES_TO_SUSPECT_A_COLLISION = 3
 _MOST_FAILURES = 8
 
 
 @dataclass(frozen=True)
-class Triage:
-    trial: CaseState
-    solo: Solo
-    files_differ: bool
-    """Base's own benchmark files are not head's."""
+class Retries:
+    state: CaseState
+    run_alone: Callable[[Version | None], Stop | None]
+    """Runs the case in a fresh worker: on head for None, or else on base with that version."""
+    has_own_version: bool
+    """Whether base's own benchmark files differ from head's."""
 
     def settle(self, on_head: Stop | None, on_base: Stop | None) -> None:
-        """Either the trial stops on a side, or it runs on with fewer ways to be disturbed."""
+        """Stop the case on a side, or let it run on with fewer ways to be disturbed."""
         if on_head:
             self._head_stopped(on_head, on_base)
         elif on_base:
             self._base_stopped(on_base)
 
     def _head_stopped(self, stop: Stop, on_base: Stop | None) -> None:
-        trial, record = self.trial, self.trial.head_record
+        state, attempts = self.state, self.state.head_attempts
         if stop.failure:
-            lasting = self._see_again(stop.failure, record, None)
-            if not lasting and len(record.failures) < 2:
+            lasting = self._always_fails(stop.failure, attempts, None)
+            if not lasting and len(attempts.failures) < 2:
                 return
-            if not record.failed_alone and not self._head_ever_fails_alone():
-                trial.take_turns_after(stop.failure)
+            if not attempts.failed_alone and not self._head_ever_fails_alone():
+                state.take_turns_after(stop.failure)
                 return
-            stop = Stop(record.failures[-1])
-        if not trial.paired or not trial.base_has_case:
-            trial.stop_head(stop)
-            trial.base = trial.base if trial.base_has_case else None
+            stop = Stop(attempts.failures[-1])
+        if not state.paired or not state.base_has_case:
+            state.stop_head(stop)
+            state.base = state.base if state.base_has_case else None
             return
-        if stop.skipped is not None and on_base == stop and not self.files_differ:
+        if stop.skipped is not None and on_base == stop and not self.has_own_version:
             base_stop: Stop | None = stop
         else:
-            base_stop = self._try_base(flaky_head=record.passed)
-        flaky_on_both = record.passed and base_stop and base_stop.failure and stop.failure
-        if flaky_on_both and len(record.failures) < _MOST_FAILURES:
+            base_stop = self._try_base(flaky_head=attempts.passed)
+        flaky_on_both = attempts.passed and base_stop and base_stop.failure and stop.failure
+        if flaky_on_both and len(attempts.failures) < _MOST_FAILURES:
             return
-        trial.stop_head(stop)
+        state.stop_head(stop)
         if base_stop:
-            trial.stop_base(base_stop)
+            state.stop_base(base_stop)
 
     def _head_ever_fails_alone(self) -> bool:
-        """Base will be tried alone, so head must not be blamed for what only company does."""
+        """Try head alone, as base will be, so that it is not blamed for a collision of the two."""
         tries = range(_PASSES_TO_RULE_OUT_FLAKINESS)
-        self.trial.head_record.failed_alone = any(self.solo(None) for _ in tries)
-        return self.trial.head_record.failed_alone
+        self.state.head_attempts.failed_alone = any(self.run_alone(None) for _ in tries)
+        return self.state.head_attempts.failed_alone
 
     def _try_base(self, *, flaky_head: bool) -> Stop | None:
-        """With its own benchmark, or a change could pass off what it broke there as known."""
-        failures = self.trial.base_record.failures
-        if failures and (self.trial.version == "own" or not self.files_differ):
-            return Stop(failures[-1])
+        """Run base's own benchmark. With head's, a change could pass what it broke as known."""
+        attempts = self.state.base_attempts
+        if attempts.failures and (self.state.version == "own" or not self.has_own_version):
+            return Stop(attempts.failures[-1])
         tries = _PASSES_TO_RULE_OUT_FLAKINESS if flaky_head else _BASE_PASSES
-        stop = next(filter(None, (self.solo("own") for _ in range(tries))), None)
+        stop = next(filter(None, (self.run_alone("own") for _ in range(tries))), None)
         if stop and stop.failure:
-            failures.append(stop.failure)
-            self.trial.base_record.failed_alone = True
+            attempts.failures.append(stop.failure)
+            attempts.failed_alone = True
         return stop
 
     def _base_stopped(self, stop: Stop) -> None:
-        trial, record = self.trial, self.trial.base_record
-        if stop.failure and not self._see_again(stop.failure, record, trial.version):
-            if len(record.failures) >= _FAILURES_TO_SUSPECT_COMPANY and not record.failed_alone:
-                trial.take_turns_after(stop.failure)
-            elif len(record.failures) >= _MOST_FAILURES:
-                # It passes at times, so head has fixed nothing.
-                trial.stop_base(Stop(stop.failure.model_copy(update={"kind": "unavailable"})))
-            return
-        if self.files_differ and trial.base_has_case and trial.version == "head":
-            trial.use_own_version()
+        state, attempts = self.state, self.state.base_attempts
+        if stop.failure and not self._always_fails(stop.failure, attempts, state.version):
+            failures = len(attempts.failures)
+            if failures >= _FAILURES_TO_SUSPECT_A_COLLISION and not attempts.failed_alone:
+                state.take_turns_after(stop.failure)
+            elif failures >= _MOST_FAILURES:
+                # Base passes at times, so head has fixed nothing.
+                state.stop_base(Stop(stop.failure.model_copy(update={"kind": "unavailable"})))
+        elif self.has_own_version and state.base_has_case and state.version == "head":
+            state.use_own_version()
         else:
-            trial.stop_base(stop)
+            state.stop_base(stop)
 
-    def _see_again(self, failure: Failure, record: TrackRecord, version: Version | None) -> bool:
-        """Whether the side has failed every time."""
-        trial = self.trial
-        in_company = trial.paired and not trial.one_at_a_time
-        crowded = in_company and _may_be_memory(failure)
-        record.failed_alone |= not in_company
-        trial.alone = True
-        record.failures.append(failure)
+    def _always_fails(
+        self, failure: WorkerFailure, attempts: Attempts, version: Version | None
+    ) -> bool:
+        """Run a side that has failed again, alone, and tell whether it has failed every time."""
+        state = self.state
+        beside_other_side = state.paired and not state.one_at_a_time
+        may_be_crowded = beside_other_side and (failure.kind == "oom" or failure.killed)
+        attempts.failed_alone |= not beside_other_side
+        state.needs_own_workers = True
+        attempts.failures.append(failure)
         for _ in range(1 if failure.kind == "timeout" else 2):
-            again = self.solo(version)
+            again = self.run_alone(version)
             if again is None or again.failure is None:
-                record.passed = True
-                if crowded:  # The other side's worker was to blame.
-                    trial.one_at_a_time = True
-                    record.failures.remove(failure)
+                attempts.passed = True
+                if may_be_crowded:  # The other side's worker took the memory.
+                    state.one_at_a_time = True
+                    attempts.failures.remove(failure)
                 break
-            record.failures.append(again.failure)
-            record.failed_alone = True
-        return not record.passed
+            attempts.failures.append(again.failure)
+            attempts.failed_alone = True
+        return not attempts.passed
 
 
-def share_collision(trial: CaseState, others: Iterable[CaseState]) -> None:
-    """A conftest's lock fails every test, and proving that of each would use up the budget."""
-    if (collision := trial.collision) is None:
+def share_collision(state: CaseState, others: Iterable[CaseState]) -> None:
+    """Apply a proven collision to the cases that failed alike.
+
+    A conftest's lock fails every test, and proving that of each would use up the budget.
+    """
+    if (collision := state.collision) is None:
         return
     for other in others:
-        records = (other.head_record, other.base_record)
-        seen = (one for record in records if not record.failed_alone for one in record.failures)
-        if any(one.message == collision.message for one in seen):
+        sides = (
+            side for side in (other.head_attempts, other.base_attempts) if not side.failed_alone
+        )
+        if any(seen.message == collision.message for side in sides for seen in side.failures):
             other.take_turns_after(collision)
-
-
-def _may_be_memory(failure: Failure) -> bool:
-    return failure.kind == "oom" or "SIGKILL" in failure.message

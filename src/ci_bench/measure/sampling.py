@@ -1,215 +1,257 @@
-"""Measuring one case in one crew: set-up, warm-up, rounds in turn, teardown."""
+"""Measuring one case in one group of workers: set-up, warm-up, samples in turn, and teardown."""
 
 import math
 import random
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
+import psutil
+
 from ci_bench.measure.case_state import CaseState
-from ci_bench.measure.devices.memory import fits_twice
+from ci_bench.measure.checkout import Checkout
 from ci_bench.measure.inspection import Inspection
 from ci_bench.measure.interpreter import START_TIMEOUT
-from ci_bench.measure.listing import SHORTEST_IMPORT_TIMEOUT
 from ci_bench.measure.outputs import Output
 from ci_bench.measure.plan import SamplingPlan
-from ci_bench.measure.pool import Side, WorkerGroup
+from ci_bench.measure.pool import WorkerGroup, import_timeout
 from ci_bench.measure.worker import Stopped, Worker, ask_all
 from ci_bench.model.run import MetricSpec, ProcessSamples
+from ci_bench.worker import protocol
+from ci_bench.worker.devices.memory import within_container
 from ci_bench.worker.placement import current_core
-from ci_bench.worker.protocol import Message
 
 SLOW_CALL_SECONDS = 0.25
-"""The first call of anything slower is all its warm-up."""
+"""For anything slower, the first call is all the warm-up."""
 MAX_WARM_UP_ROUNDS = 30
 MAX_WARM_UP_SECONDS = 1.0
 NO_WORK_FACTOR = 1.5
 _SINGLE_USE_FACTOR = 100
 _SLOWDOWN_TO_RECALIBRATE = 100
+_MEMORY_HEADROOM = 0.9
 
-Audit = Callable[[Side, dict[str, str]], None]
-"""Is told the modules that a side has imported."""
+Audit = Callable[[Checkout, protocol.Modules], None]
+"""An audit is told what a side has imported, and raises if that is not the side's own code."""
+Clock = Callable[[], float]
 
 
 @dataclass(frozen=True)
-class Visited:
+class SetUpResult:
+    """What one worker measured in one set-up of a case."""
+
     samples: ProcessSamples
     metrics: list[MetricSpec]
     flops: float | None
     bytes_moved: float | None
     did_no_work: bool | None
-    """Asked on the first visit only."""
+    """This is tested only in a case's first set-up."""
     memory_source: str = ""
     output: Output | None = None
 
 
-class DoesNotFitTwice(Exception):
-    pass
+class TryAgain(Exception):
+    """The set-up was given up through no fault of the case. Its state says what to do instead."""
 
 
-class InspectionFailed(Exception):
-    """Reading the output or the memory failed, which is no fault of the case's."""
+class CaseSampler:
+    """Takes one case through one set-up in a group's workers."""
 
-
-class Visit:
     def __init__(
-        self, crew: WorkerGroup, trial: CaseState, audit: Audit, inspection: Inspection
+        self,
+        group: WorkerGroup,
+        state: CaseState,
+        inspection: Inspection,
+        audit: Audit,
+        clock: Clock,
+        rng: random.Random,
     ) -> None:
-        self._inspection = inspection
-        self._crew = crew
-        self._trial = trial
-        self._audit = audit
-        self._timeout = crew.sides[0].project.settings.timeout
-        self._workers = crew.ready_for(trial)
+        self._group, self._state, self._inspection = group, state, inspection
+        self._audit, self._clock, self._rng = audit, clock, rng
+        self._timeout = group.settings.timeout
+        self._workers = state.workers_from(group)
         # The controller is about to wait, so its own core is about to be free.
         self._core = current_core() if len(self._workers) > 1 else None
-        self._prepared: dict[Worker, Message] = {}
+        self._prepared: dict[Worker, protocol.Prepared] = {}
         self._first_calls: dict[Worker, float] = {}
         self._outputs: dict[Worker, Output] = {}
 
-    def run(self, effort: SamplingPlan) -> list[Visited]:
-        """In the order of the crew's sides. Raises Stopped, and this module's exceptions."""
-        trial, first = self._trial, not self._trial.head.processes
-        for worker in self._workers:
+    def run(self, plan: SamplingPlan) -> list[SetUpResult]:
+        """Return a result for each of the group's checkouts. Raise Stopped or TryAgain."""
+        state, workers = self._state, self._workers
+        is_first = not state.head.processes
+        for worker in workers:
             worker.forget_output()
-        if first:
-            self._start_one_by_one()
+        if is_first:
+            self._set_up_one_by_one()
         else:
-            self._start(self._workers)
-        # In the second call, whatever the clock says: some cases grow with every call.
-        measured = self._workers if self._inspection.memory else []
-        peaks = [self._inspect(worker, "memory", "peak_memory") for worker in measured]
-        for worker in self._workers if self._inspection.dtypes else ():
-            dtypes = tuple(self._inspect(worker, "output", "working_dtypes")["dtypes"])
+            self._set_up(workers)
+
+        # Memory is always read in the second call, since some cases grow with every call.
+        inspected = workers if self._inspection.memory else []
+        peaks = [self._inspect(worker, "memory", protocol.ReadPeakMemory()) for worker in inspected]
+        for worker in workers if self._inspection.dtypes else ():
+            dtypes = tuple(self._inspect(worker, "output", protocol.ListDtypes()))
             self._outputs[worker] = replace(self._outputs[worker], working_dtypes=dtypes)
-        order = random.sample(self._workers, len(self._workers))
-        calls = self._warm_up(order, effort.sample)
-        trial.single_use |= first and all(map(self._works_only_once, order))
-        if trial.single_use and trial.paired:
-            answers = {one: [{"seconds": self._first_calls[one]}] for one in order}
-            visited = [self._summarise(one, answers[one], 1, False) for one in self._workers]
-        else:
-            answers = self._sample(order, calls, effort.rounds(calls, trial.call_seconds))
-            visited = [self._summarise(one, answers[one], calls, first) for one in self._workers]
-        if first:
-            # After the samples, which it must not disturb. It may have to import its reference.
-            checked = ask_all(self._workers, "check", max(self._timeout, SHORTEST_IMPORT_TIMEOUT))
-            trial.unchecked = checked[0].get("unchecked", trial.unchecked)
-        finished = ask_all(self._workers, "finish", self._timeout)
-        for index, (worker, peak) in enumerate(zip(measured, peaks, strict=True)):
-            level = self._inspect(worker, "memory", "memory_level")
-            visited[index] = _with_peak(visited[index], peak, level)
-        if any(one["sets_settings"] for one in finished):
-            trial.alone = True
-            self._crew.dismiss()
-        return visited
 
-    def _sample(self, order: list[Worker], calls: int, rounds: int) -> dict[Worker, list[Message]]:
-        answers: dict[Worker, list[Message]] = {worker: [] for worker in order}
-        for _ in range(rounds):
-            for worker in order:
-                answers[worker].append(self._one_sample(worker, calls))
-        return answers
+        results = self._warm_up_and_sample(plan, is_first)
+        if is_first:
+            # The check comes after the samples, which it must not disturb.
+            timeout = import_timeout(self._group.settings)
+            skipped = ask_all(workers, protocol.CheckResult(), timeout)[0]
+            state.unchecked = state.unchecked if skipped is None else skipped
 
-    def _one_sample(self, worker: Worker, calls: int) -> Message:
-        return worker.ask("sample", self._timeout, calls=calls, core=self._core)
+        changed_settings = ask_all(workers, protocol.Finish(), self._timeout)
+        for index, (worker, peak) in enumerate(zip(inspected, peaks, strict=True)):
+            level = self._inspect(worker, "memory", protocol.ReadMemoryLevel())
+            results[index] = _with_peak(results[index], peak, level)
+        if any(changed_settings):
+            state.needs_own_workers = True
+            self._group.end()
+        return results
 
-    def _works_only_once(self, worker: Worker) -> bool:
-        """As a test's target that empties its input, or remembers its answer."""
-        is_far_slower = self._first_calls[worker] > _SINGLE_USE_FACTOR * self._trial.call_seconds
-        return bool(self._prepared[worker].get("called_once")) and is_far_slower
+    def _set_up_one_by_one(self) -> None:
+        """Set each side up in turn, to see that the case fits twice and imports the right code."""
+        first = self._workers[0]
+        for checkout, worker in zip(self._group.checkouts, self._workers, strict=True):
+            if worker is not first:
+                usage = first.ask(protocol.ReadMemoryUse(), START_TIMEOUT)
+                if not _fits_twice(usage, worker.pid):
+                    self._state.one_at_a_time = True
+                    raise TryAgain
+            self._set_up([worker])
+            self._audit(checkout, worker.ask(protocol.NewModules(), START_TIMEOUT))
+            if not self._group.is_running:  # The audit has added a generated file to base's tree.
+                raise TryAgain
 
-    def _inspect(
-        self, worker: Worker, subject: Literal["memory", "output"], request: str, **arguments: str
-    ) -> Message:
-        try:
-            return worker.ask(request, max(self._timeout, SHORTEST_IMPORT_TIMEOUT), **arguments)
-        except Stopped as stopped:
-            failure = stopped.stop.failure
-            self._trial.unreadable[subject] = failure.message if failure else "it was skipped"
-            raise InspectionFailed from stopped
-
-    def _start_one_by_one(self) -> None:
-        """Until the case is known to fit twice, and to import its own side's code."""
-        for index, (side, worker) in enumerate(zip(self._crew.sides, self._workers, strict=True)):
-            if index and not fits_twice(self._workers[0].ask("memory", START_TIMEOUT), worker.pid):
-                raise DoesNotFitTwice
-            self._start([worker])
-            self._audit(side, worker.ask("modules", START_TIMEOUT)["modules"])
-
-    def _start(self, workers: list[Worker]) -> None:
-        case = self._trial.head.case
-        names = {"file": case.file, "case_id": case.id, "framework": case.framework}
-        answers = ask_all(workers, "prepare", self._timeout, **names)
-        self._prepared.update(zip(workers, answers, strict=True))
-        for worker in random.sample(workers, len(workers)):
+    def _set_up(self, workers: list[Worker]) -> None:
+        case = self._state.head.case
+        prepare = protocol.Prepare(case.file, case.id, case.framework)
+        self._prepared.update(zip(workers, ask_all(workers, prepare, self._timeout), strict=True))
+        for worker in self._rng.sample(workers, len(workers)):
             file = self._inspection.new_output_file()
-            answer = worker.ask(
-                "first_call", self._timeout, keep_result=bool(file), core=self._core
-            )
-            self._first_calls[worker] = answer["seconds"]
+            first_call = protocol.FirstCall(keep_result=bool(file), core=self._core)
+            self._first_calls[worker] = worker.ask(first_call, self._timeout)
             if file:
-                description = self._inspect(worker, "output", "output", file=str(file))
+                description = self._inspect(worker, "output", protocol.WriteOutput(str(file)))
                 self._outputs[worker] = Output(file, description)
 
+    def _inspect(
+        self,
+        worker: Worker,
+        subject: Literal["memory", "output"],
+        request: protocol.Request[protocol.Reply],
+    ) -> protocol.Reply:
+        try:
+            return worker.ask(request, import_timeout(self._group.settings))
+        except Stopped as stopped:
+            failure = stopped.stop.failure
+            self._state.unreadable[subject] = failure.message if failure else "it was skipped"
+            raise TryAgain from stopped
+
+    def _warm_up_and_sample(self, plan: SamplingPlan, is_first: bool) -> list[SetUpResult]:
+        state = self._state
+        order = self._rng.sample(self._workers, len(self._workers))
+        calls = self._warm_up(order, plan.sample_seconds)
+        state.single_use |= is_first and all(map(self._works_only_once, order))
+        samples: dict[Worker, list[protocol.Sampled]] = {worker: [] for worker in order}
+        if state.single_use and state.paired:
+            for worker, seconds in self._first_calls.items():
+                samples[worker].append({"seconds": seconds, "metrics": {}, "wall_seconds": seconds})
+            return [self._result(worker, samples[worker], 1, False) for worker in self._workers]
+        for _ in range(plan.rounds(calls, state.call_seconds, self._rng)):
+            for worker in order:
+                samples[worker].append(self._sample(worker, calls))
+        return [self._result(worker, samples[worker], calls, is_first) for worker in self._workers]
+
     def _warm_up(self, order: list[Worker], sample_seconds: float) -> int:
-        """Until times settle. The first time, this also finds the calls for a sample."""
-        trial = self._trial
-        if trial.calls and trial.call_seconds > SLOW_CALL_SECONDS:
-            return trial.calls
-        if trial.calls and self._became_far_slower(order):
-            trial.calls = None
-        calls, best, steady = trial.calls or 1, math.inf, 0
-        started = time.monotonic()
+        """Call the case until its time stops falling, and return the calls for one sample."""
+        state = self._state
+        if state.calls and state.call_seconds > SLOW_CALL_SECONDS:
+            return state.calls
+        if state.calls and self._became_far_slower(order):
+            state.calls = None
+        calls, best, steady_rounds = state.calls or 1, math.inf, 0
+        started = self._clock()
         for _ in range(MAX_WARM_UP_ROUNDS):
-            seconds = max(self._wall_seconds(worker, calls) for worker in order)
-            steady = steady + 1 if seconds > 0.9 * best else 0
+            seconds = max(self._seconds_with_reset(worker, calls) for worker in order)
+            steady_rounds = steady_rounds + 1 if seconds > 0.9 * best else 0
             best = min(best, seconds)
-            if trial.calls and seconds < 1.25 * trial.call_seconds:
-                break  # About as fast as the first workers became.
-            if trial.calls is None and calls * best < 0.8 * sample_seconds:
-                calls, steady = min(10 * calls, math.ceil(sample_seconds / best)), 0
-            elif steady >= 2 or time.monotonic() - started > MAX_WARM_UP_SECONDS:
+            if state.calls and seconds < 1.25 * state.call_seconds:
+                break  # It is about as fast as it became in the first workers.
+            if state.calls is None and calls * best < 0.8 * sample_seconds:
+                calls, steady_rounds = min(10 * calls, math.ceil(sample_seconds / best)), 0
+            elif steady_rounds >= 2 or self._clock() - started > MAX_WARM_UP_SECONDS:
                 break
-        if trial.calls is None:
-            trial.calls, trial.call_seconds = calls, best
+        if state.calls is None:
+            state.calls, state.call_seconds = calls, best
         return calls
 
     def _became_far_slower(self, order: list[Worker]) -> bool:
-        """As when another case has filled what they share. A whole batch could take minutes."""
-        limit = max(_SLOWDOWN_TO_RECALIBRATE * self._trial.call_seconds, 2e-5)
-        suspects = [worker for worker in order if self._first_calls[worker] > limit]
-        later = [min(self._wall_seconds(one, 1) for _ in range(3)) for one in order if suspects]
-        return max(later, default=0) > limit
+        """Tell whether a batch could now take minutes, as when another case has filled a list."""
+        limit = max(_SLOWDOWN_TO_RECALIBRATE * self._state.call_seconds, 2e-5)
+        if all(self._first_calls[worker] <= limit for worker in order):
+            return False
+        later = [min(self._seconds_with_reset(worker, 1) for _ in range(3)) for worker in order]
+        return max(later) > limit
 
-    def _wall_seconds(self, worker: Worker, calls: int) -> float:
-        """For one call, its reset included."""
-        return float(self._one_sample(worker, calls)["wall_seconds"] / calls)
+    def _works_only_once(self, worker: Worker) -> bool:
+        """Tell whether a test's function empties its input, or remembers its answer."""
+        is_far_slower = self._first_calls[worker] > _SINGLE_USE_FACTOR * self._state.call_seconds
+        return self._prepared[worker]["called_once"] and is_far_slower
 
-    def _summarise(
-        self, worker: Worker, answers: list[Message], calls: int, first: bool
-    ) -> Visited:
+    def _sample(self, worker: Worker, calls: int) -> protocol.Sampled:
+        return worker.ask(protocol.Sample(calls, self._core), self._timeout)
+
+    def _seconds_with_reset(self, worker: Worker, calls: int) -> float:
+        return self._sample(worker, calls)["wall_seconds"] / calls
+
+    def _result(
+        self, worker: Worker, taken: list[protocol.Sampled], calls: int, test_for_work: bool
+    ) -> SetUpResult:
         prepared = self._prepared[worker]
-        metrics = [MetricSpec.model_validate(one) for one in prepared["metrics"]]
+        metrics = [MetricSpec.model_validate(spec) for spec in prepared["metrics"]]
+        values = {
+            name: [sample["metrics"][name] for sample in taken] for name in taken[0]["metrics"]
+        }
+        if any(spec.measure.is_footprint for spec in metrics):
+            readings = worker.ask(protocol.ReadFootprints(), self._timeout)
+            values |= {name: [reading] for name, reading in readings.items()}
         samples = ProcessSamples(
             calls=calls,
-            seconds=[answer["seconds"] for answer in answers],
-            metrics={m.name: [answer["metrics"][m.name] for answer in answers] for m in metrics},
+            seconds=[sample["seconds"] for sample in taken],
+            metrics=values,
             first_call_seconds=self._first_calls[worker],
         )
         did_no_work = None
-        if first:
-            empty = worker.ask("empty_sample", self._timeout, calls=calls)["seconds"]
-            did_no_work = self._trial.single_use or min(samples.seconds) <= NO_WORK_FACTOR * empty
+        if test_for_work:
+            empty = worker.ask(protocol.SampleEmptyCall(calls), self._timeout)
+            did_no_work = self._state.single_use or min(samples.seconds) <= NO_WORK_FACTOR * empty
         work = prepared["flops"], prepared["bytes_moved"]
-        return Visited(samples, metrics, *work, did_no_work, output=self._outputs.get(worker))
+        return SetUpResult(samples, metrics, *work, did_no_work, output=self._outputs.get(worker))
 
 
-def _with_peak(visited: Visited, peak: Message, level: Message) -> Visited:
-    """Without imports, workspaces and other cases' data, so that its neighbours do not matter."""
-    held = max(peak["level"] - level["bytes"], peak["arrays"])
-    own = {"peak_bytes": held + peak["extra"], "worker_bytes": peak["level"] + peak["extra"]}
-    return replace(
-        visited, samples=visited.samples.model_copy(update=own), memory_source=peak["source"]
-    )
+def _with_peak(result: SetUpResult, peak: protocol.PeakMemory, level_after: int) -> SetUpResult:
+    """Add the case's own memory, without imports or other cases' data, which would add noise."""
+    held = max(peak["level"] - level_after, peak["arrays"])
+    sizes = {"peak_bytes": held + peak["extra"], "worker_bytes": peak["level"] + peak["extra"]}
+    samples = result.samples.model_copy(update=sizes)
+    return replace(result, samples=samples, memory_source=peak["source"])
+
+
+def _fits_twice(first: protocol.MemoryUse, second_pid: int) -> bool:
+    """Tell whether a second worker can run what the first has. A Mac would swap, and not fail."""
+    peak = first["host_peak"]
+    if first["device_free"] is None:  # The device draws on the machine's own memory.
+        peak += first["device_peak"]
+    elif first["device_peak"] > _MEMORY_HEADROOM * first["device_free"]:
+        return False
+    try:
+        resident = psutil.Process(second_pid).memory_info().rss
+    except psutil.Error:
+        resident = 0
+    # The workers take turns, so only one is ever at its peak.
+    return bool(peak - resident < _MEMORY_HEADROOM * available_bytes())
+
+
+def available_bytes() -> int:
+    return within_container(int(psutil.virtual_memory().available))

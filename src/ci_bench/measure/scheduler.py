@@ -3,216 +3,206 @@
 import random
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Protocol
 
-from ci_bench.measure.case_state import CaseState, Version, companies
+from ci_bench.measure.case_state import CaseState, sharing_workers
+from ci_bench.measure.checkout import Checkout, Version
 from ci_bench.measure.inspection import Inspection, Inspector
-from ci_bench.measure.plan import MOST_SET_UPS, SamplingPlan
-from ci_bench.measure.pool import Side, WorkerGroup
-from ci_bench.measure.progress import Progress
-from ci_bench.measure.retries import Triage, share_collision
-from ci_bench.measure.sampling import (
-    Audit,
-    DoesNotFitTwice,
-    InspectionFailed,
-    Visit,
-    Visited,
-)
+from ci_bench.measure.plan import MOST_SET_UPS, Planner, SamplingPlan
+from ci_bench.measure.pool import WorkerGroup, Workers
+from ci_bench.measure.retries import Retries, share_collision
+from ci_bench.measure.sampling import Audit, CaseSampler, Clock, SetUpResult, TryAgain
 from ci_bench.measure.worker import Stop, Stopped
 from ci_bench.model.run import Measurement, OutputCheck
 
-_DEAR_START_SECONDS = 1.0
-_CALLS_IN_A_VISIT = 4
-"""At the least: a first call and a sample, on each side."""
-_QUICK_REVISITS_SECONDS = 0.5
-"""For all of one case in one pair. A slower case gets as much from a new pair."""
+_SLOW_START_SECONDS = 1.0
+_FEWEST_CALLS_IN_A_SET_UP = 4
+"""Each side makes at least a first call and one sample."""
+_FURTHER_SET_UPS_SECONDS = 0.5
+"""The most that one case spends on further set-ups in one pair. A slower case gains as much from
+a new pair."""
 
-Plan = Callable[[Sequence[CaseState]], Sequence[SamplingPlan | None]]
-"""The next visit of each trial. None once it is settled."""
-
-
-class BenchmarkFiles(Protocol):
-    """Base's checkout, whose benchmark files can be head's or its own."""
-
-    @property
-    def differ(self) -> bool: ...
-
-    def use(self, version: Version) -> None: ...
+_Plans = dict[CaseState, SamplingPlan]
+_Outcomes = dict[Checkout, SetUpResult | Stop]
 
 
 class Scheduler:
+    """Measures in passes. In each, every unsettled case gets one fresh worker on each side.
+
+    All that it knows of the world is passed in, so that a simulation can drive it.
+    """
+
     def __init__(
         self,
-        head: Side,
-        progress: Progress,
-        base: tuple[Side, BenchmarkFiles] | None = None,
-        audit: Audit = lambda side, modules: None,
+        pool: Workers,
+        head: Checkout,
+        base: Checkout | None = None,
         *,
-        times_only: bool = False,
+        audit: Audit = lambda checkout, modules: None,
+        inspect: bool = True,
+        clock: Clock = time.monotonic,
+        rng: random.Random | None = None,
     ) -> None:
-        self._times_only = times_only
-        self._head = head
-        self._progress = progress
-        self._base = base
-        self._audit = audit
+        """`inspect` says whether outputs and peak memory are looked at too."""
+        self._pool, self._head, self._base = pool, head, base
+        self._audit, self._inspect = audit, inspect
+        self._clock, self._rng = clock, rng or random.Random()
 
-    def run(self, trials: Sequence[CaseState], plan: Plan) -> list[CaseState]:
-        """Returns the trials that the budget left unsettled."""
-        self._trials = trials
-        with tempfile.TemporaryDirectory(prefix="ci-bench-", ignore_cleanup_errors=True) as folder:
-            self._inspector = Inspector(Path(folder), self._head.project.settings.ignore_output)
-            return self._run_passes(trials, plan)
+    def run(self, states: Sequence[CaseState], planner: Planner) -> list[CaseState]:
+        """Add samples and errors to `states`, and return those that the budget left unsettled."""
+        self._states, settings = states, self._pool.settings
+        self._deadline = self._clock() + settings.budget
+        with tempfile.TemporaryDirectory(dir=self._pool.scratch, ignore_cleanup_errors=True) as out:
+            self._inspector = Inspector(Path(out), settings.ignore_output)
+            waiting, number = list(states), 0
+            while True:
+                waiting = [state for state in waiting if state.runs]
+                planned = zip(waiting, planner(waiting), strict=True)
+                plans = {state: plan for state, plan in planned if plan}
+                waiting = list(plans)
+                if not waiting or self._clock() > self._deadline:
+                    return waiting
+                number += 1
+                self._pool.progress.start_pass(number, len(waiting), len(states))
+                self._run_pass(plans)
 
-    def _run_passes(self, trials: Sequence[CaseState], plan: Plan) -> list[CaseState]:
-        deadline = time.monotonic() + self._head.project.settings.budget
-        waiting = list(trials)
-        number = 0
-        while True:
-            waiting = [trial for trial in waiting if trial.runs]
-            planned = zip(waiting, plan(waiting), strict=True)
-            efforts = {trial: effort for trial, effort in planned if effort}
-            if not efforts or time.monotonic() > deadline:
-                return list(efforts)
-            number += 1
-            self._progress.start_pass(number, len(efforts), len(trials))
-            waiting = list(efforts)
-            # Shuffled, so that no case always inherits the heap of the same neighbour.
-            for company in companies(random.sample(waiting, len(waiting))):
-                sides = [self._head, *([self._base[0]] if self._base and company[0].paired else [])]
-                with WorkerGroup(sides) as crew:
-                    self._serve(crew, {trial: efforts[trial] for trial in company}, deadline)
+    def _run_pass(self, plans: _Plans) -> None:
+        # The order is random, so that no case always inherits the heap of the same neighbour.
+        for states in sharing_workers(self._shuffled(list(plans))):
+            paired = [self._base] if self._base and states[0].paired else []
+            with WorkerGroup(self._pool, [self._head, *paired], self._rng) as group:
+                self._serve(group, {state: plans[state] for state in states})
 
-    def _serve(
-        self, crew: WorkerGroup, efforts: dict[CaseState, SamplingPlan], deadline: float
-    ) -> None:
+    def _serve(self, group: WorkerGroup, plans: _Plans) -> None:
         durations = []
-        for trial, effort in efforts.items():
-            if (started := time.monotonic()) < deadline:
-                self._progress.start_case(trial.head.case.title, trial.head.backend)
-                self._visit(crew, trial, effort)
-                durations.append(time.monotonic() - started)
-        if durations and len(crew.sides) == 2:
-            # The first visit paid for starting the workers, and for any shared set-up.
-            spare = durations[0] / 2 if durations[0] > _DEAR_START_SECONDS else 0
-            self._revisit(crew, efforts, spare, deadline)
+        for state, plan in plans.items():
+            if (started := self._clock()) < self._deadline:
+                self._pool.progress.start_case(state.head.case.title, state.head.backend)
+                self._measure_case(group, state, plan)
+                durations.append(self._clock() - started)
+        if durations and len(group.checkouts) == 2:
+            # The first case paid for starting the workers, and for any shared set-up. When that
+            # is slow, each pair of workers measures more set-ups.
+            spare = durations[0] / 2 if durations[0] > _SLOW_START_SECONDS else 0
+            self._set_up_again(group, plans, min(self._deadline, self._clock() + spare))
 
-    def _revisit(
-        self,
-        crew: WorkerGroup,
-        efforts: dict[CaseState, SamplingPlan],
-        spare_seconds: float,
-        deadline: float,
-    ) -> None:
-        """Each new set-up lays a case out anew in memory. Spare time buys more than are planned."""
-        spare_until = min(deadline, time.monotonic() + spare_seconds)
+    def _set_up_again(self, group: WorkerGroup, plans: _Plans, spare_until: float) -> None:
+        """Add set-ups to the current pair. Each one gives its case a new layout in memory."""
         for number in range(1, MOST_SET_UPS):
-            for trial, effort in random.sample(list(efforts.items()), len(efforts)):
-                if not (effort.set_ups and trial.can_be_revisited and crew.is_original):
+            for state in self._shuffled(list(plans)):
+                plan = plans[state]
+                if not (plan.set_ups and state.can_be_set_up_again and group.is_original):
                     continue
-                started = time.monotonic()
-                expected = trial.revisit_seconds or _CALLS_IN_A_VISIT * trial.call_seconds
-                planned = number < effort.set_ups and number * expected < _QUICK_REVISITS_SECONDS
-                if started + expected < (deadline if planned else spare_until):
-                    self._visit(crew, trial, effort, same_pair=True)
-                    trial.revisit_seconds = time.monotonic() - started
+                started = self._clock()
+                expected = state.repeat_seconds or _FEWEST_CALLS_IN_A_SET_UP * state.call_seconds
+                planned = number < plan.set_ups and number * expected < _FURTHER_SET_UPS_SECONDS
+                if started + expected < (self._deadline if planned else spare_until):
+                    self._measure_case(group, state, plan, same_pair=True)
+                    state.repeat_seconds = self._clock() - started
 
-    def _visit(
-        self, crew: WorkerGroup, trial: CaseState, effort: SamplingPlan, *, same_pair: bool = False
+    def _measure_case(
+        self, group: WorkerGroup, state: CaseState, plan: SamplingPlan, *, same_pair: bool = False
     ) -> None:
-        if self._base and trial.paired:
-            self._base[1].use(trial.version)
-        looks = Inspection() if same_pair or self._times_only else self._inspector.next_for(trial)
+        inspects = self._inspect and not same_pair
+        inspection = self._inspector.next_for(state) if inspects else Inspection()
         try:
-            if trial.one_at_a_time:
+            if state.one_at_a_time:
                 outcomes = {
-                    side: self._attempt_alone(side, trial, effort, looks)
-                    for side in random.sample(crew.sides, len(crew.sides))
+                    checkout: self._attempt_alone(checkout, state, plan, inspection)
+                    for checkout in self._rng.sample(group.checkouts, len(group.checkouts))
                 }
             else:
-                outcomes = self._attempt(crew, trial, effort, looks)
-        except (DoesNotFitTwice, InspectionFailed) as obstacle:
-            crew.dismiss()
-            trial.one_at_a_time |= isinstance(obstacle, DoesNotFitTwice)
+                outcomes = self._attempt(group, state, plan, inspection)
+        except TryAgain:
+            group.end()
             return
         on_head = outcomes.get(self._head)
-        on_base = outcomes.get(self._base[0]) if self._base else None
-        if isinstance(on_head, Stop) or isinstance(on_base, Stop):
-            if same_pair:  # It has just passed, and nobody promised that it can do so twice.
-                trial.once_in_a_process = True
-                if isinstance(on_head, Stop) and not isinstance(on_base, Stop):
-                    trial.second_set_up = on_head.failure
-                return
-            triage = Triage(
-                trial,
-                solo=lambda version: self._solo(trial, version, effort),
-                files_differ=bool(self._base and self._base[1].differ),
+        on_base = outcomes.get(self._base) if self._base else None
+        head_stop, base_stop = (
+            one if isinstance(one, Stop) else None for one in (on_head, on_base)
+        )
+        if not (head_stop or base_stop):
+            assert isinstance(on_head, SetUpResult) and not isinstance(on_base, Stop)
+            self._record(state, on_head, on_base, same_pair)
+        elif same_pair:
+            # The case has just passed in these workers, and nobody promised that it can twice.
+            state.once_in_a_process = True
+            if head_stop and not base_stop:
+                state.second_set_up = head_stop.failure
+        else:
+            retries = Retries(
+                state,
+                run_alone=lambda version: self._run_alone(state, version, plan),
+                has_own_version=bool(self._base and self._base.has_own_version),
             )
-            triage.settle(
-                on_head if isinstance(on_head, Stop) else None,
-                on_base if isinstance(on_base, Stop) else None,
-            )
-            share_collision(trial, self._trials)
-            return
-        assert on_head
-        trial.head_record.passed = True
-        trial.base_record.passed |= on_base is not None
+            retries.settle(head_stop, base_stop)
+            share_collision(state, self._states)
+
+    def _record(
+        self, state: CaseState, on_head: SetUpResult, on_base: SetUpResult | None, same_pair: bool
+    ) -> None:
+        state.head_attempts.passed = True
+        state.base_attempts.passed |= on_base is not None
         if on_base and on_base.output and on_head.output:
-            checks = self._inspector.compare(trial, on_base.output, on_head.output)
+            checks = self._inspector.compare(state, on_base.output, on_head.output)
             on_base, on_head = map(_with_check, (on_base, on_head), checks)
-        pair = len(trial.head.processes) - same_pair if on_base else None
-        trial.head = _with_visit(trial.head, on_head, pair)
-        if trial.base and on_base:
-            trial.base = _with_visit(trial.base, on_base, pair)
+        pair = len(state.head.processes) - same_pair if on_base else None
+        state.head = _with_result(state.head, on_head, pair)
+        if state.base and on_base:
+            state.base = _with_result(state.base, on_base, pair)
 
     def _attempt(
-        self, crew: WorkerGroup, trial: CaseState, effort: SamplingPlan, looks: Inspection
-    ) -> dict[Side, Visited | Stop]:
+        self, group: WorkerGroup, state: CaseState, plan: SamplingPlan, inspection: Inspection
+    ) -> _Outcomes:
         try:
-            visited = Visit(crew, trial, self._audit, looks).run(effort)
+            sampler = CaseSampler(group, state, inspection, self._audit, self._clock, self._rng)
+            return dict(zip(group.checkouts, sampler.run(plan), strict=True))
         except Stopped as stopped:
-            return dict(crew.recover(stopped))
-        except InspectionFailed:
-            crew.recover(Stopped({}))  # The case's teardown still runs.
+            return dict(group.recover(stopped))
+        except TryAgain:
+            group.finish_quietly()
             raise
-        return dict(zip(crew.sides, visited, strict=True))
 
     def _attempt_alone(
-        self, side: Side, trial: CaseState, effort: SamplingPlan, looks: Inspection
-    ) -> Visited | Stop:
-        with WorkerGroup([side]) as crew:
-            return self._attempt(crew, trial, effort, looks)[side]
+        self, checkout: Checkout, state: CaseState, plan: SamplingPlan, inspection: Inspection
+    ) -> SetUpResult | Stop:
+        with WorkerGroup(self._pool, [checkout], self._rng) as group:
+            return self._attempt(group, state, plan, inspection)[checkout]
 
-    def _solo(self, trial: CaseState, version: Version | None, effort: SamplingPlan) -> Stop | None:
-        side = self._head
-        if self._base and version:
-            side = self._base[0]
-            self._base[1].use(version)
-        # A copy, so that one side's speed does not set the calls for both.
-        stand_in = CaseState(trial.head.model_copy(update={"processes": []}), trial.listing)
-        outcome = self._attempt_alone(side, stand_in, effort, Inspection())
+    def _run_alone(
+        self, state: CaseState, version: Version | None, plan: SamplingPlan
+    ) -> Stop | None:
+        checkout = self._base if self._base and version else self._head
+        # This uses a copy, so that one side's speed does not set the calls for both.
+        unmeasured = state.head.model_copy(update={"processes": []})
+        copy = CaseState(unmeasured, state.listing, version=version or "head")
+        outcome = self._attempt_alone(checkout, copy, plan, Inspection())
         return outcome if isinstance(outcome, Stop) else None
 
+    def _shuffled(self, states: list[CaseState]) -> list[CaseState]:
+        return self._rng.sample(states, len(states))
 
-def _with_check(visited: Visited, check: OutputCheck) -> Visited:
-    return replace(visited, samples=visited.samples.model_copy(update={"output": check}))
+
+def _with_check(result: SetUpResult, check: OutputCheck) -> SetUpResult:
+    return replace(result, samples=result.samples.model_copy(update={"output": check}))
 
 
-def _with_visit(measurement: Measurement, visited: Visited, pair: int | None) -> Measurement:
+def _with_result(measurement: Measurement, result: SetUpResult, pair: int | None) -> Measurement:
     processes = list(measurement.processes)
     if pair is not None and pair < len(processes):
-        processes[pair] = processes[pair].followed_by(visited.samples)
+        processes[pair] = processes[pair].followed_by(result.samples)
     else:
-        processes.append(visited.samples.model_copy(update={"pair": pair}))
-    changes = {
-        "processes": processes,
-        "metrics": visited.metrics,
-        "flops": visited.flops,
-        "bytes_moved": visited.bytes_moved,
-        "memory_source": visited.memory_source or measurement.memory_source,
-    }
-    if visited.did_no_work is None:
-        return measurement.model_copy(update=changes)
-    return measurement.model_copy(update=changes | {"did_no_work": visited.did_no_work})
+        processes.append(result.samples.model_copy(update={"pair": pair}))
+    did_no_work = measurement.did_no_work if result.did_no_work is None else result.did_no_work
+    return measurement.model_copy(
+        update={
+            "processes": processes,
+            "metrics": result.metrics,
+            "flops": result.flops,
+            "bytes_moved": result.bytes_moved,
+            "memory_source": result.memory_source or measurement.memory_source,
+            "did_no_work": did_no_work,
+        }
+    )

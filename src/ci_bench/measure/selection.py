@@ -4,15 +4,16 @@ import fnmatch
 import os
 import re
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from ci_bench.errors import UsageError
 from ci_bench.model.run import Case
+from ci_bench.worker.kinds import KINDS
 from ci_bench.worker.kinds.built_in import is_built_in, suite_file
-from ci_bench.worker.kinds.pytest.files import NATIVE_NAME, PytestFiles
 from ci_bench.worker.parameters import Sweep
+from ci_bench.worker.sources import Sources
 
 _SIZES = ("small", "full")
 
@@ -20,16 +21,21 @@ _SIZES = ("small", "full")
 @dataclass(frozen=True)
 class Selection:
     paths: Sequence[str]
-    """Relative to the root. A suite is run in their place."""
+    """These are relative to the root. A built-in suite runs in their place."""
     patterns: Sequence[str] = ()
     tags: Sequence[str] = ()
     shard: tuple[int, int] | None = None
     sweep: Sweep = field(default_factory=dict)
     suite: str | None = None
     size: str | None = None
-    """Of the suite. None stands for both, until the backends are known."""
+    """The suite's size. None stands for both sizes, until the backends are known."""
     exclude: Sequence[str] = ()
     """Globs for any file's or folder's name, or after a slash for its path from the root."""
+
+    @property
+    def has_filters(self) -> bool:
+        """Tell whether the user typed something that only a list of the cases can confirm."""
+        return bool(self.patterns or self.tags or self.sweep)
 
     def sized(self, *, has_gpu: bool) -> "Selection":
         default = "full" if has_gpu else "small"
@@ -38,13 +44,14 @@ class Selection:
     def files(self, root: Path) -> list[str]:
         if self.suite:
             return self._suite_files()
-        tests = PytestFiles(root)
-        found = (file for path in self.paths for file in _benchmark_files(root / path, tests))
-        files = {file.relative_to(root).as_posix() for file in found}
-        return sorted(file for file in files if not self._excludes(file))
+        sources = Sources(root)
+        named = {path for path in self.paths if (root / path).is_file()}
+        searched = (file for path in self.paths for file in _files_below(root, path))
+        found = {file for file in searched if any(kind.finds(sources, file) for kind in KINDS)}
+        return sorted(file for file in named | found if not self._excludes(file))
 
     def matches(self, case: Case) -> bool:
-        """A file that could not be read may hold a match, unless the patterns name other files."""
+        """Apply the filters. An unreadable file matches, unless the patterns name other files."""
         if not self._holds(case.file):
             return False
         if case.is_whole_file:
@@ -58,12 +65,12 @@ class Selection:
         ) and (not self.tags or bool(set(self.tags) & set(case.tags)))
 
     def in_shard(self, ids: Iterable[str]) -> set[str]:
-        """Dealt in turn, so that shards are even and each gets its part of a heavy benchmark."""
+        """Deal the ids out in turn, so that each shard gets its part of a heavy benchmark."""
         number, count = self.shard or (1, 1)
         return set(sorted(set(ids))[number - 1 :: count])
 
     def reports_removal_of(self, case: Case) -> bool:
-        """Exactly one shard tells of each case that head no longer has."""
+        """Tell whether this is the one shard that reports a case which head no longer has."""
         number, count = self.shard or (1, 1)
         return self.matches(case) and zlib.crc32(case.id.encode()) % count == number - 1
 
@@ -111,14 +118,13 @@ def matches_pattern(pattern: str, case_id: str) -> bool:
     return pattern in case_id
 
 
-def _benchmark_files(path: Path, tests: PytestFiles) -> Iterable[Path]:
-    if path.is_file():
-        yield path
-    for folder, subfolders, names in os.walk(path):
+def _files_below(root: Path, path: str) -> Iterator[str]:
+    """List a folder's files from the root, without hidden folders and virtual environments."""
+    for folder, subfolders, names in os.walk(root / path):
         subfolders[:] = [
             name
             for name in subfolders
             if not name.startswith(".") and not Path(folder, name, "pyvenv.cfg").exists()
         ]
-        files = (Path(folder, name) for name in names if name.endswith(".py"))
-        yield from (one for one in files if one.match(NATIVE_NAME) or tests.holds_benchmarks(one))
+        relative = PurePosixPath(Path(folder).relative_to(root))
+        yield from (str(relative / name) for name in names)

@@ -1,29 +1,27 @@
 """What there is to measure on head: its cases, on the backends that were named or that work."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import PurePosixPath
 
 from ci_bench.errors import UsageError
-from ci_bench.measure.listing import FRAMEWORKS, Inventory, Listing, take_inventory
-from ci_bench.measure.placement import (
-    note_unused_backends,
-    place_tests,
-    require_pytest_starts,
-    with_guesses,
+from ci_bench.measure.checkout import Checkout
+from ci_bench.measure.listing import (
+    BackendsByFramework,
+    Inventory,
+    Listing,
+    take_inventory,
 )
-from ci_bench.measure.pool import Side
+from ci_bench.measure.placement import place, with_guesses, with_placements
+from ci_bench.measure.pool import Workers, runner_arguments
 from ci_bench.measure.probing import Devices, candidates, probe
-from ci_bench.measure.progress import Progress
 from ci_bench.measure.selection import Selection
 from ci_bench.model.record import name_some
-from ci_bench.model.run import Case, Measurement, Series
-from ci_bench.worker.backends import BACKENDS
-from ci_bench.worker.kinds.built_in import is_built_in
-from ci_bench.worker.kinds.pytest.files import NATIVE_NAME
-
-_LEFT_OUT = "; pytest's options leave out {}, which --pytest-args can overrule"
+from ci_bench.model.run import Case, Measurement, Series, Target
+from ci_bench.worker.backends import BACKENDS, backends_checking_device_id
+from ci_bench.worker.frameworks.registry import FRAMEWORKS, PYTHON
+from ci_bench.worker.kinds import KINDS
+from ci_bench.worker.sources import Sources
 
 
 @dataclass(frozen=True)
@@ -31,27 +29,25 @@ class Survey:
     selection: Selection
     inventory: Inventory
     devices: Devices
-    backends: dict[str, Sequence[str]]
-    """By framework."""
+    backends: BackendsByFramework
     series: list[Measurement]
     """What this run covers, with no samples yet."""
     matching_ids: set[str]
-    """Of all shards."""
+    """The cases that match the filters, in all shards."""
     shard_ids: set[str]
     named: Sequence[str]
-    """The backends that were asked for, if any."""
-    narrowed: bool
-    """pytest was given arguments, which may be why it left something out."""
+    """The backends that the user named, if any."""
+    left_out_by_arguments: set[str]
+    """The files and cases that a runner left out, perhaps because it was given arguments."""
+    sources: Sources
 
     def covers(self, old: Series) -> bool:
-        """As `covers_on_base`, for a stored run, which may have had other arguments."""
-        left_out = (
-            old.case.file in self.inventory.left_out or old.case.id in self.inventory.left_out
-        )
-        return not (self.narrowed and left_out) and self.covers_on_base(old)
+        """Do as `covers_on_base`, for a stored run, whose runner may have had other arguments."""
+        left_out = not self.left_out_by_arguments.isdisjoint((old.case.file, old.case.id))
+        return not left_out and self.covers_on_base(old)
 
     def covers_on_base(self, old: Series) -> bool:
-        """Whether this run answers for a series of base, be it to report its removal."""
+        """Tell whether this run answers for a series of base, if only to report its removal."""
         listing = self.inventory.listings.get(old.case.file)
         if not self._covers_backend(old, listing):
             return False
@@ -62,10 +58,10 @@ class Survey:
         if listing and listing.stop:
             return old.case.file in self.shard_ids and self.selection.matches(old.case)
         if old.case.is_whole_file and listing:
-            return any(one.case.file == old.case.file for one in self.series)
+            return any(series.case.file == old.case.file for series in self.series)
         # Other values of a parameter were not removed, unless their whole benchmark was.
         of_a_sweep = old.case.swept or self.selection.sweep.keys() & old.case.params.keys()
-        benchmarks = (case.benchmark for case, _ in listing.cases) if listing else ()
+        benchmarks = (listed.case.benchmark for listed in listing.cases) if listing else ()
         if of_a_sweep and old.case.benchmark in benchmarks:
             return False
         return self.selection.reports_removal_of(old.case)
@@ -73,107 +69,160 @@ class Survey:
     def _covers_backend(self, old: Series, listing: Listing | None) -> bool:
         where = listing and listing.placements.get(old.case.id)
         if where and where.failed_early:
-            return old.backend == where.backend  # Its error is all there is to tell.
+            return old.backend == where.target.backend  # Its error is all there is to tell.
         if any(old.backend in names for names in self.backends.values()):
             return True
-        file = old.case.file
-        named_as_a_test = file and not PurePosixPath(file).match(NATIVE_NAME)
-        chooses = listing.pytest_files if listing else named_as_a_test and not is_built_in(file)
-        return bool(chooses and not self.named)
+        # With no backend named, a case that chooses its device is covered wherever it ran.
+        chooses = listing.chooses_device if listing else self._may_have_chosen(old.case.file)
+        return chooses and not self.named
+
+    def _may_have_chosen(self, file: str) -> bool:
+        """Tell by its name whether a file that head lacks may have chosen its own devices."""
+        told = (kind.finds(self.sources, file) for kind in KINDS if not kind.chooses_device)
+        return bool(file) and not self.selection.suite and not any(told)
 
 
-def survey(
-    side: Side, selection: Selection, files: Sequence[str], progress: Progress | None = None
-) -> Survey:
-    named = side.project.settings.backend
-    inventory = with_guesses(take_inventory(side, files, selection.paths), named)
-    require_pytest_starts(inventory.listings.values())
-    _require_sweep_fits(selection, inventory.listings.values())
+def survey(pool: Workers, head: Checkout, selection: Selection, files: Sequence[str]) -> Survey:
+    """List the cases and probe the backends. Raise UsageError if nothing is left to measure."""
+    named = pool.settings.backend
+    inventory = with_guesses(take_inventory(pool, head, files, selection.paths), named)
+    _require_runners_start(inventory)
+    _require_sweep_fits(selection, inventory)
     used = {case.framework for case in _chosen_cases(selection, inventory)}
     # A named backend is tried even with no case for it: a dead driver must not pass unseen.
     targets = [
-        f"{backend}/{framework}"
-        for framework in (*FRAMEWORKS, "python")
+        Target(backend, framework)
+        for framework in FRAMEWORKS
         for backend in candidates(named, framework)
         if framework in used or (named and len(BACKENDS[backend].frameworks) == 1)
     ]
-    devices = probe(side, targets)
-    backends: dict[str, Sequence[str]] = {
-        framework: _usable(named, framework, used, devices) for framework in (*FRAMEWORKS, "python")
-    }
+    devices = probe(pool, head, targets)
+    backends = {name: _usable(named, name, used, devices) for name in FRAMEWORKS}
     if selection.suite:
         selection = selection.sized(has_gpu=_has_gpu(devices, used))
-        sized = {file: inventory.listings[file] for file in selection.files(side.root)}
+        sized = {file: inventory.listings[file] for file in selection.files(head.root)}
         inventory = replace(inventory, listings=sized)
         if not named:
             backends |= {framework: [] for framework in _not_installed(used, devices)}
 
     def matching_series() -> list[Measurement]:
         return [
-            _unless_unavailable(one, devices)
+            _unless_unavailable(series, devices)
             for listing in inventory.listings.values()
-            for one in listing.series(backends, bool(named))
-            if selection.matches(one.case)
+            for series in listing.series(backends, bool(named))
+            if selection.matches(series.case)
         ]
 
     matching = matching_series()
-    if not _chosen_cases(selection, inventory) and not any(
-        one.error or (one.skipped and not selection.patterns) for one in matching
-    ):
-        hint = "" if not inventory.left_out else _LEFT_OUT.format(name_some(inventory.left_out))
-        raise UsageError(f"found no benchmark {selection.describe()}{hint}")
-    shard_ids = selection.in_shard(one.case.id for one in matching)
-    inventory = place_tests(side, inventory, shard_ids, devices, progress or Progress())
-    series = [one for one in matching_series() if one.case.id in shard_ids]
-    note_unused_backends(series, inventory, devices, named)
-    series += _idle_broken_backends(series, devices, named)
-    if not matching and not series:
+    _require_cases(selection, inventory, matching)
+    shard_ids = selection.in_shard(series.case.id for series in matching)
+    inventory = _place_cases(pool, head, inventory, shard_ids, devices)
+    covered = [series for series in matching_series() if series.case.id in shard_ids]
+    _note_unused_backends(covered, inventory, devices, named)
+    covered += _idle_broken_backends(covered, devices, named)
+    if not matching and not covered:
         raise UsageError(
             f"the benchmarks {selection.describe()} are for {' and '.join(sorted(used))}, "
             f"which --backend {','.join(named)} does not run"
         )
-    matching_ids = {one.case.id for one in matching}
-    narrowed = bool(side.project.settings.pytest_args)
     return Survey(
-        selection, inventory, devices, backends, series, matching_ids, shard_ids, named, narrowed
+        selection,
+        inventory,
+        devices,
+        backends,
+        covered,
+        {series.case.id for series in matching},
+        shard_ids,
+        named,
+        {key for key, kind in inventory.left_out.items() if runner_arguments(kind, pool.settings)},
+        Sources(head.root),
     )
 
 
 def _chosen_cases(selection: Selection, inventory: Inventory) -> list[Case]:
-    listings = inventory.listings.values()
-    return [case for one in listings for case, _ in one.cases if selection.matches(case)]
+    return [listed.case for listed in inventory.cases if selection.matches(listed.case)]
 
 
-def _require_sweep_fits(selection: Selection, listings: Iterable[Listing]) -> None:
-    names: set[str] = set()
-    unread = False
-    for listing in listings:
-        unread |= listing.broken
-        for case, _ in listing.cases:
-            # Of any case, chosen or not: a command that repeats one case keeps every --param.
-            names.update(case.params)
-            if case.id in listing.refusals and selection.matches(case):
-                raise UsageError(listing.refusals[case.id])
+def _require_runners_start(inventory: Inventory) -> None:
+    for listing in inventory.listings.values():
+        failure = listing.stop and listing.stop.failure
+        if failure and failure.refusal is not None:
+            runner = listing.suite.kind.name
+            raise UsageError(f"{runner} cannot start for {listing.file}: {failure.refusal}")
+
+
+def _require_sweep_fits(selection: Selection, inventory: Inventory) -> None:
+    for listed in inventory.cases:
+        if listed.sweep_error and selection.matches(listed.case):
+            raise UsageError(listed.sweep_error)
+    # Cases that are not chosen count too, since a command that repeats one keeps every --param.
+    names = {name for listed in inventory.cases for name in listed.case.params}
     unknown = [name for name in selection.sweep if name not in names]
-    if unknown and not unread:  # A broken file may have it, and is an error anyway.
+    # A broken file may have the parameter, and is an error anyway.
+    if unknown and not any(listing.broken for listing in inventory.listings.values()):
         near = difflib.get_close_matches(unknown[0], names, n=1)
-        listed = f"the parameters are {', '.join(sorted(names))}" if names else "none has any"
-        hint = f"did you mean {near[0]}?" if near else listed
+        known = f"the parameters are {', '.join(sorted(names))}" if names else "none has any"
+        hint = f"did you mean {near[0]}?" if near else known
         raise UsageError(f"--param {unknown[0]}: no benchmark has this parameter; {hint}")
 
 
+def _require_cases(selection: Selection, inventory: Inventory, matching: list[Measurement]) -> None:
+    has_news = any(one.error or (one.skipped and not selection.patterns) for one in matching)
+    if has_news or _chosen_cases(selection, inventory):
+        return
+    message = f"found no benchmark {selection.describe()}"
+    for kind in dict.fromkeys(inventory.left_out.values()):
+        ids = (key for key, own in inventory.left_out.items() if own is kind)
+        message += f"; {kind.name}'s options leave out {name_some(ids)}"
+        if kind.arguments_setting:
+            message += f", which --{kind.arguments_setting.replace('_', '-')} can overrule"
+    raise UsageError(message)
+
+
+def _place_cases(
+    pool: Workers, head: Checkout, inventory: Inventory, ids: set[str], devices: Devices
+) -> Inventory:
+    """Place the cases that choose their own device, and probe the devices that they use."""
+    if not any(one.chooses_device and one.cases for one in inventory.listings.values()):
+        return inventory
+    if pool.settings.device_id and not pool.settings.backend:
+        # This refuses an id past the last GPU, with which the cases would quietly take the CPU.
+        probe(pool, head, map(Target._make, backends_checking_device_id(inventory.modules)))
+    # Running them would disturb a job that is timing. Only a named GPU is known by now.
+    with devices.locked(set(devices.identities.values()), pool.progress):
+        placements = place(pool, head, inventory, ids)
+    wanted = {where.target for where in placements.values() if not where.skipped}
+    probe(pool, head, sorted(wanted - {*devices.fingerprints, *devices.failures}), devices)
+    for caveat in dict.fromkeys(where.caveat for where in placements.values() if where.caveat):
+        own = (
+            key.partition("::")[2] for key, where in placements.items() if where.caveat == caveat
+        )
+        devices.note(caveat.format(name_some(own)))
+    return with_placements(inventory, placements)
+
+
+def _note_unused_backends(
+    covered: list[Measurement], inventory: Inventory, devices: Devices, named: Sequence[str]
+) -> None:
+    """Keep tests that fell back to the CPU from passing for a run on the GPU."""
+    if any(listing.chooses_device for listing in inventory.listings.values()):
+        used = {series.backend for series in covered if series.skipped is None}
+        broken = {target.backend for target in devices.failures}
+        if unused := [name for name in named if name not in used | broken]:
+            devices.note(f"Nothing ran on {', '.join(unused)}: tests choose their own device.")
+
+
 def _has_gpu(devices: Devices, used: set[str]) -> bool:
-    working = (target.partition("/") for target in devices.fingerprints)
-    return any(BACKENDS[backend].on_gpu and framework in used for backend, _, framework in working)
+    working = (target for target in devices.fingerprints if target.framework in used)
+    return any(BACKENDS[target.backend].on_gpu for target in working)
 
 
 def _not_installed(used: set[str], devices: Devices) -> set[str]:
-    """A suite is written for both frameworks, and one is enough. Where neither is, both say so."""
-    absent = {
-        framework
-        for framework in used
+    """Name the frameworks that a built-in suite can do without. It needs at least one."""
+    absent = used & {
+        target.framework
         for target, failure in devices.failures.items()
-        if target.endswith(f"/{framework}") and f"No module named '{framework}'" in failure.message
+        if failure.missing_module == target.framework
     }
     return absent if absent != used else set()
 
@@ -182,23 +231,24 @@ def _usable(named: Sequence[str], framework: str, used: set[str], devices: Devic
     tried = candidates(named, framework)
     if named:
         return tried
-    working = [name for name in tried if f"{name}/{framework}" in devices.fingerprints]
+    working = [name for name in tried if Target(name, framework) in devices.fingerprints]
     # Where none works, the first stays, so that the report says why.
-    return working or (tried[:1] if framework in used or framework == "python" else [])
+    return working or (tried[:1] if framework in used or framework == PYTHON.name else [])
 
 
 def _unless_unavailable(series: Measurement, devices: Devices) -> Measurement:
-    failure = devices.failures.get(series.target)
+    failure = devices.failures.get(series.runs_on)
     if failure is None or series.skipped is not None:
         return series
     return series.model_copy(update={"error": failure})
 
 
 def _idle_broken_backends(
-    series: list[Measurement], devices: Devices, named: Sequence[str]
+    covered: list[Measurement], devices: Devices, named: Sequence[str]
 ) -> list[Measurement]:
-    told = {one.backend for one in series if one.error and one.error.kind == "unavailable"}
-    broken = {target.partition("/")[0]: failure for target, failure in devices.failures.items()}
+    """Make a row for each named backend that is broken, but has no case to say so."""
+    told = {one.backend for one in covered if one.error and one.error.kind == "unavailable"}
+    broken = {target.backend: failure for target, failure in devices.failures.items()}
     return [
         Measurement(
             case=Case(id=f"backend:{name}", file="", benchmark=name), backend=name, error=failure

@@ -1,4 +1,4 @@
-"""The controller's end of a worker: asks, waits, and explains its death."""
+"""The controller's end of a worker: it sends requests, waits, and explains the worker's death."""
 
 import contextlib
 import os
@@ -6,31 +6,50 @@ import signal
 import socket
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pydantic import Field
+
 from ci_bench.errors import UsageError
 from ci_bench.measure.interpreter import Interpreter
 from ci_bench.model.run import Failure
-from ci_bench.worker.failures import PYTEST_FOLDERS, kills_so_far, out_of_memory_line, shorten
-from ci_bench.worker.protocol import Channel, Message
+from ci_bench.worker.failures import kills_so_far, out_of_memory_line, shorten
+from ci_bench.worker.kinds import RUNNER_PACKAGES
+from ci_bench.worker.protocol import Channel, CloseSuite, Reply, Request, Response
 
 _POLL_SECONDS = 0.5
 _LOG_TAIL_BYTES = 1 << 14
+_NOT_THE_USERS = (
+    *("/ci_bench/worker/", "<frozen ", "Extension modules:"),
+    *(f"/{package}/" for package in RUNNER_PACKAGES),
+)
+
+
+class WorkerFailure(Failure):
+    """A failure with the facts that the controller decides by. They are not saved."""
+
+    import_failed: bool = Field(default=False, exclude=True)
+    missing_module: str | None = Field(default=None, exclude=True)
+    refusal: str | None = Field(default=None, exclude=True)
+    """Why the suite's runner would not start."""
+    killed: bool = Field(default=False, exclude=True)
+    """Whether SIGKILL ended the worker, as it does when memory runs out."""
 
 
 @dataclass(frozen=True)
 class Stop:
-    """Why a request has no answer: a failure, or a skip."""
+    """Why a request has no reply: either a failure or a skip."""
 
-    failure: Failure | None = None
+    failure: WorkerFailure | None = None
     skipped: str | None = None
-    missing_module: str | None = None
 
 
 class Stopped(Exception):
+    """One or more workers failed or skipped instead of replying."""
+
     def __init__(self, stops: "dict[Worker, Stop]") -> None:
         super().__init__()
         self.stops = stops
@@ -58,116 +77,120 @@ class Worker:
         self._busy = False
         self.alive = True
         self.teardown_timeout: float | None = None
-        """Set once it runs pytest, whose session and module fixtures must be torn down."""
+        """This is set once a suite is open, since closing the worker must then close the suite."""
 
-    def ask(self, request: str, timeout: float, **arguments: Any) -> Message:
-        self.send(request, **arguments)
-        return self.answer(timeout)
+    def ask(self, request: Request[Reply], timeout: float) -> Reply:
+        """Send a request and return its reply. Raise Stopped if there is none."""
+        self.send(request)
+        reply: Reply = self.receive(timeout)
+        return reply
 
-    def send(self, request: str, **arguments: Any) -> None:
+    def send(self, request: Request[Any]) -> None:
         self._sent_at, self._busy = time.monotonic(), True
-        with contextlib.suppress(ConnectionError):  # `answer` finds out how it died.
-            self._channel.send({"do": request, **arguments})
+        with contextlib.suppress(ConnectionError):  # `receive` finds out how the worker died.
+            self._channel.send(request.as_message())
 
-    def answer(self, timeout: float) -> Message:
-        """Raises Stopped. `timeout` counts from the request."""
-        answer = self._wait(timeout)
+    def receive(self, timeout: float) -> Any:
+        """Return the reply to the last request, from whose sending `timeout` counts."""
+        response = self._wait(timeout)
         self._busy = False
-        if "usage" in answer:
-            raise UsageError(answer["usage"])
-        if "skipped" in answer:
-            raise Stopped({self: Stop(skipped=answer["skipped"])})
-        if "failure" in answer:
-            failure = Failure.model_validate(answer["failure"])
-            raise Stopped({self: Stop(failure, missing_module=answer.get("missing_module"))})
-        return answer
+        if "reply" in response:
+            return response["reply"]
+        if "usage_error" in response:
+            raise UsageError(response["usage_error"])
+        if "skipped" in response:
+            raise Stopped({self: Stop(skipped=response["skipped"])})
+        raise Stopped({self: Stop(WorkerFailure.model_validate(response["failure"]))})
 
     def forget_output(self) -> None:
+        """Empty the log, so that a crash shows only what the next case has printed."""
         self._log.truncate(0)
 
     def close(self) -> None:
-        """Ends its whole process group."""
+        """End the worker and its whole process group."""
         if self.alive and self.teardown_timeout and not self._busy:
             with contextlib.suppress(Stopped):  # No case is left to blame.
-                self.ask("leave", self.teardown_timeout)
+                self.ask(CloseSuite(), self.teardown_timeout)
         if self.alive:
             self.alive = False
             self._channel.connection.close()
             self._log.close()
             self._interpreter.stop(self.pid)
 
-    def _wait(self, timeout: float) -> Message:
+    def _wait(self, timeout: float) -> Response:
         while True:
             hung_up = False
             try:
-                return self._channel.receive()
+                response: Response = self._channel.receive()
+                return response
             except TimeoutError:
                 pass
             except (EOFError, ValueError):
                 hung_up = True
-            # A child can hold the socket open after the worker has died, so ask as well.
-            ending = self._interpreter.ending(self.pid)
-            if ending is not None:
-                raise self._death(self._cause_of(ending))
+            # A child can hold the socket open after the worker has died, so ask the launcher too.
+            exit_code = self._interpreter.exit_code(self.pid)
+            if exit_code is not None:
+                raise self._death(self._cause_of(exit_code))
             if time.monotonic() - self._sent_at > timeout:
                 with contextlib.suppress(ProcessLookupError):
-                    os.kill(self.pid, signal.SIGUSR1)  # It prints its stack.
+                    os.kill(self.pid, signal.SIGUSR1)  # This makes it print its stack.
                 time.sleep(0.1)
-                raise self._death(Failure(kind="timeout", message=f"no answer in {timeout:g} s"))
+                message = f"no answer in {timeout:g} s"
+                raise self._death(WorkerFailure(kind="timeout", message=message))
             if hung_up:
                 time.sleep(0.02)
             self._trim_output()
             self._on_wait()
 
-    def _cause_of(self, ending: int) -> Failure:
-        if ending == -signal.SIGKILL and kills_so_far() > self._earlier_kills:
-            return Failure(kind="oom", message="memory ran out, and the kernel killed the worker")
+    def _cause_of(self, exit_code: int) -> WorkerFailure:
+        killed = exit_code == -signal.SIGKILL
+        if killed and kills_so_far() > self._earlier_kills:
+            message = "memory ran out, and the kernel killed the worker"
+            return WorkerFailure(kind="oom", message=message)
         output = self._last_output().decode(errors="replace")
         last_words = out_of_memory_line(output)
-        if ending == -signal.SIGSEGV and last_words:
-            return Failure(kind="oom", message=last_words)
-        return Failure(kind="crash", message=_describe_ending(ending))
+        if exit_code == -signal.SIGSEGV and last_words:
+            return WorkerFailure(kind="oom", message=last_words)
+        return WorkerFailure(kind="crash", message=_describe_exit(exit_code), killed=killed)
 
-    def _death(self, failure: Failure) -> Stopped:
+    def _death(self, failure: WorkerFailure) -> Stopped:
         output = self._last_output().decode(errors="replace").replace(f"{self._root}/", "")
-        own_frames = ("/ci_bench/worker/", "<frozen ", "Extension modules:", *PYTEST_FOLDERS)
-        lines = [line for line in output.splitlines() if not any(m in line for m in own_frames)]
+        lines = [line for line in output.splitlines() if not any(m in line for m in _NOT_THE_USERS)]
         self.close()
-        return Stopped(
-            {self: Stop(failure.model_copy(update={"details": shorten("\n".join(lines))}))}
-        )
+        details = shorten("\n".join(lines))
+        return Stopped({self: Stop(failure.model_copy(update={"details": details}))})
 
     def _last_output(self) -> bytes:
         size = os.fstat(self._log.fileno()).st_size
         return os.pread(self._log.fileno(), _LOG_TAIL_BYTES, max(0, size - _LOG_TAIL_BYTES))
 
     def _trim_output(self) -> None:
-        """So that a case that prints for ever cannot fill the disk."""
+        """Keep only the end of the log, so that a case that prints for ever fills no disk."""
         tail = self._last_output()
         if len(tail) == _LOG_TAIL_BYTES:
             self.forget_output()
             self._log.write(tail)
 
 
-def ask_all(workers: list[Worker], request: str, timeout: float, **arguments: Any) -> list[Message]:
-    """At the same time, so only for what is not timed."""
+def ask_all(workers: Sequence[Worker], request: Request[Reply], timeout: float) -> list[Reply]:
+    """Have all the workers answer at the same time. Never use this for what is timed."""
     for worker in workers:
-        worker.send(request, **arguments)
-    answers = []
+        worker.send(request)
+    replies = []
     stops: dict[Worker, Stop] = {}
     for worker in workers:
         try:
-            answers.append(worker.answer(timeout))
+            replies.append(worker.receive(timeout))
         except Stopped as stopped:
             stops |= stopped.stops
     if stops:
         raise Stopped(stops)
-    return answers
+    return replies
 
 
-def _describe_ending(ending: int) -> str:
-    if ending >= 0:
-        return f"the worker exited with status {ending}"
-    names = {int(one): one.name for one in signal.Signals}
-    hint = ", as when memory runs out" if -ending == signal.SIGKILL else ""
-    return f"the worker was killed by {names.get(-ending, f'signal {-ending}')}{hint}"
+def _describe_exit(exit_code: int) -> str:
+    if exit_code >= 0:
+        return f"the worker exited with status {exit_code}"
+    names = {int(known): known.name for known in signal.Signals}
+    hint = ", as when memory runs out" if -exit_code == signal.SIGKILL else ""
+    return f"the worker was killed by {names.get(-exit_code, f'signal {-exit_code}')}{hint}"

@@ -13,17 +13,18 @@ import signal
 import socket
 import sys
 import traceback
-from typing import NoReturn
+from collections.abc import Sequence
+from typing import Any, NoReturn
 
-from ci_bench.worker import serving
+from ci_bench.worker import protocol, server
 from ci_bench.worker.imports import module_files
-from ci_bench.worker.protocol import Channel, Message
+from ci_bench.worker.process_state import can_fork
 
 
 class Launcher:
     def __init__(self, connection: socket.socket) -> None:
-        self._channel = Channel(connection)
-        self._endings: dict[int, int | None] = {}
+        self._channel = protocol.Channel(connection)
+        self._exit_codes: dict[int, int | None] = {}
 
     def serve(self) -> None:
         try:
@@ -32,27 +33,38 @@ class Launcher:
                 content, descriptors, _, _ = socket.recv_fds(self._channel.connection, 1 << 16, 2)
                 if not content:
                     return
-                request = json.loads(content)
-                self._channel.send(getattr(self, request.pop("do"))(*descriptors, **request))
+                request = protocol.parse_request(json.loads(content))
+                self._channel.send({"reply": self._carry_out(request, descriptors)})
                 for descriptor in descriptors:
                     os.close(descriptor)
         except ConnectionError:
             return
         finally:
-            for pid in list(self._endings):
-                self.stop(pid)
+            for pid in list(self._exit_codes):
+                self._stop(pid)
 
-    def preload(self, modules: list[str]) -> Message:
+    def _carry_out(self, request: protocol.Request[Any], descriptors: list[int]) -> Any:
+        match request:
+            case protocol.PreloadForForks(modules):
+                return self._preload(modules)
+            case protocol.StartWorker(fork):
+                connection, log = descriptors
+                return self._start(connection, log, fork)
+            case protocol.PollWorker(pid):
+                return self._poll(pid)
+            case protocol.StopWorker(pid):
+                return self._stop(pid)
+
+    def _preload(self, modules: Sequence[str]) -> protocol.Preloaded:
         try:
             for name in modules:
                 importlib.import_module(name)
         except Exception:
             return {"forkable": False, "modules": {}}  # A worker will report why.
-        gc.freeze()  # Or a collection in each fork would copy every page.
-        torch = sys.modules.get("torch")
-        return {"forkable": not (torch and torch.cuda.is_initialized()), "modules": module_files()}
+        gc.freeze()  # Otherwise a garbage collection in each fork would copy every page.
+        return {"forkable": can_fork(), "modules": module_files()}
 
-    def start(self, connection: int, log: int, fork: bool) -> Message:
+    def _start(self, connection: int, log: int, fork: bool) -> int:
         if fork:
             pid = os.fork()
             if pid == 0:
@@ -61,28 +73,27 @@ class Launcher:
             os.set_inheritable(connection, True)
             pid = os.posix_spawn(
                 sys.executable,
-                [sys.executable, "-m", serving.__name__, str(connection)],
+                [sys.executable, "-m", server.__name__, str(connection)],
                 os.environ,
                 file_actions=[(os.POSIX_SPAWN_DUP2, log, 1), (os.POSIX_SPAWN_DUP2, log, 2)],
                 setpgroup=0,
             )
-        self._endings[pid] = None
-        return {"pid": pid}
+        self._exit_codes[pid] = None
+        return pid
 
-    def poll(self, pid: int) -> Message:
-        if self._endings[pid] is None:
+    def _poll(self, pid: int) -> int | None:
+        if self._exit_codes[pid] is None:
             ended, status = os.waitpid(pid, os.WNOHANG)
             if ended:
-                self._endings[pid] = os.waitstatus_to_exitcode(status)
-        return {"ending": self._endings[pid]}
+                self._exit_codes[pid] = os.waitstatus_to_exitcode(status)
+        return self._exit_codes[pid]
 
-    def stop(self, pid: int) -> Message:
+    def _stop(self, pid: int) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(pid, signal.SIGKILL)
-        if self._endings.pop(pid) is None:
+        if self._exit_codes.pop(pid) is None:
             os.kill(pid, signal.SIGKILL)  # It may not lead its group yet, or any more.
             os.waitpid(pid, 0)
-        return {}
 
     def _become_worker(self, connection: int, log: int) -> NoReturn:
         try:
@@ -90,7 +101,7 @@ class Launcher:
             self._channel.connection.close()
             os.dup2(log, 1)
             os.dup2(log, 2)
-            serving.serve(connection)
+            server.serve(connection)
         except BaseException:
             traceback.print_exc()
         finally:

@@ -6,17 +6,16 @@ import itertools
 import json
 import math
 import re
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+from ci_bench.worker.frameworks.registry import library_of_dtype
 
 Sweep = Mapping[str, Sequence[str]]
 """The values, as written, of each parameter that is overridden."""
 Choice = tuple[Any, Any]
 """A label and its value."""
-
-_DTYPE_PACKAGES = {"dtype": "torch", "Dtype": "mlx.core"}
 
 
 def choice_named(text: str, axis: Sequence[Choice]) -> Choice | None:
@@ -47,7 +46,7 @@ def expectation(examples: Sequence[Any], labels: Sequence[Any]) -> str:
     kinds = {type(one) for one in examples}
     members = [name for one in kinds if issubclass(one, enum.Enum) for name in one.__members__]
     shown = [one if isinstance(one, str) else json.dumps(one) for one in members or labels[:10]]
-    open_ended = kinds & {bool, int, float, list, tuple} or any(map(_dtype_package, examples))
+    open_ended = kinds & {bool, int, float, list, tuple} or any(map(library_of_dtype, examples))
     return f"{'values like' if open_ended else 'one of'} {', '.join(shown)}"
 
 
@@ -65,7 +64,7 @@ def _read(text: str, example: Any) -> Any:
     if isinstance(example, list | tuple):
         items = _items(text)
         return tuple(items) if isinstance(example, tuple) else items
-    if package := _dtype_package(example):
+    if package := library_of_dtype(example):
         dtype = getattr(package, text.rpartition(".")[2], None)
         if type(dtype) is type(example):
             return dtype
@@ -94,11 +93,6 @@ def _items(text: str) -> list[Any]:
     if not isinstance(items, list):
         raise ValueError(text)
     return items
-
-
-def _dtype_package(example: Any) -> Any:
-    name = _DTYPE_PACKAGES.get(type(example).__name__)
-    return sys.modules.get(name) if name and type(example).__module__ == name else None
 
 
 Axes = dict[str, list[Choice]]

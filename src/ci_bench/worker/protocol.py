@@ -1,11 +1,334 @@
-"""The messages between the controller and a worker, and the socket that carries them."""
+"""The messages between the controller and a worker, and the socket that carries them.
+
+Each request is a dataclass whose type parameter is the type of its reply. Messages travel as lines
+of JSON on a socket of their own, which no stray print can reach.
+"""
 
 import json
-import os
 import socket
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypedDict, TypeVar
 
 Message = dict[str, Any]
+"""A JSON object. Where the controller has a model for it, that model checks its fields."""
+
+Modules = dict[str, str]
+"""The file of each imported module or loaded native library, by its name."""
+
+Reply = TypeVar("Reply")
+_REQUESTS: dict[str, type["Request[Any]"]] = {}
+
+
+class Request(Generic[Reply]):
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        _REQUESTS[cls.__name__] = cls
+
+    def as_message(self) -> Message:
+        return {"do": type(self).__name__, **vars(self)}
+
+
+def parse_request(message: Message) -> Request[Any]:
+    return _REQUESTS[message.pop("do")](**message)
+
+
+class Response(TypedDict, total=False):
+    """How a request ended. Exactly one field is set."""
+
+    reply: Any
+    skipped: str
+    failure: Message
+    usage_error: str
+
+
+# Requests to the launcher.
+
+
+class Preloaded(TypedDict):
+    forkable: bool
+    modules: Modules
+
+
+@dataclass
+class PreloadForForks(Request[Preloaded]):
+    modules: Sequence[str]
+
+
+@dataclass
+class StartWorker(Request[int]):
+    """Start a worker on the socket and the log that come with this request. Reply with its id."""
+
+    fork: bool
+
+
+@dataclass
+class PollWorker(Request[int | None]):
+    """Reply with the exit code, minus the signal, or None while the worker runs."""
+
+    pid: int
+
+
+@dataclass
+class StopWorker(Request[None]):
+    pid: int
+
+
+# Requests that get a worker ready, or ask about it as a whole.
+
+
+@dataclass
+class EnterCheckout(Request[None]):
+    root: str
+    home: str
+    import_paths: Sequence[str]
+    working_tree: str
+    variables: Mapping[str, str]
+    sweep: Mapping[str, Sequence[str]]
+
+
+@dataclass
+class Preload(Request[None]):
+    """Import these first, so that what their import sets is not blamed on a benchmark file."""
+
+    modules: Sequence[str]
+
+
+@dataclass
+class OpenBackend(Request[None]):
+    backend: str
+    framework: str
+    device_id: int
+    watch_other_devices: bool
+    """Whether the cases choose their own device, and so may use another one too."""
+
+
+class Probed(TypedDict):
+    fingerprint: dict[str, str]
+    identity: str
+    notes: list[str]
+
+
+@dataclass
+class ProbeBackend(Request[Probed]):
+    """Run a real op on the open backend."""
+
+
+@dataclass
+class NewModules(Request[Modules]):
+    """Reply with what was imported since this was last asked."""
+
+
+@dataclass
+class LocalInstalls(Request[dict[str, list[str]]]):
+    """Reply with the modules that were installed from each source folder."""
+
+
+class MemoryUse(TypedDict):
+    host_peak: int
+    device_peak: int
+    device_free: int | None
+
+
+@dataclass
+class ReadMemoryUse(Request[MemoryUse]):
+    """Reply with the most that this worker has needed, in bytes."""
+
+
+# Requests about a suite.
+
+
+@dataclass
+class OpenSuite(Request[None]):
+    kind: str
+    files: Sequence[str]
+    arguments: Sequence[str]
+    scratch: str
+
+
+@dataclass
+class CloseSuite(Request[None]):
+    """Tear down what the suite's cases have shared."""
+
+
+@dataclass
+class LoadFile(Request[None]):
+    file: str
+
+
+class ParamDigest(TypedDict):
+    """The values behind an id that is only a place in a list, such as `shape0`."""
+
+    digest: str
+    is_plain: bool
+    """Whether they are only numbers and text, so that any difference changes the work."""
+
+
+class ListedCase(TypedDict, total=False):
+    case: Message
+    """The fields of a `Case`. This is the only entry that must be given."""
+    backends: Sequence[str] | None
+    """The backends that the case is limited to."""
+    sweep_error: str | None
+    """Why a value of `--param` does not suit the case."""
+    param_digest: ParamDigest | None
+
+
+class ListedFile(TypedDict, total=False):
+    cases: list[ListedCase]
+    left_out: list[str]
+    """The ids of cases, or the file itself, that the suite's own options leave out."""
+    sets_variables: bool
+    """Whether it sets environment variables that a framework reads as it is imported."""
+    needs_own_workers: bool
+    """Whether it leaves state that other files must not meet, such as a thread count."""
+
+
+@dataclass
+class ListCases(Request[ListedFile]):
+    file: str
+    named_paths: Sequence[str]
+    """The paths that the user gave, which led to the file."""
+
+
+class Located(TypedDict):
+    target: Sequence[str] | None
+    """The backend and the framework, or None if the case stopped before it used a device."""
+    failed: bool
+    unsure: bool
+    """Whether only a worker in which nothing else has run can tell."""
+    changed_settings: bool
+    caveat: str | None
+    """A sentence about the case, with `{}` in place of its name."""
+
+
+@dataclass
+class LocateCase(Request[Located]):
+    """Run a case that chooses its own device once, untimed, to see which one that is."""
+
+    file: str
+    case_id: str
+
+
+# Requests about one case, from its set-up to its teardown.
+
+
+class Prepared(TypedDict):
+    metrics: list[Message]
+    flops: float | None
+    bytes_moved: float | None
+    called_once: bool
+    """Whether the case was written to be called only once."""
+
+
+@dataclass
+class Prepare(Request[Prepared]):
+    file: str
+    case_id: str
+    framework: str
+
+
+@dataclass
+class Finish(Request[bool]):
+    """Tear the case down. Reply whether it has changed its framework's settings for good."""
+
+
+@dataclass
+class FirstCall(Request[float]):
+    keep_result: bool = False
+    core: int | None = None
+
+
+class Sampled(TypedDict):
+    seconds: float
+    """The time of one call."""
+    metrics: dict[str, float]
+    wall_seconds: float
+    """The time of the whole sample, with its untimed resets."""
+
+
+@dataclass
+class Sample(Request[Sampled]):
+    calls: int
+    core: int | None = None
+
+
+@dataclass
+class SampleEmptyCall(Request[float]):
+    calls: int
+
+
+@dataclass
+class ReadFootprints(Request[dict[str, float]]):
+    """Take the measures that a worker reads only once, after its samples."""
+
+
+@dataclass
+class CheckResult(Request[str | None]):
+    """Run the benchmark's own check. Reply with the reason if it was skipped."""
+
+
+@dataclass
+class WriteOutput(Request[Message]):
+    """Write the numbers that the first call returned to `file`, and describe their layout."""
+
+    file: str
+
+
+@dataclass
+class ListDtypes(Request[list[str]]):
+    """Reply with the dtypes that a call computes in."""
+
+
+class PeakMemory(TypedDict):
+    source: str
+    level: int
+    """The bytes in use before a call."""
+    arrays: int
+    """The bytes of the arrays that the call can reach."""
+    extra: int
+    """The most that a call needs on top of `level`."""
+
+
+@dataclass
+class ReadPeakMemory(Request[PeakMemory]):
+    pass
+
+
+@dataclass
+class ReadMemoryLevel(Request[int]):
+    """This comes after `Finish`: what a case has given back by then was its own."""
+
+
+# Requests that profile a case.
+
+
+@dataclass
+class StartProfile(Request[None]):
+    """This comes before the first call, so that the profile counts compilations."""
+
+
+@dataclass
+class FollowLines(Request[int]):
+    """Find the line of each operation in one call. Reply with how many steps that took."""
+
+
+@dataclass
+class ProfileRound(Request[None]):
+    calls: int
+    call_seconds: float
+    traced: bool
+    core: int | None = None
+
+
+@dataclass
+class SaveTrace(Request[None]):
+    file: str
+
+
+@dataclass
+class FinishProfile(Request[Message]):
+    pass
 
 
 class Channel:
@@ -13,11 +336,11 @@ class Channel:
         self.connection = connection
         self._unread = b""
 
-    def send(self, message: Message) -> None:
+    def send(self, message: Mapping[str, object]) -> None:
         self.connection.sendall(encode(message))
 
-    def receive(self) -> Message:
-        """Raises EOFError once the other end has gone, and TimeoutError as the socket does."""
+    def receive(self) -> Any:
+        """Raise EOFError once the other end has gone, and TimeoutError as the socket does."""
         while b"\n" not in self._unread:
             try:
                 chunk = self.connection.recv(1 << 16)
@@ -27,30 +350,9 @@ class Channel:
                 raise EOFError
             self._unread += chunk
         line, _, self._unread = self._unread.partition(b"\n")
-        message: Message = json.loads(line)
-        return message
+        return json.loads(line)
 
 
-def encode(message: Message) -> bytes:
+def encode(message: Mapping[str, object]) -> bytes:
     # "replace" is for lone surrogates in users' text, which no file could hold.
     return json.dumps(message, ensure_ascii=False).encode(errors="replace") + b"\n"
-
-
-class Conversation:
-    """Any depth of the stack may carry it on, as a fixture must that answers from inside a test."""
-
-    def __init__(self, descriptor: int) -> None:
-        self._channel = Channel(socket.socket(fileno=descriptor))
-        self._channel.connection.set_inheritable(False)
-        self._pid = os.getpid()
-
-    def next_request(self, answer: Message | None) -> Message:
-        """`answer` is to the last one. The process ends here once the controller has gone."""
-        if os.getpid() != self._pid:
-            os._exit(0)  # A benchmark's fork that ran on: it must not answer as well.
-        try:
-            if answer is not None:
-                self._channel.send(answer)
-            return self._channel.receive()
-        except (EOFError, ConnectionError):
-            os._exit(0)

@@ -11,9 +11,9 @@ _PLAIN = re.compile(r"^[ \t]*(?:import +(.*)|pytest_plugins\b[^=\n]*= *([\[(][^\
 _MOST_FILES = 500
 
 
-class LocalImports:
+class Sources:
     def __init__(self, root: Path) -> None:
-        self._root = root
+        self.root = root
         self._texts: dict[Path, str] = {}
         self._imported: dict[Path, set[Path]] = {}
         # A large project has a thousand test files, which all lead to the same modules.
@@ -36,7 +36,7 @@ class LocalImports:
         return self._folders(file.parent)
 
     def _folders_up_from(self, folder: Path) -> list[Path]:
-        return [one for one in (folder, *folder.parents) if one.is_relative_to(self._root)]
+        return [one for one in (folder, *folder.parents) if one.is_relative_to(self.root)]
 
     def with_conftests(self, file: Path) -> list[Path]:
         conftests = (folder / "conftest.py" for folder in self.folders_above(file))

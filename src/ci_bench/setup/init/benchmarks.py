@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from ci_bench.setup.init.sources import Sources, frameworks_imported
 from ci_bench.worker.folders import benchmark_folder
 from ci_bench.worker.kinds.pytest.files import NATIVE_NAME, TEST_NAMES, PytestFiles
+from ci_bench.worker.sources import Sources as ProjectSources
 
 _API_IMPORT = re.compile(r"^[ \t]*(from|import)[ \t]+ci_bench\b", re.MULTILINE)
 _DEFINES_TESTS = re.compile(r"^((async +)?def +test|class +Test)", re.MULTILINE)
@@ -48,7 +49,7 @@ class Benchmarks:
 
 def find_benchmarks(sources: Sources) -> Benchmarks:
     found = Benchmarks(asv=[path for path in sources.files if path.match("asv.conf.json*")])
-    tests = PytestFiles(sources.home)
+    tests = PytestFiles(ProjectSources(sources.home))
     for path in sources.python_files:
         source, named = sources.text(path), path.match(NATIVE_NAME)
         declared = set(_FRAMEWORK_ARGUMENT.findall(source))

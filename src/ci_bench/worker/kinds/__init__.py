@@ -1,1 +1,23 @@
 """The kinds of suite that a project can have."""
+
+from ci_bench.worker.kinds.built_in import BuiltInKind
+from ci_bench.worker.kinds.native import NativeKind
+from ci_bench.worker.kinds.protocol import Kind
+from ci_bench.worker.kinds.pytest.kind import PytestKind
+from ci_bench.worker.sources import Sources
+
+# The first kind that claims a file gets it. The native kind claims every file, so it comes last.
+KINDS: tuple[Kind, ...] = (
+    BuiltInKind(),
+    PytestKind(),
+    NativeKind(),
+)
+RUNNER_PACKAGES = tuple(package for kind in KINDS for package in kind.runner_packages)
+
+
+def kind_of(sources: Sources, file: str) -> Kind:
+    return next(kind for kind in KINDS if kind.claims(sources, file))
+
+
+def kind_named(name: str) -> Kind:
+    return next(kind for kind in KINDS if kind.name == name)

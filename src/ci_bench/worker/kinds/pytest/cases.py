@@ -17,7 +17,7 @@ from ci_bench.worker.helper_modules import HelperModules
 from ci_bench.worker.imports import source_within
 from ci_bench.worker.kinds.pytest.fixture import group_of
 from ci_bench.worker.parameters import MAX_CASES, MAX_ID_LENGTH, label_of, without_root
-from ci_bench.worker.protocol import Message
+from ci_bench.worker.protocol import Message, ParamDigest
 from ci_bench.worker.source_hash import SourceHasher, digest
 
 _DEEPEST = 4
@@ -25,7 +25,7 @@ _MOST_ITEMS = 30
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]+")
 
 
-def likeness(item: pytest.Function, root: Path) -> Message | None:
+def param_digest(item: pytest.Function, root: Path) -> ParamDigest | None:
     """None where the id names every value."""
     callspec: Any = getattr(item, "callspec", None)
     values = [
@@ -138,7 +138,7 @@ class Describer:
             if code and self._is_projects(code.co_filename)
         ]
         values = json.dumps(labels, sort_keys=True)
-        values += "" if faithful else json.dumps(likeness(item, self._root))
+        values += "" if faithful else json.dumps(param_digest(item, self._root))
         return {
             name: digest([values, *(part[name] for part in parts)])
             for name in ("source_hash", "numbers_hash")

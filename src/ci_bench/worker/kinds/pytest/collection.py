@@ -9,7 +9,7 @@ import pytest
 from _pytest.runner import runtestprotocol
 
 from ci_bench import api
-from ci_bench.worker.kinds.pytest.fixture import BenchmarkFixture, Measure
+from ci_bench.worker.kinds.pytest.fixture import BenchmarkFixture, OnBenchmark
 from ci_bench.worker.kinds.pytest.options import argument_for
 
 
@@ -113,25 +113,25 @@ class Runner:
 
     def __init__(self, seed: Callable[[], None], begin_case: Callable[[], None]) -> None:
         self._seed, self._begin_case = seed, begin_case
-        self._measure: Measure | None = None
+        self._on_benchmark: OnBenchmark | None = None
         self._endings: list[Ending] = []
 
-    def run(self, item: pytest.Function, measure: Measure) -> Ending:
+    def run(self, item: pytest.Function, on_benchmark: OnBenchmark) -> Ending:
         """Fixtures of wider scopes stay until a test comes that lies outside them."""
-        self._measure, self._endings = measure, []
+        self._on_benchmark, self._endings = on_benchmark, []
         try:
             item.session._setupstate.teardown_exact(item)
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=item.parent)
             return next(iter(self._endings), Ending())
         finally:
-            self._measure, self._endings = None, []
+            self._on_benchmark, self._endings = None, []
             if item.cls and vars(item).pop("_instance", None) is not None:
                 item._obj = None  # The next run gets a new `self`, and this one's data is freed.
 
     @pytest.fixture(name="benchmark")
     def _benchmark(self, request: pytest.FixtureRequest) -> BenchmarkFixture:
-        assert self._measure
-        return BenchmarkFixture(request.node, self._measure)
+        assert self._on_benchmark
+        return BenchmarkFixture(request.node, self._on_benchmark)
 
     @pytest.fixture(name="benchmark_weave")
     def _benchmark_weave(self, benchmark: BenchmarkFixture) -> object:

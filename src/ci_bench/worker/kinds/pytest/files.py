@@ -18,8 +18,7 @@ from typing import Any
 
 from ci_bench.config.project import parse_toml
 from ci_bench.errors import UsageError
-from ci_bench.worker.kinds.built_in import is_built_in
-from ci_bench.worker.sources import LocalImports
+from ci_bench.worker.sources import Sources
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -158,9 +157,9 @@ _INI_SECTIONS = {"pytest.ini": "pytest", ".pytest.ini": "pytest", "tox.ini": "py
 class PytestFiles:
     """Of one checkout, as it is now."""
 
-    def __init__(self, root: Path) -> None:
-        self._root = root
-        self.imports = LocalImports(root)
+    def __init__(self, sources: Sources) -> None:
+        self._root = sources.root
+        self.imports = sources
         self._trees: dict[Path, ast.Module | None] = {}
         self._has_word = functools.cache(self._find_word)
         self._provided: dict[tuple[Path, tuple[str, ...]], list[Provider]] = {}
@@ -169,8 +168,6 @@ class PytestFiles:
     def is_for_pytest(self, file: str) -> bool:
         """Of a file that was selected. Any other is a native benchmark file."""
         path = self._root / file
-        if is_built_in(file):
-            return False
         if "ci_bench" in self.imports.modules_named(path):
             return not path.match(NATIVE_NAME) and self._is_test(path) and self._uses_fixture(path)
         return any(map(path.match, TEST_NAMES)) or self._uses_fixture(path)

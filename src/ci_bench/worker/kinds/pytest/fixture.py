@@ -67,7 +67,7 @@ class Rounds:
 
 
 @dataclass
-class Target:
+class TimedFunction:
     function: Callable[..., Any]
     args: Sequence[Any]
     kwargs: Mapping[str, Any]
@@ -136,7 +136,7 @@ class Target:
             self.args, self.kwargs = (), {}  # Or two rounds' arguments would be in memory at once.
 
 
-Measure = Callable[[Target], Any]
+OnBenchmark = Callable[[TimedFunction], Any]
 """Calls the target, and returns what the test is to get."""
 
 _DEFAULT_OPTIONS = {
@@ -153,7 +153,7 @@ class FixtureAlreadyUsed(Exception):
 class BenchmarkFixture:
     enabled, disabled, skipped, has_error = True, False, False, False
 
-    def __init__(self, item: pytest.Item, measure: Measure) -> None:
+    def __init__(self, item: pytest.Item, on_benchmark: OnBenchmark) -> None:
         callspec = getattr(item, "callspec", None)
         self.name, self.fullname = item.name, item.nodeid
         self.param: str | None = callspec.id if callspec else None
@@ -162,13 +162,13 @@ class BenchmarkFixture:
         self.extra_info: dict[str, Any] = {}
         self.stats: Stats | None = None
         self._options = _DEFAULT_OPTIONS | _mark_of(item)
-        self._measure: Measure | None = measure
+        self._on_benchmark: OnBenchmark | None = on_benchmark
 
     def __repr__(self) -> str:
         return "benchmark"  # As a failed assert shows it.
 
     def __call__(self, function_to_benchmark: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        return self._use(Target(function_to_benchmark, args, kwargs))
+        return self._use(TimedFunction(function_to_benchmark, args, kwargs))
 
     def pedantic(
         self,
@@ -187,7 +187,7 @@ class BenchmarkFixture:
         if setup and iterations > 1:
             raise ValueError("pedantic takes only one iteration if it has a setup")
         counts = Rounds(rounds, warmup_rounds, iterations)
-        return self._use(Target(target, args, kwargs or {}, setup, teardown, counts))
+        return self._use(TimedFunction(target, args, kwargs or {}, setup, teardown, counts))
 
     def weave(self, *args: object, **kwargs: object) -> NoReturn:
         raise NotImplementedError(
@@ -196,11 +196,11 @@ class BenchmarkFixture:
 
     patch = weave
 
-    def _use(self, target: Target) -> Any:
-        measure, self._measure = self._measure, None
-        if measure is None:
+    def _use(self, target: TimedFunction) -> Any:
+        on_benchmark, self._on_benchmark = self._on_benchmark, None
+        if on_benchmark is None:
             raise FixtureAlreadyUsed("a test can call the benchmark fixture only once")
-        result = measure(target)
+        result = on_benchmark(target)
         known = ("name", "fullname", "group", "param", "params", "extra_info", "has_error")
         self.stats = Stats(
             stats=summarise(target.seconds),

@@ -13,14 +13,14 @@ from typing import Any, NoReturn
 import pytest
 
 from ci_bench import api
-from ci_bench.worker.failures import PytestRefusal
 from ci_bench.worker.imports import source_within
 from ci_bench.worker.kinds.pytest.cases import code_of
 from ci_bench.worker.kinds.pytest.collection import LazyCollection, Runner
+from ci_bench.worker.kinds.pytest.kind import PytestRefusal
 from ci_bench.worker.kinds.pytest.options import Overrides, StandIn, command_line
 
 
-class Suite:
+class PytestSession:
     """A plugin. It takes the place of pytest's loop over the tests."""
 
     collection: LazyCollection

@@ -1,209 +1,210 @@
-"""The requests that a worker answers in its own way once it runs pytest."""
+"""Listing, locating and measuring the tests of a pytest suite, inside a worker."""
 
 import contextlib
-import gc
-import sys
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import pytest
 
-from ci_bench.worker import process_state
-from ci_bench.worker.backends import SEED
-from ci_bench.worker.failures import as_wrong_result, describe_failure, missing_module
+from ci_bench import api
+from ci_bench.worker.backends import SEED, backend_for_locating
+from ci_bench.worker.failures import as_wrong_result
+from ci_bench.worker.kinds.protocol import CaseFailed, Suite
 from ci_bench.worker.kinds.pytest import cases
-from ci_bench.worker.kinds.pytest.cases import likeness
 from ci_bench.worker.kinds.pytest.collection import Ending, Runner
-from ci_bench.worker.kinds.pytest.fixture import Measure, Rounds, Target
-from ci_bench.worker.kinds.pytest.session import Suite
+from ci_bench.worker.kinds.pytest.fixture import OnBenchmark, Rounds, TimedFunction
+from ci_bench.worker.kinds.pytest.kind import PytestKind
+from ci_bench.worker.kinds.pytest.session import PytestSession
 from ci_bench.worker.own_devices import DeviceUse, seed_generators
-from ci_bench.worker.protocol import Message
-from ci_bench.worker.served_call import ServedCall
+from ci_bench.worker.protocol import (
+    FirstCall,
+    ListedCase,
+    ListedFile,
+    Located,
+    OpenBackend,
+    OpenSuite,
+    Request,
+    Response,
+    Sample,
+)
 
 if TYPE_CHECKING:
-    from ci_bench.worker.serving import Requests
+    from ci_bench.worker.server import Server
 
 _NEVER_CALLED = "the test does not call the benchmark fixture"
 _NEEDS_A_SETUP = "it fails once called more often than pedantic says, so give pedantic a setup"
+_STATEFUL = (
+    "ci-bench calls more often than pedantic says, and these pass only as written: {}. "
+    "If a call changes the work of the next, give pedantic a setup."
+)
 
 
 @dataclass
-class _Progress:
+class _Timing:
     """How far the timing of a test got."""
 
     pedantic: bool = False
     finished: bool = False
     error: BaseException | None = None
-    """What the target raised, which the test may have caught."""
+    """What the timed function raised, which the test may have caught."""
 
 
-class PytestRequests:
-    """Each public method is a request; its arguments and its answer are JSON."""
-
-    def __init__(self, worker: "Requests", scratch: str) -> None:
-        self._worker = worker
-        self._before = process_state.Snapshot()
-        self._runner = Runner(lambda: worker.backend.seed(SEED), worker.begin_case)
-        self._suite = Suite(self._runner, worker.root, Path(scratch), self._serve)
+class PytestSuite(Suite):
+    def __init__(self, server: "Server", request: OpenSuite) -> None:
+        self._server, self._request = server, request
+        self._runner = Runner(lambda: server.backend.seed(SEED), server.begin_case)
+        scratch = Path(request.scratch)
+        self._session = PytestSession(
+            self._runner, server.root, scratch, lambda: server.serve(self)
+        )
         self._files: dict[str, dict[str, pytest.Function]] = {}
-        self._use = DeviceUse()
-        self._sets_settings = False
+        self._device_use = DeviceUse(PytestKind.runner_packages)
 
-    def start(self, files: Sequence[str], arguments: Sequence[str]) -> NoReturn:
-        paths = (self._worker.root / file for file in files)
-        self._suite.open([path for path in paths if path.is_file()], arguments)
+    def serve(self) -> NoReturn:
+        """Start pytest, from inside which every later request is answered."""
+        paths = (self._server.root / file for file in self._request.files)
+        self._session.open([path for path in paths if path.is_file()], self._request.arguments)
 
-    def load(self, file: str) -> Message:
-        path = self._worker.root / file
-        if error := self._suite.unusable.get(path):
+    def close(self) -> None:
+        self._session.close()
+
+    def load(self, file: str) -> None:
+        path = self._server.root / file
+        if error := self._session.unusable.get(path):
             raise error
         if file not in self._files:
             seed_generators(SEED)
-            self._files[file] = cases.by_id(file, self._suite.collection.benchmarks_in(path))
-            gc.freeze()  # A full collection of all that was imported would stall a sample.
-        return {}
+            self._files[file] = cases.by_id(file, self._session.collection.benchmarks_in(path))
 
-    def discover(self, file: str, named: list[str]) -> Message:
-        """What its conftests set counts as the file's doing."""
-        root = self._worker.root
-        path, folders = root / file, [root / one for one in named]
-        if path not in self._suite.unusable and self._suite.collection.is_ignored(path, folders):
+    def list_cases(self, file: str, named_paths: Sequence[str]) -> ListedFile:
+        root, session = self._server.root, self._session
+        path, named = root / file, [root / given for given in named_paths]
+        if path not in session.unusable and session.collection.is_ignored(path, named):
             return {"left_out": [file]}
         self.load(file)
         tests = self._files[file]
-        deselected = [one for one in self._suite.collection.deselected if one.path == path]
+        deselected = [item for item in session.collection.deselected if item.path == path]
         if deselected and not tests:
             return {"left_out": [file]}
-        describer = cases.Describer(root, self._worker.home, file)
+        describer = cases.Describer(root, self._server.home, file)
+        listed: list[ListedCase] = [
+            {
+                "case": describer.case(case_id, item),
+                "sweep_error": self._sweep_error(item),
+                "param_digest": cases.param_digest(item, root),
+            }
+            for case_id, item in tests.items()
+        ]
+        # pytest cannot import two modules of one name into one process.
+        has_namesake = [PurePosixPath(other).name for other in self._request.files].count(path.name)
         return {
-            "cases": [
-                {"case": describer.case(*test), "backends": None, "refusal": self._refusal(test[1])}
-                for test in tests.items()
-            ],
-            "likenesses": {key: one for key in tests if (one := likeness(tests[key], root))},
+            "cases": listed,
             "left_out": list(cases.by_id(file, deselected)),
-            "has_module_fixtures": any(map(cases.has_module_fixture, tests.values())),
-            **self._before.changes(),
+            "needs_own_workers": has_namesake > 1
+            or any(map(cases.has_module_fixture, tests.values())),
         }
 
-    def locate(self, file: str, case_id: str) -> Message:
-        """Runs the test untimed, to see which device it uses."""
-        self._worker.open("cpu", "torch" if "torch" in sys.modules else "python", 0)
-        item, use = self._item(file, case_id), self._use
+    def locate(self, file: str, case_id: str) -> Located:
+        self._server.open_backend(OpenBackend(*backend_for_locating(), 0, watch_other_devices=True))
+        item, use = self._item(file, case_id), self._device_use
         repeated = False
 
-        def observe(target: Target) -> Any:
+        def observe(timed: TimedFunction) -> Any:
             nonlocal repeated
-            repeated = bool(target.rounds and not target.setup)
-            result = use.observe(target.call_once, (target.function, target.args, target.kwargs))
-            return target.call_once() if repeated else result
+            repeated = bool(timed.rounds and not timed.setup)
+            result = use.observe(timed.call_once, (timed.function, timed.args, timed.kwargs))
+            return timed.call_once() if repeated else result
 
         use.begin()
         failed = self._run(item, observe).error is not None
         stateful = failed and repeated and self._passes_as_written(item)
         return {
-            "target": use.target,
-            "unsure": use.unsure,
-            "stateful": stateful,
+            "target": (use.backend, use.framework) if use.backend and use.framework else None,
             "failed": failed and not stateful,
-            "sets_settings": self._sets_settings,
+            "unsure": use.unsure,
+            "changed_settings": self._server.changed_settings,
+            "caveat": _STATEFUL if stateful else None,
         }
 
-    def prepare(self, file: str, case_id: str, framework: str) -> Message:
-        """The fixture answers this request and the next. What is returned answers the last."""
-        item, progress = self._item(file, case_id), _Progress()
-        ending = self._run(item, lambda target: self._time(target, progress))
+    def run(self, file: str, case_id: str, framework: str) -> None:
+        item, timing = self._item(file, case_id), _Timing()
+        ending = self._run(item, lambda timed: self._measure(timed, timing))
         if ending.skipped is not None:
-            return {"skipped": ending.skipped}
-        if progress.error and not ending.error and _expects_an_error(item):
-            return {"skipped": f"its target is meant to raise {type(progress.error).__name__}"}
-        error = ending.error or progress.error
-        if error is None and not progress.finished:
-            return {"skipped": _NEVER_CALLED}
+            raise api.Skipped(ending.skipped)
+        if timing.error and not ending.error and _expects_an_error(item):
+            raise api.Skipped(f"its target is meant to raise {type(timing.error).__name__}")
+        error = ending.error or timing.error
         if error is None:
-            return {"sets_settings": self._sets_settings}
-        failure = describe_failure(error, self._worker.root)
-        # Its assertions may count the calls.
-        if ending.error and progress.pedantic and self._passes_as_written(item):
-            if progress.finished:
-                return {"sets_settings": self._sets_settings}
+            if timing.finished:
+                return
+            raise api.Skipped(_NEVER_CALLED)
+        failure = self._server.describe(error)
+        # The test's assertions may count the calls, of which ci-bench makes more than it asked for.
+        if ending.error and timing.pedantic and self._passes_as_written(item):
+            if timing.finished:
+                return
             failure["message"] = f"{_NEEDS_A_SETUP} ({failure['message']})"
-        elif progress.finished and isinstance(error, AssertionError | pytest.fail.Exception):
+        elif timing.finished and isinstance(error, AssertionError | pytest.fail.Exception):
             failure = as_wrong_result(failure)
-        return {"failure": failure, "missing_module": missing_module(error)}
+        raise CaseFailed(failure)
 
-    def leave(self) -> Message:
-        self._suite.close()
-        return {}
+    def _measure(self, timed: TimedFunction, timing: _Timing) -> Any:
+        """Serve the controller from inside the fixture, then give the test one more result."""
+        server = self._server
+        timing.pedantic = timed.rounds is not None
+        called_once = timed.rounds == Rounds(timed=1, warm_up=0, iterations=1) and not timed.setup
 
-    def _serve(self) -> NoReturn:
-        self._worker.serve({})
-
-    def _time(self, target: Target, progress: _Progress) -> Any:
-        worker = self._worker
-        progress.pedantic = target.rounds is not None
-        worker.served = ServedCall(worker.backend, target.as_call(), worker.root)
-        try:
-            with contextlib.ExitStack() as scope:
-                self._serve_until_finish(target, scope)
-        except BaseException as error:
-            progress.error = error
-            raise
-        finally:
-            served = worker.served
-            del worker.served
-            served.tear_down()
-            del served
-        result = target.call_once()
-        progress.finished = True
-        return result
-
-    def _serve_until_finish(self, target: Target, scope: contextlib.ExitStack) -> None:
-        worker = self._worker
-        is_once = target.rounds == Rounds(timed=1, warm_up=0, iterations=1) and not target.setup
-        answer = worker.served.declaration() | {"called_once": is_once}
-        while (request := worker.conversation.next_request(answer))["do"] != "finish":
-            # What the target raises goes to the test, for pytest to tell a skip or an xfail.
-            calls_target = request["do"] in ("first_call", "sample")
-            answer = worker.carry_out(request) if calls_target else worker.answer(request)
-            if request["do"] == "first_call":
-                # pytest would keep every warning of every call. Its filters get the first and last.
+        def respond(request: Request[Any]) -> Response:
+            if not isinstance(request, FirstCall | Sample):
+                return server.respond(request)
+            # What the function raises goes to the test, so that pytest can tell a skip or an xfail.
+            reply = server.carry_out(request)
+            if isinstance(request, Sample):
+                timed.seconds.append(reply["seconds"])
+            else:
+                # pytest would keep every warning of every call, so it sees only the first and last.
                 scope.enter_context(warnings.catch_warnings())
                 warnings.simplefilter("ignore")
-            elif request["do"] == "sample":
-                target.seconds.append(answer["seconds"])
+            return {"reply": reply}
 
-    def _run(self, item: pytest.Function, measure: Measure) -> Ending:
-        ending = self._runner.run(item, measure)
         try:
-            self._sets_settings = self._worker.finish()["sets_settings"]
+            with contextlib.ExitStack() as scope:
+                server.measure(timed.as_call(), called_once=called_once, respond=respond)
+        except BaseException as error:
+            timing.error = error
+            raise
+        result = timed.call_once()
+        timing.finished = True
+        return result
+
+    def _run(self, item: pytest.Function, on_benchmark: OnBenchmark) -> Ending:
+        ending = self._runner.run(item, on_benchmark)
+        try:
+            self._server.end_case()
         except Exception:
-            if ending.error is None:  # Otherwise it only follows from that one.
+            if ending.error is None:  # Otherwise this error only follows from the test's own.
                 raise
         return ending
 
     def _passes_as_written(self, item: pytest.Function) -> bool:
-        changed = self._sets_settings
-        ending = self._run(item, Target.call_as_written)
-        self._sets_settings |= changed
-        return ending == Ending()
+        return self._run(item, TimedFunction.call_as_written) == Ending()
 
     def _item(self, file: str, case_id: str) -> pytest.Function:
         if case_id not in self._files[file]:
             raise ValueError("this test has another id in each process: give parametrize fixed ids")
         return self._files[file][case_id]
 
-    def _refusal(self, item: pytest.Function) -> str | None:
+    def _sweep_error(self, item: pytest.Function) -> str | None:
         callspec = getattr(item, "callspec", None)
-        if callspec and self._worker.sweep.keys() & callspec.params.keys():
+        if callspec and self._server.sweep.keys() & callspec.params.keys():
             return f"--param cannot change {item.originalname}, which pytest parametrizes: use -k"
         return None
 
 
 def _expects_an_error(item: pytest.Function) -> bool:
-    """Any other way of catching it may be hiding a fault."""
+    """Tell whether the test uses `pytest.raises`. Any other way of catching may hide a fault."""
     code = cases.code_of(item.function)
     return bool(code and "raises" in code.co_names)

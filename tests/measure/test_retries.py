@@ -5,33 +5,31 @@ import random
 import pytest
 
 from ci_bench.measure.case_state import CaseState
-from ci_bench.measure.listing import Listing
-from ci_bench.measure.retries import Triage, share_collision
-from ci_bench.measure.worker import Stop
-from ci_bench.model.run import Failure
+from ci_bench.measure.retries import Retries, share_collision
+from ci_bench.measure.worker import Stop, WorkerFailure
 from tests.judge.simulated_pairs import measurement
 
-FAILED = Stop(Failure(kind="exception", message="ValueError"))
+FAILED = Stop(WorkerFailure(kind="exception", message="ValueError"))
 
 
 def verdict(chance, head_rate, base_rate, collides=lambda: (None, None)):
-    def solo(version):
+    def run_alone(version):
         return FAILED if chance.random() < (base_rate if version else head_rate) else None
 
-    trial = CaseState(measurement([]), Listing("bench_a.py"), measurement([]), base_has_case=True)
+    state = CaseState(measurement([]), None, measurement([]), base_has_case=True)
     pairs = 0
-    while pairs < 8 and trial.runs and trial.paired:
-        stops = solo(None), solo("head")
-        if not (any(stops) or trial.one_at_a_time):
+    while pairs < 8 and state.runs and state.paired:
+        stops = run_alone(None), run_alone("head")
+        if not (any(stops) or state.one_at_a_time):
             stops = collides()
         if any(stops):
-            Triage(trial, solo, files_differ=False).settle(*stops)
+            Retries(state, run_alone, has_own_version=False).settle(*stops)
         else:
             pairs += 1
-            trial.head_record.passed = trial.base_record.passed = True
-    if trial.head.error:
-        return "known" if trial.base.error else "new"
-    return "fixed" if trial.base.error and trial.base.error.kind != "unavailable" else "measured"
+            state.head_attempts.passed = state.base_attempts.passed = True
+    if state.head.error:
+        return "known" if state.base.error else "new"
+    return "fixed" if state.base.error and state.base.error.kind != "unavailable" else "measured"
 
 
 def verdicts(head_rate, base_rate):
@@ -66,12 +64,10 @@ def test_workers_that_only_collide_are_measured_in_turn(outcomes):
 
 
 def test_a_collision_is_proven_once_for_all_that_fail_in_the_same_words():
-    proven, alike, other = (
-        CaseState(measurement([]), Listing("a.py"), measurement([])) for _ in "123"
-    )
-    alike.base_record.failures.append(FAILED.failure)
-    other.base_record.failures.append(Failure(kind="exception", message="KeyError"))
+    proven, alike, other = (CaseState(measurement([]), None, measurement([])) for _ in "123")
+    alike.base_attempts.failures.append(FAILED.failure)
+    other.base_attempts.failures.append(WorkerFailure(kind="exception", message="KeyError"))
     proven.take_turns_after(FAILED.failure)
     share_collision(proven, [proven, alike, other])
-    assert (alike.one_at_a_time, alike.base_record.failures) == (True, [])
+    assert (alike.one_at_a_time, alike.base_attempts.failures) == (True, [])
     assert not other.one_at_a_time

@@ -1,0 +1,99 @@
+"""What a kind of suite must provide.
+
+A kind is used on both ends. The controller asks it which files are its own, without running them,
+and a worker asks it to open them. So its module imports only the standard library at the top.
+"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Protocol
+
+from ci_bench.worker.protocol import ListedFile, Located, Message, OpenSuite
+from ci_bench.worker.sources import Sources
+
+if TYPE_CHECKING:
+    from ci_bench.worker.server import Server
+
+
+class Suite(Protocol):
+    """The files of one kind, inside one worker. Paths are relative to the root of the checkout."""
+
+    def list_cases(self, file: str, named_paths: Sequence[str]) -> ListedFile:
+        """Describe the cases of a file. A case's id starts with its file and `::`."""
+
+    def run(self, file: str, case_id: str, framework: str) -> None:
+        """Call the server's `begin_case`, set the case up, and hand its call to `measure`."""
+
+    def load(self, file: str) -> None:
+        """Import a file ahead of its cases, so that no set-up pays for that."""
+        return
+
+    def locate(self, file: str, case_id: str) -> Located:
+        """Run a case untimed, and tell its device. Only a kind that `chooses_device` is asked."""
+        raise TypeError(f"{case_id} does not choose its own device")
+
+    def close(self) -> None:
+        """Tear down what the cases have shared."""
+        return
+
+
+class Kind(Protocol):
+    """Subclass this to get its defaults."""
+
+    name: str
+    description: str
+    """What a folder is searched for. It completes the message "found no ..."."""
+
+    chooses_device: bool = False
+    """Whether its cases pick their own device, rather than being given each backend's."""
+    arguments_setting: str | None = None
+    """The setting that holds further arguments for the kind's runner."""
+    settings_files: tuple[str, ...] = ()
+    """The names of files that configure its runner, of which each side keeps its own."""
+    runner_packages: tuple[str, ...] = ()
+    """Packages whose frames are left out of tracebacks, and whose objects are not searched."""
+    single_use_advice: str = ""
+    """A sentence for cases that do their work only in the first call."""
+
+    def finds(self, sources: Sources, file: str) -> bool:
+        """Tell whether the search of a folder should take this file."""
+
+    def claims(self, sources: Sources, file: str) -> bool:
+        """Tell whether a file that was found, or named by the user, is of this kind."""
+        return self.finds(sources, file)
+
+    def loaded_with(self, sources: Sources, file: str) -> list[str]:
+        """List the files that the runner loads along with this one, such as its conftests."""
+        return []
+
+    def is_written_for(self, sources: Sources, file: str, package: str) -> bool:
+        """Tell whether the file itself names a framework's package."""
+        return package in sources.text(sources.root / file)
+
+    def is_likely_to_import(self, sources: Sources, file: str, package: str) -> bool:
+        """Tell whether a framework is worth importing ahead of this file."""
+        return self.is_written_for(sources, file, package)
+
+    def preloads(self) -> list[str]:
+        """List the runner's own modules that are slow to import."""
+        return []
+
+    def open(self, server: "Server", request: OpenSuite) -> Suite:
+        """Open the suite in a worker.
+
+        A runner that must stay on the stack calls `server.serve(suite)`, and never returns.
+        """
+
+
+class SuiteRefused(Exception):
+    """The suite's runner is absent, or refuses its options.
+
+    On head that is wrong usage. On base it is only a failure, since the change may be its fix.
+    """
+
+
+class CaseFailed(Exception):
+    """A failure that has been described already, because its kind or message is special."""
+
+    def __init__(self, failure: Message) -> None:
+        super().__init__()
+        self.failure = failure
