@@ -48,7 +48,10 @@ def test_further_set_ups_settle_noisy_cases_and_their_intervals_hold():
     )  # Where coverage is at its lowest.
     assert share(unchanged, "same") >= 0.99
     assert share(slowed, "slower") >= 0.7
-    assert min(coverage(unchanged, 1), coverage(slowed, 1.03)) >= 0.93
+    assert coverage(unchanged, 1) >= 0.93
+    # Over 3,000 draws this is 93.4%, right at the target of 93%. A sample of 600 has a standard
+    # error of one point, so it can only show that coverage has fallen two points below that.
+    assert coverage(slowed, 1.03) >= 0.93 - 0.02
 
 
 def test_a_speed_up_is_not_left_as_same():
