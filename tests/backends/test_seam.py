@@ -18,25 +18,6 @@ MAY_NAME_THEM = (
     "config/settings.py",  # The default machines are settings, written as a user would write them.
     "importers/mlx_benchmark.py",  # They are the columns of that tool.
 )
-STILL_TO_CONVERT: set[str] = {
-    "github/action/plan.py",
-    "measure/interpreter.py",
-    "measure/listing.py",
-    "measure/placement.py",
-    "measure/pool.py",
-    "measure/session.py",
-    "report/lineup.py",
-    "setup/doctor/examination.py",
-    "setup/init/benchmarks.py",
-    "setup/init/installation.py",
-    "setup/init/proposal.py",
-    "setup/init/sources.py",
-    "store/baseline.py",
-    "worker/kinds/native.py",
-    "worker/kinds/pytest/suite.py",
-    "worker/launcher.py",
-    "worker/parameters.py",
-}
 
 _NAMED = re.compile(
     r"(?<![a-z])((py)?torch|mlx(?![_-]benchmark)|cuda|metal|mps|nvidia|nvml|aten)(?![a-z])"
@@ -73,7 +54,7 @@ def test_nothing_else_names_a_framework_or_a_device():
     found = {
         name: names_in(file.read_text(encoding="utf-8"))
         for name, file in files.items()
-        if not name.startswith(MAY_NAME_THEM) and name not in STILL_TO_CONVERT
+        if not name.startswith(MAY_NAME_THEM)
     }
     assert {name: texts for name, texts in found.items() if texts} == {}
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from ci_bench.check.request import Request, policy_of
 from ci_bench.config.project import Project
 from ci_bench.errors import UsageError
-from ci_bench.importers.foreign_history import NO_PLACE
 from ci_bench.judge.stored import compare_runs
 from ci_bench.measure.session import Session
 from ci_bench.model.comparison import Comparison
@@ -44,10 +43,10 @@ def record(project: Project, files: Sequence[Path]) -> list[Run]:
 
 
 def record_runs(project: Project, runs: Sequence[tuple[str, Run]]) -> None:
-    """All of them, or none. Each comes with what to call it."""
+    """Store all the runs, or none. Each comes with the name that an error calls it by."""
     for name, run in runs:
         if run.commit is None:
-            imported = any(one.case.framework == NO_PLACE for one in run.measurements)
+            imported = any(one.case.is_imported for one in run.measurements)
             raise UsageError(
                 f"{name} was measured outside a git commit, so it cannot be stored"
                 + "; import it with --commit" * imported

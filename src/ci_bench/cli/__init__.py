@@ -1,1 +1,1 @@
-"""Parses, calls one flow, prints. Flows are imported late, so that --help is quick."""
+"""Each command parses its flags, calls one function and prints. Late imports keep --help quick."""

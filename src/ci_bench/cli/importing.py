@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from ci_bench.cli import options
-from ci_bench.cli.messages import say, warn
+from ci_bench.cli.output import deliver, say, warn
 
 if TYPE_CHECKING:
     from ci_bench.importers.command import KeptRun, StoredHistory
@@ -75,8 +75,6 @@ def import_file(
     elif isinstance(result, KeptRun):
         _print_run(result, output)
     else:
-        from ci_bench.cli.delivery import deliver
-
         raise deliver(result, output)
 
 

@@ -10,36 +10,25 @@ from typing import Annotated, NoReturn
 import typer
 
 from ci_bench import __version__
-from ci_bench.cli import (
-    bisecting,
-    dashboard,
-    doctor,
-    history,
-    importing,
-    init,
-    measuring,
-    pruning,
-    publishing,
-    saved,
-)
+from ci_bench.cli import importing, measuring, results, setup
 from ci_bench.errors import CiBenchError, ExitStatus
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 # --help lists them in this order, which is that in which a newcomer needs them.
-app.command()(init.init)
+app.command()(setup.init)
 app.command()(measuring.check)
 app.command()(measuring.run)
-app.command()(doctor.doctor)
-app.command()(saved.report)
-app.command()(saved.compare)
+app.command()(setup.doctor)
+app.command()(results.report)
+app.command()(results.compare)
 app.command("import")(importing.import_file)
-app.command()(history.history)
-app.command()(dashboard.dashboard)
-app.command()(bisecting.bisect)
-app.command()(saved.record)
-app.command()(publishing.publish)
-app.command()(pruning.prune)
-app.command(hidden=True)(publishing.action)
+app.command()(results.history)
+app.command()(results.dashboard)
+app.command()(measuring.bisect)
+app.command()(results.record)
+app.command()(results.publish)
+app.command()(results.prune)
+app.command(hidden=True)(results.action)
 
 
 def _show_version(wanted: bool) -> None:

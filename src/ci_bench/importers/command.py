@@ -14,7 +14,6 @@ from ci_bench.config.project import Project
 from ci_bench.errors import UsageError
 from ci_bench.git.repository import Repository
 from ci_bench.importers.files import ForeignFile
-from ci_bench.importers.foreign_history import NO_PLACE
 from ci_bench.importers.foreign_run import ForeignRun, measurements_of
 from ci_bench.importers.imported_history import ImportCounts, import_history
 from ci_bench.importers.text import quoted
@@ -23,7 +22,7 @@ from ci_bench.judge.stored import judge_stored
 from ci_bench.model.comparison import Comparison
 from ci_bench.model.files import require_writable, serialise, write_whole
 from ci_bench.model.record import Caveat, name_some
-from ci_bench.model.run import Run
+from ci_bench.model.run import NO_PLACE, Run
 from ci_bench.store.baseline import find_baseline
 from ci_bench.store.store import open_store
 

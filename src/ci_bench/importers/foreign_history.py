@@ -9,11 +9,8 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from ci_bench.importers.units import ForeignUnit
-from ci_bench.model.run import Case, MetricSpec
+from ci_bench.model.run import NO_PLACE, Case, MetricSpec
 from ci_bench.model.summary import SeriesSummary, Summary
-
-NO_PLACE = "imported"
-"""Stands for a file, a backend or a framework that the other tool does not name."""
 
 
 class HistoryValue(NamedTuple):

@@ -18,11 +18,18 @@ from pydantic import (
     WrapValidator,
 )
 
-from ci_bench.importers.foreign_history import NO_PLACE
 from ci_bench.importers.text import nothing_measured, quoted, unusable_warnings
 from ci_bench.importers.units import Directions, ForeignUnit
 from ci_bench.model.record import name_some
-from ci_bench.model.run import Case, Failure, Fingerprint, Measurement, MetricSpec, ProcessSamples
+from ci_bench.model.run import (
+    NO_PLACE,
+    Case,
+    Failure,
+    Fingerprint,
+    Measurement,
+    MetricSpec,
+    ProcessSamples,
+)
 
 
 def _or_none(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:

@@ -156,10 +156,6 @@ class SequentialTest:
         changes = {"verdict": verdict, "reason": reason, "value": value, "base_value": base_value}
         return result.model_copy(update=changes)
 
-    def finding(self, metric: MetricSpec | None) -> MeasureVerdict:
-        """The older form of `verdict`."""
-        return self.verdict(metric.measure if metric else WALL_TIME)
-
     def _test_of(self, measure: Measure) -> "_MeasureTest":
         if (test := self._tests.get(measure)) is None:
             test = _MeasureTest(self.base, self.head, measure, self.threshold, self.alpha)

@@ -35,6 +35,8 @@ class WorkerFailure(Failure):
     missing_module: str | None = Field(default=None, exclude=True)
     refusal: str | None = Field(default=None, exclude=True)
     """Why the suite's runner would not start."""
+    remedy: str | None = Field(default=None, exclude=True)
+    """What `doctor` should advise, where ci-bench itself has refused a backend."""
     killed: bool = Field(default=False, exclude=True)
     """Whether SIGKILL ended the worker, as it does when memory runs out."""
 

@@ -133,11 +133,6 @@ class Row(MeasureVerdict):
         return [self, *self.metrics] if self.timed else [*self.metrics]
 
     @property
-    def findings(self) -> list[MeasureVerdict]:
-        """The older name of `verdicts`."""
-        return list(self.verdicts)
-
-    @property
     def regressed(self) -> bool:
         return any(result.verdict == "slower" for result in self.verdicts)
 

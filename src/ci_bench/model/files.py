@@ -1,7 +1,7 @@
 """Reading and writing results as versioned JSON, within a size limit and never in part."""
 
-import codecs
 import contextlib
+import json
 import os
 import uuid
 from pathlib import Path
@@ -29,12 +29,6 @@ def read_limited(path: Path, limit: int | None = None, *, name: str = "") -> byt
     if len(content) > limit:
         raise UsageError(f"{name} is larger than the limit of {limit >> 20} MiB")
     return content
-
-
-def decode(content: bytes) -> str:
-    """PowerShell's `>` saves UTF-16, and many Windows programs add a byte order mark."""
-    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return content.decode("utf-16" if is_utf16 else "utf-8-sig")
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -87,7 +81,7 @@ def parse(content: bytes, name: str, *models: type[Record]) -> Any:
             if "format" in record.model_fields_set:
                 return record
     try:
-        document = from_json(decode(content))
+        document = from_json(content.decode(json.detect_encoding(content)))
     except ValueError as error:
         raise UsageError(f"{name} is not valid UTF-8 JSON: {error}") from error
     by_format = {model.model_fields["format"].default: model for model in models}

@@ -57,6 +57,10 @@ SeriesKey = tuple[str, str]
 """A case's id and a backend."""
 
 
+NO_PLACE = "imported"
+"""This stands for the file, framework or runner that another tool's results do not name."""
+
+
 class Target(NamedTuple):
     """A backend with one framework. `cpu` serves two frameworks, so the backend is not enough."""
 
@@ -101,6 +105,10 @@ class Case(Record):
     @property
     def is_whole_file(self) -> bool:
         return self.id == self.file
+
+    @property
+    def is_imported(self) -> bool:
+        return self.framework == NO_PLACE
 
     @property
     def is_stand_in(self) -> bool:

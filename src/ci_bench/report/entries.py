@@ -29,8 +29,6 @@ _KEPT_IN_ADDRESS = "%/:?=&@+,"
 _BARS = "▁▂▃▄▅▆▇█"
 _FEWEST_RUNS_FOR_A_TREND = 3
 _LONGEST_COMMAND = 4000
-_IMPORTED = "imported"
-"""What files give as the framework of a case that another tool measured."""
 
 
 def measure_name(measure: Measure) -> str:
@@ -284,7 +282,7 @@ def reproduce_commands(rows: Iterable[SourcedRow]) -> list[str]:
     """Give a command for each backend, but none that could not be shown exactly."""
     cases: dict[tuple[str, ...], dict[str, None]] = defaultdict(dict)
     for one in rows:
-        if one.source.command and one.row.case.framework != _IMPORTED:
+        if one.source.command and not one.row.case.is_imported:
             cases[(*one.source.command, "--backend", one.row.backend)][one.row.case.id] = None
     commands = (
         shlex.join([*start, *(word for case_id in ids for word in ("-k", case_id))])

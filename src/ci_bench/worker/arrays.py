@@ -77,7 +77,7 @@ def _pieces(array: Any) -> Iterator[Any]:
         yield from [array[start : start + rows]] if rows else _pieces(array[start])
 
 
-def held_bytes(root: object, device: Any, opaque_packages: tuple[str, ...] = ("_pytest",)) -> int:
+def held_bytes(root: object, device: Any, opaque_packages: tuple[str, ...] = ()) -> int:
     """Add up the arrays on `device` that `root` can reach, whoever else holds them too.
 
     The search follows closures, arguments and attributes. It does not follow globals, or the

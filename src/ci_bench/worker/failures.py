@@ -6,6 +6,7 @@ import traceback
 from pathlib import Path
 
 from ci_bench.worker.frameworks.registry import ARRAY_FRAMEWORKS
+from ci_bench.worker.kinds import RUNNER_PACKAGES
 from ci_bench.worker.protocol import Message
 
 MAX_MESSAGE = 500
@@ -24,11 +25,6 @@ _UNSUPPORTED = "|".join(
     ]
 )
 _OWN_FOLDER = str(Path(__file__).parents[1])
-PYTEST_FOLDERS = ("/_pytest/", "/pluggy/")
-
-
-class PytestRefusal(Exception):
-    """pytest is absent or refuses its options. That is wrong usage on head, a failure on base."""
 
 
 def describe_failure(error: BaseException, root: Path) -> Message:
@@ -39,7 +35,7 @@ def describe_failure(error: BaseException, root: Path) -> Message:
         frame
         for frame in trace.stack
         if not frame.filename.startswith((_OWN_FOLDER, "<frozen"))
-        and not any(folder in frame.filename for folder in PYTEST_FOLDERS)
+        and not any(f"/{package}/" in frame.filename for package in RUNNER_PACKAGES)
     ]
     message = f"{type(error).__name__}: {summary}" if summary else type(error).__name__
     return {
@@ -52,10 +48,6 @@ def describe_failure(error: BaseException, root: Path) -> Message:
 def as_wrong_result(failure: Message) -> Message:
     message = failure["message"].removeprefix("AssertionError: ")
     return failure | {"kind": "wrong-result", "message": message}
-
-
-def missing_module(error: BaseException) -> str | None:
-    return error.name if isinstance(error, ModuleNotFoundError) else None
 
 
 def shorten(details: str) -> str:

@@ -75,14 +75,10 @@ class DeviceUse:
     unsure: bool
     """Whether only a process in which nothing else has run can tell."""
 
-    def __init__(self, opaque_packages: tuple[str, ...] = ("_pytest",)) -> None:
+    def __init__(self, opaque_packages: tuple[str, ...] = ()) -> None:
         """The objects of `opaque_packages` are not searched for arrays."""
         self._opaque_packages = opaque_packages
         self._tests = 0
-
-    @property
-    def target(self) -> str | None:
-        return self.backend and f"{self.backend}/{self.framework}"
 
     def begin(self) -> None:
         """Start on another test, before its set-up."""

@@ -18,6 +18,7 @@ from ci_bench.errors import UsageError
 from ci_bench.worker import process_state, protocol
 from ci_bench.worker.backends import BACKENDS, Backend, open_backend
 from ci_bench.worker.devices.cpu import machine_fingerprint
+from ci_bench.worker.devices.device import known_remedy
 from ci_bench.worker.failures import describe_failure, volunteer_to_be_killed
 from ci_bench.worker.imports import enter_checkout, local_installs, module_files, native_libraries
 from ci_bench.worker.kinds import kind_named
@@ -112,6 +113,7 @@ class Server:
             str(error).strip().partition("\n")[0] if isinstance(error, SuiteRefused) else None
         )
         return describe_failure(error, self.root) | {
+            "remedy": known_remedy(error),
             "import_failed": isinstance(error, ImportError),
             "missing_module": error.name if isinstance(error, ModuleNotFoundError) else None,
             "refusal": first_line and first_line.replace(f"{self.root}/", ""),

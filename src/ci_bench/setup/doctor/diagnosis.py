@@ -99,12 +99,6 @@ _BY_SYMPTOM = {
     r"Python\.h": "install Python's headers (python3-dev on Debian and Ubuntu)",
     r"working C\+\+ compiler|find C compiler": "install g++, or on a Mac the command line tools",
 }
-_BY_OWN_MESSAGE = {
-    r"built without MPS": "install an arm64 build of Python and torch on a Mac with Apple silicon",
-    r"MLX finds no GPU": "use a Mac with Apple silicon, or install mlx[cuda] beside an NVIDIA GPU",
-    r"before version 0\.30\.4": "update mlx",
-    r"mx\.compile does nothing": "install g++, and unset MLX_DISABLE_COMPILE",
-}
 
 
 def remedy(backend: str, failure: Failure, known_remedy: str | None = None) -> str:
@@ -115,7 +109,7 @@ def remedy(backend: str, failure: Failure, known_remedy: str | None = None) -> s
     if advice := BACKENDS[backend].device.remedy_on(platform.system()) or known_remedy:
         return advice
     for text in (failure.message, failure.details):
-        for symptom, advice in (_BY_SYMPTOM | _BY_OWN_MESSAGE).items():
+        for symptom, advice in _BY_SYMPTOM.items():
             if re.search(symptom, text):
                 return advice
     return "check that the framework works by itself; if it does, report this output as a bug"

@@ -141,10 +141,11 @@ def _diagnose(
 
 
 def _fault(backend: str, framework: str, failure: Failure) -> Fault:
-    not_installed = isinstance(failure, WorkerFailure) and failure.missing_module == framework
+    from_worker = failure if isinstance(failure, WorkerFailure) else None
+    not_installed = from_worker is not None and from_worker.missing_module == framework
     return Fault(
         reason=without_private_details(failure.message),
-        remedy=remedy(backend, failure),
+        remedy=remedy(backend, failure, from_worker.remedy if from_worker else None),
         harmless=not_installed and len(BACKENDS[backend].frameworks) > 1,
     )
 

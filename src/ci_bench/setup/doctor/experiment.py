@@ -100,7 +100,7 @@ def _is_caught(
         base, head = (case.model_copy(update={"processes": one}) for one in (on_base, on_head))
         test = SequentialTest(base, head, threshold, FALSE_ALARM_RATE / CASES)
         if test.need() is None:
-            return test.finding(None).verdict == "slower"
+            return test.verdict().verdict == "slower"
         ratio = (1 + slowdown) * math.exp(rng.choice(noise))
         on_base.append(ProcessSamples(calls=1, seconds=[1.0], pair=len(on_base)))
         on_head.append(ProcessSamples(calls=1, seconds=[ratio], pair=len(on_head)))

@@ -12,12 +12,14 @@ from typing import Any, Literal
 
 from ci_bench.config.project import SHARED_FILE, parse_toml
 from ci_bench.setup.init.sources import Sources, frameworks_imported, syntax_nodes
+from ci_bench.worker.frameworks.registry import ARRAY_FRAMEWORKS
 
 RequirementSource = Literal["main", "extra", "group", "file", "conda"]
 
 _CONDA_FILES = ("environment.yml", "environment.yaml")
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
-_OTHER_NAMES = {"pytorch": "torch", "pytorch-cpu": "torch", "pytorch-gpu": "torch"}
+_OTHER_NAMES = {other: one.name for one in ARRAY_FRAMEWORKS for other in one.other_package_names}
+_EXTRAS = {framework.name: framework.extra for framework in ARRAY_FRAMEWORKS if framework.extra}
 _REQUIREMENTS_FILE = re.compile(r"(requirements|tests?|benchmarks?)/[^/]*\.txt|[^/]*\.txt")
 
 
@@ -177,8 +179,8 @@ class Build:
 
 
 def for_pip(packages: Iterable[str]) -> list[str]:
-    """Name packages for pip. On Linux mlx has no device without its extra, which a Mac ignores."""
-    return ["mlx[cpu]" if name == "mlx" else name for name in packages]
+    """Name packages for pip, each with any extra that it needs to have a device."""
+    return [name + _EXTRAS.get(name, "") for name in packages]
 
 
 class Installation:
@@ -226,7 +228,7 @@ class Installation:
         chosen, unmet = choose_lists(
             [listed for listed in self._lists if listed.kind in kinds], needs
         )
-        named = for_pip(name for name in needs if name in (*unmet, "mlx"))
+        named = for_pip(name for name in needs if name in (*unmet, *_EXTRAS))
 
         def names(kind: RequirementSource) -> list[str]:
             return list(dict.fromkeys(listed.name for listed in chosen if listed.kind == kind))

@@ -84,6 +84,13 @@ class Framework:
 class ArrayFramework(Framework):
     """A framework with a library of arrays. Code may use it whichever backend is open."""
 
+    # Installing it.
+
+    extra = ""
+    """The extra, such as `[cpu]`, without which pip's package may have no device."""
+    other_package_names: tuple[str, ...] = ()
+    """What conda and its users also call it."""
+
     # Starting workers.
 
     is_slow_to_import = False

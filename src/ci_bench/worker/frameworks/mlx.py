@@ -21,6 +21,7 @@ _OPAQUE = (*_CONSTANTS, bytes, type, ModuleType, FunctionType)
 
 class Mlx(ArrayFramework):
     name, title, module = "mlx", "MLX", "mlx.core"
+    extra = "[cpu]"  # Linux needs it, and a Mac ignores it.
     is_lazy = True
     version_fields = ("mlx",)
     dtype_class = "Dtype"

@@ -20,6 +20,7 @@ _GPU_BACKENDS = ("cuda", "mps")
 
 class Torch(ArrayFramework):
     name = title = module = "torch"
+    other_package_names = ("pytorch", "pytorch-cpu", "pytorch-gpu")
     version_fields = ("torch", "cuda")
     dtype_class = "dtype"
     has_gpu_contexts = True

@@ -1,8 +1,10 @@
-"""The command that sets a repository up."""
+"""The commands that get a repository and a runner ready."""
 
 from typing import Annotated
 
 import typer
+
+from ci_bench.cli import options
 
 
 def init(
@@ -32,3 +34,23 @@ def init(
     from ci_bench.setup.init.command import initialise
 
     print(initialise(fleet or [], uses, default_branch))
+
+
+def doctor(
+    backend: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B", help="Only these backends, which must work. Default: all."),
+    ] = None,
+    device_id: options.DeviceId = None,
+    python: options.Python = None,
+    threshold: options.Threshold = None,
+) -> None:
+    """Test this machine: which backends work, and how well they can be timed."""
+    flags = dict(locals())
+    from ci_bench.check.request import find_project
+    from ci_bench.setup.doctor.diagnosis import render_diagnosis
+    from ci_bench.setup.doctor.examination import examine
+
+    diagnosis = examine(find_project(flags))
+    print(render_diagnosis(diagnosis))
+    raise typer.Exit(diagnosis.status)
