@@ -21,7 +21,7 @@ from ci_bench.judge.rule import (
 from ci_bench.judge.zero import judge_zero
 from ci_bench.model.comparison import MeasureVerdict
 from ci_bench.model.measures import WALL_TIME, Measure, SampleRule
-from ci_bench.model.run import Measurement, MetricSpec, ProcessSamples
+from ci_bench.model.run import Measurement, ProcessSamples
 
 Stall = Literal["none", "suspected", "confirmed"]
 
