@@ -8,6 +8,7 @@ import pytest
 
 from ci_bench.model.files import read_result
 from tests.docs.manual import CONTRIBUTING, ROOT, examples
+from tests.scratch_project import Outcome
 
 COMMAND = 'ci-bench() { "$0" -m ci_bench "$@"; }\n'
 
@@ -24,6 +25,8 @@ def extended(project):
     for example in examples("diff", [CONTRIBUTING]):
         apply = ["git", "apply", "--unidiff-zero"]
         subprocess.run(apply, input=example.text, text=True, cwd=copy, check=True)
+    project.git("config", "user.name", "Test")
+    project.git("config", "user.email", "test@example.invalid")
     project.commit()
     project.env["PYTHONPATH"] = str(copy / "src")
     return project
@@ -43,3 +46,11 @@ def test_the_additions_work(extended):
     assert sorted(timed) == [("Tanh", "cpu_serial")] * 2 + [("Tanh", "mlx_cpu")] * 2
     assert not run.caveats, "a result went unchecked"
     assert run.fingerprints["cpu_serial/torch"]["threads"] == "1"
+    assert all("CPU time" in [metric.name for metric in one.metrics] for one in run.measurements)
+
+    checked = Outcome(status=1, stdout="", stderr="", file=extended.root / "counting.json")
+    [row] = checked.rows
+    assert row["id"] == "benchmarks/counting.timeit::import counting; counting.count()"
+    assert (row["method"], row["verdict"]) == ("paired", "slower")
+    assert {one["name"]: one["verdict"] for one in row["metrics"]}["CPU time"] == "slower"
+    assert "counting.py" in row["explanation"]["summary"]
