@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from ci_bench.setup.init.installation import Installation
-from ci_bench.setup.init.sources import Sources
+from ci_bench.setup.init.sources import ProjectFiles
 from tests.init.newcomer import PACKAGE
 from tests.optional_tools import require_tool
 
@@ -37,7 +37,7 @@ PIP = "python3 -m pip install"
 
 def installation(newcomer, files):
     newcomer.has(files)
-    return Installation(Sources(newcomer.root), newcomer.root)
+    return Installation(ProjectFiles(newcomer.root), newcomer.root)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 from ci_bench.check.request import make_request
 from ci_bench.errors import UsageError
 from ci_bench.measure.listing import modules_to_preload
-from ci_bench.worker.kinds.pytest.files import PytestFiles
+from ci_bench.worker.kinds.pytest.search import PytestFiles
 from ci_bench.worker.sources import Sources
 
 PYTEST_SUPPORT = "ci_bench.worker.kinds.pytest.preloaded"

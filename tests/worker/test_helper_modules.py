@@ -6,9 +6,8 @@ from types import ModuleType, SimpleNamespace
 import pytest
 
 from ci_bench import api
-from ci_bench.worker.helper_modules import HelperModules
 from ci_bench.worker.kinds.native import NativeSuite
-from ci_bench.worker.source_hash import SourceHasher
+from ci_bench.worker.source_hash import HelperModules, SourceHasher
 
 BENCHMARKS = """\
 def helped(): import shop.tests.late; return sizes.SIZE, SHAPE, COUNT

@@ -6,9 +6,9 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from ci_bench.setup.init.sources import Sources, frameworks_imported
+from ci_bench.setup.init.sources import ProjectFiles, frameworks_imported
 from ci_bench.worker.folders import benchmark_folder
-from ci_bench.worker.kinds.pytest.files import NATIVE_NAME, TEST_NAMES, PytestFiles
+from ci_bench.worker.kinds.pytest.search import NATIVE_NAME, TEST_NAMES, PytestFiles
 from ci_bench.worker.sources import Sources as ProjectSources
 
 _API_IMPORT = re.compile(r"^[ \t]*(from|import)[ \t]+ci_bench\b", re.MULTILINE)
@@ -47,7 +47,7 @@ class Benchmarks:
         return {"paths": sorted(paths), **({"exclude": exclude} if exclude else {})}
 
 
-def find_benchmarks(sources: Sources) -> Benchmarks:
+def find_benchmarks(sources: ProjectFiles) -> Benchmarks:
     found = Benchmarks(asv=[path for path in sources.files if path.match("asv.conf.json*")])
     tests = PytestFiles(ProjectSources(sources.home))
     for path in sources.python_files:

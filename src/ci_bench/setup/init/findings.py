@@ -16,7 +16,7 @@ from ci_bench.git.repository import Repository
 from ci_bench.measure.interpreter import START_TIMEOUT, locate_python, worker_environment
 from ci_bench.setup.init.benchmarks import Benchmarks, find_benchmarks
 from ci_bench.setup.init.installation import Installation
-from ci_bench.setup.init.sources import Sources, environments_in, text_of
+from ci_bench.setup.init.sources import ProjectFiles, environments_in, text_of
 from ci_bench.worker.frameworks.registry import LIBRARIES, PYTHON
 
 _USUAL_NAMES = ("main", "master", "trunk", "develop")
@@ -139,7 +139,7 @@ _MARKS_OF_A_PROJECT = (OWN_FILE, SHARED_FILE, "setup.py")
 @dataclass(frozen=True)
 class ProjectFacts:
     repository: Repository
-    sources: Sources
+    sources: ProjectFiles
     settings: Settings | None
     """The settings that the project already has, if any."""
     branch: DefaultBranch
@@ -178,7 +178,7 @@ def inspect_project(folder: Path, default_branch: str | None) -> ProjectFacts:
     home = _nearest_project(folder.resolve(), repository.root)
     if not str(home.relative_to(repository.root)).isprintable():
         raise UsageError(f"a workflow cannot name the folder {str(home)!r}")
-    project, sources = Project.find(home), Sources(home)
+    project, sources = Project.find(home), ProjectFiles(home)
     has_settings = (home / OWN_FILE).exists() or (
         project.home == home
         and (project.settings.model_fields_set or "tool.ci-bench" in text_of(home / SHARED_FILE))
@@ -203,7 +203,9 @@ def _nearest_project(folder: Path, root: Path) -> Path:
     return next(marked, root)
 
 
-def _frameworks(sources: Sources, benchmarks: Benchmarks, installation: Installation) -> list[str]:
+def _frameworks(
+    sources: ProjectFiles, benchmarks: Benchmarks, installation: Installation
+) -> list[str]:
     """List the frameworks that the project uses.
 
     Tests and optional dependencies count only if nothing else names a framework, since an MLX

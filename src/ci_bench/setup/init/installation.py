@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ci_bench.config.project import SHARED_FILE, parse_toml
-from ci_bench.setup.init.sources import Sources, frameworks_imported, syntax_nodes
+from ci_bench.setup.init.sources import ProjectFiles, frameworks_imported, syntax_nodes
 from ci_bench.worker.frameworks.registry import ARRAY_FRAMEWORKS
 
 RequirementSource = Literal["main", "extra", "group", "file", "conda"]
@@ -43,7 +43,7 @@ def _toml_table(document: Any, *keys: str) -> dict[str, Any]:
     return document if isinstance(document, dict) else {}
 
 
-def declared_lists(sources: Sources, pyproject: dict[str, Any]) -> list[RequirementList]:
+def declared_lists(sources: ProjectFiles, pyproject: dict[str, Any]) -> list[RequirementList]:
     declared = [
         *_in_pyproject(pyproject),
         *_in_setup_py(sources.text("setup.py")),
@@ -143,7 +143,7 @@ def _in_setup_cfg(text: str) -> Iterator[RequirementList]:
         yield from _named_lists("extra", dict(parser.items("options.extras_require")))
 
 
-def _in_files(sources: Sources) -> Iterator[RequirementList]:
+def _in_files(sources: ProjectFiles) -> Iterator[RequirementList]:
     for name in map(str, sources.files):
         if "requirements" in name and _REQUIREMENTS_FILE.fullmatch(name):
             yield _requirement_list("file", name, sources.text(name))
@@ -184,7 +184,7 @@ def for_pip(packages: Iterable[str]) -> list[str]:
 
 
 class Installation:
-    def __init__(self, sources: Sources, root: Path) -> None:
+    def __init__(self, sources: ProjectFiles, root: Path) -> None:
         self._sources, self._root = sources, root
         file = sources.home / SHARED_FILE
         self._pyproject = (

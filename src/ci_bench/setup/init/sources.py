@@ -48,7 +48,7 @@ def environments_in(folder: Path) -> list[Path]:
 
 
 @dataclass(frozen=True)
-class Sources:
+class ProjectFiles:
     home: Path
 
     @functools.cached_property

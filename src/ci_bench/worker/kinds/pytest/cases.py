@@ -13,12 +13,11 @@ from typing import Any
 import pytest
 
 from ci_bench.worker.folders import benchmark_folder, folder_of_tests
-from ci_bench.worker.helper_modules import HelperModules
 from ci_bench.worker.imports import source_within
 from ci_bench.worker.kinds.pytest.fixture import group_of
 from ci_bench.worker.parameters import MAX_CASES, MAX_ID_LENGTH, label_of, without_root
 from ci_bench.worker.protocol import Message, ParamDigest
-from ci_bench.worker.source_hash import SourceHasher, digest
+from ci_bench.worker.source_hash import HelperModules, SourceHasher, digest
 
 _DEEPEST = 4
 _MOST_ITEMS = 30

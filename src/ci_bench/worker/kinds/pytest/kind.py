@@ -10,7 +10,7 @@ from ci_bench.worker.protocol import OpenSuite
 from ci_bench.worker.sources import Sources
 
 if TYPE_CHECKING:
-    from ci_bench.worker.kinds.pytest.files import PytestFiles
+    from ci_bench.worker.kinds.pytest.search import PytestFiles
     from ci_bench.worker.server import Server
 
 
@@ -54,6 +54,6 @@ class PytestKind(Kind):
 
 @functools.lru_cache(maxsize=1)
 def _files(sources: Sources) -> "PytestFiles":
-    from ci_bench.worker.kinds.pytest.files import PytestFiles
+    from ci_bench.worker.kinds.pytest.search import PytestFiles
 
     return PytestFiles(sources)
