@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import ci_bench
+from ci_bench.worker.own_devices import _precedence
 
 SOURCE = Path(ci_bench.__file__).parent
 MAY_NAME_THEM = (
@@ -95,3 +96,11 @@ def test_plain_python_runs_without_loading_any_library():
         assert not {"torch", "mlx"} & sys.modules.keys()
     """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize(
+    ("used", "chosen"),
+    [({"mps", "mlx_gpu"}, "mps"), ({"cuda", "mlx_gpu"}, "cuda"), ({"cpu", "mlx_cpu"}, "mlx_cpu")],
+)
+def test_a_call_that_uses_two_backends_gets_the_one_that_must_be_waited_for(used, chosen):
+    assert max(used, key=_precedence) == chosen

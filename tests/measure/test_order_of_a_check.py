@@ -17,7 +17,7 @@ def test_a_mistyped_filter_is_refused_before_base_is_built(project):
     log.unlink()
     assert project.check("-k", "healthy").status == 0
     # Base's setup may have installed itself into a shared environment, so head's runs last.
-    assert log.read_text().split() == ["head", "base", "head"]
+    assert log.read_text().split() == ["base", "head"]
 
 
 def test_the_verdicts_are_saved_before_profiling(project):

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from ci_bench.worker import placement as cores
+from ci_bench.worker import core_and_heap as cores
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="needs Linux")
 

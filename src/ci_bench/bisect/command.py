@@ -10,7 +10,7 @@ from ci_bench.bisect.model import (
     MeasuredChange,
     gives_verdicts,
 )
-from ci_bench.bisect.pairs import PairedGauge, Pairs, SearchProgress, stoppage
+from ci_bench.bisect.pairs import PairedGauge, Pairs, SearchProgress, why_unusable
 from ci_bench.bisect.revisions import Revisions
 from ci_bench.bisect.search import Blame, Unusable
 from ci_bench.check.request import Request, base_settings
@@ -126,8 +126,8 @@ class _Bisect:
 
     def _judge_ends(self, pairs: Pairs) -> list[_Judged]:
         series = self._series(pairs.found)
-        stopped = [(one, why) for one in series if (why := stoppage(self._bad, one))]
-        runnable = [one for one in series if not stoppage(self._bad, one)]
+        stopped = [(one, why) for one in series if (why := why_unusable(self._bad, one))]
+        runnable = [one for one in series if not why_unusable(self._bad, one)]
         good, bad = map(self._revisions.checkout, (self._good, self._bad))
         changed = self._lineage.changed(self._good, self._bad)
         outcomes = pairs.compare(

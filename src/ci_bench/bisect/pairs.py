@@ -29,13 +29,13 @@ from ci_bench.report.wording import change, counted, short_commit
 
 class SearchProgress(Progress):
     def start_pass(self, number: int, open_cases: int, cases: int) -> None:
-        """Passes are too many to tell of; the line goes on naming the two commits."""
+        """Keep naming the two commits, since the passes are too many to mention."""
 
     def start_case(self, title: str, backend: str) -> None:
         self.still_waiting()
 
     def conclude(self, finding: str) -> None:
-        """Unlike an activity, it stays on the terminal."""
+        """Print a line that stays on the terminal, where the next activity would replace it."""
         self.announce(finding)
         if sys.stderr.isatty():
             print(file=sys.stderr, flush=True)
@@ -82,7 +82,7 @@ class Pairs:
             scheduler = Scheduler(self.revisions.pool, head, base, audit=audit, inspect=False)
             scheduler.run(states, plan)
         return [
-            stoppage(before, state.base) or stoppage(after, state.head) or test(state)
+            why_unusable(before, state.base) or why_unusable(after, state.head) or test(state)
             for state in states
         ]
 
@@ -93,7 +93,7 @@ class Pairs:
             raise Unusable(commit, str(error)) from error
 
 
-def stoppage(commit: str, series: Measurement | None) -> Unusable | None:
+def why_unusable(commit: str, series: Measurement | None) -> Unusable | None:
     if series and series.error:
         return Unusable(commit, series.error.message)
     if series and series.skipped is not None:

@@ -51,9 +51,9 @@ def check(
 
         # 1. Build both sides, and find head's cases.
         if settings.mode != "stored":
-            if request.selection.has_filters:
-                session.survey()  # This refuses a mistyped -k before it has cost a build.
-            session.build_base(commit, on_base)
+            session.check_filters()
+            if unusable := session.build_base(commit, on_base):
+                _require_fall_back(settings, unusable)
         found = session.survey()
         meanwhile.shutdown()
 
@@ -78,8 +78,7 @@ def check(
                 paths = [project.relative(project.home / path) for path in on_base.paths]
                 base, head = session.measure_pairs(states, planner, paths)
         except BaseUnusable as error:
-            if settings.mode == "paired":
-                raise InfrastructureError(f"base cannot be built or run: {error}") from error
+            _require_fall_back(settings, error)
             caveats.append(_stored_stands_in(str(error)))
         if base is None:
             head = session.measure_head(session.new_states())
@@ -93,11 +92,11 @@ def check(
                 of_verdicts.append(_NO_UPGRADE)
             rows, drift = beside_stored(rows, baseline, policy)
             of_verdicts += drift
-            if stranded := without_a_base(rows, base, baseline):
+            if only_in_store := without_a_base(rows, base, baseline):
                 # Base could not run these cases today, but the store has their earlier runs.
                 stored = {r.key: r for r in judge_stored(head, baseline, policy, found.covers)[0]}
-                rows = [stored[row.key] if row.key in stranded else row for row in rows]
-                caveats.append(_stored_stands_in(next(iter(stranded.values()))))
+                rows = [stored[row.key] if row.key in only_in_store else row for row in rows]
+                caveats.append(_stored_stands_in(next(iter(only_in_store.values()))))
         comparison = Comparison(
             method="stored" if base is None else "paired",
             head=head,
@@ -130,6 +129,11 @@ def _stored_baseline(
         ):
             return before, True
         return baseline, False
+
+
+def _require_fall_back(settings: Settings, error: BaseUnusable) -> None:
+    if settings.mode == "paired":
+        raise InfrastructureError(f"base cannot be built or run: {error}") from error
 
 
 def _stored_stands_in(why: str) -> Caveat:

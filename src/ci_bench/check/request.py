@@ -16,6 +16,8 @@ from ci_bench.git.repository import Repository
 from ci_bench.judge.rule import Policy
 from ci_bench.measure.selection import Selection, parse_shard
 from ci_bench.model.measures import FootprintThresholds
+from ci_bench.worker.kinds import KINDS
+from ci_bench.worker.sources import Sources
 from ci_bench.model.record import Caveat
 
 MAX_COMBINATIONS = 10_000
@@ -23,7 +25,7 @@ _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|.', re.DOTALL)
 
 
 def parse_sweep(flags: Iterable[str]) -> dict[str, list[str]]:
-    """A name that comes twice gets the values of both."""
+    """Split each `--param NAME=V1,V2`. The values stay text: only a worker knows their types."""
     sweep: dict[str, list[str]] = {}
     for flag in flags:
         name, _, written = flag.partition("=")
@@ -39,7 +41,7 @@ def parse_sweep(flags: Iterable[str]) -> dict[str, list[str]]:
 
 
 def _split(written: str) -> list[str]:
-    """At the commas outside brackets and double quotes. Empty if the brackets do not pair up."""
+    """Split at commas outside brackets and double quotes. Unpaired brackets give no values."""
     values, depth = [""], 0
     for token in _TOKEN.findall(written):
         depth += (token in ("[", "(", "{")) - (token in ("]", ")", "}"))
@@ -53,14 +55,14 @@ def _split(written: str) -> list[str]:
 @dataclass(frozen=True)
 class Request:
     project: Project
-    """With the flags applied."""
+    """The project, whose settings have the flags applied."""
     selection: Selection
     flags: Mapping[str, Any]
     """The settings that were given as flags. PATH counts as `paths`."""
 
 
 def find_project(flags: Mapping[str, Any]) -> Project:
-    """A path in a flag is relative to the current folder; in a file, to that file."""
+    """Find the project and apply the flags, in which a path is relative to the current folder."""
     project = Project.find(Path.cwd())
     given = _given(flags)
     for name in ("store", "template", "traces"):
@@ -94,10 +96,12 @@ def make_request(
         raise UsageError("--size is the size of a built-in suite, so it needs --suite")
     for path in paths:
         if not path.exists():
-            hint = "; choose a case with -k" if ".py::" in str(path) else ""
+            hint = "; choose a case with -k" if "::" in str(path) else ""
             raise UsageError(f"{path} does not exist{hint}")
         if path.is_file() and path.suffix != ".py":
-            raise UsageError(f"{path} is neither a Python file nor a folder")
+            sources = Sources(path.absolute().parent)
+            if not any(kind.finds(sources, path.name) for kind in KINDS):
+                raise UsageError(f"{path} is neither a Python file nor a folder")
     flags = _given({**flags, "paths": [str(path.absolute()) for path in paths]})
     project = find_project(flags)
     selection = Selection(
@@ -118,7 +122,7 @@ def make_request(
 
 
 def _glob_from(folder: Path, pattern: str) -> str:
-    """Absolute, unless it is for a name at any depth."""
+    """Make a glob absolute. One with no slash matches a name at any depth, and stays as it is."""
     if "/" not in pattern.rstrip("/"):
         return pattern.rstrip("/")
     return os.path.normpath(Path(glob.escape(str(folder.resolve()))) / pattern)
@@ -149,7 +153,10 @@ _NARROWING = (
 
 
 def base_settings(request: Request, commit: str) -> tuple[Settings, list[Caveat]]:
-    """Flags apply to both sides. So do head's `setup` and `python`, where base has no `setup`."""
+    """Read a commit's settings, and tell how head's loosen the check.
+
+    Flags apply to both sides. So do head's `setup` and `python`, where base has no `setup`.
+    """
     project, head = request.project, request.project.settings
     repository, home = Repository(project.root), project.relative(project.home)
     caveats = []

@@ -16,7 +16,7 @@ from ci_bench.measure.pool import WorkerGroup, Workers
 from ci_bench.measure.session import Session
 from ci_bench.measure.worker import Stopped, Worker, ask_all
 from ci_bench.worker import protocol
-from ci_bench.worker.placement import current_core
+from ci_bench.worker.core_and_heap import current_core
 from ci_bench.worker.protocol import Message
 
 _ROUNDS = 7

@@ -12,8 +12,8 @@ from typing import Protocol
 
 from ci_bench.config.project import Project
 from ci_bench.config.settings import Settings
-from ci_bench.errors import InfrastructureError
-from ci_bench.measure.build import built_tree
+from ci_bench.errors import InfrastructureError, UsageError
+from ci_bench.measure.build import BaseUnusable, built_tree
 from ci_bench.measure.checkout import Checkout, Version
 from ci_bench.measure.interpreter import (
     START_TIMEOUT,
@@ -94,6 +94,10 @@ class WorkerPool(contextlib.ExitStack):
             python = made_by_setup(settings.python, home) if settings.setup else None
             checkout = Checkout(root, scratch / "compiled", python)
             if python:
+                try:
+                    locate_python(str(python), home)
+                except UsageError as error:
+                    raise BaseUnusable(str(error)) from error
                 cleanup.callback(self.stop_interpreter, python)
             checkout.restore()
             cleanup.callback(checkout.restore)
@@ -150,9 +154,7 @@ class WorkerPool(contextlib.ExitStack):
 
     def _interpreter(self, python: Path | None) -> Interpreter:
         if python not in self._interpreters:
-            found = locate_python(
-                str(python) if python else self.settings.python, self.project.home
-            )
+            found = python or locate_python(self.settings.python, self.project.home)
             self._interpreters[python] = Interpreter(found, self.scratch)
         return self._interpreters[python]
 
@@ -200,7 +202,7 @@ class WorkerGroup(contextlib.AbstractContextManager["WorkerGroup"]):
         return bool(self._workers) and all(worker.alive for worker in self._workers.values())
 
     @property
-    def is_original(self) -> bool:
+    def has_first_workers(self) -> bool:
         """Tell whether its first workers still run, and have finished every case."""
         return self.is_running and not self._has_stopped
 
@@ -225,7 +227,14 @@ class WorkerGroup(contextlib.AbstractContextManager["WorkerGroup"]):
         chooses_device = bool(suite and suite.kind.chooses_device)
         starting = not self.is_running
         if starting:
-            self._start(fork=not sets_variables, chooses_device=chooses_device)
+            try:
+                self._start(fork=not sets_variables, chooses_device=chooses_device)
+            except Stopped as stopped:
+                if target:  # Measuring is under way, and one lost worker must not end all of it.
+                    raise
+                failure = stopped.stop.failure
+                cause = failure and f"{failure.message} {failure.details[-200:]}".strip()
+                raise InfrastructureError(f"cannot start a worker: {cause}") from stopped
         workers = [self._workers[checkout] for checkout in self.checkouts]
         # A framework reads its variables on import, so a file that sets some must come first.
         if starting and target and not sets_variables:
@@ -276,13 +285,8 @@ class WorkerGroup(contextlib.AbstractContextManager["WorkerGroup"]):
         for checkout in self._rng.sample(self.checkouts, len(self.checkouts)):
             worker = self._pool.start(checkout, fork=fork, chooses_device=chooses_device)
             self._workers[checkout] = worker
-        try:
-            for worker in self._workers.values():
-                worker.receive(START_TIMEOUT)
-        except Stopped as stopped:
-            failure = stopped.stop.failure
-            cause = failure and f"{failure.message} {failure.details[-200:]}".strip()
-            raise InfrastructureError(f"cannot start a worker: {cause}") from stopped
+        for worker in self._workers.values():
+            worker.receive(START_TIMEOUT)
 
     def _open_backend(self, workers: list[Worker], target: Target, chooses_device: bool) -> None:
         # Cases that choose their own device see only the one that the user named, as device 0.

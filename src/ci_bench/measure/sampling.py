@@ -18,8 +18,8 @@ from ci_bench.measure.pool import WorkerGroup, import_timeout
 from ci_bench.measure.worker import Stopped, Worker, ask_all
 from ci_bench.model.run import MetricSpec, ProcessSamples
 from ci_bench.worker import protocol
+from ci_bench.worker.core_and_heap import current_core
 from ci_bench.worker.devices.memory import within_container
-from ci_bench.worker.placement import current_core
 
 SLOW_CALL_SECONDS = 0.25
 """For anything slower, the first call is all the warm-up."""

@@ -93,7 +93,7 @@ class Scheduler:
         for number in range(1, MOST_SET_UPS):
             for state in self._shuffled(list(plans)):
                 plan = plans[state]
-                if not (plan.set_ups and state.can_be_set_up_again and group.is_original):
+                if not (plan.set_ups and state.can_be_set_up_again and group.has_first_workers):
                     continue
                 started = self._clock()
                 expected = state.repeat_seconds or _FEWEST_CALLS_IN_A_SET_UP * state.call_seconds

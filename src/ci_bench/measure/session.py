@@ -16,7 +16,7 @@ from ci_bench.measure.build import BaseUnusable, set_up_head
 from ci_bench.measure.case_state import CaseState
 from ci_bench.measure.caveats import interruption_caveat, measuring_caveats
 from ci_bench.measure.checkout import Checkout
-from ci_bench.measure.listing import modules_to_preload
+from ci_bench.measure.listing import modules_to_preload, take_inventory
 from ci_bench.measure.pairing import pair_up
 from ci_bench.measure.plan import Planner, plan_alone
 from ci_bench.measure.pool import WorkerPool
@@ -54,8 +54,29 @@ class Session(contextlib.ExitStack):
         self._base: Checkout | BaseUnusable | None = None
         self._survey: Survey | None = None
 
-    def build_base(self, commit: str, settings: Settings) -> None:
-        """Check base out and build it. A failure is raised later, when base is needed."""
+    def check_filters(self) -> None:
+        """Raise UsageError for a mistyped `-k` or `--param`, so that it costs no build of base."""
+        if not (self._selection.patterns or self._selection.sweep):
+            return
+        # Head's setup must run after base's, so it runs now only to confirm a likely mistake.
+        if not self._project.settings.setup or self._filters_seem_wrong():
+            self.survey()
+
+    def _filters_seem_wrong(self) -> bool:
+        """Try the filters on the working tree as it is. Unbuilt, it may be unable to tell."""
+        try:
+            inventory = take_inventory(self.pool, self.head, self._files, self._selection.paths)
+        except UsageError:  # The setup command is what makes the interpreter.
+            return False
+        finally:
+            self.pool.stop_interpreter()
+        cases = [listed.case for listed in inventory.cases]
+        unknown = self._selection.sweep.keys() - {name for case in cases for name in case.params}
+        is_whole = not any(listing.stop for listing in inventory.listings.values())
+        return is_whole and (bool(unknown) or not any(map(self._selection.matches, cases)))
+
+    def build_base(self, commit: str, settings: Settings) -> BaseUnusable | None:
+        """Check base out and build it. A failure is returned, and raised if base is then used."""
         self._base_commit = commit
         try:
             self._base = self.enter_context(self.pool.check_out(commit, settings, "base"))
@@ -66,6 +87,7 @@ class Session(contextlib.ExitStack):
             # must run last, so that the user is left with head's, and any survey is out of date.
             self._survey = None
             self.pool.stop_interpreter()
+        return self._base if isinstance(self._base, BaseUnusable) else None
 
     @property
     def base(self) -> Checkout:

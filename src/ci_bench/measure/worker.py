@@ -38,7 +38,7 @@ class WorkerFailure(Failure):
     remedy: str | None = Field(default=None, exclude=True)
     """What `doctor` should advise, where ci-bench itself has refused a backend."""
     killed: bool = Field(default=False, exclude=True)
-    """Whether SIGKILL ended the worker, as it does when memory runs out."""
+    """Whether SIGKILL ended the worker or its child, as it does when memory runs out."""
 
 
 @dataclass(frozen=True)

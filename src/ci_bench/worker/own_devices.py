@@ -149,9 +149,13 @@ class DeviceUse:
 
 
 def _precedence(backend: str) -> tuple[bool, bool]:
-    """Rank the backends that one call used. Its time is most likely a GPU's, then lazy work's."""
+    """Rank the backends that one call used: an eager GPU first, then lazy work, then the CPU.
+
+    Lazy results are evaluated on any backend, but an eager GPU may be waited for only on its own.
+    """
     spec = BACKENDS[backend]
-    return spec.on_gpu, FRAMEWORKS[spec.main_framework].is_lazy
+    is_lazy = FRAMEWORKS[spec.main_framework].is_lazy
+    return spec.on_gpu and not is_lazy, is_lazy
 
 
 def _framework_with_gpu() -> ArrayFramework | None:

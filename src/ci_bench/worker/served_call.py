@@ -9,11 +9,11 @@ from ci_bench import api
 from ci_bench.worker import protocol
 from ci_bench.worker.arrays import held_bytes
 from ci_bench.worker.backends import Backend
+from ci_bench.worker.core_and_heap import move_to
 from ci_bench.worker.failures import as_wrong_result, describe_failure
 from ci_bench.worker.kinds import RUNNER_PACKAGES
 from ci_bench.worker.kinds.protocol import CaseFailed
 from ci_bench.worker.outputs import describe_output
-from ci_bench.worker.placement import move_to
 from ci_bench.worker.timer import Timer
 
 

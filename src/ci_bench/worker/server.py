@@ -17,6 +17,7 @@ from ci_bench import api
 from ci_bench.errors import UsageError
 from ci_bench.worker import process_state, protocol
 from ci_bench.worker.backends import BACKENDS, Backend, open_backend
+from ci_bench.worker.core_and_heap import shift_heap
 from ci_bench.worker.devices.cpu import machine_fingerprint
 from ci_bench.worker.devices.device import known_remedy
 from ci_bench.worker.failures import describe_failure, volunteer_to_be_killed
@@ -25,7 +26,6 @@ from ci_bench.worker.kinds import kind_named
 from ci_bench.worker.kinds.protocol import CaseFailed, Suite, SuiteRefused
 from ci_bench.worker.own_devices import OwnDevices
 from ci_bench.worker.parameters import Sweep
-from ci_bench.worker.placement import shift_heap
 from ci_bench.worker.protocol import Channel, Message, Request, Response
 from ci_bench.worker.served_call import ServedCall
 
@@ -112,7 +112,10 @@ class Server:
         first_line = (
             str(error).strip().partition("\n")[0] if isinstance(error, SuiteRefused) else None
         )
-        return describe_failure(error, self.root) | {
+        failure = describe_failure(error, self.root)
+        return failure | {
+            # subprocess and multiprocessing tell how a child ended only in their message.
+            "killed": "SIGKILL" in failure["message"],
             "remedy": known_remedy(error),
             "import_failed": isinstance(error, ImportError),
             "missing_module": error.name if isinstance(error, ModuleNotFoundError) else None,

@@ -49,7 +49,7 @@ _SECONDS_FOR_EACH_BACKEND = 8
 
 
 def examine(project: Project) -> Diagnosis:
-    """With the settings of `project`, and none of its code."""
+    """Test the machine on a throwaway project. Only the settings of `project` are used."""
     settings = project.settings
     backends = settings.backend or list(BACKENDS)
     frameworks = sorted({one for name in backends for one in BACKENDS[name].frameworks})
@@ -84,7 +84,7 @@ def examine(project: Project) -> Diagnosis:
 
 
 class _Planner:
-    """As many pairs as there is time for, but no more for doubled work once its ratio is clear."""
+    """Plans as many pairs as there is time for. Doubled work stops once its ratio is clear."""
 
     def __init__(self, threshold: float) -> None:
         self._threshold = threshold

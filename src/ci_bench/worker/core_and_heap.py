@@ -15,7 +15,7 @@ _CORE_AFTER_NAME = 36
 
 
 def current_core() -> int | None:
-    """None where the system does not tell, as macOS does not."""
+    """Return the core that this thread is on, or None on macOS, which does not tell."""
     try:
         status = Path("/proc/thread-self/stat").read_bytes()
         return int(status.rpartition(b")")[2].split()[_CORE_AFTER_NAME])
@@ -24,7 +24,7 @@ def current_core() -> int | None:
 
 
 def move_to(core: int | None) -> None:
-    """It is not pinned there, or the threads and processes that a call starts would be too."""
+    """Move to a core without staying pinned to it, which a call's threads would inherit."""
     if sys.platform == "linux" and core is not None:
         with contextlib.suppress(OSError):
             allowed = os.sched_getaffinity(0)
@@ -34,7 +34,7 @@ def move_to(core: int | None) -> None:
 
 
 def shift_heap() -> list[bytearray]:
-    """Padding that moves later allocations, small and large, for as long as it is held."""
+    """Return padding that moves later allocations, small and large, while it is held."""
     chance = random.Random()
     small = [bytearray(chance.randrange(512)) for _ in range(chance.randrange(256))]
     large = [bytearray(chance.randrange(512, 1 << 16)) for _ in range(chance.randrange(1, 8))]
