@@ -7,6 +7,7 @@ import random
 from ci_bench.bisect.model import MeasuredChange, gives_a_level, gives_verdicts
 from ci_bench.bisect.search import Unusable, search
 from ci_bench.judge.sequential import SequentialTest
+from ci_bench.model.measures import WALL_TIME
 from ci_bench.model.run import ProcessSamples
 from tests.judge.simulated_pairs import measurement
 
@@ -69,5 +70,9 @@ def _reading(draw_pair, margin):
             pair = len(side.processes)
             side.processes.append(ProcessSamples(calls=1, seconds=[seconds], pair=pair))
         evidence = SequentialTest(base, head, THRESHOLD, 0.02)
-        if gives_a_level(evidence, None, margin) if margin else gives_verdicts(evidence, [None]):
+        if (
+            gives_a_level(evidence, WALL_TIME, margin)
+            if margin
+            else gives_verdicts(evidence, [WALL_TIME])
+        ):
             return MeasuredChange.of(evidence.verdict())

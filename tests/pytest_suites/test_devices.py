@@ -126,7 +126,7 @@ def target_of(call):
     use.begin()
     with contextlib.suppress(ZeroDivisionError):
         use.observe(call, call)
-    return use.target
+    return use.backend and f"{use.backend}/{use.framework}"
 
 
 def test_a_gpu_that_has_no_counter_is_seen_in_the_ops_or_else_in_the_inputs():

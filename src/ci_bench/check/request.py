@@ -16,9 +16,9 @@ from ci_bench.git.repository import Repository
 from ci_bench.judge.rule import Policy
 from ci_bench.measure.selection import Selection, parse_shard
 from ci_bench.model.measures import FootprintThresholds
+from ci_bench.model.record import Caveat
 from ci_bench.worker.kinds import KINDS
 from ci_bench.worker.sources import Sources
-from ci_bench.model.record import Caveat
 
 MAX_COMBINATIONS = 10_000
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|.', re.DOTALL)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ci_bench.config.project import Project
-from ci_bench.errors import InfrastructureError
+from ci_bench.errors import ExitStatus, InfrastructureError
 from ci_bench.github.annotations import annotate
 from ci_bench.github.api import Api, RefusedError, connect
 from ci_bench.github.comment import (
@@ -26,7 +26,6 @@ from ci_bench.github.pull_request import (
     last_label_event,
     set_status,
 )
-from ci_bench.github.verdict import USUAL_FAILURES, commit_state
 from ci_bench.judge.acceptance import Slowdowns
 from ci_bench.model.comparison import Comparison
 from ci_bench.model.files import read_result
@@ -44,6 +43,7 @@ _OUTCOME_MESSAGES = {
     "unchanged": "The comment is up to date",
     "superseded": "Left the comment alone, since a newer run wrote it",
 }
+USUAL_FAILURES = frozenset({"regression", "error"})
 
 
 def publish_files(
@@ -201,7 +201,7 @@ class Publisher:
 
     def _set_verdict(self, report: Report, commit: str | None, *, already_failing: bool) -> None:
         try:
-            self.set_status(commit_state(report, self._fail_on), report.headline, commit)
+            self.set_status(_commit_state(report, self._fail_on), report.headline, commit)
         except InfrastructureError as error:
             # For a fleet the status is the check, so failing to set it is an error, unless that
             # would hide an earlier one. Otherwise the job is the check, and the status an extra.
@@ -260,3 +260,10 @@ class Publisher:
                 "A fork's token cannot comment, so the report is in the job summary. "
                 "The workflow for forks posts it, where the repository has one.",
             )
+
+
+def _commit_state(report: Report, fail_on: frozenset[str]) -> State:
+    status = report.outcome.status_failing_on(fail_on)
+    if status is not ExitStatus.INFRASTRUCTURE:
+        return "failure" if status else "success"
+    return "pending" if report.outcome.only_waiting else "error"

@@ -12,7 +12,6 @@ from pathlib import Path
 from ci_bench.errors import UsageError
 from ci_bench.github.destination import check_key
 from ci_bench.github.job import Job, new_folder, set_output
-from ci_bench.github.verdict import problems_in
 from ci_bench.model.files import write_whole
 from ci_bench.report.exports import render_csv, render_json
 from ci_bench.report.html_page import render_html
@@ -143,7 +142,7 @@ def _read_fail_on() -> frozenset[str]:
 
 
 def set_verdict_outputs(report: Report) -> None:
-    set_output("verdict", next(iter(problems_in(report)), "fine"))
+    set_output("verdict", next(iter(report.outcome.problems), "fine"))
     if report.rows:
         set_output("regressions", report.counts.regressions)
         set_output("new-errors", report.counts.new_errors)

@@ -26,7 +26,6 @@ from ci_bench.github.destination import Destination
 from ci_bench.github.job import Job, PullRequest, WorkflowRun, announce, set_output
 from ci_bench.github.publisher import Publisher
 from ci_bench.github.pull_request import fetch_pull_request
-from ci_bench.github.verdict import job_status, problems_in
 from ci_bench.github.workflow_run import jobs_of, sibling_runs
 from ci_bench.model.comparison import Comparison
 from ci_bench.model.files import read_result
@@ -190,7 +189,7 @@ def _publish_results(
         recorded = record_baselines(gathered.results, inputs, job, project)
     if recorded:
         report_lasting_regressions(inputs, job, project)
-    status = job_status(report, inputs.fail_on)
-    if problems_in(report):
+    status = report.outcome.status_failing_on(inputs.fail_on)
+    if report.outcome.problems:
         announce("error" if status else "warning", report.headline)
     return status
