@@ -10,6 +10,7 @@ from setuptools.discovery import FlatLayoutPackageFinder
 from ci_bench.check.request import make_request
 from ci_bench.setup.init.findings import inspect_project
 from tests.init.newcomer import PACKAGE, PYTEST_BENCHMARK, next_steps
+from tests.pytest_suites.test_choosing_files import listed
 from tests.scratch_project import HEADER, HEALTHY
 
 NATIVE = HEADER + HEALTHY
@@ -97,7 +98,8 @@ def test_a_parameter_or_a_fixture_of_that_name_is_no_suite(newcomer):
         }
     )
     newcomer.init()
-    assert (newcomer.read_settings().paths, selected(newcomer)) == (["tests"], ["tests/test_a.py"])
+    assert newcomer.read_settings().paths == ["tests"]
+    assert list(listed(newcomer, path="tests").listings) == ["tests/test_a.py"]
 
 
 def test_a_helper_that_takes_a_benchmark_is_no_suite(newcomer):

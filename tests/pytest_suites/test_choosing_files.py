@@ -8,22 +8,34 @@ import pytest
 
 from ci_bench.check.request import make_request
 from ci_bench.errors import UsageError
-from ci_bench.measure.listing import modules_to_preload
-from ci_bench.worker.kinds.pytest.search import PytestFiles
+from ci_bench.measure.benchmark_code import BenchmarkCode
+from ci_bench.measure.listing import modules_to_preload, take_inventory
+from ci_bench.measure.pool import WorkerPool
+from ci_bench.measure.progress import Progress
+from ci_bench.worker.kinds import kind_of
 from ci_bench.worker.sources import Sources
+from tests.scratch_project import ScratchProject
 
+DECORATOR = "def timed(f):\n    def _wrapper(benchmark): ...\n    return _wrapper\n"
 PYTEST_SUPPORT = "ci_bench.worker.kinds.pytest.preloaded"
 DIRECT = "def test_it(benchmark): ...\n"
 WRAPPER = "import pytest\n@pytest.fixture{}\ndef {}({}): ...\n"
 
 
-def request(project, cwd=".", **flags):
+def request(project, cwd=".", path=".", **flags):
     with contextlib.chdir(project.root / cwd):
-        return make_request([project.root], [], None, flags)
+        return make_request([project.root / path], [], None, flags)
 
 
 def chosen(project, cwd=".", **flags):
     return request(project, cwd, **flags).selection.files(project.root)
+
+
+def listed(project, **flags):
+    asked = request(project, **flags)
+    files, paths = asked.selection.files(project.root), asked.selection.paths
+    with WorkerPool(asked.project, {}, Progress()) as pool:
+        return take_inventory(pool, pool.working_tree, files, paths)
 
 
 def test_a_folder_gives_the_tests_that_use_the_fixture_however_they_get_it(project):
@@ -53,8 +65,9 @@ def test_a_folder_gives_the_tests_that_use_the_fixture_however_they_get_it(proje
         project.write(path, text)
     native = project.benchmarks("def declare(benchmark): ...").relative_to(project.root)
     assert chosen(project) == sorted([*used, str(native)])
-    kinds = PytestFiles(Sources(project.root))
-    assert all(map(kinds.is_for_pytest, used)) and not kinds.is_for_pytest(str(native))
+    sources = Sources(project.root)
+    assert {kind_of(sources, file).name for file in used} == {"pytest"}
+    assert kind_of(sources, str(native)).name == "native"
 
 
 def test_tests_and_fixtures_may_come_from_any_depth_of_imports(project):
@@ -84,31 +97,92 @@ def test_tests_and_fixtures_may_come_from_any_depth_of_imports(project):
     assert chosen(project) == sorted(used)
 
 
-@pytest.mark.parametrize(
-    ("conftest", "test", "is_benchmark"),
-    [
-        ("", "def load(benchmark): ...\ndef test_it(): load('mnist')\n", False),
-        ("", "class Job:\n    def __init__(self, benchmark): ...\n", False),
-        ("", f"@pytest.mark.parametrize('size, benchmark', CASES)\n{DIRECT}", False),
-        (WRAPPER.format("", "benchmark", "tmp_path"), DIRECT, False),
-        (WRAPPER.format("", "benchmark", "benchmark"), DIRECT, True),
-        ("if missing:\n    @pytest.fixture\n    def benchmark(): ...\n", DIRECT, True),
-        ("", "def test_it(benchmark=False): ...\n", False),
-        ("", "def speed_of_it(benchmark): ...\n", True),
-        ("", "test_it = lambda benchmark: 0\n", True),
-        ("", "def _run(benchmark, n): _run(benchmark, 0)\ntest_it = partial(_run, n=3)\n", True),
-        ("", "def timed(f):\n    def _wrapper(benchmark): ...\n    return _wrapper\n", True),
-        (
-            "class Base:\n    def _go(self, benchmark): ...\n    test_go = _go\n",
-            "class TestIt(Base): ...\n",
-            True,
-        ),
-    ],
-)
-def test_not_every_argument_of_that_name_is_the_fixture(tmp_path, conftest, test, is_benchmark):
-    (tmp_path / "conftest.py").write_text(conftest)
-    (tmp_path / "test_it.py").write_text(test)
-    assert PytestFiles(Sources(tmp_path)).holds_benchmarks(tmp_path / "test_it.py") == is_benchmark
+SITUATIONS = [
+    ("", "def load(benchmark): ...\ndef test_it(): load('mnist')\n", False),
+    ("", "class Job:\n    def __init__(self, benchmark): ...\n", False),
+    ("", f"@pytest.mark.parametrize('size, benchmark', CASES)\n{DIRECT}", False),
+    (WRAPPER.format("", "benchmark", "tmp_path"), DIRECT, False),
+    (WRAPPER.format("", "benchmark", "benchmark"), DIRECT, True),
+    ("if False:\n    @pytest.fixture\n    def benchmark(): ...\n", DIRECT, True),
+    ("", "def test_it(benchmark=False): ...\n", False),
+    ("", "def speed_of_it(benchmark): ...\n", True),
+    ("", "test_it = lambda benchmark: 0\n", True),
+    ("", "def _run(benchmark, n): _run(benchmark, 0)\ntest_it = partial(_run, n=3)\n", True),
+    ("", f"{DECORATOR}@timed\ndef test_it(): ...\n", True),
+    (WRAPPER.format("(autouse=True)", "timed", "benchmark"), "def test_it(): ...\n", True),
+    (
+        "class Base:\n    def _go(self, benchmark): ...\n    test_go = _go\n",
+        "from .conftest import Base\nclass TestIt(Base): ...\n",
+        True,
+    ),
+]
+PREAMBLE = "import pytest\nfrom functools import partial\nCASES = [(1, 2)]\n"
+TIMED = WRAPPER.format("", "timed", "benchmark")
+REPLACED = WRAPPER.format("", "benchmark", "")
+BROKEN = [
+    ("", DIRECT, True),
+    (TIMED, "def test_it(timed): ...\n", True),
+    (TIMED, "def test_it(): ...\n", False),
+    ("", "from shared import test_it\n", True),
+    ("", "from shared import score\n", False),
+    ("", "def load(benchmark): ...\ndef test_it(): load('mnist')\n", False),
+    (REPLACED, DIRECT, False),
+    ("from replacing import benchmark\n", DIRECT, False),
+]
+
+
+@pytest.fixture(scope="module")
+def situations(tmp_path_factory):
+    project = ScratchProject(tmp_path_factory.mktemp("situations"))
+    project.write("shared.py", f"{DIRECT}def score(benchmark): ...\n")
+    project.write("replacing.py", REPLACED)
+    project.write("pytest.ini", "[pytest]\naddopts = --ignore ignored\n")
+    for group, start, rows in (("sound", "", SITUATIONS), ("broken", "import absent\n", BROKEN)):
+        for number, (conftest, test, _) in enumerate(rows):
+            project.write(f"{group}{number}/__init__.py", "")
+            project.write(f"{group}{number}/conftest.py", PREAMBLE + conftest)
+            project.write(f"{group}{number}/test_{group}{number}.py", PREAMBLE + start + test)
+    project.write("ignored/test_ignored.py", REPLACED + DIRECT)
+    project.write("namesake/test_sound4.py", f"import ordinary\n{REPLACED}{DIRECT}")
+    project.write("ordinary.py", "")
+    return listed(project, pytest_args=["-o 'python_functions=test speed_'"])
+
+
+@pytest.mark.parametrize("number", range(len(SITUATIONS)))
+def test_not_every_argument_of_that_name_is_the_fixture(situations, number):
+    listing = situations.listings.get(f"sound{number}/test_sound{number}.py")
+    assert (listing is not None) == SITUATIONS[number][2]
+    assert listing is None or (listing.cases and not listing.stop)
+
+
+@pytest.mark.parametrize("number", range(len(BROKEN)))
+def test_a_broken_file_is_an_error_only_if_it_would_get_the_fixture(situations, number):
+    listing = situations.listings.get(f"broken{number}/test_broken{number}.py")
+    assert (listing is not None) == BROKEN[number][2]
+    assert listing is None or listing.broken
+
+
+def test_ordinary_tests_leave_no_trace(situations):
+    assert not situations.left_out and "ordinary" not in situations.modules
+    for listing in situations.listings.values():
+        assert listing.suite.files == tuple(situations.listings) and not listing.isolated
+
+
+def test_a_named_file_is_kept_though_it_has_no_benchmark(project):
+    project.write("test_it.py", REPLACED + DIRECT)
+    assert listed(project, path="test_it.py").listings["test_it.py"].cases == []
+
+
+def test_a_library_that_has_its_own_benchmarks_makes_no_candidate(project):
+    library = "cudnn.benchmark = True\ndef fit(benchmark, n): ...\n"
+    project.write("mylib.py", f"{library}class Job:\n    def run(self, benchmark): ...\n")
+    project.write("test_it.py", "from mylib import Job, fit\ndef test_it(): fit(benchmark=1)\n")
+    assert chosen(project) == []
+
+
+def test_an_unlisted_ordinary_candidate_is_no_benchmark_code(project):
+    project.write("mylib/tests/test_it.py", REPLACED + DIRECT)
+    assert not BenchmarkCode(project.root, ".", chosen(project)).holds("mylib/tests/data.py")
 
 
 @pytest.mark.parametrize(

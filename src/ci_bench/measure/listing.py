@@ -11,7 +11,7 @@ from ci_bench.measure.worker import Stop, Stopped
 from ci_bench.model.run import Case, Failure, Measurement, Target
 from ci_bench.worker.backends import BACKENDS
 from ci_bench.worker.frameworks.registry import PYTHON, SLOW_TO_IMPORT, framework_of_module
-from ci_bench.worker.kinds import kind_of
+from ci_bench.worker.kinds import is_only_a_candidate, kind_of, seems_ordinary
 from ci_bench.worker.kinds.protocol import Kind
 from ci_bench.worker.protocol import ListCases, Modules, NewModules, ParamDigest
 from ci_bench.worker.sources import Sources
@@ -132,15 +132,42 @@ def modules_to_preload(root: Path, files: Sequence[str]) -> list[str]:
 def take_inventory(
     pool: Workers, checkout: Checkout, files: Sequence[str], named_paths: Sequence[str] = ()
 ) -> Inventory:
-    """List the cases of `files`, to which the user's `named_paths` led."""
+    """List the cases of `files`, to which the user's `named_paths` led.
+
+    Candidates that turn out to hold no benchmark appear nowhere in the result.
+    """
     sources, found = Sources(checkout.root), Inventory()
     for suite in _suites(sources, files):
+        own = _list_suite(pool, checkout, sources, suite, named_paths)
+        found.listings.update(own.listings)
+        found.modules.update(own.modules)
+        found.left_out.update(own.left_out)
+    listings = {file: found.listings[file] for file in files if file in found.listings}
+    return Inventory(listings, found.modules, found.left_out)
+
+
+def _list_suite(
+    pool: Workers,
+    checkout: Checkout,
+    sources: Sources,
+    suite: SuiteFiles,
+    named_paths: Sequence[str],
+) -> Inventory:
+    while suite.files:
+        found = Inventory()
         with WorkerGroup(pool, [checkout]) as group:
             lister = _Lister(group, sources, suite, named_paths, found)
             for file in suite.files:
                 lister.add(file)
-    listings = {file: found.listings[file] for file in files if file in found.listings}
-    return Inventory(listings, found.modules, found.left_out)
+        kept = tuple(
+            file for file in suite.files if file in found.listings or file in found.left_out
+        )
+        if kept == suite.files:
+            return found
+        # Start again without the ordinary tests. What they and their conftests import or set
+        # would count as benchmark code, and could change source hashes.
+        suite = SuiteFiles(suite.kind, kept)
+    return Inventory()
 
 
 def _suites(sources: Sources, files: Sequence[str]) -> list[SuiteFiles]:
@@ -186,7 +213,9 @@ class _Lister:
                 self._group.end()
 
     def _list(self, file: str) -> Listing | None:
-        suite, inventory = self._suite, self._inventory
+        """Return None for a file that is left out, or is a candidate without benchmarks."""
+        suite, inventory, sources = self._suite, self._inventory, self._sources
+        may_drop = file not in self._named_paths and is_only_a_candidate(sources, file)
         try:
             [worker] = self._group.ready(suite, preload=self._preload)
             worker.forget_output()
@@ -194,10 +223,16 @@ class _Lister:
             reply = worker.ask(request, import_timeout(self._group.settings))
             inventory.modules.update(worker.ask(NewModules(), START_TIMEOUT))
         except Stopped as stopped:
+            if may_drop and seems_ordinary(sources, file):
+                self._group.end()  # The worker may not even have opened the suite.
+                return None
             missing = self._missing_framework(file, stopped.stop)
             return Listing(file, suite, stop=stopped.stop, missing_framework=missing)
-        inventory.left_out.update(dict.fromkeys(reply.get("left_out", ()), suite.kind))
-        if file in inventory.left_out:
+        left_out, was_imported = reply.get("left_out", ()), "cases" in reply
+        if may_drop and not was_imported and seems_ordinary(sources, file):
+            return None
+        inventory.left_out.update(dict.fromkeys(left_out, suite.kind))
+        if file in left_out or (may_drop and not reply["cases"]):
             return None
         cases = [
             ListedCase(

@@ -21,7 +21,7 @@ _SIZES = ("small", "full")
 @dataclass(frozen=True)
 class Selection:
     paths: Sequence[str]
-    """These are relative to the root. A built-in suite runs in their place."""
+    """The files and folders, relative to the root. They are ignored if `suite` is given."""
     patterns: Sequence[str] = ()
     tags: Sequence[str] = ()
     shard: tuple[int, int] | None = None
@@ -42,6 +42,7 @@ class Selection:
         return replace(self, size=self.size or default) if self.suite else self
 
     def files(self, root: Path) -> list[str]:
+        """List the files that may hold benchmarks. `take_inventory` tells which of them do."""
         if self.suite:
             return self._suite_files()
         sources = Sources(root)

@@ -8,10 +8,10 @@ _A_TEST = re.compile(rb"^[ \t]*(async )?def test_", re.MULTILINE)
 
 
 def benchmark_folder(file: str, home: str) -> str | None:
-    """The nearest folder above `file`, and below the project's, that is named like `benchmarks`."""
+    """Find the nearest folder above `file`, and below `home`, that is named like `benchmarks`."""
     found = _nearest(file, home, {"bench", "benches", "benchmark", "benchmarks", "benchmarking"})
     perf = _nearest(file, home, {"perf", "performance"})
-    # Deeper down, that is as likely to be a part of the library.
+    # A `perf` folder counts only at the top. Deeper down, it may well be a part of the library.
     return found or (perf if perf and PurePosixPath(perf).parent == PurePosixPath(home) else None)
 
 
@@ -20,12 +20,12 @@ def folder_of_tests(file: str, home: str) -> str | None:
 
 
 def own_folders(file: str, home: str) -> list[str]:
-    """Those around a benchmark file in which everything is benchmark code."""
+    """List the folders around a benchmark file in which everything is benchmark code."""
     return [one for one in (benchmark_folder(file, home), folder_of_tests(file, home)) if one]
 
 
 def is_test_module_near(root: Path, module: str, files: Iterable[str]) -> bool:
-    """Whether it is a conftest or a file of tests, beside or above one of the benchmark `files`.
+    """Tell whether a module is a conftest or a test file, beside or above one of `files`.
 
     A name is not enough: `test_runner.py` or `t_test.py` may be the library.
     """

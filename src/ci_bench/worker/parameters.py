@@ -19,7 +19,7 @@ Choice = tuple[Any, Any]
 
 
 def choice_named(text: str, axis: Sequence[Choice]) -> Choice | None:
-    """One that the grid has already, so that its case keeps its id."""
+    """Find the choice that `text` names among those of the grid, so that its case keeps its id."""
     written = [text]
     with contextlib.suppress(ValueError, RecursionError):
         written.insert(0, json.loads(text))
@@ -31,7 +31,7 @@ def choice_named(text: str, axis: Sequence[Choice]) -> Choice | None:
 
 
 def value_like(text: str, examples: Sequence[Any]) -> Any:
-    """In the first type of `examples` that can hold it. Raises ValueError if none can."""
+    """Read `text` as the first type among `examples` that can hold it, or raise ValueError."""
     if text in ("None", "null") and any(one is None for one in examples):
         return None
     for example in sorted(examples, key=lambda one: type(one) is str or one is None):
@@ -42,7 +42,7 @@ def value_like(text: str, examples: Sequence[Any]) -> Any:
 
 
 def expectation(examples: Sequence[Any], labels: Sequence[Any]) -> str:
-    """Ends the sentence "it takes ..."."""
+    """Describe the values that a parameter accepts, to end the sentence "it takes ..."."""
     kinds = {type(one) for one in examples}
     members = [name for one in kinds if issubclass(one, enum.Enum) for name in one.__members__]
     shown = [one if isinstance(one, str) else json.dumps(one) for one in members or labels[:10]]
@@ -70,7 +70,7 @@ def _read(text: str, example: Any) -> Any:
             return dtype
     elif getattr(example, "shape", None) == () and hasattr(example, "item"):  # NumPy's scalars.
         return _read(text, example.item())
-    elif example is None:  # A grid of nothing else gives no type.
+    elif example is None:  # A grid that holds only None does not tell the type.
         with contextlib.suppress(ValueError):
             return json.loads(text)
         return text
@@ -110,7 +110,7 @@ def axes_of(grid: Mapping[str, Iterable[Any]]) -> Axes:
 
 
 def overridden(name: str, axis: list[Choice], texts: Sequence[str], *, named: bool) -> list[Choice]:
-    """The axis that `--param` asks for. Where a dict `named` the values, it can add none."""
+    """Make the axis that `--param` asks for. If a dict `named` the values, none can be added."""
     examples = [] if named else [value for _, value in axis]
     chosen: dict[str, Choice] = {}
     for text in texts:
@@ -126,7 +126,7 @@ def overridden(name: str, axis: list[Choice], texts: Sequence[str], *, named: bo
 
 
 def expand(axes: Axes) -> list[tuple[dict[str, Any], dict[str, Any]]]:
-    """For each case: its labels, which are JSON, and the values that the benchmark receives."""
+    """List each case's labels, which are JSON, and the values that the benchmark receives."""
     if math.prod(map(len, axes.values())) > MAX_CASES:
         raise ValueError(f"a grid may have at most {MAX_CASES} cases")
     return [
@@ -184,13 +184,13 @@ def label_of(name: str, value: Any, depth: int = 0) -> Any:
 
 
 def without_root(label: Any, root: Path) -> Any:
-    """A path in the checkout must be called the same on both sides, and on every machine."""
+    """Make paths in a label relative to the checkout, so that ids are the same everywhere."""
     prefix = re.escape(json.dumps(f"{root}/")[1:-1])
     return json.loads(re.sub(rf"(?<![\w./-]){prefix}", "", json.dumps(label)))
 
 
 def _spelling(label: Any) -> str:
-    """One line, and never the same for two labels."""
+    """Write a label on one line, in such a way that no two labels look the same."""
     if isinstance(label, str) and _BARE_WORD.fullmatch(label):
         try:
             json.loads(label)

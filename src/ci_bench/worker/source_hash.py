@@ -1,6 +1,6 @@
-"""A hash of what defines a benchmark, so that history from before an edit is not its baseline.
+"""Hashing the code of a benchmark, so that a run from before an edit is not its baseline.
 
-It covers the function, what it uses of its file, the file's top-level effects and the helper
+A hash covers the function, what it uses of its file, the file's top-level effects and the helper
 modules that it imports. Comments, layout, the grid and the file's other benchmarks do not count.
 """
 
@@ -17,12 +17,13 @@ from pathlib import Path
 
 from ci_bench.worker.folders import folder_of_tests, is_test_module_near
 from ci_bench.worker.imports import module_files, source_within
+from ci_bench.worker.sources import Import, imports_in_tree, with_packages
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
 class HelperModules:
-    """Of a benchmark `file` that has been imported.
+    """Finds the test helpers that an imported benchmark `file` takes from outside its own folder.
 
     They are found by their whole names, so what else the worker has imported makes no difference.
     """
@@ -35,7 +36,7 @@ class HelperModules:
         self._names_in = functools.cache(self._read)
 
     def imported_by(self, code: Iterable[tuple[Path, ast.AST]]) -> set[Path]:
-        """Directly, or through one another. Each tree comes with the file that it is from."""
+        """Find the helpers that these trees import at any depth. Each comes with its file."""
         unseen = [name for file, tree in code for name in self._names(file, tree)]
         found = set()
         while unseen:
@@ -46,7 +47,7 @@ class HelperModules:
         return set(map(Path, found))
 
     def _locate(self, name: str) -> str | None:
-        """An import inside a function has not run yet."""
+        """Find a module's file. An import inside a function has not run yet, so search for it."""
         if name not in self._modules:
             paths = (folder.joinpath(*name.split(".")) for folder in self._folders)
             files = (f"{path}{ending}" for path in paths for ending in ("/__init__.py", ".py"))
@@ -64,29 +65,27 @@ class HelperModules:
         try:
             self._names_in(file)
         except (SyntaxError, ValueError, OSError):
-            return False  # That is for the case that imports it to report.
+            return False  # The case that imports it will report the error.
         return True
 
     def _read(self, file: str) -> list[str]:
         return list(self._names(Path(file), ast.parse(Path(file).read_bytes())))
 
     def _names(self, file: Path, tree: ast.AST) -> Iterator[str]:
-        """Of the modules that `tree` may import, and of their packages."""
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                starts = self._sources(file, node) if isinstance(node, ast.ImportFrom) else [""]
-                for name in (f"{one}.{alias.name}" for one in starts for alias in node.names):
-                    parts = name.strip(".").split(".")
-                    yield from (".".join(parts[: end + 1]) for end in range(len(parts)))
+        """Yield the absolute names of the modules that `tree` may import, and their packages."""
+        for imported in imports_in_tree(tree):
+            for source in self._absolute_sources(file, imported):
+                yield from with_packages(f"{source}.{imported.name}".strip("."))
 
-    def _sources(self, file: Path, node: ast.ImportFrom) -> Iterator[str]:
-        if not node.level:
-            yield node.module or ""
+    def _absolute_sources(self, file: Path, imported: Import) -> Iterator[str]:
+        """Resolve the module after `from`, once for each name under which `file` was imported."""
+        if not imported.level:
+            yield imported.source
             return
         for name in [name for name, path in self._modules.items() if path == str(file)]:
             package = name if file.stem == "__init__" else name.rpartition(".")[0]
-            with contextlib.suppress(ImportError):  # It is guarded, or has not run.
-                yield importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            with contextlib.suppress(ImportError):  # The import is guarded, or has not run.
+                yield importlib.util.resolve_name("." * imported.level + imported.source, package)
 
 
 class SourceHasher:
@@ -97,7 +96,7 @@ class SourceHasher:
         declarations: tuple[str, ...] = ("benchmark",),
         elsewhere: HelperModules | None = None,
     ) -> None:
-        """Decorators whose names end in one of `declarations` do not count."""
+        """Parse `file`, without the decorators whose names end in one of `declarations`."""
         helpers = _helpers(file, benchmark_folder) if benchmark_folder else set()
         body = _parse(file, declarations).body
         self._statements = [one for node in body for one in _split_imports(node)]
@@ -106,7 +105,7 @@ class SourceHasher:
         self._folder, self._helpers = benchmark_folder, helpers
 
     def hashes_at(self, line: int) -> dict[str, str]:
-        """Of the benchmark whose code starts at `line`."""
+        """Hash the code of the benchmark that starts at `line`, and the numbers in that code."""
         kept = {
             index
             for index, statement in enumerate(self._statements)
@@ -173,7 +172,7 @@ def _spans(statement: ast.stmt, line: int) -> bool:
 
 
 def _names_bound(statement: ast.stmt) -> set[str]:
-    """Empty for a statement that may affect any benchmark."""
+    """Name what a statement defines. One that defines nothing may affect any benchmark."""
     if isinstance(statement, _DEFINITIONS):
         return {statement.name}
     if isinstance(statement, ast.Import | ast.ImportFrom):
@@ -189,18 +188,14 @@ def _names_used(statement: ast.stmt) -> set[str]:
 
 
 def _helpers(file: Path, folder: Path) -> set[Path]:
-    """The modules in `folder` that `file` imports, directly or through one another."""
+    """Find the modules in `folder` that `file` imports, directly or through one another."""
     imported = (Path(path) for path in module_files().values() if path.startswith(f"{folder}/"))
     candidates = {path for path in imported if path.suffix == ".py" and path != file}
     found: set[Path] = set()
     unread = [file]
     while unread:
-        words = {
-            word
-            for node in ast.walk(_parse(unread.pop()))
-            if isinstance(node, ast.Import | ast.ImportFrom)
-            for word in re.findall(r"\w+", ast.unparse(node))
-        }
+        imports = imports_in_tree(_parse(unread.pop()))
+        words = set(re.findall(r"\w+", " ".join(f"{i.dotted_name} {i.alias}" for i in imports)))
         named = {path for path in candidates - found if _import_name(path) in words}
         found |= named
         unread.extend(named)

@@ -1,75 +1,100 @@
-"""Which of a project's files a test file draws on, judged from their text. None is run."""
+"""Finding what a project's files import, without running any of them."""
 
+import ast
 import functools
 import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import NamedTuple
 
-_FROM = re.compile(r"^[ \t]*from +([\w.]+) +import *(\([^)]*|.*)", re.MULTILINE)
-_PLAIN = re.compile(r"^[ \t]*(?:import +(.*)|pytest_plugins\b[^=\n]*= *([\[(][^\])]*|.*))", re.M)
+_IMPORT = re.compile(
+    r"(?:^|;)[ \t]*(?:from[ \t]+(\.*)([^\s;]*)[ \t]+)?import\b[ \t]*"
+    r"(\([^)]*|(?:[^;#\n\\]|\\\n)*)",
+    re.MULTILINE,
+)
+_COMMENT = re.compile(r"#.*")
+_IMPORTED_NAME = re.compile(r"(?:^|,)[\s(\\]*([^\s,(\\]+)(?:[ \t]+as[ \t]+([^\s,]+))?")
 _MOST_FILES = 500
 
 
+class Import(NamedTuple):
+    """One name of an import statement. `from ..a import b as c` gives `(2, "a", "b", "c")`."""
+
+    level: int
+    source: str
+    """The module after `from`, without leading dots. It is empty for a plain `import`."""
+    name: str
+    alias: str
+
+    @property
+    def dotted_name(self) -> str:
+        return f"{self.source}.{self.name}".strip(".")
+
+
+def imports_in(text: str) -> list[Import]:
+    """Scan source text for imports. This is far faster than parsing, and works on broken files.
+
+    It also takes a line of a string that looks like an import, and misses `if x: import y`.
+    """
+    return [
+        Import(len(dots), source, name, alias)
+        for dots, source, names in _IMPORT.findall(text)
+        for name, alias in _IMPORTED_NAME.findall(_COMMENT.sub("", names))
+    ]
+
+
+def imports_in_tree(tree: ast.AST) -> list[Import]:
+    """List exactly the imports of code that has been parsed."""
+    statements = (node for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom))
+    return imports_in("\n".join(map(ast.unparse, statements)))
+
+
+def packages_imported(text: str) -> set[str]:
+    """Name the top-level packages of the absolute imports in source text."""
+    return {one.dotted_name.partition(".")[0] for one in imports_in(text) if not one.level}
+
+
+def with_packages(module: str) -> list[str]:
+    """Turn `a.b.c` into `a`, `a.b` and `a.b.c`, all of which its import loads."""
+    return list(itertools.accumulate(module.split("."), "{}.{}".format))
+
+
+def reachable(files: Iterable[Path], following: Callable[[Path], set[Path]]) -> list[Path]:
+    """List `files` and all that they lead to, the nearest first. Only the first 500 are read."""
+    found = list(files)
+    seen = set(found)
+    for file in itertools.islice(found, _MOST_FILES):
+        new = following(file) - seen
+        seen |= new
+        found.extend(sorted(new, key=str))
+    return found
+
+
 class Sources:
+    """The files of one checkout. Each is read once, so make a new one after files change."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._texts: dict[Path, str] = {}
-        self._imported: dict[Path, set[Path]] = {}
         # A large project has a thousand test files, which all lead to the same modules.
-        self._paths: dict[Path, Path] = {}  # One object for each, which sets compare far faster.
+        self.text = functools.cache(_read)
+        self.modules_named = functools.cache(self._modules_named)
+        self.imported_by = functools.cache(self._imported_by)
         self._module_in = functools.cache(self._find_module)
         self._top_level_names = functools.cache(_top_level_names)
         self._folders = functools.cache(self._folders_up_from)
-
-    def text(self, file: Path) -> str:
-        """Empty for a file that cannot be read, which is for its import to report."""
-        if file not in self._texts:
-            try:
-                self._texts[file] = file.read_text("utf-8-sig", "replace")
-            except OSError:
-                self._texts[file] = ""
-        return self._texts[file]
+        self._paths: dict[Path, Path] = {}  # Sets compare paths far faster if they are one object.
 
     def folders_above(self, file: Path) -> list[Path]:
-        """The nearest first."""
+        """List the folders from the file's own up to the root."""
         return self._folders(file.parent)
 
-    def _folders_up_from(self, folder: Path) -> list[Path]:
-        return [one for one in (folder, *folder.parents) if one.is_relative_to(self.root)]
-
-    def with_conftests(self, file: Path) -> list[Path]:
-        conftests = (folder / "conftest.py" for folder in self.folders_above(file))
-        return [file, *(one for one in conftests if self.text(one))]
-
-    def imported_by(self, file: Path) -> set[Path]:
-        if (found := self._imported.get(file)) is None:
-            found = self._imported[file] = self._files_of(self.modules_named(file), file)
-        return found
-
     def star_imported_by(self, file: Path) -> set[Path]:
-        """Directly, or through one another."""
+        starred = (one.source for one in imports_in(self.text(file)) if one.name == "*")
+        return self.files_of(set(starred), file)
 
-        def directly(one: Path) -> set[Path]:
-            imports = _FROM.findall(self.text(one))
-            return self._files_of({m.strip(".") for m, names in imports if names[:1] == "*"}, one)
-
-        return set(_closure([file], directly)) - {file}
-
-    def drawn_on_by(self, file: Path) -> list[Path]:
-        """What pytest is likely to import when it is given `file`, the nearest first."""
-        return _closure(self.with_conftests(file), self.imported_by)
-
-    def modules_named(self, file: Path) -> set[str]:
-        """With their packages, and without the dots of a relative import."""
-        split = (name.strip(".").split(".") for name in self._names(self.text(file)))
-        return {".".join(parts[: end + 1]) for parts in split for end in range(len(parts))} - {""}
-
-    def reaches(self, file: Path, package: str) -> bool:
-        """Whether pytest, given `file`, is likely to import `package`."""
-        return any(package in self.modules_named(one) for one in self.drawn_on_by(file))
-
-    def _files_of(self, modules: set[str], importer: Path) -> set[Path]:
+    def files_of(self, modules: set[str], importer: Path) -> set[Path]:
+        """Find the modules in any folder above `importer`, or in such a folder's `src`."""
         return {
             file
             for above in self.folders_above(importer)
@@ -79,17 +104,28 @@ class Sources:
             for file in self._module_in(folder, module)
         }
 
+    def _modules_named(self, file: Path) -> set[str]:
+        """Name what the file may import as modules, without the dots of a relative import."""
+        names = (one.dotted_name for one in imports_in(self.text(file)))
+        return {module for name in names for module in with_packages(name)}
+
+    def _imported_by(self, file: Path) -> set[Path]:
+        return self.files_of(self.modules_named(file), file)
+
+    def _folders_up_from(self, folder: Path) -> list[Path]:
+        return [one for one in (folder, *folder.parents) if one.is_relative_to(self.root)]
+
     def _find_module(self, folder: Path, module: str) -> list[Path]:
         files = (folder / f"{module.replace('.', '/')}{end}" for end in (".py", "/__init__.py"))
         return [self._paths.setdefault(file, file) for file in files if self.text(file)]
 
-    @staticmethod
-    def _names(text: str) -> Iterator[str]:
-        for module, names in _FROM.findall(text):
-            yield module
-            yield from (f"{module.rstrip('.')}.{one}" for one in re.findall(r"\w{1,100}", names))
-        for groups in _PLAIN.findall(text):
-            yield from re.findall(r"[\w.]{1,200}", "".join(groups).partition("#")[0])
+
+def _read(file: Path) -> str:
+    """Return an empty text for a file that cannot be read. Importing it will report the error."""
+    try:
+        return file.read_text("utf-8-sig", "replace")
+    except (OSError, ValueError):
+        return ""
 
 
 def _top_level_names(folder: Path) -> set[str]:
@@ -97,12 +133,3 @@ def _top_level_names(folder: Path) -> set[str]:
         return {one.name.removesuffix(".py") for one in folder.iterdir()}
     except OSError:
         return set()
-
-
-def _closure(files: list[Path], following: Callable[[Path], set[Path]]) -> list[Path]:
-    seen = set(files)
-    for file in itertools.islice(files, _MOST_FILES):
-        new = following(file) - seen
-        seen |= new
-        files.extend(sorted(new, key=str))
-    return files

@@ -8,12 +8,13 @@ from pathlib import PurePosixPath
 
 from ci_bench.setup.init.sources import ProjectFiles, frameworks_imported
 from ci_bench.worker.folders import benchmark_folder
-from ci_bench.worker.kinds.pytest.search import NATIVE_NAME, TEST_NAMES, PytestFiles
-from ci_bench.worker.sources import Sources as ProjectSources
+from ci_bench.worker.frameworks.registry import FRAMEWORKS
+from ci_bench.worker.kinds.native import FILE_NAME as NATIVE_NAME
+from ci_bench.worker.kinds.pytest.search import SUPPORT_NAMES, TEST_NAMES, Search
+from ci_bench.worker.sources import Sources, packages_imported
 
-_API_IMPORT = re.compile(r"^[ \t]*(from|import)[ \t]+ci_bench\b", re.MULTILINE)
 _DEFINES_TESTS = re.compile(r"^((async +)?def +test|class +Test)", re.MULTILINE)
-_FRAMEWORK_ARGUMENT = re.compile(r"""\bframework\s*=\s*["'](torch|mlx|python)["']""")
+_FRAMEWORK_ARGUMENT = re.compile(rf"""\bframework\s*=\s*["']({"|".join(FRAMEWORKS)})["']""")
 
 
 @dataclass
@@ -21,20 +22,20 @@ class Benchmarks:
     native: list[PurePosixPath] = field(default_factory=list)
     pytest: list[PurePosixPath] = field(default_factory=list)
     overlooked: set[PurePosixPath] = field(default_factory=set)
-    """Those of the above that a search of their folder would miss."""
+    """The benchmark files that a search of their folder would miss."""
     lookalikes: list[PurePosixPath] = field(default_factory=list)
-    """A search of their folder would take them for benchmarks. Importing one may run a script."""
+    """Other files that a search would take for benchmarks. Importing one may run a script."""
     asv: list[PurePosixPath] = field(default_factory=list)
-    """Its settings files."""
+    """The settings files of asv suites."""
     frameworks: set[str] = field(default_factory=set)
-    """Those that the files name themselves."""
+    """The frameworks that the benchmark files themselves name."""
 
     @property
     def runnable(self) -> list[PurePosixPath]:
         return sorted([*self.native, *self.pytest])
 
     def selecting(self, files: Collection[PurePosixPath]) -> dict[str, list[str]]:
-        """As settings. They name folders where they can, so that new files join in."""
+        """Make the settings that select `files`, by folder if possible so that new files join."""
         searchable = [one for one in files if one not in self.overlooked]
         folders = {benchmark_folder(str(one), ".") or str(one.parent) for one in searchable} - {"."}
 
@@ -49,16 +50,17 @@ class Benchmarks:
 
 def find_benchmarks(sources: ProjectFiles) -> Benchmarks:
     found = Benchmarks(asv=[path for path in sources.files if path.match("asv.conf.json*")])
-    tests = PytestFiles(ProjectSources(sources.home))
+    search = Search(Sources(sources.home))
     for path in sources.python_files:
         source, named = sources.text(path), path.match(NATIVE_NAME)
         declared = set(_FRAMEWORK_ARGUMENT.findall(source))
-        holds = tests.holds_benchmarks(sources.home / path)
+        file = sources.home / path
+        holds = search.is_candidate(file) and search.seems_to_use_fixture(file)
         searched = named or holds
-        has_tests = holds or (named and tests.has_own_test_names(sources.home / path))
-        if (has_tests or _may_be_run_by_name(path, source)) and tests.is_for_pytest(str(path)):
+        has_tests = holds or (named and search.has_own_test_names(file))
+        if (has_tests or _may_be_run_by_name(path, source)) and search.is_for_pytest(file):
             found.pytest.append(path)
-        elif _API_IMPORT.search(source) and (named or (declared and "\n@benchmark(" in source)):
+        elif (named or (declared and "\n@benchmark(" in source)) and _imports_our_api(source):
             found.native.append(path)
         else:
             found.lookalikes += [path] if searched else []
@@ -69,9 +71,13 @@ def find_benchmarks(sources: ProjectFiles) -> Benchmarks:
     return found
 
 
+def _imports_our_api(source: str) -> bool:
+    return "ci_bench" in packages_imported(source)
+
+
 def _may_be_run_by_name(path: PurePosixPath, source: str) -> bool:
-    """As in `pytest benchmarks/matmul.py`, which works whatever the file is called."""
-    if path.name in ("conftest.py", "__init__.py") or any(map(path.match, TEST_NAMES)):
+    """Tell whether it is meant for `pytest benchmarks/matmul.py`, which takes any file name."""
+    if path.name in SUPPORT_NAMES or any(map(path.match, TEST_NAMES)):
         return False
     meant = "bench" in path.stem or benchmark_folder(str(path), ".")
     return bool(meant and _DEFINES_TESTS.search(source))

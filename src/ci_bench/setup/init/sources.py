@@ -2,7 +2,6 @@
 
 import ast
 import functools
-import re
 import warnings
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -10,13 +9,10 @@ from pathlib import Path, PurePosixPath
 from ci_bench.config.project import MAX_FILE_BYTES
 from ci_bench.git.command import git
 from ci_bench.worker.frameworks.registry import LIBRARIES
+from ci_bench.worker.sources import packages_imported
 
 _OTHERS_CODE = {"3rdparty", "node_modules", "site-packages", "third_party", "vendor"}
 _BESIDE_THE_LIBRARY = {"doc", "docs", "example", "examples", "scripts", "test", "tests", "tools"}
-_FRAMEWORK_IMPORT = re.compile(
-    rf"^[ \t]*(?:from[ \t]+|import[ \t]+(?:[\w. \t]+,[ \t]*)*)({'|'.join(LIBRARIES)})\b",
-    re.MULTILINE,
-)
 
 
 def text_of(path: Path) -> str:
@@ -38,7 +34,9 @@ def syntax_nodes(source: str) -> list[ast.AST]:
 
 
 def frameworks_imported(source: str) -> set[str]:
-    return set(_FRAMEWORK_IMPORT.findall(source))
+    if not any(name in source for name in LIBRARIES):
+        return set()
+    return packages_imported(source).intersection(LIBRARIES)
 
 
 def environments_in(folder: Path) -> list[Path]:

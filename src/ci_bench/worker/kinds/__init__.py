@@ -19,5 +19,18 @@ def kind_of(sources: Sources, file: str) -> Kind:
     return next(kind for kind in KINDS if kind.claims(sources, file))
 
 
+def is_only_a_candidate(sources: Sources, file: str) -> bool:
+    """Tell whether a search would take this file only because it might hold benchmarks."""
+    return kind_of(sources, file).finds_candidates and not any(
+        kind.finds(sources, file) for kind in KINDS if not kind.finds_candidates
+    )
+
+
+def seems_ordinary(sources: Sources, file: str) -> bool:
+    """Tell whether the file is only a candidate, whose text suggests that it has no benchmark."""
+    kind = kind_of(sources, file)
+    return is_only_a_candidate(sources, file) and not kind.seems_to_hold_benchmarks(sources, file)
+
+
 def kind_named(name: str) -> Kind:
     return next(kind for kind in KINDS if kind.name == name)

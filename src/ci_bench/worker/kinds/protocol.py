@@ -5,6 +5,7 @@ and a worker asks it to open them. So its module imports only the standard libra
 """
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from ci_bench.worker.protocol import ListedFile, Located, Message, OpenSuite
@@ -43,6 +44,8 @@ class Kind(Protocol):
     description: str
     """What a folder is searched for. It completes the message "found no ..."."""
 
+    finds_candidates: bool = False
+    """Whether `finds` also takes files without benchmarks, which listing then drops silently."""
     chooses_device: bool = False
     """Whether its cases pick their own device, rather than being given each backend's."""
     arguments_setting: str | None = None
@@ -57,6 +60,10 @@ class Kind(Protocol):
     def finds(self, sources: Sources, file: str) -> bool:
         """Tell whether the search of a folder should take this file."""
 
+    def seems_to_hold_benchmarks(self, sources: Sources, file: str) -> bool:
+        """Judge a candidate by its text, for where it has not been imported, or cannot be."""
+        return True
+
     def claims(self, sources: Sources, file: str) -> bool:
         """Tell whether a file that was found, or named by the user, is of this kind."""
         return self.finds(sources, file)
@@ -64,6 +71,10 @@ class Kind(Protocol):
     def loaded_with(self, sources: Sources, file: str) -> list[str]:
         """List the files that the runner loads along with this one, such as its conftests."""
         return []
+
+    def plugins_named_in(self, sources: Sources, path: Path) -> set[Path]:
+        """Find the modules that the runner loads because this one lists them."""
+        return set()
 
     def is_written_for(self, sources: Sources, file: str, package: str) -> bool:
         """Tell whether the file itself names a framework's package."""

@@ -1,1 +1,1 @@
-"""Running tests written for pytest-benchmark. Imported only where there are some."""
+"""Running tests written for pytest-benchmark. Only `kind` and `search` work without pytest."""

@@ -25,7 +25,7 @@ _ADDRESS = re.compile(r"0x[0-9a-fA-F]+")
 
 
 def param_digest(item: pytest.Function, root: Path) -> ParamDigest | None:
-    """None where the id names every value."""
+    """Digest the values that pytest only numbers, as in `shape0`. Return None if there are none."""
     callspec: Any = getattr(item, "callspec", None)
     values = [
         value
@@ -36,13 +36,13 @@ def param_digest(item: pytest.Function, root: Path) -> ParamDigest | None:
         return None
     try:
         text = _outline(values, 0).replace(f"{root}/", "")
-    except Exception:  # Whatever a user's `__repr__` raises.
+    except Exception:  # A user's `__repr__` may raise anything.
         text = ""
     return {"digest": digest([_ADDRESS.sub("", text)]), "is_plain": _is_plain(values, 0)}
 
 
 def _outline(value: Any, depth: int) -> str:
-    """The same in every process, as far as can be told. So an array's numbers are left out."""
+    """Describe a value alike in every process. An array's numbers may be random, so omit them."""
     kind = type(value).__name__
     if not isinstance(value, type) and getattr(value, "shape", None):
         return f"{kind}{tuple(value.shape)}{getattr(value, 'dtype', '')}"
@@ -71,7 +71,7 @@ def _parts(value: Any) -> Any:
 
 
 def _is_plain(value: Any, depth: int) -> bool:
-    """An object's outline can change with its class, while it still means the same."""
+    """Tell whether it is plain data. An object's outline can change while it means the same."""
     if type(value) in (list, tuple, dict) and depth < _DEEPEST:
         return all(_is_plain(one, depth + 1) for one in _parts(value))
     return value is None or isinstance(value, int | float | str)
@@ -82,7 +82,7 @@ _NOT_TAGS = {"parametrize", "skip", "skipif", "xfail", "usefixtures", "filterwar
 
 
 def by_id(file: str, items: Iterable[pytest.Function]) -> dict[str, pytest.Function]:
-    """pytest's own ids, but with the file named from the root."""
+    """Key the tests by pytest's own ids, but with the file's path relative to the root."""
     tests = {f"{file}::{item.nodeid.partition('::')[2]}": item for item in items}
     if len(tests) > MAX_CASES:
         raise ValueError(f"a file may have at most {MAX_CASES} cases")
@@ -125,9 +125,9 @@ class Describer:
         }
 
     def _hashes(self, item: pytest.Function, labels: Message, faithful: bool) -> dict[str, str]:
-        """Of the test and its fixtures. And of its values, since an id such as `shape0` has none.
+        """Hash the test, its fixtures and its values, which an id such as `shape0` does not show.
 
-        Where the labels do not tell the values, the code that lists them counts as well, and
+        If the labels do not tell the values, the code that lists them counts as well. So does
         their outline, since the library may be what lists them.
         """
         codes = map(code_of, (item.function, *(one.func for one in _fixtures(item))))
@@ -164,14 +164,14 @@ def code_of(function: Any) -> Any:
 
 
 def _labels(item: pytest.Function) -> tuple[Message, bool]:
-    """And whether each tells its value. One that cannot is the test's id in pytest."""
+    """Label the parameters, and tell whether each label shows its value, and not pytest's id."""
     callspec: Any = getattr(item, "callspec", None)
     params: Mapping[str, Any] = callspec.params if callspec else {}
     labels, faithful = {}, True
     for name, value in params.items():
         try:
             labels[name] = _short_label(name, value)
-        except Exception:  # Also whatever a user's `__str__` raises.
+        except Exception:  # A user's `__str__` may raise anything.
             labels[name], faithful = callspec.id, False
     return labels, faithful
 
@@ -184,7 +184,7 @@ def _short_label(name: str, value: Any) -> Any:
 
 
 def _holds_an_array(value: Any) -> bool:
-    """Whose text may be that of random numbers."""
+    """Look for an array, which is no stable label because its numbers may be random."""
     if isinstance(value, list | tuple | dict):
         return any(map(_holds_an_array, value.values() if isinstance(value, dict) else value))
     return not isinstance(value, type) and bool(getattr(value, "shape", None))

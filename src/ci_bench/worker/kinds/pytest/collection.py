@@ -1,6 +1,6 @@
 """Collecting each test file when it is first needed, and running one test at a time."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from ci_bench.worker.kinds.pytest.options import argument_for
 
 
 class LazyCollection:
-    """A plugin. All files share one tree of nodes, and with it their session's fixtures."""
+    """A plugin that imports files on demand. They share one session, and so its fixtures."""
 
     session: pytest.Session
 
@@ -28,16 +28,21 @@ class LazyCollection:
         """The benchmarks that `-k`, `-m` or the like have taken out."""
 
     def benchmarks_in(self, file: Path) -> list[pytest.Function]:
-        """Raises what importing it raised."""
+        """Collect the file's tests that use our fixture, or raise what its import raised."""
         self._wanted, self._items, self._problems = file, [], []
-        # Through the hook, since warning filters and logging are set up around it.
+        # Go through the hook, since warning filters and logging are set up around it.
         self.session.config.hook.pytest_collection(session=self.session)
         if self._problems:
             raise self._problems[0]
         return _benchmarks(self._items)
 
+    def offers_fixture(self, file: Path) -> bool:
+        """Tell whether the file's tests could get our fixture, which a conftest may replace."""
+        module = self._modules.get(file)
+        return module is None or _lead_to_ours(_definitions_for(module))
+
     def is_ignored(self, file: Path, named: Collection[Path]) -> bool:
-        """By `--ignore`, `collect_ignore` and the like, which never apply to a `named` path."""
+        """Apply `--ignore`, `collect_ignore` and the like, which never affect a `named` path."""
         for path in (file, *file.parents):
             if path in named or not any(map(path.is_relative_to, named)):
                 break
@@ -93,23 +98,44 @@ def _benchmarks(items: Collection[pytest.Item]) -> list[pytest.Function]:
     return [one for one in items if isinstance(one, pytest.Function) and _is_timed(one)]
 
 
-def _is_timed(item: pytest.Item) -> bool:
-    if "benchmark" in getattr(item, "fixturenames", ()):
-        return True
-    code = getattr(getattr(item, "function", None), "__code__", None)
+def _is_timed(item: pytest.Function) -> bool:
+    """Tell whether the test gets our fixture, and not another fixture or parameter of that name."""
+    if "benchmark" in item.fixturenames:
+        return _lead_to_ours(item._fixtureinfo.name2fixturedefs.get("benchmark", ()))
+    return _asks_at_run_time(item.function) and _lead_to_ours(_definitions_for(item))
+
+
+def _definitions_for(node: pytest.Item | pytest.Collector) -> Sequence[Any]:
+    """List the fixtures called `benchmark` that the node can see, the nearest last."""
+    where: Any = node if pytest.version_tuple >= (8, 1) else node.nodeid
+    return node.session._fixturemanager.getfixturedefs("benchmark", where) or ()
+
+
+def _lead_to_ours(definitions: Sequence[Any]) -> bool:
+    """Tell whether the nearest of these fixtures is ours, or wraps ours."""
+    for definition in reversed(definitions):
+        if definition.func.__module__ == __name__:
+            return True
+        if "benchmark" not in definition.argnames and not _asks_at_run_time(definition.func):
+            break
+    return False
+
+
+def _asks_at_run_time(function: object) -> bool:
+    code = getattr(function, "__code__", None)
     return bool(code and "getfixturevalue" in code.co_names and "benchmark" in code.co_consts)
 
 
 @dataclass(frozen=True)
 class Ending:
-    """Of a test. Neither is set where it passed."""
+    """How a test ended. Neither field is set if it passed."""
 
     error: BaseException | None = None
     skipped: str | None = None
 
 
 class Runner:
-    """A plugin, which provides the fixture."""
+    """A plugin that provides the fixture, and runs one test at a time."""
 
     def __init__(self, seed: Callable[[], None], begin_case: Callable[[], None]) -> None:
         self._seed, self._begin_case = seed, begin_case
@@ -117,7 +143,7 @@ class Runner:
         self._endings: list[Ending] = []
 
     def run(self, item: pytest.Function, on_benchmark: OnBenchmark) -> Ending:
-        """Fixtures of wider scopes stay until a test comes that lies outside them."""
+        """Run a test. Fixtures of wider scopes stay until a test outside their scope runs."""
         self._on_benchmark, self._endings = on_benchmark, []
         try:
             item.session._setupstate.teardown_exact(item)
@@ -139,18 +165,18 @@ class Runner:
 
     @pytest.fixture(autouse=True)
     def _ci_bench_case(self) -> None:
-        """After the fixtures of wider scopes, whose settings the end of a case must not undo."""
+        """Begin the case after fixtures of wider scopes, so that its end keeps their settings."""
         self._begin_case()
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Iterator[None]:
         if fixturedef.scope != "function":
-            self._seed()  # So that it is the same whichever test needs it first.
+            self._seed()  # Its value must not depend on which test needs it first.
         yield
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item) -> bool:
-        """Before any plugin that would fork the test or run it again."""
+        """Run the test here, ahead of any plugin that would fork it or run it again."""
         runtestprotocol(item, log=False, nextitem=nextitem)
         return True
 

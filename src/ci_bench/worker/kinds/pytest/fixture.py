@@ -14,7 +14,7 @@ from ci_bench.api import Call
 
 
 class Stats(SimpleNamespace):
-    """Its entries, and those of its `stats`, can also be read by key."""
+    """Statistics whose attributes, and those of their `stats`, can also be read by key."""
 
     def __getitem__(self, key: str) -> Any:
         return self.as_dict()[key]
@@ -75,11 +75,11 @@ class TimedFunction:
     teardown: Callable[..., object] | None = None
     rounds: Rounds | None = None
     seconds: list[float] = field(default_factory=list)
-    """For one call, in each sample."""
+    """The time of one call, for each sample."""
 
     def __post_init__(self) -> None:
         self._has_arguments = bool(self.args or self.kwargs)
-        self._calls_left: int | None = None  # In this round. None between rounds.
+        self._calls_left: int | None = None  # It counts within a round, and is None between them.
 
     def as_call(self) -> Call:
         if not (self.setup or self.teardown):
@@ -90,7 +90,7 @@ class TimedFunction:
         return self._round(1)
 
     def call_as_written(self) -> Any:
-        """Exactly as often as pytest-benchmark would."""
+        """Call the function exactly as often as pytest-benchmark would."""
         assert self.rounds
         for _ in range(self.rounds.warm_up):
             self._round(self.rounds.iterations)
@@ -113,7 +113,7 @@ class TimedFunction:
         return self.function(*self.args, **self.kwargs)
 
     def _make_ready(self) -> object:
-        """Returns the arguments, so that lazy ones are computed before the clock starts."""
+        """Prepare a call. Return its arguments, so that lazy ones are computed before timing."""
         if not self._calls_left:
             self._begin_round()
         assert self._calls_left
@@ -133,7 +133,7 @@ class TimedFunction:
         if under_way and self.teardown:
             self.teardown(*self.args, **self.kwargs)
         if not self._has_arguments:
-            self.args, self.kwargs = (), {}  # Or two rounds' arguments would be in memory at once.
+            self.args, self.kwargs = (), {}  # Free them before the next round makes its own.
 
 
 OnBenchmark = Callable[[TimedFunction], Any]
@@ -143,7 +143,7 @@ _DEFAULT_OPTIONS = {
     **{"min_rounds": 5, "min_time": 5e-6, "max_time": 1.0},
     **{"disable_gc": False, "warmup": False, "timer": time.perf_counter},
 }
-"""pytest-benchmark's, for tests that read them back. None has any effect."""
+"""These are pytest-benchmark's defaults, for tests that read them. They have no effect here."""
 
 
 class FixtureAlreadyUsed(Exception):
@@ -165,7 +165,7 @@ class BenchmarkFixture:
         self._on_benchmark: OnBenchmark | None = on_benchmark
 
     def __repr__(self) -> str:
-        return "benchmark"  # As a failed assert shows it.
+        return "benchmark"  # A failed assert shows this.
 
     def __call__(self, function_to_benchmark: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         return self._use(TimedFunction(function_to_benchmark, args, kwargs))

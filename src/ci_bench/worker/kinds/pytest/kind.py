@@ -3,6 +3,7 @@
 import functools
 import importlib.util
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ci_bench.worker.kinds.protocol import Kind, Suite, SuiteRefused
@@ -10,17 +11,18 @@ from ci_bench.worker.protocol import OpenSuite
 from ci_bench.worker.sources import Sources
 
 if TYPE_CHECKING:
-    from ci_bench.worker.kinds.pytest.search import PytestFiles
+    from ci_bench.worker.kinds.pytest.search import Search
     from ci_bench.worker.server import Server
 
 
 class PytestRefusal(SuiteRefused):
-    pass
+    """pytest is absent or refuses its options. Users see this name in base's failures."""
 
 
 class PytestKind(Kind):
     name = "pytest"
     description = "test that uses the benchmark fixture"
+    finds_candidates = True
     chooses_device = True
     arguments_setting = "pytest_args"
     settings_files = ("pytest.ini",)
@@ -28,18 +30,26 @@ class PytestKind(Kind):
     single_use_advice = "With a setup, pedantic gives sharper results."
 
     def finds(self, sources: Sources, file: str) -> bool:
-        return file.endswith(".py") and _files(sources).holds_benchmarks(sources.root / file)
+        return file.endswith(".py") and _search(sources).is_candidate(sources.root / file)
+
+    def seems_to_hold_benchmarks(self, sources: Sources, file: str) -> bool:
+        return _search(sources).seems_to_use_fixture(sources.root / file)
 
     def claims(self, sources: Sources, file: str) -> bool:
-        return _files(sources).is_for_pytest(file)
+        return _search(sources).is_for_pytest(sources.root / file)
 
     def loaded_with(self, sources: Sources, file: str) -> list[str]:
-        conftests = sources.with_conftests(sources.root / file)[1:]
+        conftests = _search(sources).conftests(sources.root / file)
         return [path.relative_to(sources.root).as_posix() for path in conftests]
 
+    def plugins_named_in(self, sources: Sources, path: Path) -> set[Path]:
+        return _search(sources).plugins_named_in(path)
+
     def is_likely_to_import(self, sources: Sources, file: str, package: str) -> bool:
-        named = self.is_written_for(sources, file, package)
-        return named or sources.reaches(sources.root / file, package)
+        return self.is_written_for(sources, file, package) or any(
+            package in sources.modules_named(path)
+            for path in _search(sources).loaded_for(sources.root / file)
+        )
 
     def preloads(self) -> list[str]:
         return [f"{__package__}.preloaded"]
@@ -53,7 +63,8 @@ class PytestKind(Kind):
 
 
 @functools.lru_cache(maxsize=1)
-def _files(sources: Sources) -> "PytestFiles":
-    from ci_bench.worker.kinds.pytest.search import PytestFiles
+def _search(sources: Sources) -> "Search":
+    # Workers import this module too, and should not pay for compiling the search's expressions.
+    from ci_bench.worker.kinds.pytest.search import Search
 
-    return PytestFiles(sources)
+    return Search(sources)

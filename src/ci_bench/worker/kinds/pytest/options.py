@@ -1,6 +1,6 @@
 """pytest's options: accepting pytest-benchmark's, and overruling those that spoil timing.
 
-The real one is kept out even where it is installed: it runs git as it starts, and saves files.
+pytest-benchmark itself is never loaded, because it runs git as it starts, and saves files.
 """
 
 import os
@@ -14,12 +14,12 @@ _OPTIONS = {
     # A conftest may skip its benchmarks unless these ask for them.
     **{"benchmark_only": True, "benchmark_enable": True},
     **{"benchmark_skip": False, "benchmark_disable": False},
-    # Each test runs in this process, when it is asked for, whatever befell the last.
+    # Each test runs in this process, when it is asked for, even if the previous one failed.
     **{"numprocesses": 0, "dist": "no", "distload": False, "tx": [], "looponfail": False},
     **{"maxfail": 0, "usepdb": False, "trace": False, "stepwise": False, "doctestmodules": False},
     **{"collectonly": False, "setuponly": False, "setupplan": False},
     **{"no_cov": True, "cov_source": [], "log_file": os.devnull},
-    "randomly_reset_seed": False,  # Or base and head would get different inputs.
+    "randomly_reset_seed": False,  # Otherwise base and head would get different inputs.
 }
 
 
@@ -30,22 +30,22 @@ def command_line(files: Sequence[Path], arguments: Sequence[str], scratch: Path)
         "required_plugins": "",  # It may name pytest-benchmark.
     }
     return [
-        f"--basetemp={scratch / 'temporary'}",  # First, or a last `--cov` would swallow a file.
+        f"--basetemp={scratch / 'temporary'}",  # It keeps a trailing `--cov` off the files.
         *map(argument_for, files),
         *arguments,
-        "--capture=no",  # Or a crash would lose its last words.
+        "--capture=no",  # Otherwise the output before a crash would be lost.
         "--assert=plain",
         *(f"--override-ini={name}={value}" for name, value in settings.items()),
     ]
 
 
 def argument_for(file: Path) -> str:
-    """Relative, since pytest refuses brackets, which the checkout's own path may have."""
+    """Make the path relative: pytest refuses brackets, and the checkout's path may have some."""
     return f"./{os.path.relpath(file)}"
 
 
 class Overrides:
-    """A plugin. It sets options and removes no plugin, whose flags would become errors."""
+    """A plugin that overrules options. Removing other plugins would make their flags errors."""
 
     def pytest_addoption(self, parser: pytest.Parser) -> None:
         for name in ("cache_dir", "faulthandler_timeout"):
@@ -54,7 +54,7 @@ class Overrides:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Iterator[None]:
         _override(early_config.known_args_namespace)  # pytest-cov starts this early.
-        # Only now, so that asserts are rewritten in tests but not, for a second, in all plugins.
+        # This comes late so that it rewrites only the tests. The plugins would take a second.
         install_importhook(early_config)
         yield
 
@@ -65,7 +65,7 @@ class Overrides:
 
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
     def pytest_timeout_set_timer(self) -> bool:
-        """A test lasts for as long as it is measured, and each call has ci-bench's timeout."""
+        """Turn pytest-timeout off. A test lasts while it is measured, and calls have our limit."""
         return True
 
 
@@ -87,11 +87,11 @@ REPLACED = ("benchmark", "pytest_benchmark", "pytest_benchmark.plugin")
 
 
 class _Name:
-    """pytest loads no plugin under a name that is taken."""
+    """Takes up a plugin's name, so that pytest does not load that plugin."""
 
 
 class _Hooks:
-    """Never called. pytest refuses a conftest that implements a hook which nobody declares."""
+    """Declares pytest-benchmark's hooks, uncalled, so that a conftest may implement them."""
 
     @pytest.hookspec
     def _declared(
@@ -100,7 +100,7 @@ class _Hooks:
         include_data: object, output_json: object, benchmarksession: object,
         compared_benchmark: object,
     ) -> None:  # fmt: skip
-        """With every argument that any of them has."""
+        """Accept every argument that any of the hooks has."""
 
     pytest_benchmark_scale_unit = pytest_benchmark_group_stats = _declared
     pytest_benchmark_generate_machine_info = pytest_benchmark_update_machine_info = _declared
@@ -110,6 +110,8 @@ class _Hooks:
 
 
 class StandIn:
+    """A plugin that accepts the flags, hooks and mark of pytest-benchmark in its place."""
+
     def pytest_addoption(
         self, parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager
     ) -> None:

@@ -14,9 +14,9 @@ from ci_bench.worker.kinds.pytest.options import REPLACED
 
 def _import_plugins() -> None:
     for plugin in metadata.entry_points(group="pytest11"):
-        with contextlib.suppress(Exception):  # pytest will tell, if it wants that one.
+        with contextlib.suppress(Exception):  # pytest reports the error if it needs the plugin.
             spec = importlib.util.find_spec(plugin.module.partition(".")[0])
-            # One that lies in a checkout is for each side to import.
+            # A plugin in a checkout may differ between the sides, so each imports its own.
             if plugin.name not in REPLACED and spec and is_installed(spec.origin or ""):
                 plugin.load()
 

@@ -1,277 +1,236 @@
-"""Telling which files are tests that use the `benchmark` fixture, without running any.
+"""Finding the test files that could use the `benchmark` fixture, from their text alone.
 
-Handing every test file to pytest would import them all, and report errors of those that are
-no benchmarks.
+pytest decides which of these candidates do. Giving it every test file instead would import them
+all, which is slow, and runs code that has nothing to do with benchmarks.
 """
 
-import ast
-import configparser
-import contextlib
 import fnmatch
 import functools
 import re
-import warnings
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
-from ci_bench.config.project import parse_toml
-from ci_bench.errors import UsageError
-from ci_bench.worker.sources import Sources
+from ci_bench.worker.kinds.native import FILE_NAME as NATIVE_NAME
+from ci_bench.worker.sources import Sources, reachable, with_packages
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
-
-
-@dataclass(frozen=True)
-class Provider:
-    """Through its name, another file gets whatever it asks for."""
-
-    name: str
-    needs: set[str]
-    is_fixture: bool
-    """Otherwise it is a test, a class of tests or a maker of tests, which an import brings."""
-
-
-def providers(tree: ast.Module, test_names: Sequence[str]) -> Iterator[Provider]:
-    """The module may be the library's, so other functions that take a `benchmark` do not count."""
-    for node in ast.walk(tree):
-        if isinstance(node, Function) and (name := _fixture_name(node)):
-            yield Provider(name, _asked_by(*ast.walk(node)), is_fixture=True)
-        elif isinstance(node, Function | ast.ClassDef):
-            inner = list(ast.walk(node))
-            handed_on = _handed_on(inner)
-            parts = (
-                one
-                for one in inner
-                if not isinstance(one, Function)
-                or one.name in handed_on
-                or _is_known_to_pytest(one, test_names)
-            )
-            yield Provider(node.name, _asked_by(*parts), is_fixture=False)
-
-
-def requested(tree: ast.Module, test_names: Sequence[str]) -> set[str]:
-    """In a test file. A function of any name may be a test, unless the file only calls it."""
-    nodes = list(ast.walk(tree))
-    called = {_last_name(node) for node in nodes if isinstance(node, ast.Call)}
-    helpers = called - _handed_on(nodes) | {"__init__"}
-    return _asked_by(
-        *(
-            one
-            for one in nodes
-            if not (isinstance(one, Function) and one.name in helpers)
-            or _is_known_to_pytest(one, test_names)
-        )
-    )
-
-
-def imported_names(tree: ast.Module) -> set[str]:
-    """With the attributes that it reads of modules, as in `test_it = shared.test_it`."""
-    imports = (node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom))
-    attributes = {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
-    return attributes | {alias.name for node in imports for alias in node.names}
-
-
-def replaces_fixture(tree: ast.Module, name: str) -> bool:
-    """With one that does not wrap it. One under `try` or `if` is only a fallback."""
-    return any(
-        _fixture_name(node) == name and name not in _asked_by(*ast.walk(node))
-        for node in tree.body
-        if isinstance(node, Function)
-    )
-
-
-def _handed_on(nodes: Sequence[ast.AST]) -> set[str]:
-    """Names that are returned, assigned or passed, and so may become a test's or a fixture's."""
-    callees = {node.func for node in nodes if isinstance(node, ast.Call)}
-    return {node.id for node in nodes if isinstance(node, ast.Name) and node not in callees}
-
-
-def _is_known_to_pytest(function: Function, patterns: Sequence[str]) -> bool:
-    """As a fixture or a test. A pattern is a prefix or a glob."""
-    name = function.name
-    fits = (name.startswith(one) or fnmatch.fnmatch(name, one) for one in ("test", *patterns))
-    return any(fits) or _fixture_name(function) is not None
-
-
-def _fixture_name(function: Function) -> str | None:
-    for decorator in function.decorator_list:
-        if "fixture" in (called := _last_name(decorator)) and called != "usefixtures":
-            given = (one for one in getattr(decorator, "keywords", ()) if one.arg == "name")
-            return min((text for one in given for text in _texts(one)), default=function.name)
-    return None
-
-
-def _asked_by(*nodes: ast.AST) -> set[str]:
-    """A function's arguments, a class's bases, and the fixtures that a call names."""
-    names = set()
-    for node in nodes:
-        if isinstance(node, Function):
-            names |= _required(node.args) - _parametrized(node)
-        elif isinstance(node, ast.Lambda):
-            names |= _required(node.args)
-        elif isinstance(node, ast.ClassDef):
-            names.update(map(_last_name, node.bases))
-        elif isinstance(node, ast.Call) and _last_name(node) in ("usefixtures", "getfixturevalue"):
-            names.update(_texts(node))
-    return names
-
-
-def _required(arguments: ast.arguments) -> set[str]:
-    """pytest fills in no argument that has a default."""
-    positional = arguments.args[: max(len(arguments.args) - len(arguments.defaults), 0)]
-    keywords = zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
-    return {one.arg for one in positional} | {one.arg for one, default in keywords if not default}
-
-
-def _parametrized(function: Function) -> set[str]:
-    """Such an argument is given its values directly, and is no fixture."""
-    marks = (one for mark in function.decorator_list for one in _calls(mark, "parametrize"))
-    direct = (one for one in marks if one.args and "indirect" not in {k.arg for k in one.keywords})
-    return {name.strip() for one in direct for t in _texts(one.args[0]) for name in t.split(",")}
-
-
-def _calls(tree: ast.AST, name: str) -> Iterator[ast.Call]:
-    return (one for one in ast.walk(tree) if isinstance(one, ast.Call) and _last_name(one) == name)
-
-
-def _last_name(node: ast.expr) -> str:
-    """`c`, of `a.b.c`, `a.b.c(d)` or `a.b.c[d]`."""
-    while isinstance(node, ast.Call | ast.Subscript):
-        node = node.func if isinstance(node, ast.Call) else node.value
-    return str(getattr(node, "attr", None) or getattr(node, "id", ""))
-
-
-def _texts(tree: ast.AST) -> set[str]:
-    constants = (node.value for node in ast.walk(tree) if isinstance(node, ast.Constant))
-    return {value for value in constants if isinstance(value, str)}
-
-
-NATIVE_NAME = "bench_*.py"
 TEST_NAMES = ("test_*.py", "*_test.py")
-_FIXTURES = ("benchmark", "benchmark_weave")
-_INI_SECTIONS = {"pytest.ini": "pytest", ".pytest.ini": "pytest", "tox.ini": "pytest"}
+SUPPORT_NAMES = ("conftest.py", "__init__.py")
+
+_FIXTURES = frozenset({"benchmark", "benchmark_weave"})
+_SETTINGS_FILES = (
+    *("pytest.ini", ".pytest.ini", "pytest.toml"),
+    *("tox.ini", "setup.cfg", "pyproject.toml"),
+)
+# It is a TOML array, a long TOML string, or a line with the indented ones that continue it.
+_SETTING_VALUE = (
+    r"""\[(?:"[^"]*"|'[^']*'|[^\]"'])*\]|"{3}[^"]*|'{3}[^']*|.*(?:\n+[ \t]+[^=\n]*$)*"""
+)
+_COMMENT = re.compile(r"(?:^|[ \t])#.*", re.MULTILINE)
+_PLUGINS = re.compile(r"^[ \t]*pytest_plugins\b[^=\n]*= *([\[(][^\])]*|.*)", re.MULTILINE)
+_SIGNATURE = re.compile(r"\bdef +(\w+) *\((.*?)(?:\)\s*(?:->|:)|\Z)|\blambda\b([^:]*):", re.DOTALL)
+# pytest fills in no parameter that has a default.
+_REQUIRED_PARAMETER = re.compile(r"(?:^|,)\s*(\w+)\s*(?::[^,=]*)?(?=,|$)")
+_BASES_OR_FIXTURES = re.compile(r"\b(?:class +\w+|usefixtures|getfixturevalue)\(([^)]*)")
+_DEFINITION = re.compile(r"^([ \t]*)(?:async +)?(?:def|class) +(\w+)", re.MULTILINE)
+_BLOCK_START = re.compile(r"^(?=@|(?:async|def|class|if|try|with)\b)", re.MULTILINE)
+_FIXTURE = re.compile(r"^[ \t]*@(?![\w.]*usefixtures)[\w.]*fixture(.*?)\bdef +(\w+)", re.M | re.S)
+_FIXTURE_NAME = re.compile(r"""\bname *= *["'](\w+)""")
+_FOR_EVERY_TEST = re.compile(r"\bautouse *= *True|^def pytest_", re.MULTILINE)
+_PARAMETRIZED = re.compile(r"""parametrize\(\s*(?:argnames *= *)?([\[(][^\])]*|"[^"]*|'[^']*)""")
 
 
-class PytestFiles:
-    """Of one checkout, as it is now."""
+class Search:
+    """Answers questions about the test files of one checkout."""
 
     def __init__(self, sources: Sources) -> None:
-        self._root = sources.root
-        self.imports = sources
-        self._trees: dict[Path, ast.Module | None] = {}
-        self._has_word = functools.cache(self._find_word)
-        self._provided: dict[tuple[Path, tuple[str, ...]], list[Provider]] = {}
-        self._settings: dict[tuple[Path, str], list[str]] = {}
+        self._sources = sources
+        self._imported_by = functools.cache(
+            lambda file: sources.imported_by(file) | self.plugins_named_in(file)
+        )
+        self._mentions = functools.cache(lambda file, name: name in sources.text(file))
+        self._blocks = functools.cache(lambda file: _blocks(sources.text(file)))
+        self._asked_for = functools.cache(_asked_for)
+        self._setting_in = functools.cache(self._read_setting)
 
-    def is_for_pytest(self, file: str) -> bool:
-        """Of a file that was selected. Any other is a native benchmark file."""
-        path = self._root / file
-        if "ci_bench" in self.imports.modules_named(path):
-            return not path.match(NATIVE_NAME) and self._is_test(path) and self._uses_fixture(path)
-        return any(map(path.match, TEST_NAMES)) or self._uses_fixture(path)
+    def is_candidate(self, path: Path) -> bool:
+        """Tell whether the file is named like a test, and could use the fixture."""
+        return self._is_named_like_a_test(path) and self._asks(path, self._sources.text(path))
 
-    def holds_benchmarks(self, path: Path) -> bool:
-        return self._is_test(path) and self._uses_fixture(path)
+    def seems_to_use_fixture(self, path: Path) -> bool:
+        """Guess what pytest would say, for where it cannot be asked or cannot import the file."""
+        text = self._sources.text(path)
+        blocks = (block for block in self._blocks(path) if not _has_own_benchmark(block, text))
+        return self._asks(path, "".join(blocks)) and not self._replaces_fixture(path)
+
+    def is_for_pytest(self, path: Path) -> bool:
+        """Tell whether a selected file is for pytest, rather than a native benchmark file."""
+        if "ci_bench" in self._sources.modules_named(path):
+            named = self._is_named_like_a_test(path) and not path.match(NATIVE_NAME)
+            declares = "@benchmark(" in self._sources.text(path)
+            return named and (
+                self.seems_to_use_fixture(path) or (not declares and self.is_candidate(path))
+            )
+        if any(map(path.match, TEST_NAMES)) or self.seems_to_use_fixture(path):
+            return True
+        return not path.match(NATIVE_NAME) and self.is_candidate(path)
 
     def has_own_test_names(self, path: Path) -> bool:
         return bool(self._setting(path, "python_functions"))
 
-    def _is_test(self, path: Path) -> bool:
-        names = [*TEST_NAMES, *self._setting(path, "python_files")]
-        if path.name in ("conftest.py", "__init__.py"):
-            return False
-        return any(
-            fnmatch.fnmatch(str(path), f"*/{one}")
-            if "/" in one
-            else fnmatch.fnmatch(path.name, one)
-            for one in names
+    def conftests(self, path: Path) -> list[Path]:
+        files = (folder / "conftest.py" for folder in self._sources.folders_above(path))
+        return [file for file in files if self._sources.text(file)]
+
+    def plugins_named_in(self, path: Path) -> set[Path]:
+        """Find the project's modules that the file lists in `pytest_plugins`."""
+        text = self._sources.text(path)
+        if "pytest_plugins" not in text:
+            return set()
+        names = re.findall(r"\w[\w.]*", _COMMENT.sub("", "\n".join(_PLUGINS.findall(text))))
+        modules = {module for name in names for module in with_packages(name)}
+        return self._sources.files_of(modules, path)
+
+    def loaded_for(self, path: Path) -> list[Path]:
+        """List the project's files that pytest is likely to import when it is given this one."""
+        return reachable([path, *self.conftests(path)], self._imported_by)
+
+    def _is_named_like_a_test(self, path: Path) -> bool:
+        return path.name not in SUPPORT_NAMES and any(
+            fnmatch.fnmatch(str(path), f"*/{glob}")
+            if "/" in glob
+            else fnmatch.fnmatch(path.name, glob)
+            for glob in (*TEST_NAMES, *self._setting(path, "python_files"))
         )
 
-    def _uses_fixture(self, path: Path) -> bool:
-        # pytest loads no conftest above its settings file.
-        folders = self.imports.folders_above(path)
-        top = next((one for one in folders if self.imports.text(one / "pytest.ini")), self._root)
-        near = (one for one in self.imports.with_conftests(path) if one.is_relative_to(top))
-        trees = (self._tree(one) for one in near if self._mentions(one, {"benchmark"}))
-        return self._asks_for_it(path) and not any(
-            tree and replaces_fixture(tree, "benchmark") for tree in trees
-        )
-
-    def _asks_for_it(self, path: Path) -> bool:
-        """Directly, or through the fixtures, base classes and tests of whatever it draws on."""
-        names, importable = self._names_that_give_it(path)
-        starred = self.imports.star_imported_by(path) if importable else ()
-        if any(one.name in importable for file in starred for one in self._providers(file, path)):
+    def _asks(self, path: Path, text: str) -> bool:
+        """Tell whether `text`, from the file, names the fixture or something that leads to it."""
+        if "benchmark" in text and self._asked_for(text) & _FIXTURES:
             return True
-        if not self._mentions(path, names | importable):
+        others, fixtures, tests = self.loaded_for(path)[1:], set(_FIXTURES), set[str]()
+        files_with_tests, followed = set[Path](), set[str]()
+        while names := (fixtures | tests) - followed:
+            followed |= names
+            for file, block in self._blocks_asking_for(names, others):
+                if _FOR_EVERY_TEST.search(block):
+                    return True
+                fixtures |= _fixtures_in(block)
+                if self._may_hold_tests(block, path, tests):
+                    tests |= _defined_in(block)
+                    files_with_tests.add(file)
+        if followed == _FIXTURES:
             return False
-        if (tree := self._tree(path)) is None:
-            return True  # pytest tells what is wrong with it.
-        asks = requested(tree, self._setting(path, "python_functions"))
-        return bool(asks & (names | importable) or imported_names(tree) & importable)
+        return bool(
+            self._asked_for(text) & fixtures
+            or any(re.search(rf"(?<!def )\b{name}\b", text) for name in tests)
+            or files_with_tests.intersection(reachable([path], self._sources.star_imported_by))
+        )
 
-    def _names_that_give_it(self, path: Path) -> tuple[set[str], set[str]]:
-        """Of fixtures, and of what holds tests."""
-        fixtures, importable = set(_FIXTURES), set[str]()
-        sources, known = self.imports.drawn_on_by(path), set[str]()
-        while (names := fixtures | importable) != known:
-            new = names - known
-            for file in (one for one in sources if self._mentions(one, new)):
-                for provider in self._providers(file, path):
-                    if provider.needs & names:
-                        (fixtures if provider.is_fixture else importable).add(provider.name)
-            known = names
-        return fixtures, importable
+    def _blocks_asking_for(self, names: set[str], files: list[Path]) -> list[tuple[Path, str]]:
+        return [
+            (file, block)
+            for name in names
+            for file in files
+            if self._mentions(file, name)
+            for block in self._blocks(file)
+            if name in block and name in self._asked_for(block)
+        ]
 
-    def _providers(self, file: Path, test: Path) -> list[Provider]:
-        patterns = self._setting(test, "python_functions")
-        if (file, patterns) not in self._provided:
-            tree = self._tree(file)
-            found = providers(tree, patterns) if tree else ()
-            self._provided[file, patterns] = list(found)
-        return self._provided[file, patterns]
+    def _may_hold_tests(self, block: str, path: Path, known: set[str]) -> bool:
+        """Tell a test, or a class or maker of tests, from library code that takes a `benchmark`."""
+        if _FIXTURE.match(block):
+            return False
+        names = re.findall(r"\bdef +(\w+)", block)
+        is_maker = any(re.search(rf"\breturn +{name}$", block, re.MULTILINE) for name in names)
+        return (
+            is_maker
+            or bool(re.search(r"\b(test|Test|usefixtures)", block))
+            or not known.isdisjoint(self._asked_for(block))  # It inherits tests.
+            or _matches_any(names, self._setting(path, "python_functions"))
+        )
 
-    def _mentions(self, path: Path, names: set[str]) -> bool:
-        return any(self._has_word(path, name) for name in names)
+    def _replaces_fixture(self, path: Path) -> bool:
+        """Look for another fixture of the same name. One under `if` or `try` is only a fallback."""
+        sources = self._sources
+        # pytest loads no conftest above its settings file.
+        configured = (
+            one for one in sources.folders_above(path) if sources.text(one / "pytest.ini")
+        )
+        top = next(configured, sources.root)
+        return any(
+            block.startswith("@")
+            and not re.search(r"^class ", block, re.MULTILINE)
+            and "benchmark" in _fixtures_in(block) - self._asked_for(block)
+            for file in (path, *self.conftests(path))
+            if file.is_relative_to(top) and self._mentions(file, "benchmark")
+            for block in self._blocks(file)
+        )
 
-    def _find_word(self, path: Path, word: str) -> bool:
-        text = self.imports.text(path)
-        return word in text and re.search(rf"\b{re.escape(word)}\b", text) is not None
+    def _setting(self, path: Path, key: str) -> list[str]:
+        """Gather one of pytest's lists of patterns from all the settings files above `path`."""
+        folders = self._sources.folders_above(path)
+        return [pattern for folder in folders for pattern in self._setting_in(folder, key)]
 
-    def _tree(self, path: Path) -> ast.Module | None:
-        if path not in self._trees:
-            self._trees[path] = None
-            unreadable = (SyntaxError, ValueError, RecursionError, MemoryError)
-            with contextlib.suppress(*unreadable), warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                self._trees[path] = ast.parse(self.imports.text(path))
-        return self._trees[path]
-
-    def _setting(self, path: Path, key: str) -> tuple[str, ...]:
-        """pytest's patterns, from any of its files above `path`."""
-        folders = self.imports.folders_above(path)
-        return tuple(word for folder in folders for word in self._setting_in(folder, key))
-
-    def _setting_in(self, folder: Path, key: str) -> list[str]:
-        """pytest itself reports a file that is broken."""
-        if (folder, key) not in self._settings:
-            settings: list[Any] = []
-            for name in (*_INI_SECTIONS, "setup.cfg", "pyproject.toml", "pytest.toml"):
-                if key in (text := self.imports.text(folder / name)):
-                    with contextlib.suppress(configparser.Error, UsageError, KeyError, TypeError):
-                        value = _pytest_table(name, text)[key]
-                        settings += value if isinstance(value, list) else [value]
-            self._settings[folder, key] = re.findall(r"[^\s'\",]+", " ".join(map(str, settings)))
-        return self._settings[folder, key]
+    def _read_setting(self, folder: Path, key: str) -> list[str]:
+        """Read INI and TOML alike with one expression, since Python 3.10 has no TOML parser."""
+        texts = (self._sources.text(folder / name) for name in _SETTINGS_FILES)
+        text = _COMMENT.sub("", "\n[next file]\n".join(one for one in texts if key in one))
+        values = re.findall(rf"^[ \t]*(?:[\w.]+\.)?{key} *[=:] *({_SETTING_VALUE})", text, re.M)
+        items = (value[1:-1] if value[:1] + value[-1:] == "[]" else value for value in values)
+        return re.findall(r"""[^\s'",]+""", " ".join(items))
 
 
-def _pytest_table(name: str, text: str) -> Any:
-    if name.endswith(".toml"):
-        tables: Any = parse_toml(name, text.encode())
-        table = (tables["tool"] if name == "pyproject.toml" else tables)["pytest"]
-        return table["ini_options"] if "ini_options" in table else table  # noqa: SIM401
-    sections = configparser.ConfigParser(interpolation=None)
-    sections.read_string(text)
-    return sections[_INI_SECTIONS.get(name, "tool:pytest")]
+def _blocks(text: str) -> list[str]:
+    """Split source text into its top-level definitions, each with its decorators."""
+    blocks = [""]
+    for part in _BLOCK_START.split(text):
+        if blocks[-1].startswith("@") and not _DEFINITION.search(blocks[-1]):
+            blocks[-1] += part
+        else:
+            blocks.append(part)
+    return blocks
+
+
+def _asked_for(text: str) -> set[str]:
+    """Gather the parameters of functions, the bases of classes, and the fixtures named in calls."""
+    code = _COMMENT.sub("", text)
+    names = set(re.findall(r"\w+", " ".join(_BASES_OR_FIXTURES.findall(code))))
+    for function, parameters, of_lambda in _SIGNATURE.findall(code):
+        if function != "__init__":
+            names.update(_REQUIRED_PARAMETER.findall(parameters + of_lambda))
+    return names
+
+
+def _fixtures_in(block: str) -> set[str]:
+    return {
+        given[1] if (given := _FIXTURE_NAME.search(arguments)) else function
+        for arguments, function in _FIXTURE.findall(block)
+    }
+
+
+def _defined_in(block: str) -> set[str]:
+    """Name the block's outermost functions and classes, which other files can import."""
+    definitions = _DEFINITION.findall(block)
+    return {name for indent, name in definitions if indent == definitions[0][0]}
+
+
+def _has_own_benchmark(block: str, text: str) -> bool:
+    """Tell whether a function gets `benchmark` from `parametrize`, or from callers in `text`."""
+    names = _defined_in(block) if "benchmark" in block else ()
+    if not names or re.search(r"^class ", block, re.MULTILINE):
+        return False
+    if re.search(r"\bbenchmark\b", " ".join(_PARAMETRIZED.findall(block))):
+        return "indirect" not in block
+    is_helper = not (block.startswith("@") or _matches_any(names, ["test"]) or "def " in block[6:])
+    return is_helper and all(
+        re.search(rf"(?<!def )\b{name}\(", text) and not re.search(rf"\b{name}\b(?!\()", text)
+        for name in names
+    )
+
+
+def _matches_any(names: Collection[str], patterns: Collection[str]) -> bool:
+    """Match as pytest matches the names of tests: a pattern is a prefix or a glob."""
+    return any(
+        name.startswith(pattern) or fnmatch.fnmatch(name, pattern)
+        for name in names
+        for pattern in patterns
+    )

@@ -21,7 +21,7 @@ from ci_bench.worker.kinds.pytest.options import Overrides, StandIn, command_lin
 
 
 class PytestSession:
-    """A plugin. It takes the place of pytest's loop over the tests."""
+    """A plugin that serves the controller's requests in place of pytest's loop over the tests."""
 
     collection: LazyCollection
 
@@ -36,7 +36,7 @@ class PytestSession:
         """The files for which pytest did not start."""
 
     def open(self, files: Sequence[Path], arguments: Sequence[str]) -> NoReturn:
-        """A conftest that does not import costs only the files below it."""
+        """Start pytest and serve. If a conftest fails, start again without the files below it."""
         sys.dont_write_bytecode = True  # pytest caches its rewritten modules beside their source.
         os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(self._scratch / "hypothesis"))
         while usable := [file for file in files if file not in self.unusable]:
@@ -51,7 +51,7 @@ class PytestSession:
         self._serve()
 
     def close(self) -> None:
-        """Tears down the fixtures that remain, and what the project's hooks have started."""
+        """Tear down the fixtures that remain, and what the project's hooks have started."""
         with contextlib.ExitStack() as afterwards:
             afterwards.callback(shutil.rmtree, self._scratch, ignore_errors=True)
             if session := self._session:
@@ -62,7 +62,7 @@ class PytestSession:
                 session._setupstate.teardown_exact(None)
 
     def _call_projects_hooks(self, config: pytest.Config, name: str, /, **arguments: Any) -> None:
-        """Those of pytest and of installed plugins would write reports."""
+        """Call only the project's hooks. Those of pytest and its plugins would write reports."""
         hooks = getattr(config.hook, f"pytest_{name}").get_hookimpls()
         others = [one.plugin for one in hooks if not self._is_projects(one.function)]
         config.pluginmanager.subset_hook_caller(f"pytest_{name}", others)(**arguments)
@@ -72,7 +72,7 @@ class PytestSession:
         return bool(code and source_within(code.co_filename, self._root))
 
     def _start(self, files: Sequence[Path], arguments: Sequence[str]) -> BaseException:
-        """Returns only if pytest stops before it is ready."""
+        """Run pytest. This returns, with the reason, only if pytest stops before it is ready."""
         self.collection, self._error = LazyCollection(files), None
         words = command_line(files, arguments, self._scratch)
         try:
@@ -98,7 +98,7 @@ class PytestSession:
         self._error = excinfo.value
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
-        self._error = excinfo.value  # Also for `pytest.exit`.
+        self._error = excinfo.value  # `pytest.exit` arrives here too.
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> NoReturn:
@@ -106,7 +106,7 @@ class PytestSession:
         self._serve()
 
     def _note(self, outcome: Any) -> None:
-        """pytest prints these errors, and returns only a status."""
+        """Keep a hook's error, which pytest would only print and turn into an exit status."""
         if outcome.excinfo:
             error = outcome.excinfo[1]
             wrapped = type(error).__name__ == "ConftestImportFailure"
@@ -118,7 +118,7 @@ def _without_usage(message: str) -> str:
 
 
 def _folder_of_conftest(error: BaseException) -> Path | None:
-    """Of the one that `error` came from."""
+    """Find the folder of the conftest that raised `error`, if one did."""
     files = [frame.filename for frame in traceback.extract_tb(error.__traceback__)]
     if isinstance(error, SyntaxError) and error.filename:
         files.append(error.filename)

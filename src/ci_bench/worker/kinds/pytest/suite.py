@@ -12,6 +12,7 @@ import pytest
 from ci_bench import api
 from ci_bench.worker.backends import SEED, backend_for_locating
 from ci_bench.worker.failures import as_wrong_result
+from ci_bench.worker.kinds.native import FILE_NAME as NATIVE_NAME
 from ci_bench.worker.kinds.protocol import CaseFailed, Suite
 from ci_bench.worker.kinds.pytest import cases
 from ci_bench.worker.kinds.pytest.collection import Ending, Runner
@@ -84,11 +85,17 @@ class PytestSuite(Suite):
         path, named = root / file, [root / given for given in named_paths]
         if path not in session.unusable and session.collection.is_ignored(path, named):
             return {"left_out": [file]}
-        self.load(file)
+        try:
+            self.load(file)
+        except (Exception, api.Skipped):
+            is_wanted = path in named or path.match(NATIVE_NAME)
+            if is_wanted or path in session.unusable or session.collection.offers_fixture(path):
+                raise
+            return {"cases": []}  # It is broken, but none of its tests could be a benchmark.
         tests = self._files[file]
         deselected = [item for item in session.collection.deselected if item.path == path]
         if deselected and not tests:
-            return {"left_out": [file]}
+            return {"cases": [], "left_out": [file]}
         describer = cases.Describer(root, self._server.home, file)
         listed: list[ListedCase] = [
             {
