@@ -42,6 +42,8 @@ startup: venv
 
 venv:
 	@scripts/install_venv.sh development
+	@# An editable install has no bytecode, and under PYTHONDONTWRITEBYTECODE would never get any.
+	@$(BIN)/python -m compileall -q src
 
 tools:
 	@scripts/install_tools.sh

@@ -8,7 +8,13 @@ import json
 import socket
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypedDict, TypeVar
+
+if TYPE_CHECKING:
+    from dataclasses import dataclass as fields
+else:
+    # Every worker defines all the requests as it starts, and these methods would double that time.
+    fields = dataclass(eq=False, repr=False)
 
 Message = dict[str, Any]
 """A JSON object. Where the controller has a model for it, that model checks its fields."""
@@ -50,26 +56,26 @@ class Preloaded(TypedDict):
     modules: Modules
 
 
-@dataclass
+@fields
 class PreloadForForks(Request[Preloaded]):
     modules: Sequence[str]
 
 
-@dataclass
+@fields
 class StartWorker(Request[int]):
     """Start a worker on the socket and the log that come with this request. Reply with its id."""
 
     fork: bool
 
 
-@dataclass
+@fields
 class PollWorker(Request[int | None]):
     """Reply with the exit code, minus the signal, or None while the worker runs."""
 
     pid: int
 
 
-@dataclass
+@fields
 class StopWorker(Request[None]):
     pid: int
 
@@ -77,7 +83,7 @@ class StopWorker(Request[None]):
 # Requests that get a worker ready, or ask about it as a whole.
 
 
-@dataclass
+@fields
 class EnterCheckout(Request[None]):
     root: str
     home: str
@@ -87,14 +93,14 @@ class EnterCheckout(Request[None]):
     sweep: Mapping[str, Sequence[str]]
 
 
-@dataclass
+@fields
 class Preload(Request[None]):
     """Import these first, so that what their import sets is not blamed on a benchmark file."""
 
     modules: Sequence[str]
 
 
-@dataclass
+@fields
 class OpenBackend(Request[None]):
     backend: str
     framework: str
@@ -109,17 +115,17 @@ class Probed(TypedDict):
     notes: list[str]
 
 
-@dataclass
+@fields
 class ProbeBackend(Request[Probed]):
     """Run a real op on the open backend."""
 
 
-@dataclass
+@fields
 class NewModules(Request[Modules]):
     """Reply with what was imported since this was last asked."""
 
 
-@dataclass
+@fields
 class LocalInstalls(Request[dict[str, list[str]]]):
     """Reply with the modules that were installed from each source folder."""
 
@@ -130,7 +136,7 @@ class MemoryUse(TypedDict):
     device_free: int | None
 
 
-@dataclass
+@fields
 class ReadMemoryUse(Request[MemoryUse]):
     """Reply with the most that this worker has needed, in bytes."""
 
@@ -138,7 +144,7 @@ class ReadMemoryUse(Request[MemoryUse]):
 # Requests about a suite.
 
 
-@dataclass
+@fields
 class OpenSuite(Request[None]):
     kind: str
     files: Sequence[str]
@@ -146,12 +152,12 @@ class OpenSuite(Request[None]):
     scratch: str
 
 
-@dataclass
+@fields
 class CloseSuite(Request[None]):
     """Tear down what the suite's cases have shared."""
 
 
-@dataclass
+@fields
 class LoadFile(Request[None]):
     file: str
 
@@ -184,7 +190,7 @@ class ListedFile(TypedDict, total=False):
     """Whether it leaves state that other files must not meet, such as a thread count."""
 
 
-@dataclass
+@fields
 class ListCases(Request[ListedFile]):
     file: str
     named_paths: Sequence[str]
@@ -202,7 +208,7 @@ class Located(TypedDict):
     """A sentence about the case, with `{}` in place of its name."""
 
 
-@dataclass
+@fields
 class LocateCase(Request[Located]):
     """Run a case that chooses its own device once, untimed, to see which one that is."""
 
@@ -221,19 +227,19 @@ class Prepared(TypedDict):
     """Whether the case was written to be called only once."""
 
 
-@dataclass
+@fields
 class Prepare(Request[Prepared]):
     file: str
     case_id: str
     framework: str
 
 
-@dataclass
+@fields
 class Finish(Request[bool]):
     """Tear the case down. Reply whether it has changed its framework's settings for good."""
 
 
-@dataclass
+@fields
 class FirstCall(Request[float]):
     keep_result: bool = False
     core: int | None = None
@@ -247,35 +253,35 @@ class Sampled(TypedDict):
     """The time of the whole sample, with its untimed resets."""
 
 
-@dataclass
+@fields
 class Sample(Request[Sampled]):
     calls: int
     core: int | None = None
 
 
-@dataclass
+@fields
 class SampleEmptyCall(Request[float]):
     calls: int
 
 
-@dataclass
+@fields
 class ReadFootprints(Request[dict[str, float]]):
     """Take the measures that a worker reads only once, after its samples."""
 
 
-@dataclass
+@fields
 class CheckResult(Request[str | None]):
     """Run the benchmark's own check. Reply with the reason if it was skipped."""
 
 
-@dataclass
+@fields
 class WriteOutput(Request[Message]):
     """Write the numbers that the first call returned to `file`, and describe their layout."""
 
     file: str
 
 
-@dataclass
+@fields
 class ListDtypes(Request[list[str]]):
     """Reply with the dtypes that a call computes in."""
 
@@ -290,12 +296,12 @@ class PeakMemory(TypedDict):
     """The most that a call needs on top of `level`."""
 
 
-@dataclass
+@fields
 class ReadPeakMemory(Request[PeakMemory]):
     pass
 
 
-@dataclass
+@fields
 class ReadMemoryLevel(Request[int]):
     """This comes after `Finish`: what a case has given back by then was its own."""
 
@@ -303,17 +309,17 @@ class ReadMemoryLevel(Request[int]):
 # Requests that profile a case.
 
 
-@dataclass
+@fields
 class StartProfile(Request[None]):
     """This comes before the first call, so that the profile counts compilations."""
 
 
-@dataclass
+@fields
 class FollowLines(Request[int]):
     """Find the line of each operation in one call. Reply with how many steps that took."""
 
 
-@dataclass
+@fields
 class ProfileRound(Request[None]):
     calls: int
     call_seconds: float
@@ -321,12 +327,12 @@ class ProfileRound(Request[None]):
     core: int | None = None
 
 
-@dataclass
+@fields
 class SaveTrace(Request[None]):
     file: str
 
 
-@dataclass
+@fields
 class FinishProfile(Request[Message]):
     pass
 

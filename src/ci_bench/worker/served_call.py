@@ -68,7 +68,7 @@ class ServedCall:
             case protocol.FinishProfile():
                 return self._profiler.finish()
             case _:
-                raise TypeError(f"a worker cannot answer {request}")
+                raise TypeError(f"a worker cannot answer {type(request).__name__}")
         return None
 
     def tear_down(self) -> None:

@@ -165,7 +165,7 @@ class Server:
                 self.end_case()
                 return self.changed_settings
             case _:
-                assert self._served, f"{request} needs a case that is set up"
+                assert self._served, f"{type(request).__name__} needs a case that is set up"
                 return self._served.carry_out(request)
         return None
 
