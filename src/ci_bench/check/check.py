@@ -16,7 +16,7 @@ from ci_bench.judge.stored import judge_stored
 from ci_bench.measure.build import BaseUnusable
 from ci_bench.measure.plan import PairPlanner
 from ci_bench.measure.selection import Selection
-from ci_bench.measure.session import Session
+from ci_bench.measure.session import Interrupted, Session
 from ci_bench.model.comparison import Comparison
 from ci_bench.model.record import Caveat
 from ci_bench.model.run import Run
@@ -37,7 +37,7 @@ _NO_UPGRADE = Caveat(
 def check(
     request: Request, ref: str, save: Callable[[Comparison], None] = lambda verdicts: None
 ) -> Comparison:
-    """Run a check. `save` is given the verdicts before profiling, in case that is cut short."""
+    """Run a check. `save` is given the verdicts as soon as they are known."""
     project, settings = request.project, request.project.settings
     repository = Repository.require(project.root)
     commit = repository.merge_base(ref)
@@ -107,13 +107,22 @@ def check(
             command=_command_to_repeat(request, commit, on_base, found.selection),
         )
 
-        # 5. Profile the worst regressions, to say why they are slower.
-        if base is None or not (settings.explain and any(row.regressed for row in rows)):
+        if session.signal_status:
+            raise Interrupted(session.signal_status, comparison)
+        if base is None:
             return comparison
         save(comparison)
+
+        # 5. Find out which cases the change reaches, and which edited functions none of them runs.
+        reach = session.find_reach(states)
+        rows = [row.model_copy(update={"reached": reach.of(row)}) for row in rows]
+
+        # 6. Profile the worst regressions, to say why they are slower.
         rows, unexplained = explain_worst(session, states, rows)
         every_caveat = [*caveats, *of_verdicts, *unexplained, *head.caveats]
-        return comparison.model_copy(update={"rows": rows, "caveats": every_caveat})
+        return comparison.model_copy(
+            update={"rows": rows, "caveats": every_caveat, "not_benchmarked": reach.not_benchmarked}
+        )
 
 
 def _stored_baseline(

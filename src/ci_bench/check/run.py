@@ -1,6 +1,5 @@
 """`run`, which measures the working tree, and `record` and `compare`, which use its files."""
 
-import signal
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,32 +7,19 @@ from ci_bench.check.request import Request, policy_of
 from ci_bench.config.project import Project
 from ci_bench.errors import UsageError
 from ci_bench.judge.stored import compare_runs
-from ci_bench.measure.session import Session
+from ci_bench.measure.session import Interrupted, Session
 from ci_bench.model.comparison import Comparison
 from ci_bench.model.files import read_run
 from ci_bench.model.run import Run
 from ci_bench.store.store import open_store
 
 
-class Interrupted(SystemExit):
-    """A signal ended the measuring. `run` holds what had been measured by then."""
-
-    def __init__(self, status: int, run: Run) -> None:
-        super().__init__(status)
-        self.run = run
-
-
 def run(request: Request) -> Run:
     with Session(request.project, request.selection) as session:
-        states = session.new_states()
-        try:
-            return session.measure_head(states)
-        except (KeyboardInterrupt, SystemExit) as ending:
-            # A cancelled job is signalled more than once, which must not cost the results.
-            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-                signal.signal(number, signal.SIG_IGN)
-            status = getattr(ending, "code", 128 + signal.SIGINT)
-            raise Interrupted(status, session.as_interrupted_run(states)) from ending
+        measured = session.measure_head(session.new_states())
+        if session.signal_status:
+            raise Interrupted(session.signal_status, measured)
+        return measured
 
 
 def record(project: Project, files: Sequence[Path]) -> list[Run]:

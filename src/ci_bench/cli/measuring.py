@@ -1,6 +1,7 @@
 """The commands that measure."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -11,6 +12,8 @@ from ci_bench.cli.output import deliver, save_draft
 
 if TYPE_CHECKING:
     from ci_bench.check.request import Request
+    from ci_bench.model.comparison import Comparison
+    from ci_bench.model.run import Run
 
 
 def check(
@@ -52,7 +55,9 @@ def check(
     request = _request(**locals())
     from ci_bench.check.check import check
 
-    raise deliver(check(request, base, lambda draft: save_draft(draft, output)), output)
+    raise _deliver_even_in_part(
+        lambda: check(request, base, lambda draft: save_draft(draft, output)), output
+    )
 
 
 def run(
@@ -76,14 +81,19 @@ def run(
 ) -> None:
     """Measure the working tree."""
     request = _request(**locals())
-    from ci_bench.check.run import Interrupted, run
+    from ci_bench.check.run import run
+
+    raise _deliver_even_in_part(lambda: run(request), output)
+
+
+def _deliver_even_in_part(measure: "Callable[[], Run | Comparison]", output: Path | None) -> Exit:
+    from ci_bench.measure.session import Interrupted
 
     try:
-        result = run(request)
+        return deliver(measure(), output)
     except Interrupted as interrupted:
-        deliver(interrupted.run, output)
+        deliver(interrupted.result, output)
         raise
-    raise deliver(result, output)
 
 
 def _request(

@@ -9,6 +9,7 @@ from ci_bench.measure.listing import Listing
 from ci_bench.measure.pool import WorkerGroup
 from ci_bench.measure.worker import Stop, Worker, WorkerFailure
 from ci_bench.model.run import Failure, Measurement
+from ci_bench.worker.protocol import Request
 
 
 @dataclass
@@ -81,7 +82,7 @@ class CaseState:
         own_file = self.listing.file if self.listing.isolated else None
         return self.head.runs_on, self.listing.suite.kind, self.paired, self.version, own_file
 
-    def workers_from(self, group: WorkerGroup) -> list[Worker]:
+    def workers_from(self, group: WorkerGroup, first: Request[None] | None = None) -> list[Worker]:
         """Get a group's workers ready to set this case up."""
         listing = self.listing
         assert listing, "a case that runs has a file"
@@ -91,6 +92,7 @@ class CaseState:
             self.head.runs_on,
             version=self.version,
             sets_variables=listing.sets_variables,
+            first=first,
         )
 
     def update_head(self, **changes: Any) -> None:

@@ -13,7 +13,7 @@ from ci_bench.worker.backends import BACKENDS
 from ci_bench.worker.frameworks.registry import PYTHON, SLOW_TO_IMPORT, framework_of_module
 from ci_bench.worker.kinds import is_only_a_candidate, kind_of, seems_ordinary
 from ci_bench.worker.kinds.protocol import Kind
-from ci_bench.worker.protocol import ListCases, Modules, NewModules, ParamDigest
+from ci_bench.worker.protocol import ListCases, Modules, NewModules, ParamDigest, Preload
 from ci_bench.worker.sources import Sources
 
 BackendsByFramework = Mapping[str, Sequence[str]]
@@ -217,7 +217,7 @@ class _Lister:
         suite, inventory, sources = self._suite, self._inventory, self._sources
         may_drop = file not in self._named_paths and is_only_a_candidate(sources, file)
         try:
-            [worker] = self._group.ready(suite, preload=self._preload)
+            [worker] = self._group.ready(suite, first=Preload(self._preload))
             worker.forget_output()
             request = ListCases(file, self._named_paths)
             reply = worker.ask(request, import_timeout(self._group.settings))

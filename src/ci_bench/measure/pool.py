@@ -214,12 +214,13 @@ class WorkerGroup(contextlib.AbstractContextManager["WorkerGroup"]):
         *,
         version: Version | None = None,
         sets_variables: bool = False,
-        preload: Sequence[str] = (),
+        first: protocol.Request[None] | None = None,
     ) -> list[Worker]:
         """Return the workers in the order of the checkouts. Raise Stopped if a step fails.
 
         They have the suite and the backend open, and the file loaded. Only `file` may differ
-        between two calls while the workers run.
+        between two calls while the workers run. New workers get the request `first` before they
+        import any of the project's code.
         """
         for checkout in self.checkouts:
             if version:
@@ -239,8 +240,8 @@ class WorkerGroup(contextlib.AbstractContextManager["WorkerGroup"]):
         # A framework reads its variables on import, so a file that sets some must come first.
         if starting and target and not sets_variables:
             self._open_backend(workers, target, chooses_device)
-        if starting and preload:
-            ask_all(workers, protocol.Preload(preload), START_TIMEOUT)
+        if starting and first:
+            ask_all(workers, first, START_TIMEOUT)
         if starting and suite:
             self._open_suite(workers, suite)
         if file and file not in self._loaded_files:

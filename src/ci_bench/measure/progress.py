@@ -25,6 +25,11 @@ class Progress:
         self._activity = activity
         self._show(always=True)
 
+    def show(self, activity: str) -> None:
+        """Name one of many short activities. A log gets only some of them."""
+        self._activity = activity
+        self._show()
+
     def start_pass(self, number: int, open_cases: int, cases: int) -> None:
         self._pass, self._done, self._open = f"pass {number}", 0, open_cases
         self._activity = f"{self._pass}: {open_cases} of {cases} cases to measure"

@@ -50,10 +50,12 @@ class Scheduler:
         self._audit, self._inspect = audit, inspect
         self._clock, self._rng = clock, rng or random.Random()
 
-    def run(self, states: Sequence[CaseState], planner: Planner) -> list[CaseState]:
+    def run(
+        self, states: Sequence[CaseState], planner: Planner, budget: float | None = None
+    ) -> list[CaseState]:
         """Add samples and errors to `states`, and return those that the budget left unsettled."""
         self._states, settings = states, self._pool.settings
-        self._deadline = self._clock() + settings.budget
+        self._deadline = self._clock() + (settings.budget if budget is None else budget)
         with tempfile.TemporaryDirectory(dir=self._pool.scratch, ignore_cleanup_errors=True) as out:
             self._inspector = Inspector(Path(out), settings.ignore_output)
             waiting, number = list(states), 0

@@ -1,8 +1,11 @@
 """Measuring the working tree, alone or beside base, and making runs of the samples."""
 
 import contextlib
+import functools
 import platform
 import shutil
+import signal
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,7 +13,7 @@ from ci_bench.config.project import Project
 from ci_bench.config.settings import Settings
 from ci_bench.errors import UsageError
 from ci_bench.git.repository import Repository
-from ci_bench.measure.base_run import Change, base_run
+from ci_bench.measure.base_run import Change, base_run, changed_pins
 from ci_bench.measure.benchmark_code import BenchmarkCode
 from ci_bench.measure.build import BaseUnusable, set_up_head
 from ci_bench.measure.case_state import CaseState
@@ -22,14 +25,24 @@ from ci_bench.measure.plan import Planner, plan_alone
 from ci_bench.measure.pool import WorkerPool
 from ci_bench.measure.progress import Progress
 from ci_bench.measure.provenance import Provenance
+from ci_bench.measure.reach import Diff, Reach, find_reach
 from ci_bench.measure.scheduler import Scheduler
 from ci_bench.measure.selection import Selection
 from ci_bench.measure.survey import Survey, survey
-from ci_bench.model.run import Run
+from ci_bench.model.comparison import Comparison
+from ci_bench.model.run import Run, Target
 from ci_bench.worker.backends import BACKENDS
 from ci_bench.worker.frameworks.registry import worth_preloading
 from ci_bench.worker.imports import source_within
 from ci_bench.worker.kinds import KINDS
+
+
+class Interrupted(SystemExit):
+    """A signal ended the measuring. `result` holds what had been measured by then."""
+
+    def __init__(self, status: int, result: Run | Comparison) -> None:
+        super().__init__(status)
+        self.result = result
 
 
 class Session(contextlib.ExitStack):
@@ -53,6 +66,9 @@ class Session(contextlib.ExitStack):
         self.head = self.pool.working_tree
         self._base: Checkout | BaseUnusable | None = None
         self._survey: Survey | None = None
+        self._budget = project.settings.budget
+        self.signal_status: int | None = None
+        """The exit status for the signal that ended the measuring, if one did."""
 
     def check_filters(self) -> None:
         """Raise UsageError for a mistyped `-k` or `--param`, so that it costs no build of base."""
@@ -121,7 +137,6 @@ class Session(contextlib.ExitStack):
         return [CaseState(one, found.inventory.listings.get(one.case.file)) for one in found.series]
 
     def measure_head(self, states: Sequence[CaseState]) -> Run:
-        """Measure head alone. After an interruption, `states` still hold their samples."""
         return self._measure(Scheduler(self.pool, self.head), states, plan_alone)
 
     def measure_pairs(
@@ -138,6 +153,10 @@ class Session(contextlib.ExitStack):
         absent = {file for file in files if not (base.root / file).exists()}
         base.set_overlay(head.root, absent.union(edited))
 
+        other_dependencies = bool(base.python and changed_pins(changed, base.root, head.root))
+        self._diff = functools.partial(
+            Diff, base.root, head.root, changed, code.holds, other_dependencies
+        )
         provenance = Provenance(self.pool, head, base, changed)
         base_files = replace(found.selection, paths=base_paths).files(base.root)
         on_base = pair_up(self.pool, states, found, base_files, provenance)
@@ -162,7 +181,29 @@ class Session(contextlib.ExitStack):
             caveats=measuring_caveats(states, unsettled, found, settings.budget),
         )
 
-    def as_interrupted_run(self, states: Sequence[CaseState]) -> Run:
+    def find_reach(self, states: Sequence[CaseState]) -> Reach:
+        """Record what the measured cases use, within what is left of the budget."""
+        with self.survey().devices.in_use(self.pool.progress, _timed_targets(states)):
+            return find_reach(self.pool, self.head, self.base, states, self._diff(), self._budget)
+
+    def _measure(self, scheduler: Scheduler, states: Sequence[CaseState], planner: Planner) -> Run:
+        """Run the scheduler. A signal ends it early, and leaves the samples taken so far."""
+        try:
+            with self.survey().devices.in_use(self.pool.progress, _timed_targets(states)):
+                started = time.monotonic()
+                try:
+                    unsettled = scheduler.run(states, planner, self._budget)
+                finally:  # If base turns out to be unusable, head alone gets only the rest.
+                    self._budget -= time.monotonic() - started
+        except (KeyboardInterrupt, SystemExit) as ending:
+            # A cancelled job is signalled more than once, which must not cost the results.
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                signal.signal(number, signal.SIG_IGN)
+            self.signal_status = getattr(ending, "code", 128 + signal.SIGINT)
+            return self._as_interrupted_run(states)
+        return self.as_run(states, unsettled)
+
+    def _as_interrupted_run(self, states: Sequence[CaseState]) -> Run:
         """Make a run that keeps every case, so that those not reached do not read as removed."""
         unmeasured = [state for state in states if state.runs and not state.head.processes]
         for state in unmeasured:
@@ -171,8 +212,6 @@ class Session(contextlib.ExitStack):
         caveat = interruption_caveat(len(unmeasured), len(states))
         return run.model_copy(update={"caveats": [caveat, *run.caveats]})
 
-    def _measure(self, scheduler: Scheduler, states: Sequence[CaseState], planner: Planner) -> Run:
-        targets = {state.head.runs_on for state in states if state.runs}
-        with self.survey().devices.in_use(self.pool.progress, targets):
-            unsettled = scheduler.run(states, planner)
-        return self.as_run(states, unsettled)
+
+def _timed_targets(states: Sequence[CaseState]) -> set[Target]:
+    return {state.head.runs_on for state in states if state.runs}

@@ -116,6 +116,8 @@ class Row(MeasureVerdict):
     explanation: Explanation | None = None
     timed: bool = True
     """False for a case that has only metrics. Its verdict is then the gravest of theirs."""
+    reached: bool | None = None
+    """Whether the change can affect the case. None where nothing was compared, or it is unknown."""
     interrupted: bool = Field(default=False, exclude=True)
     """A signal ended the run before the case was measured. Files hold this in head's run."""
 
@@ -149,6 +151,12 @@ RowVerdict = Row | MetricVerdict
 """A verdict that knows its `measure`."""
 
 
+class EditedFunction(Record):
+    file: str
+    function: str
+    """Its dotted name within the file, such as `Model.forward`."""
+
+
 class Comparison(Record):
     format: Literal["ci-bench/comparison"] = "ci-bench/comparison"
     version: Literal[1] = 1
@@ -161,6 +169,8 @@ class Comparison(Record):
     rows: list[Row]
     caveats: list[Caveat] = []
     """They include the caveats of head's run."""
+    not_benchmarked: list[EditedFunction] | None = None
+    """The edited functions of the project that no case here ran. None where that is unknown."""
     command: list[str] = []
     """The command that repeats the check, less `--backend` and `-k`. Empty if none can."""
 

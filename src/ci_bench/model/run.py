@@ -169,6 +169,8 @@ class ProcessSamples(Record):
     output: OutputCheck | None = None
     pair: int | None = None
     """Base's process with the same number took turns with this one, sample for sample."""
+    hash_seed: int | None = None
+    """The seed of Python's string hashes. Workers that share one also share its luck."""
     set_ups: int = 1
     """How often the case was set up. Each set-up's samples follow those of the one before."""
 

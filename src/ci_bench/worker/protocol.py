@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any, Generic, TypedDict, TypeVar
 
 if TYPE_CHECKING:
     from dataclasses import dataclass as fields
+
+    from ci_bench.worker.server import Server
 else:
     # Every worker defines all the requests as it starts, and these methods would double that time.
     fields = dataclass(eq=False, repr=False)
@@ -33,6 +35,13 @@ class Request(Generic[Reply]):
 
     def as_message(self) -> Message:
         return {"do": type(self).__name__, **vars(self)}
+
+
+class Task(Request[Reply]):
+    """A request that carries itself out, so that a feature can keep its worker code in one file."""
+
+    def carry_out(self, server: "Server") -> Reply:
+        raise NotImplementedError
 
 
 def parse_request(message: Message) -> Request[Any]:

@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 
 from ci_bench import api
 from ci_bench.errors import UsageError
-from ci_bench.worker import process_state, protocol
+from ci_bench.worker import process_state, protocol, reach  # noqa: F401 (reach registers its requests)
 from ci_bench.worker.backends import BACKENDS, Backend, open_backend
 from ci_bench.worker.core_and_heap import shift_heap
 from ci_bench.worker.devices.cpu import machine_fingerprint
@@ -164,6 +164,8 @@ class Server:
             case protocol.Finish():
                 self.end_case()
                 return self.changed_settings
+            case protocol.Task():
+                return request.carry_out(self)
             case _:
                 assert self._served, f"{type(request).__name__} needs a case that is set up"
                 return self._served.carry_out(request)

@@ -43,6 +43,8 @@ class Framework:
     version_fields: tuple[str, ...] = ()
     """The fields of a fingerprint that change when the framework is upgraded."""
     vocabulary = Vocabulary()
+    compilers: tuple[tuple[str, str], ...] = (("numba/core/dispatcher.py", "compile"),)
+    """The file and name of each function that compiles a user's function without calling it."""
 
     @property
     def is_loaded(self) -> bool:

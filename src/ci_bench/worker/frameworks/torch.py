@@ -24,6 +24,11 @@ class Torch(ArrayFramework):
     version_fields = ("torch", "cuda")
     dtype_class = "dtype"
     has_gpu_contexts = True
+    compilers = (
+        ("torch/_dynamo/convert_frame.py", "_compile"),
+        ("torch/jit/frontend.py", "get_jit_def"),
+        ("triton/runtime/jit.py", "run"),
+    )
 
     is_slow_to_import = True
     slow_cpu_modules = ("torch._dynamo",)

@@ -1,0 +1,119 @@
+"""Reach through real checks. Each makes many edits, one for each case."""
+
+import signal
+
+from tests.measure.test_failures import eventually
+from tests.scratch_project import HEALTHY
+
+LIBRARY = """
+import inspect, threading
+from pathlib import Path
+
+def work(): return sum(range(2000))
+def untouched(): return work()  # COMMENT
+def edited(): return work() + VALUE
+def on_a_thread(): return VALUE
+def load_model(): return VALUE
+def never_run(): return VALUE
+def read(): return (Path(__file__).parent / ("sizes" + ".txt")).read_text()
+
+def in_a_thread():
+    thread = threading.Thread(target=on_a_thread)
+    thread.start()
+    thread.join()
+
+class Base:
+    def step(self): return work()
+class Child(Base):
+    OVERRIDE
+"""
+BENCHMARKS = """
+import inspect, mylib
+
+model = shared(mylib.load_model)
+
+def case(name, set_up):
+    @benchmark(framework="python", name=name, output="ignore")
+    def declared(device):
+        set_up()
+        return mylib.work
+
+case("untouched", mylib.untouched)
+case("edited", mylib.edited)
+case("thread", mylib.in_a_thread)
+case("data", mylib.read)
+case("override", lambda: mylib.Child().step())
+case("first_user", model)
+case("second_user", model)
+case("constant", lambda: __import__("settings"))
+case("source", lambda: inspect.getsource(__import__("kernels").kernel))
+"""
+
+
+def write_library(project, value, override):
+    text = LIBRARY.replace("VALUE", str(value)).replace("COMMENT", str(value))
+    project.write("mylib.py", text.replace("OVERRIDE", override))
+    project.write("sizes.txt", str(value))
+    project.write("settings.py", f"SIZE = {value}")
+    project.write("kernels.py", f"def kernel(): return {value}")
+    project.write("tests/test_plain.py", f"def test_plain(): assert {value}")
+
+
+def reached(outcome):
+    return {row.case.benchmark: row.reached for row in outcome.result.rows}
+
+
+def test_a_case_is_reached_by_whatever_it_uses(project):
+    project.benchmarks(BENCHMARKS)
+    write_library(project, 1, "pass")
+    project.branch()
+    write_library(project, 2, "def step(self): return work()")
+    outcome = project.check()
+    found = reached(outcome)
+    assert found == dict.fromkeys(found, True) | {"untouched": False}
+    assert [dict(one) for one in outcome.result.not_benchmarked] == [
+        {"file": "mylib.py", "function": "never_run"}
+    ]
+
+
+def test_a_child_process_may_run_anything(project):
+    project.write("mylib.py", "def unused(): return 1")
+    project.benchmarks(
+        HEALTHY,
+        """
+        import subprocess
+
+        @benchmark(framework="python")
+        def parent(device):
+            subprocess.run("true")
+            return lambda: sum(range(2000))
+        """,
+    )
+    project.branch()
+    project.write("mylib.py", "def unused(): return 2")
+    outcome = project.check()
+    assert reached(outcome) == {"healthy": False, "parent": True}
+    assert outcome.result.not_benchmarked is None
+
+
+def test_a_cancelled_check_saves_what_it_has(project):
+    started, output = project.outside / "started", project.outside / "output.json"
+    project.benchmarks(
+        HEALTHY,
+        f"""
+        import time
+
+        @benchmark(framework="python")
+        def endless(device):
+            open({str(started)!r}, "w").close()
+            time.sleep(600)
+        """,
+    )
+    project.branch()
+    process = project.start("check", "--base", "main", "--output", output)
+    eventually(started.exists)
+    process.send_signal(signal.SIGTERM)
+    process.communicate(timeout=60)
+    assert process.returncode == 128 + signal.SIGTERM
+    reported = project.cli("report", output)
+    assert "interrupted" in reported.stdout and "No regressions" not in reported.stdout
