@@ -4,7 +4,7 @@
 BIN := .venv/bin
 WITH_TOOLS := PATH="$(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$$PATH"
 
-.PHONY: demo test lint test-hardware examples accuracy causes change-points startup venv tools
+.PHONY: demo test lint test-hardware examples accuracy causes silent-passes change-points startup venv tools
 
 demo: venv
 	$(BIN)/python scripts/run_example.py project $(ARGS)
@@ -31,6 +31,9 @@ accuracy: venv
 
 causes: venv
 	$(BIN)/python -m benchmarks.causes $(ARGS)
+
+silent-passes: venv
+	$(BIN)/python -m benchmarks.silent_passes $(ARGS)
 
 change-points: venv
 	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target build/otava \

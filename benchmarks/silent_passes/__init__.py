@@ -1,0 +1,1 @@
+"""Whether a hidden slowdown can get the green tick, and whether a harmless change can fail."""
