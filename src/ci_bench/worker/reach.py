@@ -11,13 +11,14 @@ import sys
 import threading
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from types import CodeType
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from ci_bench.worker.frameworks.registry import FRAMEWORKS
 from ci_bench.worker.imports import source_within
-from ci_bench.worker.protocol import Task, fields
+from ci_bench.worker.protocol import Task
 
 if TYPE_CHECKING:
     from ci_bench.worker.server import Server
@@ -41,7 +42,7 @@ class Recorded(TypedDict):
     """Whether a compiler ran that reads functions without calling them."""
 
 
-@fields
+@dataclass
 class StartRecording(Task[None]):
     edited_names: Sequence[str]
     """The names of edited files, whose installed copies are recorded like the checkout's own."""
@@ -50,7 +51,7 @@ class StartRecording(Task[None]):
         _recorders.append(_Recorder(server.root, self.edited_names))
 
 
-@fields
+@dataclass
 class TakeRecording(Task[Recorded]):
     """Reply with what was used since recording started, or since this was last asked."""
 
