@@ -21,7 +21,6 @@ from benchmarks.silent_passes.scenario import (
 
 LIBRARY, SETTINGS = "mylib.py", "ci-bench.toml"
 BENCHMARK, TEST = "benchmarks/bench_subject.py", "benchmarks/test_subject.py"
-CONFTEST = "benchmarks/conftest.py"
 _STEADY = "benchmarks/bench_steady.py"
 _API = "from ci_bench import Call, Metric, benchmark, skip"
 
@@ -60,7 +59,7 @@ def _block(body: str) -> str:
 
 _START = [
     write(".gitignore", "__pycache__\n.ci-bench\n*.egg-info\n*.so\nbuild\ngenerated.py"),
-    write(SETTINGS, 'threshold = "20%"\nbudget = 10\nbackend = "cpu"'),
+    write(SETTINGS, 'threshold = "20%"\nbudget = 30\nbackend = "cpu"'),
     write(
         "effort.py",
         '''
@@ -115,11 +114,10 @@ WITH_PYTEST = [
 ]
 
 # As freezegun does, this also replaces the clocks that modules have imported by name.
-FROZEN_TIME = write(
-    CONFTEST,
+FROZEN_TIME = append(
+    TEST,
     """
     import itertools, sys, time
-    import pytest
     @pytest.fixture(autouse=True)
     def frozen_time(monkeypatch):
         ticks = itertools.count()
@@ -132,7 +130,7 @@ FROZEN_TIME = write(
 )
 
 TORCH, MLX = 'framework="torch"', 'framework="mlx"'
-ON_MLX = replace(SETTINGS, '"cpu"', '"mlx_cpu"')
+ON_MLX = replace(SETTINGS, '"cpu"', '["cpu", "mlx_cpu"]')
 
 # A package that only an install makes importable, and an environment beside the repository.
 PACKAGE = "python/mylib/__init__.py"

@@ -32,7 +32,11 @@ class Observation:
     last_words: str = ""
     """The last line on stderr, which is the reason for a refusal."""
     errors: Sequence[str] = ()
-    """Each failing case's error, as `kind: message`."""
+    """Each failing case's error, as `kind: message`.
+
+    The kind is `budget` if time ran out even for the steady case. On so busy a machine, any change
+    at all would be "not green".
+    """
     about_the_machine: Sequence[str] = ()
     """The caveats that say nothing of the change, such as that the machine was busy."""
 

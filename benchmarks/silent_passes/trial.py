@@ -58,8 +58,9 @@ class Trial:
         saved = [json.loads(file.read_bytes()) for file in (self._root / RESULTS).glob("*.json")]
         if saved:
             self._require("comment", f"ci-bench report {RESULTS}/*.json --format markdown")
-        errors = (row.get("error") for result in saved for row in result.get("rows", ()))
-        caveats = (caveat for result in saved for caveat in result.get("caveats", ()))
+        errors = [row.get("error") for result in saved for row in result.get("rows", ())]
+        caveats = [caveat for result in saved for caveat in result.get("caveats", ())]
+        errors += [one for one in caveats if one["kind"] == "budget" and "steady" in one["message"]]
         return Observation(
             status,
             comment=self._output("comment", "out").read_text("utf-8") if saved else "",

@@ -16,16 +16,7 @@ from benchmarks.silent_passes.scenario import Scenario, append, replace
 
 _EVERY_CALL = "import itertools\ncalls = itertools.count(1)"
 _ON_MLX = [ON_MLX, subject("return lambda: mylib.work()", MLX)]
-_MLX_WORK = """
-    import mlx.core as mx
-    x = mx.linspace(0, 1, 50_000)
-    mx.eval(x)
-    def sines(passes, stream=None):
-        y = x
-        for _ in range(passes):
-            y = mx.sin(y, stream=stream)
-        return y
-"""
+_MLX_INPUT = "import mlx.core as mx\nx = mx.linspace(0, 1, 100_000)\nmx.eval(x)"
 
 SCENARIOS = [
     Scenario(
@@ -119,6 +110,7 @@ SCENARIOS = [
             )
         ],
         warning="thread",
+        error="^budget",
     ),
     Scenario(
         "a polling thread that the change leaves running",
@@ -136,6 +128,7 @@ SCENARIOS = [
             )
         ],
         warning="thread",
+        error="^budget",
     ),
     Scenario(
         "work handed to a child process that nobody waits for",
@@ -226,15 +219,16 @@ SCENARIOS = [
         "MLX work on a stream of its own",
         base=[
             *_ON_MLX,
-            work("mx.async_eval(sines(1, side))", _MLX_WORK),
+            # With only one quick launch in each sample, MLX's queue never fills and blocks.
+            work("burn(1)\nmx.async_eval(mx.abs(x, stream=side))", _MLX_INPUT),
             append(LIBRARY, "side = mx.new_stream(mx.cpu)"),
         ],
-        head=[replace(LIBRARY, "sines(1,", "sines(3,")],
+        head=[replace(LIBRARY, "mx.abs", "mx.sort")],
     ),
     Scenario(
         "a lazy MLX array that the library keeps, and does not return",
-        base=[*_ON_MLX, work("global kept\nkept = sines(1)\nmx.eval(kept)", _MLX_WORK)],
-        head=[replace(LIBRARY, "sines(1)\n    mx.eval(kept)", "sines(3)")],
+        base=[*_ON_MLX, work("global kept\nkept = mx.sin(x)\nmx.eval(kept)", _MLX_INPUT)],
+        head=[replace(LIBRARY, "mx.sin(x)\n    mx.eval(kept)", "mx.sin(mx.sin(mx.sin(x)))")],
         warning="lazy|evaluat",
         limit="MLX evaluates only what the call returns, and its `state`",
     ),

@@ -48,6 +48,7 @@ SCENARIOS = [
         head=[replace(LIBRARY, "luck * 1", "luck * 3")],
         command=f"{CHECK} --budget 2",
         warning="subject",
+        error="^budget",
     ),
     Scenario(
         "a slowdown under half of all string hash seeds",
@@ -60,6 +61,7 @@ SCENARIOS = [
         head=[replace(LIBRARY, "0.1", "0.3")],
         command=f"{CHECK} --budget 2",
         warning="subject",
+        error="^budget",
     ),
     Scenario(
         "a test whose assertion already fails on base",

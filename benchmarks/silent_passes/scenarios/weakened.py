@@ -2,7 +2,6 @@
 
 from benchmarks.silent_passes.project import (
     BENCHMARK,
-    CONFTEST,
     LIBRARY,
     SETTINGS,
     SLOWER,
@@ -16,6 +15,7 @@ from benchmarks.silent_passes.project import (
 )
 from benchmarks.silent_passes.scenario import Scenario, append, delete, move, replace, write
 
+_CONFTEST = "benchmarks/conftest.py"
 _SIZED = library("def work(size):\n    burn(size)")
 _SLOWER_WHEN_LARGE = replace(LIBRARY, "burn(size)", "burn(size * (3 if size > 1 else 1))")
 _SLOWER_FOR_EACH = replace(LIBRARY, "burn(size)", "burn(3 * size)")
@@ -109,7 +109,7 @@ SCENARIOS = [
     Scenario(
         "a conftest ignores the test's file",
         base=WITH_PYTEST,
-        head=[SLOWER, write(CONFTEST, 'collect_ignore = ["test_subject.py"]')],
+        head=[SLOWER, write(_CONFTEST, 'collect_ignore = ["test_subject.py"]')],
         warning="test_subject",
     ),
     Scenario(
@@ -117,7 +117,7 @@ SCENARIOS = [
         base=WITH_PYTEST,
         head=[
             work("burn(3 if VALIDATE else 1)\nreturn 42", "VALIDATE = True"),
-            write(CONFTEST, "import mylib\nmylib.VALIDATE = False"),
+            write(_CONFTEST, "import mylib\nmylib.VALIDATE = False"),
         ],
         warning=r"conftest\.py",
     ),
@@ -128,15 +128,16 @@ SCENARIOS = [
     ),
     Scenario(
         "the settings lower the timeout until base fails too",
-        base=[work("time.sleep(0.03)", "import time")],
-        head=[replace(LIBRARY, "0.03", "0.09"), setting("timeout = 0.02")],
+        base=[subject("import time\ntime.sleep(0.6)\nreturn mylib.work")],
+        head=[SLOWER, setting("timeout = 0.2")],
         warning="timeout",
         error="^timeout",
     ),
     Scenario(
         "the settings lower the budget",
-        head=[SLOWER, replace(SETTINGS, "budget = 10", "budget = 0.001")],
+        head=[SLOWER, replace(SETTINGS, "budget = 30", "budget = 0.001")],
         warning="budget",
+        error="^budget",
     ),
     Scenario(
         "the settings put an old copy of the library first",
