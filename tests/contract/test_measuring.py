@@ -105,8 +105,8 @@ def test_native_and_pytest_runs_of_the_release_are_baselines(store, sample_proje
 
 @pytest.mark.parametrize("suite", SUITES)
 def test_a_suite_run_of_the_release_is_a_baseline(store, sample_project, tmp_path, suite):
-    # With so small a budget, one case gets one worker, and any other is listed without samples.
-    arguments = [*SUITES[suite], "--budget=0.001"]
+    # So small a budget measures a case or two, and lists the others without samples.
+    arguments = [*SUITES[suite], "--budget=0.5"]
     comparison, summary = check_against(store, sample_project, tmp_path, *arguments)
     assert identities(comparison["head"]["measurements"]) == identities(summary["series"])
     assert comparison["head"]["fingerprints"] == summary["fingerprints"]
