@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ci_bench.explain.profile import Difference, Profile, net_gain, typical
+from ci_bench.explain.profile import Difference, GraphBreak, Profile, count, net_gain, typical
 from ci_bench.model.comparison import Location
 from ci_bench.worker.frameworks.recorder import (
     COLLECTING,
@@ -42,10 +42,6 @@ def title(name: str, kind: str) -> str:
     return f"Python in {quoted(name)}" if is_function else quoted(name)
 
 
-def count(number: float) -> str:
-    return f"{number:,.0f}" if number >= 10 else f"{number:.2g}"
-
-
 def calls_phrase(one: Difference) -> str:
     name = title(one.name, one.head.kind)
     if one.more_calls and one.base.calls is not None and one.head.calls is not None:
@@ -54,8 +50,8 @@ def calls_phrase(one: Difference) -> str:
 
 
 def call_counts(old: float, new: float) -> str:
-    before = "" if old == new else f"{count(old)} → "
-    return f"{before}{count(new)} call{'' if new == 1 else 's'}"
+    before = "" if count(old) == count(new) else f"{count(old)} → "
+    return f"{before}{count(new)} call{'' if count(new) == '1' else 's'}"
 
 
 def place_phrase(location: Location) -> str:
@@ -105,21 +101,32 @@ def _recompile(clues: Clues) -> UsualCause | None:
     base, head = clues.base, clues.head
     if head.recompile_limit_hit and not base.recompile_limit_hit:
         return UsualCause("recompile", f"{COMPILING} reached its limit, and gave up")
-    if any(one.name == COMPILING for one in clues.causes[:1]):
+    is_largest = any(one.name == COMPILING for one in clues.causes[:1])
+    if is_largest and head.compilations > base.compilations:
         return UsualCause("recompile", f"{base.compilations} → {head.compilations} graphs")
     return None
 
 
 def _graph_break(clues: Clues) -> UsualCause | None:
     before, after = clues.base.graph_breaks, clues.head.graph_breaks
-    if len(after) <= len(before):
+    added = [one for one in after if one not in before]
+    if not added or _places(after) <= _places(before):
         return None
     known = [one.stack[:1] for one in before]
-    new = next((one for one in after if one.stack[:1] not in known), after[-1])
+    new = next((one for one in added if one.stack[:1] not in known), added[-1])
     place = next((one for one in new.stack if one.changed), new.stack[0] if new.stack else None)
     is_branch = new.reason.startswith(VOCABULARY.branches)
     reason = "a branch on a tensor's value" if is_branch else quoted(new.reason.rstrip("."))
     return UsualCause("graph break", reason, place)
+
+
+def _places(breaks: Sequence[GraphBreak]) -> int:
+    """Count the different breaks, since each compilation lists those that it meets again.
+
+    Base's lines that the change edits all have the number 0, so they cannot be told apart.
+    """
+    edited = [one for one in breaks if any(place.line == 0 for place in one.stack)]
+    return len(edited) + len({tuple(one.stack) for one in breaks if one not in edited})
 
 
 def _autograd(clues: Clues) -> UsualCause | None:
@@ -136,8 +143,10 @@ def _dtype_change(clues: Clues) -> UsualCause | None:
     retyped += [one for one in casts if set(one.head.dtypes) - on_base and one not in retyped]
     if not retyped or clues.share(retyped) < _LARGE_SHARE:
         return None
-    old = retyped[0].base.dtypes or sorted(on_base, key=lambda one: _WIDTHS.get(one, 8))
-    new = [one for one in retyped[0].head.dtypes if one not in old]
+    largest = next(one for one in clues.causes if one in retyped)
+    old = largest.base.dtypes or sorted(on_base, key=lambda one: _WIDTHS.get(one, 8))
+    new = [one for one in largest.head.dtypes if one not in old]
+    old = [one for one in old if one not in largest.head.dtypes] or old
     return UsualCause(
         "dtype change", f"{old[-1]} → {new[0]}" if old and new else "", _origin(casts + retyped)
     )
@@ -160,7 +169,7 @@ def _synchronisation(clues: Clues) -> UsualCause | None:
 
 
 def _lost_fusion(clues: Clues) -> UsualCause | None:
-    lost = [one for one in clues.operations if one.more_calls < 0 and _FUSED.fullmatch(one.name)]
+    lost = [one for one in clues.operations if one.more_calls < 0 and is_fused(one)]
     top = clues.causes[0] if clues.causes else None
     if top and _PRODUCT.search(top.name):  # A norm or an activation holds no product.
         lost = [one for one in lost if _HOLDS_PRODUCTS.search(one.name)]
@@ -183,6 +192,9 @@ def _python_loop(clues: Clues) -> UsualCause | None:
     )
     if not split or new < _MANY_TIMES * old or new - old < 20:
         return None
+    looped = [one for one in clues.causes if one.more_calls > 0 or one.head.kind == "python"]
+    if clues.causes and clues.share(looped) < _LARGE_SHARE:
+        return None
     return UsualCause("python loop", f"{count(old)} → {count(new)} operations")
 
 
@@ -191,6 +203,10 @@ def _added_copy(clues: Clues) -> UsualCause | None:
     if top is None or top.name not in VOCABULARY.copies or top.more_calls <= 0:
         return None
     return UsualCause("dtype change" if _is_cast(top) and len(top.head.dtypes) > 1 else "copy")
+
+
+def is_fused(one: Difference) -> bool:
+    return bool(_FUSED.fullmatch(one.name))
 
 
 def _is_cast(one: Difference) -> bool:

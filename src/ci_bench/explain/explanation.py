@@ -3,51 +3,126 @@
 import statistics
 from collections.abc import Sequence
 
+from ci_bench.explain.calibration import Calibrated, calibrate
 from ci_bench.explain.diagnoses import (
     OPENINGS,
     Clues,
     UsualCause,
     calls_phrase,
-    count,
     diagnose,
+    is_fused,
     place_phrase,
     quoted,
 )
-from ci_bench.explain.profile import Difference, Profile, differences, net_gain, typical
+from ci_bench.explain.profile import Difference, Profile, count, differences, net_gain, typical
 from ci_bench.model.comparison import Cause, Explanation
 from ci_bench.worker.frameworks.recorder import WHOLE_GRAPH
 
 _SHARE_TO_ACCOUNT_FOR = 0.5
 _LEAST_REPRODUCED = 0.4
+_LEAST_SCALE = 0.5
 _SMALLEST_SHARE = 0.03
+_MOST_EXCESS = 3
+"""Causes that add this many times the slowdown describe something other than the timed calls."""
+_MOST_EXCESS_OF_THE_SAME_WORK = 1.5
+_ALIKE = 0.15
 _MOST_CAUSES = 8
 _UNEXPLAINED = "The profile does not account for the slowdown"
 
 
-def explain(base: Profile, head: Profile, ratio: float, *, on_gpu: bool) -> Explanation:
-    """Explain the slowdown by `ratio`, which the timed pairs measured."""
+def explain(
+    base: Profile, head: Profile, ratio: float, seconds: float | None = None, *, on_gpu: bool
+) -> Explanation:
+    """Explain the slowdown by `ratio`, which the timed pairs measured.
+
+    `seconds` is base's time in those pairs. The causes' times are given on that scale.
+    """
+    fitted = calibrate(base, head, ratio)
     # Use the machine's speed now, which may not be its speed when the pairs were timed.
     expected = (ratio - 1) * min(base.seconds)
     # Much of a large slowdown can be page faults, of which each process has its own amount.
     now = statistics.median(head.seconds) - statistics.median(base.seconds)
+    is_reproduced = now >= expected * _LEAST_REPRODUCED
     expected = min(expected, max(now, expected * _LEAST_REPRODUCED)) if now > 0 else expected
-    everything = differences(base, head)
-    real = [one for one in everything if one.is_real and not (on_gpu and _only_waits(one))]
-    real = _accounting_for(expected, real)
-    gains = [one for one in real if one.added > 0]
+
+    recorded = {one.head.key: one for one in differences(base, head)}
+    everything = differences(fitted.base, fitted.head)
+    real = [
+        one
+        for one in everything
+        if (raw := recorded[one.head.key]).is_real and raw.added * one.added > 0
+        if not (on_gpu and _only_waits(raw))
+        if raw.does_other_work or one.added < 0 or (is_reproduced and _is_credible(raw, fitted))
+    ]
+    # Scaling shrinks a true difference too, where the overhead was the same on both sides.
+    expected *= max(fitted.scale, _LEAST_SCALE)
+    real = _accounting_for(expected, _without_moves(real)) or _accounting_for(expected, real)
+    gains, causes = _causes(real, fitted, (seconds or fitted.base_seconds) / fitted.base_seconds)
     clues = Clues(base, head, everything, gains, on_gpu)
     diagnosis = diagnose(clues)
-    if not gains:
+    if not causes:
         return Explanation(summary=_unexplained(clues, diagnosis))
-    # Where something else became faster, the gains add up to more than the slowdown.
-    whole = net_gain(gains) / min(net_gain(real) / expected, 1)
-    shown = [one for n, one in enumerate(gains) if not n or one.added >= _SMALLEST_SHARE * whole]
-    causes = [_cause(one, one.added / whole, base, head) for one in shown[:_MOST_CAUSES]]
     return Explanation(
         summary=_summary(gains[0], causes, diagnosis),
         causes=causes,
         diagnosis=diagnosis.name if diagnosis else None,
     )
+
+
+def _is_credible(one: Difference, fitted: Calibrated) -> bool:
+    """Tell whether the growth of unchanged work, of which time is the only evidence, can be true.
+
+    It must fit into the call and into the slowdown, and be more than the profiler itself adds.
+    """
+    overhead = 0 if one.head.kind == "kernel" else fitted.overhead
+    fits_the_call = typical(one.head) <= (1 + _ALIKE) * fitted.head_seconds
+    return fits_the_call and overhead < one.added <= _MOST_EXCESS_OF_THE_SAME_WORK * fitted.added
+
+
+def _without_moves(real: Sequence[Difference]) -> list[Difference]:
+    """Leave out each gain that a like loss matches, as when a function is renamed."""
+    kept = list(real)
+    for gain in (one for one in real if one.added > 0):
+        for loss in kept:
+            is_alike = abs(gain.added + loss.added) < -_ALIKE * loss.added
+            if is_alike and loss.head.kind == gain.head.kind and not is_fused(loss):
+                kept = [one for one in kept if one is not gain and one is not loss]
+                break
+    return kept
+
+
+def _causes(
+    real: Sequence[Difference], fitted: Calibrated, pace: float
+) -> tuple[list[Difference], list[Cause]]:
+    """Return the differences that gained time, and the largest of them as causes.
+
+    `pace` turns the profile's seconds into those of the timed pairs.
+    """
+    gains = [one for one in real if one.added > 0]
+    gross, net = net_gain(gains), net_gain(real)
+    # Where something else became faster, the gains may add up to that much more than the slowdown.
+    allowed = fitted.added + gross - net
+    if not gains or fitted.added <= 0 or gross > _MOST_EXCESS * allowed:
+        return [], []
+    whole, kept = gross / min(net / fitted.added, 1), min(allowed / gross, 1)
+    shown = [one for one in gains if one.added >= _SMALLEST_SHARE * whole][:_MOST_CAUSES]
+    causes = []
+    for one in shown:
+        is_counted = bool(one.base.calls or one.head.calls)
+        causes.append(
+            Cause(
+                name=one.name,
+                kind=one.head.kind,
+                base_calls=one.base.calls if is_counted else None,
+                head_calls=one.head.calls if is_counted else None,
+                base_seconds=typical(one.base) * pace,
+                head_seconds=(typical(one.base) + one.added * kept) * pace,
+                share=one.added / whole,
+                detail=_detail(one, fitted.base, fitted.head),
+                location=one.location,
+            )
+        )
+    return gains if causes else [], causes
 
 
 def _only_waits(one: Difference) -> bool:
@@ -67,21 +142,6 @@ def _accounting_for(expected: float, real: Sequence[Difference]) -> list[Differe
     return next((lane for lane in (on_device, on_host) if net_gain(lane) >= enough), [])
 
 
-def _cause(one: Difference, share: float, base: Profile, head: Profile) -> Cause:
-    is_counted = bool(one.base.calls or one.head.calls)
-    return Cause(
-        name=one.name,
-        kind=one.head.kind,
-        base_calls=one.base.calls if is_counted else None,
-        head_calls=one.head.calls if is_counted else None,
-        base_seconds=typical(one.base),
-        head_seconds=typical(one.head),
-        share=share,
-        detail=_detail(one, base, head),
-        location=one.location,
-    )
-
-
 def _detail(one: Difference, base: Profile, head: Profile) -> str:
     if one.name == WHOLE_GRAPH:
         return _added_primitives(base, head)
@@ -91,8 +151,14 @@ def _detail(one: Difference, base: Profile, head: Profile) -> str:
         parts.append(f"through {quoted((new_callers or one.head.via)[0])}")
     if one.base.calls and one.new_dtypes:
         parts.append(f"now in {one.new_dtypes[0]}")
-    elif one.base.calls and not one.more_calls and one.base.inputs != one.head.inputs:
-        parts.append("on other shapes")
+    elif (
+        one.base.calls
+        and one.head.calls
+        and not one.more_calls
+        and one.base.inputs != one.head.inputs
+    ):
+        has_same_shapes = one.head.shapes and one.head.shapes == one.base.shapes
+        parts.append("on other dtypes" if has_same_shapes else "on other shapes")
     return ", ".join(parts + [f"kernel {quoted(name)}" for name in one.head.kernels[:1]])
 
 
@@ -111,13 +177,17 @@ def _summary(top: Difference, causes: Sequence[Cause], diagnosis: UsualCause | N
     if not top.more_calls and first.detail and not (diagnosis and top.new_dtypes):
         what += f" ({first.detail})"
     elif not top.more_calls and first.base_seconds:
-        what += f" takes {first.head_seconds / first.base_seconds:.1f}x as long"
+        what += f" takes {_how_much_longer(first.head_seconds / first.base_seconds)}"
     changed = (one.location for one in causes[:3] if one.location and one.location.changed)
     place = (diagnosis and diagnosis.location) or next(changed, first.location)
     is_its_own = place == first.location
     where = f"{', from' if is_its_own else '; see'} {place_phrase(place)}" if place else ""
     sentence = f"{what}, {first.share:.0%} of the added time{where}."
     return f"{_opening(diagnosis)}: {sentence}" if diagnosis else sentence[0].upper() + sentence[1:]
+
+
+def _how_much_longer(ratio: float) -> str:
+    return f"{ratio:.1f}x as long" if ratio >= 1.1 else f"{(ratio - 1) * 100:.2g}% longer"
 
 
 def _opening(diagnosis: UsualCause) -> str:

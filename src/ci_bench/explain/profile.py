@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from ci_bench.model.comparison import CauseKind, Location
 from ci_bench.model.record import Record
+from ci_bench.worker.frameworks.recorder import COLLECTING
 
 
 class Site(Record):
@@ -27,6 +28,8 @@ class Entry(Record):
     calls: float | None = None
     inputs: str = ""
     """A digest of the shapes and dtypes that it was given."""
+    shapes: str = ""
+    """A digest of the shapes alone, where the framework tells them apart."""
     dtypes: list[str] = []
     via: list[str] = []
     """The outermost operators that led to it, the most costly first."""
@@ -47,6 +50,8 @@ class Profile(Record):
     seconds: list[float]
     """The time of one call with no profiler, in each round."""
     entries: list[Entry]
+    uncounted: list[CauseKind] = []
+    """The kinds of which something may have run, and yet have no entry."""
     primitives: dict[str, float] = {}
     """For a lazy framework, how many of each primitive the graphs of one call hold."""
     autograd_nodes: float = 0
@@ -80,28 +85,40 @@ class Difference:
 
     @functools.cached_property
     def added(self) -> float:
-        """Return the added seconds. The sides took turns, so rounds are compared in pairs."""
-        return statistics.median(self._added_in_rounds)
+        """Return the added seconds that both the paired rounds and the typical times show."""
+        paired = statistics.median(self._added_in_rounds)
+        return statistics.median([0, paired, typical(self.head) - typical(self.base)])
 
     @property
     def more_calls(self) -> float:
-        return (self.head.calls or 0) - (self.base.calls or 0)
+        """Return the added calls, or 0 if a count is unknown or the two would print alike."""
+        old, new = self.base.calls, self.head.calls
+        return 0 if old is None or new is None or count(old) == count(new) else new - old
+
+    @property
+    def does_other_work(self) -> bool:
+        """Tell whether anything differs besides its time."""
+        if self.name == COLLECTING:  # The profiler makes garbage of its own.
+            return False
+        if self.more_calls or self.other_mode or not (typical(self.base) and typical(self.head)):
+            return True
+        if self.head.kind == "python":
+            return bool(self.location and self.location.changed)
+        return self.base.inputs != self.head.inputs
+
+    @property
+    def noise(self) -> float:
+        """Return the seconds by which the same work may differ between two processes."""
+        is_python = self.head.kind == "python"
+        share = _LEAST_GROWTH_OF_THE_SAME_PYTHON if is_python else _LEAST_GROWTH_OF_THE_SAME_WORK
+        return share * typical(self.base)
 
     @property
     def is_real(self) -> bool:
         """Tell whether it does other work, or the same work takes much longer in most rounds."""
         rounds = self._added_in_rounds
         agreeing = sum(one * self.added > 0 for one in rounds) >= _AGREEING_ROUNDS * len(rounds)
-        if not agreeing or (typical(self.head) - typical(self.base)) * self.added <= 0:
-            return False
-        if self.head.kind == "python":
-            least = _LEAST_GROWTH_OF_THE_SAME_PYTHON
-            does_other_work = bool(self.location and self.location.changed)
-        else:
-            least = _LEAST_GROWTH_OF_THE_SAME_WORK
-            does_other_work = self.base.inputs != self.head.inputs
-        grew = abs(self.added) > least * typical(self.base)
-        return grew or does_other_work or self.other_mode or bool(self.more_calls)
+        return agreeing and (self.does_other_work or abs(self.added) > self.noise)
 
     @property
     def new_dtypes(self) -> list[str]:
@@ -137,7 +154,9 @@ def differences(base: Profile, head: Profile) -> list[Difference]:
     old, new = ({one.key: one for one in side.entries} for side in (base, head))
     either, other_mode = old | new, bool(base.autograd_nodes) != bool(head.autograd_nodes)
     found = (
-        Difference(old.get(key) or _absent(one), new.get(key) or _absent(one), other_mode)
+        Difference(
+            old.get(key) or _absent(one, base), new.get(key) or _absent(one, head), other_mode
+        )
         for key, one in either.items()
     )
     return sorted(found, key=lambda one: -one.added)
@@ -147,6 +166,10 @@ def net_gain(found: Iterable[Difference]) -> float:
     return sum(one.added for one in found)
 
 
-def _absent(entry: Entry) -> Entry:
-    calls = None if entry.calls is None else 0
+def count(number: float) -> str:
+    return f"{number:,.0f}" if number >= 10 else f"{number:.2g}"
+
+
+def _absent(entry: Entry, side: Profile) -> Entry:
+    calls = None if entry.calls is None or entry.kind in side.uncounted else 0
     return Entry(name=entry.name, kind=entry.kind, seconds=[0] * len(entry.seconds), calls=calls)

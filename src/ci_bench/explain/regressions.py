@@ -62,6 +62,7 @@ def _traces_folder(project: Project) -> tuple[Path | None, list[Caveat]]:
 def _explained(row: Row, profiles: Profiles | Exception) -> Row:
     if isinstance(profiles, Exception):
         raise profiles
-    found = explain(profiles.base, profiles.head, row.cost, on_gpu=BACKENDS[row.backend].on_gpu)
+    on_gpu = BACKENDS[row.backend].on_gpu
+    found = explain(profiles.base, profiles.head, row.cost, row.base_value, on_gpu=on_gpu)
     explanation = found.model_copy(update={"traces": profiles.traces})
     return row.model_copy(update={"explanation": explanation})

@@ -61,6 +61,7 @@ class _Totals:
     """The key is the round's number."""
     calls: float | None = None
     inputs: set[str] = field(default_factory=set)
+    shapes: set[str] = field(default_factory=set)
     dtypes: set[str] = field(default_factory=set)
     via: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
     kernels: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
@@ -73,12 +74,14 @@ class ProfileTotals:
     def __init__(self) -> None:
         self._totals: dict[tuple[str, str], _Totals] = defaultdict(_Totals)
         self._calls: Counter[tuple[str, str]] = Counter()
+        self._counted_functions = False
 
     def add_operation(self, round_number: int, operation: Operation, weight: float) -> None:
         key = operation.kind, operation.name
         totals, seconds = self._totals[key], max(operation.seconds, 0) * weight
         totals.seconds[round_number] += seconds
         totals.inputs.add(operation.inputs)
+        totals.shapes.add(operation.shapes)
         totals.dtypes.update(operation.dtypes)
         totals.via[operation.via] += seconds
         totals.kernels[operation.kernel] += seconds
@@ -93,15 +96,20 @@ class ProfileTotals:
         self._totals[operation.kind, operation.name].sites[stack] += max(operation.seconds, 1e-9)
 
     def count_functions(self, calls: Counter[str]) -> None:
+        self._counted_functions = True
         for name, count in calls.items():
             self._totals["python", name].calls = count
 
-    def entries(self, rounds: int, calls: int) -> list[Message]:
-        """Return the costliest entries. The operations came from `calls` calls of the benchmark."""
+    def as_profile(self, rounds: int, calls: int) -> Message:
+        """Give the costliest entries. The operations came from `calls` calls of the benchmark."""
         for key, count in self._calls.items():
             self._totals[key].calls = count / calls
         costliest = sorted(self._totals.items(), key=lambda one: -sum(one[1].seconds.values()))
-        return [_entry(*key, totals, rounds) for key, totals in costliest[:_MOST_ENTRIES]]
+        uncounted = {kind for (kind, _), _ in costliest[_MOST_ENTRIES:]}
+        return {
+            "entries": [_entry(*key, totals, rounds) for key, totals in costliest[:_MOST_ENTRIES]],
+            "uncounted": sorted(uncounted if self._counted_functions else {*uncounted, "python"}),
+        }
 
 
 def _entry(kind: str, name: str, totals: _Totals, rounds: int) -> Message:
@@ -112,7 +120,8 @@ def _entry(kind: str, name: str, totals: _Totals, rounds: int) -> Message:
         "kind": kind,
         "seconds": [totals.seconds[number] for number in range(rounds)],
         "calls": totals.calls,
-        "inputs": hashlib.sha256(repr(sorted(totals.inputs)).encode()).hexdigest()[:16],
+        "inputs": _digest(totals.inputs),
+        "shapes": _digest(totals.shapes) if any(totals.shapes) else "",
         "dtypes": sorted(one for one in totals.dtypes if "float" in one),
         "via": _costliest(totals.via, besides=name),
         "kernels": _costliest(totals.kernels, besides=name),
@@ -122,6 +131,10 @@ def _entry(kind: str, name: str, totals: _Totals, rounds: int) -> Message:
             if stack and located_seconds
         ],
     }
+
+
+def _digest(texts: set[str]) -> str:
+    return hashlib.sha256(repr(sorted(texts)).encode()).hexdigest()[:16]
 
 
 def locations(stack: Stack) -> list[Message]:
@@ -225,7 +238,7 @@ class Profiler:
         for one in facts.get("graph_breaks", ()):
             known = ((self._frames.file_of(path), line) for path, line in one["stack"])
             one["stack"] = locations(tuple((file, line) for file, line in known if file))
-        return facts | {"entries": self._totals.entries(self._rounds, self._calls)}
+        return facts | self._totals.as_profile(self._rounds, self._calls)
 
     def _itemised(self, lines: LineLog | None = None) -> list[Operation]:
         """Make one call, and return its operations, each run when Python asked for it."""

@@ -119,12 +119,15 @@ class MlxRecorder(Recorder):
         # What one function builds of several primitives can only be timed as a whole.
         name, via = (working[0], function) if alone else (function, "")
         seconds = max(end - start - self._wait_seconds, 0)
-        shapes = str([(one.shape, one.dtype) for one in (*inputs, *arrays)])
+        shapes = str([one.shape for one in (*inputs, *arrays)])
         dtypes = tuple(str(one.dtype).rpartition(".")[2] for one in (*inputs, *arrays))
         if function == WHOLE_GRAPH:
             inside = str(sorted(primitives))
             return [Operation(name, "primitive", start, end, seconds, inside, dtypes, calls=0)]
-        return [Operation(name, "primitive", start, end, seconds, shapes, dtypes, via)]
+        given = f"{shapes}{dtypes}"
+        return [
+            Operation(name, "primitive", start, end, seconds, given, dtypes, via, shapes=shapes)
+        ]
 
     def _time_smallest_graph(self) -> float:
         graph = mx.array(1.0) + 1

@@ -48,6 +48,8 @@ class Operation:
     via: str = ""
     kernel: str = ""
     calls: int = 1
+    shapes: str = ""
+    """The part of `inputs` that is not dtypes."""
 
 
 @dataclass

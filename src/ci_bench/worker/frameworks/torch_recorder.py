@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -76,14 +77,15 @@ def _is_torchs_own(annotation: str) -> bool:
 def _operation(event: Any, clock: Callable[[int], float]) -> Operation:
     start, seconds, dtypes = clock(event.start_ns()), event.duration_ns() / 1e9, event.dtypes()
     name = event.name().removeprefix(_BACKWARD)
-    generated = _GENERATED.match(name)
+    generated, shapes = _GENERATED.match(name), str(event.shapes())
     return Operation(
         name=COMPILED_REGION if generated else name,
         kind="operator",
         start=start,
         end=start + seconds,
         seconds=seconds,
-        inputs=f"{event.shapes()}{dtypes}",
+        inputs=f"{shapes}{dtypes}",
+        shapes=shapes,
         dtypes=tuple(_DTYPES[one] for one in dtypes if one in _DTYPES),
         # The engine's wrapper and the node in it are one call, as are the layers of a region.
         calls=int(name.startswith("Torch-") if generated else name == event.name()),
@@ -99,7 +101,7 @@ def _nest(operations: list[Operation]) -> list[tuple[float, float]]:
             parents.pop()
         if operation.name.endswith(_COMPILER_PHASE) or (parents and parents[-1].name == COMPILING):
             operation.name, operation.kind, operation.calls = COMPILING, "python", 0
-            operation.inputs, operation.dtypes = "", ()
+            operation.inputs, operation.shapes, operation.dtypes = "", "", ()
         if parents:
             parents[-1].seconds -= operation.end - operation.start
             if parents[-1].name == operation.name and operation.name.startswith("aten::"):
@@ -119,8 +121,7 @@ def _kernel(event: Any, launcher: Operation | None, clock: Callable[[int], float
     if launcher is None:
         return Operation(kernel, "kernel", start, start, seconds)
     name = kernel if launcher.name == COMPILED_REGION else launcher.name
-    inherited = launcher.inputs, launcher.dtypes, launcher.via
-    return Operation(name, "kernel", launcher.start, launcher.end, seconds, *inherited, kernel)
+    return replace(launcher, name=name, kind="kernel", seconds=seconds, kernel=kernel, calls=1)
 
 
 _CLOCK_MARK = "ci-bench clock"
