@@ -65,3 +65,28 @@ def test_pyperf_skips_a_benchmark_in_such_a_unit(convert):
     benchmark = {"metadata": {"name": "a", "unit": "GFLOPs"}, "runs": [{"values": [4]}]}
     run, _ = convert({"benchmarks": [benchmark]})
     assert "which way is better" in run.measurements[0].skipped
+
+
+@pytest.mark.parametrize(
+    ("ratio", "verdict"),
+    [
+        (0.3, "faster"),
+        *((one, "unclear") for one in (0.45, 0.55, 0.75, 1, 1.5, 1.9)),
+        (2, "slower"),
+    ],
+)
+def test_one_run_claims_only_what_a_busy_machine_cannot_do(convert, ratio, verdict):
+    base, head = (convert(google_benchmark({"a": [one] * 20}))[0] for one in (1, ratio))
+    [row] = compare_runs(base, head, Policy()).rows
+    assert row.verdict == verdict
+    assert (row.interval[0] < 1 < row.interval[1]) == (verdict == "unclear")
+    assert ("5 stored runs" in (row.reason or "")) == (verdict == "unclear")
+
+
+@pytest.mark.parametrize(
+    ("unit", "value", "verdict"),
+    [("tokens/s", 180, "unclear"), ("tokens/s", 49, "slower"), ("bytes", 150, "slower")],
+)
+def test_the_machines_speed_moves_rates_but_not_sizes(convert, unit, value, verdict):
+    base, head = (convert([{"name": "a", "unit": unit, "value": one}])[0] for one in (100, value))
+    assert compare_runs(base, head, Policy()).rows[0].verdict == verdict

@@ -274,3 +274,21 @@ def test_compare_removes_nothing_that_head_did_not_set_out_to_run():
     whole = compare_runs(base, run_at(1), Policy())
     assert [row.case.title for row in whole.rows if row.verdict == "removed"] == ["mul"]
     assert len(compare_runs(base, run_at(1, shard=(1, 2)), Policy()).rows) == 1
+
+
+def test_a_faster_machine_does_not_make_a_slowdown_same():
+    past = [run_at(at, *suite([1] * 8)) for at in range(10)]
+    rows, _ = judge(past, *suite([1] + [0.77] * 7))
+    assert (rows[0].verdict, "may hide a slowdown" in rows[0].reason) == ("unclear", True)
+
+
+def test_a_much_faster_machine_is_no_gain_of_imported_results():
+    def imported(times):
+        return [
+            one.model_copy(update={"case": one.case.model_copy(update={"framework": "imported"})})
+            for one in suite(times)
+        ]
+
+    past = [run_at(at, *imported([1] * 8)) for at in range(10)]
+    rows, _ = judge(past, *imported([0.55] + [0.42] * 7))
+    assert {row.verdict for row in rows} == {"unclear"}

@@ -23,6 +23,8 @@ _CASES_FOR_TYPICAL_NOISE = 5
 _DEPARTURE_DEVIATIONS = 2.0
 _BENCHMARKS_FOR_COMMON_SHIFT = 5
 _LARGEST_COMMON_SHIFT = math.log(1.5)
+_NOISES_IN_A_SWING = 7
+_NOISES_IN_A_GAIN = 10
 
 
 @dataclass(frozen=True)
@@ -111,14 +113,28 @@ def largest_spike(past: Sequence[float], *, upward: bool) -> float:
     )
 
 
-def common_shift(log_ratios: Sequence[float]) -> float:
-    """Return the part of unrelated benchmarks' changes that may be the machine's doing."""
+def machine_swing(assumed_noise: float, *, to_faster: bool) -> float:
+    """Return the log ratio by which a busy machine may move a whole run of another tool.
+
+    Such a run is often one process, whose samples agree with each other however slow the machine
+    is. At the default noise this is a factor of 1.95. A gain needs 2.6, since doubting one fails
+    no change, and a false one can hide a slowdown.
+    """
+    return math.log1p(assumed_noise) * (_NOISES_IN_A_GAIN if to_faster else _NOISES_IN_A_SWING)
+
+
+def common_shift(log_ratios: Sequence[float], largest_gain: float = 0.0) -> float:
+    """Return the part of unrelated benchmarks' changes that may be the machine's doing.
+
+    `largest_gain` allows the machine to become faster by more than usual.
+    """
     if len(log_ratios) < _BENCHMARKS_FOR_COMMON_SHIFT:
         return 0.0
     lower, middle, upper = quantiles(log_ratios, method="inclusive")
     # A machine moves nearly all of them. Where a quarter stayed put, it was the code.
     least = max(lower, 0) if middle > 0 else max(-upper, 0)
-    return math.copysign(min(abs(middle), 2 * least, _LARGEST_COMMON_SHIFT), middle)
+    most = max(_LARGEST_COMMON_SHIFT, largest_gain if middle < 0 else 0)
+    return math.copysign(min(abs(middle), 2 * least, most), middle)
 
 
 def _band(past: Sequence[float], noise: float, freedom: float) -> Band:

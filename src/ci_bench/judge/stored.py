@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from ci_bench.judge.noise_band import (
     RUNS_FOR_OWN_NOISE,
     common_shift,
+    machine_swing,
     measured_band,
     recent_level,
     typical_noise,
@@ -25,6 +26,7 @@ from ci_bench.judge.rows import (
 from ci_bench.judge.rule import Policy
 from ci_bench.judge.sequential import NO_WORK
 from ci_bench.judge.stored_measure import (
+    SHIFT_WORTH_SAYING,
     Machine,
     Standard,
     usable_runs,
@@ -45,7 +47,6 @@ from ci_bench.model.summary import (
     summarise,
 )
 
-_SHIFT_WORTH_SAYING = 0.05
 _RUNS_IN_TREND = 12
 
 
@@ -56,7 +57,7 @@ def judge_stored(
     base_cases = {one.key: one.case for one in baseline.series}
     stored = {one.key: stored_baseline(baseline, one.key) for one in head.measurements}
     backends = dict.fromkeys(one.backend for one in head.measurements)
-    machines = {backend: _machine(head, backend, stored) for backend in backends}
+    machines = {backend: _machine(head, backend, stored, policy) for backend in backends}
     alpha = policy.alpha(head.measurements, head.shard)
     rows = []
     for one in head.measurements:
@@ -171,7 +172,9 @@ def _without_history(head: Measurement, baseline: Baseline, latest: Sequence[Obs
     return plain_row(head, "unclear", f"no baseline: {reason}")
 
 
-def _machine(head: Run, backend: str, stored: dict[SeriesKey, StoredBaseline | None]) -> Machine:
+def _machine(
+    head: Run, backend: str, stored: dict[SeriesKey, StoredBaseline | None], policy: Policy
+) -> Machine:
     """Find how all the cases on a backend moved, and how noisy they are.
 
     Cases with few runs have no say, since their assumed noise already allows for the machine.
@@ -187,7 +190,9 @@ def _machine(head: Run, backend: str, stored: dict[SeriesKey, StoredBaseline | N
             # The cases of one benchmark share their code, and move together without the machine.
             benchmark = one.case.file, one.case.benchmark
             moves[benchmark].append(math.log(seconds) - math.log(past.seconds))
-    shift = common_shift([statistics.median(cases) for cases in moves.values()])
+    is_imported = any(one.case.is_imported for one in head.measurements if one.backend == backend)
+    largest_gain = machine_swing(policy.assumed_noise, to_faster=True) if is_imported else 0.0
+    shift = common_shift([statistics.median(cases) for cases in moves.values()], largest_gain)
     return Machine(shift, typical_noise(noises))
 
 
@@ -200,7 +205,7 @@ def _shift_caveats(machines: dict[str, Machine]) -> list[Caveat]:
             "than in stored runs. It may be the machine or this change; --mode paired can tell.",
         )
         for backend, machine in machines.items()
-        if abs(machine.shift) > _SHIFT_WORTH_SAYING
+        if abs(machine.shift) > SHIFT_WORTH_SAYING
     ]
 
 

@@ -9,6 +9,7 @@ from ci_bench.judge.noise_band import (
     Band,
     assumed_band,
     largest_spike,
+    machine_swing,
     measured_band,
 )
 from ci_bench.judge.rule import Estimate, decide
@@ -18,6 +19,7 @@ from ci_bench.model.measures import Measure, SampleRule
 from ci_bench.model.run import Measurement, Series, finite_median
 from ci_bench.model.summary import Observation, describe_commit
 
+SHIFT_WORTH_SAYING = 0.05
 # The next spike is seldom exactly as high as the highest so far.
 _SPIKE_MARGIN = 1.3
 
@@ -78,6 +80,8 @@ def stored_samples(
             workers.append([one for one in head.processes[0].values(measure) if math.isfinite(one)])
         band = assumed_band(past, workers, standard.assumed_noise)
     result = _decide(value, band, past, standard, measure.higher_is_better)
+    if head.case.is_imported and len(past) < RUNS_FOR_OWN_NOISE and measure.unit != "bytes":
+        result = _allowing_for_a_swing(result, value, band, standard, measure.higher_is_better)
     return result.model_copy(update={"base_value": band.level})
 
 
@@ -163,7 +167,12 @@ def _decide(
         f"it is {value / band.level:.2f} times the median of recent runs, "
         f"but {value / band.newest:.2f} times the newest"
     )
+    shift = -standard.machine.shift if higher_is_better else standard.machine.shift
+    beyond_shift = apply_rule(replace(estimate, log_ratio=estimate.log_ratio - shift)).verdict
+    moved = f"most benchmarks moved by {math.expm1(standard.machine.shift):+.0%} together"
     if result.verdict == "same":
+        if standard.machine.shift < -SHIFT_WORTH_SAYING and beyond_shift == "slower":
+            return doubted(f"{moved} and this did not, so a faster machine may hide a slowdown")
         return doubted(disagreement) if against_newest == "slower" else result
     if against_newest != result.verdict:
         return doubted(disagreement)
@@ -171,12 +180,37 @@ def _decide(
         past, upward=estimate.log_ratio > 0
     ):
         return doubted("an earlier run strayed about as far, and the runs after it came back")
-    shift = -standard.machine.shift if higher_is_better else standard.machine.shift
-    if shift * estimate.log_ratio > 0:
-        beyond_shift = replace(estimate, log_ratio=estimate.log_ratio - shift)
-        if apply_rule(beyond_shift).verdict != result.verdict:
-            return doubted(
-                f"most benchmarks moved by {math.expm1(standard.machine.shift):+.0%} together, "
-                "so it may be the machine; --mode paired can tell"
-            )
+    if shift * estimate.log_ratio > 0 and beyond_shift != result.verdict:
+        return doubted(f"{moved}, so it may be the machine; --mode paired can tell")
     return result
+
+
+def _allowing_for_a_swing(
+    result: MeasureVerdict, value: float, band: Band, standard: Standard, higher_is_better: bool
+) -> MeasureVerdict:
+    """Doubt what the machine alone can do to another tool's run, while no history shows its noise.
+
+    The swing moves every case at once, so unlike the noise it does not grow with their number.
+    """
+    loss, gain = (
+        math.exp(machine_swing(standard.assumed_noise, to_faster=way)) for way in (False, True)
+    )
+    up, down = (gain, loss) if higher_is_better else (loss, gain)
+    ratios = value / band.level, value / band.newest
+    if result.verdict == "same":
+        # An apparent gain may be the machine's, so it is no evidence against a slowdown.
+        unchanged = decide(band.against_level(band.level), standard.threshold, standard.alpha)
+        if unchanged.verdict == "same":
+            return result
+    if result.ratio and result.interval:
+        low, high = result.interval
+        interval = min(low, result.ratio / up), max(high, result.ratio * down)
+        result = result.model_copy(update={"interval": interval})
+    if min(ratios) > up or max(ratios) < 1 / down:
+        return result
+    reason = (
+        f"a busy machine alone can move an imported result by {1 / down - 1:+.0%} to "
+        f"{up - 1:+.0%}; record {RUNS_FOR_OWN_NOISE} stored runs (this has {band.runs}) or, on a "
+        "steady machine, lower assumed-noise"
+    )
+    return result.model_copy(update={"verdict": "unclear", "reason": reason})
