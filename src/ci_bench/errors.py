@@ -1,5 +1,6 @@
 """Exit statuses, and the expected failures that carry them."""
 
+import errno
 from enum import IntEnum
 
 
@@ -29,3 +30,15 @@ class InfrastructureError(CiBenchError):
     """Git, GitHub or the machine let us down."""
 
     status = ExitStatus.INFRASTRUCTURE
+
+
+_WRONG_PATH = {
+    *(errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.ENAMETOOLONG, errno.ELOOP),
+    *(errno.EACCES, errno.EPERM, errno.EROFS, errno.EINVAL, errno.ENXIO),
+}
+
+
+def write_error(what: str, error: OSError) -> CiBenchError:
+    """Blame the user for a path that cannot be written, and the machine for a full or bad disk."""
+    kind = UsageError if error.errno in _WRONG_PATH else InfrastructureError
+    return kind(f"{what}: {error.strerror}")

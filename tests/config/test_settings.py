@@ -63,3 +63,19 @@ def test_settings_above_the_repository_do_not_apply(project):
 def test_any_kind_of_space_parts_pytests_arguments_unless_it_is_quoted(space):
     files = {OWN: f"pytest-args = \"-m{space}fast -k 'a{space}b' c#d\"".encode()}
     assert read_settings(files.get).pytest_args == ["-m", "fast", "-k", f"a{space}b", "c#d"]
+
+
+@pytest.mark.parametrize(
+    "number", ["9" * 5000, "9_" * 5000 + "9", "0x" + "f" * 5000, "9" * 400, "1e308", "inf"], ids=len
+)
+@pytest.mark.parametrize(
+    "name", ["timeout", "budget", "device-id", "runners", "explain", "github.deadline"]
+)
+def test_an_absurd_number_is_refused_with_its_limit(name, number):
+    with pytest.raises(UsageError, match=rf"{name} cannot be .{{3,80}}: the limit is 10?,000,000"):
+        read_settings({OWN: f"{name} = {number}".encode()}.get)
+
+
+def test_another_tools_absurd_number_is_its_own_business():
+    shared = f"[tool.other]\nseed = {'9' * 5000}\n[tool.ci-bench]\ntimeout = 9999999999"
+    assert read_settings({SHARED: shared.encode()}.get).timeout == 9999999999

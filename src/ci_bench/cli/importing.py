@@ -37,7 +37,12 @@ def import_file(
     ] = None,
     threshold: options.Threshold = None,
     runners: Annotated[
-        int | None, Option(metavar="N", help="With --base: how many checks share the comment.")
+        int | None,
+        Option(
+            metavar="N",
+            parser=options.whole_number,
+            help="With --base: how many checks share the comment.",
+        ),
     ] = None,
     runner: Annotated[
         str | None, Option(metavar="NAME", help="The machine that the file comes from.")

@@ -1,11 +1,13 @@
 """The `ci-bench` command, and the one place where errors become exit statuses."""
 
+import contextlib
 import gc
 import io
+import os
 import signal
 import sys
 from types import FrameType
-from typing import Annotated, NoReturn
+from typing import Annotated, NoReturn, TextIO
 
 import typer
 
@@ -65,6 +67,7 @@ def main() -> NoReturn:
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     try:
         status = app(sys.argv[1:] or ["--help"], prog_name="ci-bench", standalone_mode=False)
+        _flush(sys.stdout)
     except CiBenchError as error:
         _fail(str(error), error.status)
     except typer.TyperException as error:
@@ -83,5 +86,23 @@ def _leave_tidily(number: int, frame: FrameType | None) -> NoReturn:
 
 
 def _fail(message: str, status: ExitStatus) -> NoReturn:
-    print(f"ci-bench: {' '.join(message.splitlines())}", file=sys.stderr)
+    # The streams may be on the full disk too, and then the status is all that can tell.
+    with contextlib.suppress(OSError):
+        _flush(sys.stdout)
+    with contextlib.suppress(OSError):
+        try:
+            print(f"ci-bench: {' '.join(message.splitlines())}", file=sys.stderr)
+        finally:
+            _flush(sys.stderr)
     sys.exit(status)
+
+
+def _flush(stream: TextIO | None) -> None:
+    """Write what is left, or drop it. Python would try again as it ends, and exit with 120."""
+    if stream is None:  # The command was started with it closed.
+        return
+    try:
+        stream.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        raise

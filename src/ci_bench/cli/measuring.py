@@ -35,7 +35,12 @@ def check(
     shard: options.Shard = None,
     runner: options.Runner = None,
     runners: Annotated[
-        int | None, Option(metavar="N", help="How many runners share the comment. Default: 1.")
+        int | None,
+        Option(
+            metavar="N",
+            parser=options.whole_number,
+            help="How many runners share the comment. Default: 1.",
+        ),
     ] = None,
     python: options.Python = None,
     setup: options.Setup = None,
@@ -43,7 +48,12 @@ def check(
     budget: options.Budget = None,
     threshold: options.Threshold = None,
     explain: Annotated[
-        int | None, Option(metavar="N", help="How many regressions to profile. Default: 3.")
+        int | None,
+        Option(
+            metavar="N",
+            parser=options.whole_number,
+            help="How many regressions to profile. Default: 3.",
+        ),
     ] = None,
     traces: Annotated[
         str | None, Option(metavar="FOLDER", help="Save their profiles there, for Perfetto.")

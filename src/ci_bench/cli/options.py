@@ -1,9 +1,19 @@
 """Flags that several commands share. Settings check their values."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
+
+
+def whole_number(text: str) -> int:
+    """Read an integer. Of one too long for Python, the start is enough to be past every limit."""
+    try:
+        return int(re.sub(r"([1-9]\d{99})\d+", r"\1", text))
+    except ValueError:
+        raise BadParameter(f"{text!r:.80} is not a whole number") from None
+
 
 Paths = Annotated[
     list[Path] | None,
@@ -38,7 +48,8 @@ Backends = Annotated[
     ),
 ]
 DeviceId = Annotated[
-    int | None, Option(metavar="N", help="The GPU, counted within CUDA_VISIBLE_DEVICES.")
+    int | None,
+    Option(metavar="N", parser=whole_number, help="The GPU, counted within CUDA_VISIBLE_DEVICES."),
 ]
 Patterns = Annotated[
     list[str] | None,

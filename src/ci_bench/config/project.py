@@ -1,6 +1,7 @@
 """Finds a project, and reads its settings from `ci-bench.toml` or `pyproject.toml`."""
 
 import functools
+import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ else:
 OWN_FILE = "ci-bench.toml"
 SHARED_FILE = "pyproject.toml"
 MAX_FILE_BYTES = 2**20
+_ENDLESS_NUMBER = re.compile(r"((?:\d_?){99}\d)(?:_?\d)+")
 
 
 def read_settings(read: Callable[[str], bytes | None]) -> Settings | None:
@@ -44,13 +46,24 @@ def parse_toml(name: str, content: bytes | None) -> dict[str, Any] | None:
     if len(content) > MAX_FILE_BYTES:
         raise UsageError(f"{name} is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
     try:
-        return tomllib.loads(content.decode("utf-8-sig"))
+        return _load(content.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         raise UsageError(f"{name} is not UTF-8, as TOML must be; save it as UTF-8") from error
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{name} is not valid TOML: {error}") from error
     except RecursionError as error:
         raise UsageError(f"{name} is nested too deeply") from error
+
+
+def _load(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        raise
+    except ValueError:
+        # Python reads no integer of thousands of digits, and does not say where it met one. Its
+        # start is still past every limit, and lets validation name the setting.
+        return tomllib.loads(_ENDLESS_NUMBER.sub(r"\1", text))
 
 
 def _tool_table(name: str, document: dict[str, Any]) -> dict[str, Any] | None:

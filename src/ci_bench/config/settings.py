@@ -59,9 +59,25 @@ def _inside_project(path: str) -> str:
     return path
 
 
+def _at_most(limit: int) -> BeforeValidator:
+    """Check the limit first, or a number that no float can hold would be called no number."""
+
+    def check(given: Any) -> Any:
+        if isinstance(given, int | float) and given > limit:
+            raise ValueError(f"the limit is {limit:,}")
+        return given
+
+    return BeforeValidator(check)
+
+
+_MOST_SECONDS = 10**10
+"""This is 300 years, so that a row of nines can still stand for no limit."""
+_LARGEST_COUNT = 10**6
+
 Text = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
 Share = Annotated[float, BeforeValidator(_fraction)]
-Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False), _at_most(_MOST_SECONDS)]
+Count = Annotated[int, Field(ge=0), _at_most(_LARGEST_COUNT)]
 Backend = Annotated[str, AfterValidator(require_known)]
 Folder = Annotated[Text, AfterValidator(_inside_project)]
 Texts = Annotated[list[Text], BeforeValidator(one_or_more)]
@@ -90,7 +106,7 @@ class Machine(SettingsTable):
     labels: Annotated[Texts, Field(min_length=1)]
     backend: Annotated[Backends, Field(min_length=1)]
     shards: Annotated[int, Field(ge=1, le=MOST_SHARDS)] = 1
-    device_id: Annotated[int, Field(ge=0)] | None = None
+    device_id: Count | None = None
 
 
 Fleet = dict[Annotated[str, AfterValidator(_runner_name)], Machine]
@@ -107,7 +123,7 @@ class GitHubSettings(SettingsTable):
     fleet: Annotated[Fleet, Field(min_length=1)] = {
         name: machine for kind, (name, machine) in STANDARD_MACHINES.items() if kind != "hosted"
     }
-    deadline: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 600
+    deadline: Annotated[float, Field(ge=0, allow_inf_nan=False), _at_most(_MOST_SECONDS)] = 600
     accept_label: Text = "accept-slowdown"
     only_label: Text | None = None
     only_paths: Texts = []
@@ -126,9 +142,9 @@ class Settings(SettingsTable):
     pytest_args: Words = []
     backend: Backends = []
     tag: Annotated[list[Text], BeforeValidator(comma_separated)] = []
-    device_id: Annotated[int, Field(ge=0)] = 0
+    device_id: Count = 0
     runner: Text | None = None
-    runners: Annotated[int, Field(ge=1)] = 1
+    runners: Annotated[int, Field(ge=1), _at_most(_LARGEST_COUNT)] = 1
     python: Text | None = None
     import_paths: Annotated[list[Folder], BeforeValidator(one_or_more)] = [".", "src"]
     setup: Text | None = None
@@ -142,7 +158,7 @@ class Settings(SettingsTable):
     first_call_threshold: Share = 0.25
     assumed_noise: Share = 0.10
     ignore_output: Texts = []
-    explain: Annotated[int, Field(ge=0)] = 3
+    explain: Count = 3
     traces: Text | None = None
     template: Text | None = None
     github: GitHubSettings = GitHubSettings()
@@ -169,12 +185,20 @@ def validate(values: Mapping[str, Any], place: Callable[[str], str]) -> Settings
             raise UsageError(f"{where} needs {first['loc'][-1]}") from error
         if first["type"] != "extra_forbidden":
             given = values[path[0]] if len(path) == 1 else first["input"]
-            raise UsageError(f"{where} cannot be {given!r:.80}: {_cause(first)}") from error
+            raise UsageError(f"{where} cannot be {_shown(given)}: {_cause(first)}") from error
         table = _TABLES_BY_DEPTH.get(len(path), Machine)
         keys = [str(field.alias) for field in table.model_fields.values()]
         near = difflib.get_close_matches(path[-1].lower(), keys, n=1)
         hint = f"did you mean {near[0]}?" if near else f"the settings are {', '.join(keys)}"
         raise UsageError(f"{where} is not a setting; {hint}") from error
+
+
+def _shown(given: Any) -> str:
+    try:
+        text = repr(given)
+    except ValueError:  # Python refuses to write an integer of thousands of digits.
+        return "a number of thousands of digits"
+    return text if len(text) <= 80 else f"{text[:77]}..."
 
 
 def _cause(error: ErrorDetails) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from ci_bench.errors import UsageError
+from ci_bench.errors import UsageError, write_error
 from ci_bench.model.comparison import Comparison, head_of
 from ci_bench.model.record import Record
 from ci_bench.model.run import Run
@@ -46,7 +46,7 @@ def write_whole(path: Path, content: bytes) -> None:
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}") from error
+        raise write_error(f"cannot write {path}", error) from error
 
 
 def require_writable(path: Path | None) -> None:
