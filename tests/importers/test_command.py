@@ -5,7 +5,15 @@ import json
 import pytest
 
 from ci_bench.model.files import read_result
-from tests.importers.documents import COMMIT, action_data, asv, google_benchmark, hyperfine
+from tests.importers.documents import (
+    COMMIT,
+    FORMATS,
+    action_data,
+    asv,
+    google_benchmark,
+    hyperfine,
+    pytest_benchmark,
+)
 from tests.in_process import run_in_process
 
 
@@ -91,3 +99,19 @@ def test_what_would_mislead_is_refused(cli, arguments, cause):
     times = {"time_a": [1]}
     files = {"asv": asv(times), "other": asv(times) | {"commit_hash": "b" * 40}}
     cli("import", *arguments.split(), **files, data=action_data(times)).assert_refused(2, cause)
+
+
+@pytest.mark.parametrize("written", FORMATS)
+def test_huge_names_and_parameters_stay_out_of_the_store_and_still_match(cli, project, written):
+    def results(seconds):
+        document = written({"time_" + "x" * 100_000: [seconds]})
+        if written is pytest_benchmark:
+            document["benchmarks"][0]["params"] = {"document": list(range(50_000))}
+        return document
+
+    assert cli("import", "in", "--output", "run", "--commit=HEAD", **{"in": results(1)}).status == 0
+    assert cli("record", "run").status == 0
+    if written is action_data:  # As a history, of which the second import must know every row.
+        assert [cli("import", "in", **{"in": results(1)}).status for _ in range(2)] == [0, 0]
+    assert sum(file.stat().st_size for file in project.root.glob(".ci-bench/*/*/*")) < 10_000
+    assert cli("import", "in", "--base=main", "--commit=HEAD", **{"in": results(3)}).status == 1

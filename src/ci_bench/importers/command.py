@@ -25,6 +25,7 @@ from ci_bench.model.record import Caveat, name_some
 from ci_bench.model.run import NO_PLACE, Run
 from ci_bench.store.baseline import find_baseline
 from ci_bench.store.store import open_store
+from ci_bench.store.trimming import trimmed
 
 _WHOLE_ID = re.compile(r"[0-9a-f]{40}([0-9a-f]{24})?")
 _ID = re.compile(r"[0-9a-f]{4,64}")
@@ -71,7 +72,9 @@ def import_run(
     # The id is a hash, or one file recorded five times would count as five runs with no noise.
     run_id = hashlib.sha256(serialise(run)).hexdigest()[:32]
     time = run.time if times else datetime.now(timezone.utc)
-    return run.model_copy(update={"id": run_id, "time": time}), [*dict.fromkeys(caveats + warnings)]
+    # Trimmed here as in the store, so that the names of this run match those of the stored ones.
+    run = trimmed(run.model_copy(update={"id": run_id, "time": time}))
+    return run, [*dict.fromkeys(caveats + warnings)]
 
 
 def _commit(

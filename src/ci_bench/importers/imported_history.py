@@ -12,6 +12,7 @@ from ci_bench.importers.foreign_history import HistoryRow, with_run_ids
 from ci_bench.importers.text import quoted
 from ci_bench.model.summary import Summary
 from ci_bench.store.store import IMPORTED, RunKey, Store, digest_runner, first_few, open_store
+from ci_bench.store.trimming import trimmed
 
 _CSV_RUNNER = "csv"
 # A spreadsheet saves what it shows, which can be as few as three digits.
@@ -101,7 +102,7 @@ def _medians(summary: Summary) -> dict[tuple[str, str], float]:
     """Return a summary's medians, by benchmark and unit."""
     return {
         (series.case.benchmark, measure.unit): median
-        for series in summary.series
+        for series in trimmed(summary).series
         for measure in series.measures
         if (median := series.median(measure)) is not None
     }

@@ -14,6 +14,7 @@ from ci_bench.model.summary import (
     fingerprint_change,
 )
 from ci_bench.store.store import IMPORTED, RunKey, Store, digest_runner, first_few
+from ci_bench.store.trimming import short_fingerprint
 from ci_bench.worker.frameworks.registry import VERSION_FIELDS
 
 WINDOW = 40
@@ -69,6 +70,7 @@ class _Search:
 
     def __init__(self, head: Run) -> None:
         self.head = head
+        self._fingerprints = {key: short_fingerprint(one) for key, one in head.fingerprints.items()}
         self.timed = [one for one in head.measurements if not one.error and one.skipped is None]
         self.commit: str | None = None
         self.distance = 0
@@ -116,7 +118,7 @@ class _Search:
         for run in sorted(runs, key=lambda run: run.time, reverse=True):
             changes = {
                 target: fingerprint_change(
-                    run.fingerprints.get(target, {}), self.head.fingerprints.get(target, {})
+                    run.fingerprints.get(target, {}), self._fingerprints.get(target, {})
                 )
                 for target in {series.target for series in run.series}
             }

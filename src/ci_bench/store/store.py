@@ -10,12 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from ci_bench.errors import UsageError
+from ci_bench.errors import UsageError, write_error
 from ci_bench.model.files import parse, read_limited, serialise, write_whole
 from ci_bench.model.record import Caveat
 from ci_bench.model.run import Run, RunHeader
 from ci_bench.model.summary import Summary, summarise
 from ci_bench.store.branch import Branch
+from ci_bench.store.trimming import LONGEST_TEXT, has_long_metric, trimmed
 
 
 class Folder:
@@ -50,7 +51,7 @@ class Folder:
                     self._make_ignored_folder_for(Path(path))
                     write_whole(self._path / path, content)
         except OSError as error:
-            raise UsageError(f"cannot write to the store {self._path}: {error.strerror}") from error
+            raise write_error(f"cannot write to the store {self._path}", error) from error
 
     def remove(self, paths: Sequence[str], *, for_good: bool = False) -> None:
         # Empty folders stay: a writer may be about to use one.
@@ -58,7 +59,7 @@ class Folder:
             for path in paths:
                 (self._path / path).unlink(missing_ok=True)
         except OSError as error:
-            raise UsageError(f"cannot remove {error.filename}: {error.strerror}") from error
+            raise write_error(f"cannot remove {error.filename}", error) from error
 
     def _make_ignored_folder_for(self, file: Path) -> None:
         """Make the file's folder. Only a new one gets a .gitignore: others may hold user files."""
@@ -154,16 +155,18 @@ class Store:
             key = RunKey.of(run)
             if self.files.has(key.path(SUMMARIES)):
                 continue  # Even if its raw samples were pruned.
+            _require_short_metrics(run)
+            short = trimmed(run)
             # Readers go by summaries, so a write that is cut short shows nothing.
-            contents[key.path(RUNS)] = serialise(run)
-            contents[key.path(SUMMARIES)] = serialise(summarise(run))
+            contents[key.path(RUNS)] = serialise(short)
+            contents[key.path(SUMMARIES)] = serialise(summarise(short))
         if contents:
             self.files.create(contents)
 
     def add_imported(self, summaries: Iterable[Summary]) -> None:
         contents, size = {}, 0
         for summary in summaries:
-            content = contents[RunKey.of(summary).path(IMPORTED)] = serialise(summary)
+            content = contents[RunKey.of(summary).path(IMPORTED)] = serialise(trimmed(summary))
             size += len(content)
             if size > _BYTES_WRITTEN_AT_ONCE:
                 self.files.create(contents)
@@ -185,7 +188,7 @@ class Store:
         summaries, caveats = {}, []
         for key, found in zip(keys, self.stream(keys), strict=True):
             if isinstance(found, Summary):
-                summaries[key] = found
+                summaries[key] = trimmed(found)  # Earlier versions stored every text whole.
             else:
                 caveats.append(found)
         return summaries, caveats
@@ -206,6 +209,16 @@ class Store:
             except UsageError as error:
                 found = Caveat(kind="store", message=f"Left out of {self.name}: {error}.")
             yield found
+
+
+def _require_short_metrics(run: Run) -> None:
+    """Refuse a name that would no longer match the benchmark's own once it was cut short."""
+    for one in run.measurements:
+        if has_long_metric(one) and not one.case.is_imported:
+            raise UsageError(
+                f"a metric of {one.case.title:.80} has a name or unit of over {LONGEST_TEXT:,} "
+                "characters, which is a store's limit"
+            )
 
 
 @contextmanager
