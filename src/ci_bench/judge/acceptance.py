@@ -46,7 +46,7 @@ class Slowdowns(Record):
         uncovered = {
             row.key
             for name, row, slowdown in _slower(result)
-            if not seen_as_is and not _cost(slowdown) <= self.limits.get(name, 0)
+            if not seen_as_is and not _cost(slowdown) <= self.limits.get(name, -1)
         }
         rows = [
             AcceptedRow.model_construct(**dict(row))
@@ -63,19 +63,44 @@ def _slower(comparison: Comparison) -> Iterator[tuple[str, Row, MeasureVerdict]]
             if result.verdict == "slower":
                 # Digests outlive a version in comments, and wall time has no name in them.
                 metric = result.name if isinstance(result, MetricVerdict) else None
-                kind = [result.ratio] if result.ratio in _OF_ZERO else []
-                yield _digest((comparison.head.runner, *row.key, metric, *kind)), row, result
+                name = _digest((comparison.head.runner, *row.key, metric, *_kind(result)))
+                yield name, row, result
+
+
+def _kind(slowdown: MeasureVerdict) -> list[object]:
+    """Set apart the slowdowns whose costs are on different scales, so that none covers another."""
+    if slowdown.ratio is None:
+        return ["not finite" if _distance(slowdown) is None else "distance"]
+    return [slowdown.ratio] if slowdown.ratio in _OF_ZERO else []
+
+
+def _distance(slowdown: MeasureVerdict) -> float | None:
+    """Return how far the value has moved, or None if a side has no finite value."""
+    if slowdown.value is None or slowdown.base_value is None:
+        return None
+    distance = abs(slowdown.value - slowdown.base_value)
+    return distance if math.isfinite(distance) else None
 
 
 def _cost(slowdown: MeasureVerdict) -> float:
-    """Return how bad a slowdown is. A move from 0 goes by its value; one to 0 cannot worsen."""
+    """Return how bad a slowdown is. Without a usable ratio, it goes by how far the value moved.
+
+    A value that fell to 0, or is no longer finite, cannot worsen.
+    """
+    if slowdown.ratio is None:
+        return _distance(slowdown) or 0.0
     if slowdown.ratio in _OF_ZERO:
         return slowdown.value or 1.0
-    return slowdown.cost if slowdown.ratio else math.inf
+    return slowdown.cost
 
 
 def _limit(row: Row, slowdown: MeasureVerdict) -> float:
     """Return the interval's far end plus a threshold, so that measuring again stays accepted."""
+    if slowdown.ratio is None:
+        if (distance := _distance(slowdown)) is None:
+            return 0.0
+        size = max(abs(slowdown.value or 0), abs(slowdown.base_value or 0), distance)
+        return distance + size * (row.threshold or 0)
     ends = () if slowdown.ratio in _OF_ZERO else slowdown.interval or ()
     far_end = max([_cost(slowdown), *map(slowdown.cost_of, ends)])
     return round(far_end * (1 + (row.threshold or 0)), 4)
