@@ -59,7 +59,7 @@ inputs:
     description: Each key has its own comment. Give each suite on a pull request a different one.
     default: default
   fail-on:
-    description: What fails the check. `never`, or any of `regression`, `error` and `inconclusive`.
+    description: What fails the check. `never`, or any of `regression`, `error`, `inconclusive` and `unjudged`.
     default: regression, error
   working-directory:
     description: The folder of the project.

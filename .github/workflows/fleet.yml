@@ -25,7 +25,7 @@ on:
         type: string
         default: default
       fail-on:
-        description: What fails the check.
+        description: What fails the check. `never`, or any of `regression`, `error`, `inconclusive` and `unjudged`.
         type: string
         default: regression, error
       working-directory:

@@ -7,10 +7,12 @@ from ci_bench.report.exports import render_json
 from ci_bench.report.view import build_report
 from tests.report.results import case, comparison, failed, measurement, metric, row, run
 
+TOP_LEVEL = ["rows", "not_benchmarked"]
+
 
 def rows_of(*results):
     document = json.loads(render_json(build_report(results)), parse_constant=pytest.fail)
-    assert list(document) in (["rows"], ["rows", "averages", "speed_ups"])
+    assert list(document) in (TOP_LEVEL, [*TOP_LEVEL, "averages", "speed_ups"])
     return document["rows"]
 
 
@@ -31,6 +33,7 @@ def test_a_row_has_exactly_the_public_fields():
             "interval": [1.5, 2.5],
             "method": "paired",
             "reason": None,
+            "reached": None,
             "metrics": [
                 {
                     "name": "generation",

@@ -182,7 +182,7 @@ def test_json_has_the_averages_and_speed_ups():
         named | over | {"id": f"bench_torch.py::a[n={n}]", "backend": "cuda", "speed_up": gain}
         for n, gain in enumerate((4, 8))
     ]
-    assert document(run()) == {"rows": [], "averages": [], "speed_ups": []}
+    assert document(run()) == {"rows": [], "not_benchmarked": [], "averages": [], "speed_ups": []}
 
 
 def test_throughput_is_a_metric_whose_findings_mirror_the_time():

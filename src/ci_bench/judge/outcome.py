@@ -6,7 +6,8 @@ from enum import Enum, auto
 from typing import Literal
 
 from ci_bench.errors import ExitStatus
-from ci_bench.model.comparison import Row
+from ci_bench.judge.rule import Policy
+from ci_bench.model.comparison import Row, RowVerdict
 
 Problem = Literal["regression", "error", "incomplete", "inconclusive"]
 """The names that the Action's input `fail-on` and its output `verdict` use."""
@@ -29,6 +30,7 @@ class Doubt(Enum):
     INTERRUPTED = auto()
     NOTHING_RAN = auto()
     NO_BASELINE = auto()
+    SEEMS_SLOWER = auto()
     MOSTLY_UNCLEAR = auto()
 
 
@@ -38,6 +40,8 @@ class Outcome:
     """All that apply, gravest first."""
     gaps: frozenset[Gap] = frozenset()
     doubts: tuple[Doubt, ...] = ()
+    unjudged: int = 0
+    """How many things lack a verdict. That withholds the tick, but is no problem by itself."""
 
     @classmethod
     def of_rows(cls, rows: Sequence[Row]) -> "Outcome":
@@ -57,7 +61,12 @@ class Outcome:
             _gravest_first(problem for outcome in outcomes for problem in outcome.problems),
             frozenset(gap for outcome in outcomes for gap in outcome.gaps),
             tuple(doubt for outcome in outcomes for doubt in outcome.doubts),
+            sum(outcome.unjudged for outcome in outcomes),
         )
+
+    @property
+    def is_green(self) -> bool:
+        return not self.problems and not self.unjudged
 
     @property
     def status(self) -> ExitStatus:
@@ -69,7 +78,9 @@ class Outcome:
         `incomplete` always does: a dead driver, or a dead runner, must not pass.
         """
         failing = (one for one in self.problems if one in fail_on or one == "incomplete")
-        return next(map(_STATUSES.__getitem__, failing), ExitStatus.FINE)
+        lacks_verdicts = self.unjudged and "unjudged" in fail_on
+        otherwise = ExitStatus.INCONCLUSIVE if lacks_verdicts else ExitStatus.FINE
+        return next(map(_STATUSES.__getitem__, failing), otherwise)
 
     @property
     def only_waiting(self) -> bool:
@@ -84,6 +95,34 @@ def problem_of(row: Row) -> Problem | None:
     if row.newly_broken:
         return "error"
     return "incomplete" if row.unavailable else None
+
+
+def unjudged_in(row: Row) -> list[RowVerdict]:
+    """Return what lacks a verdict in a row. Its wall time stands for the case as a whole."""
+    if row.verdict in ("new", "skipped", "removed"):
+        # Files from before `missed` tell only of removals.
+        missed = row.verdict == "removed" if row.missed is None else row.missed
+        if missed or row.timed:
+            return [row] if missed else []
+    lacking = [result for result in row.verdicts if _lacks_verdict(result)]
+    if lacking and lacking[0] is row:
+        return [row, *(one for one in lacking[1:] if _seems_slower(row, one))]
+    return lacking
+
+
+def _lacks_verdict(result: RowVerdict) -> bool:
+    if result.verdict == "unclear" and result.measure.is_footprint:
+        # Where the doubt is only whether it improved, it is known to be no worse.
+        return result.cost >= 1
+    return result.verdict in ("unclear", "removed", "measured")
+
+
+def _seems_slower(row: Row, result: RowVerdict) -> bool:
+    """Tell whether a sampled measure is unclear with its whole interval past the threshold."""
+    if result.verdict != "unclear" or not result.interval or result.measure.is_footprint:
+        return False
+    limit = 1 + (row.threshold or Policy.threshold)
+    return all(result.cost_of(end) > limit for end in result.interval)
 
 
 def _gravest_first(problems: Iterable[Problem | None]) -> tuple[Problem, ...]:
@@ -102,4 +141,6 @@ def _doubt_about(rows: Sequence[Row]) -> Doubt | None:
     has_ratio = any(result.ratio is not None for row in ran for result in row.verdicts)
     if not concluded and not has_ratio and all(row.method != "paired" for row in ran):
         return Doubt.NO_BASELINE
+    if any(_seems_slower(row, result) for row in ran for result in row.verdicts):
+        return Doubt.SEEMS_SLOWER
     return Doubt.MOSTLY_UNCLEAR if unclear > concluded else None

@@ -6,11 +6,11 @@ from ci_bench.judge.outputs import output_caveats, with_output_verdict
 from ci_bench.judge.rows import (
     counterpart,
     judged_row,
-    no_verdict_caveats,
     plain_row,
     removed_rows,
     status_row,
     weakening_caveats,
+    with_losses,
 )
 from ci_bench.judge.rule import Policy
 from ci_bench.judge.sequential import SequentialTest
@@ -26,7 +26,7 @@ def judge_pairs(base: Run, head: Run, policy: Policy) -> tuple[list[Row], list[C
     alpha = policy.alpha(head.measurements, head.shard)
     measured = {one.key: one for one in base.measurements}
     rows = [_row(counterpart(one, measured), one, policy, alpha) for one in head.measurements]
-    rows += removed_rows(base.measurements, head)
+    rows = with_losses(rows + removed_rows(base.measurements, head), base.measurements)
     changes = {
         fingerprint_change(base.fingerprints[target], fingerprint)
         for target, fingerprint in head.fingerprints.items()
@@ -38,7 +38,6 @@ def judge_pairs(base: Run, head: Run, policy: Policy) -> tuple[list[Row], list[C
             Caveat(kind="fingerprint", message=f"Between base and head: {change}.")
             for change in sorted(filter(None, changes))
         ),
-        *no_verdict_caveats(rows, lambda row, metric: row.verdict != "unclear"),
         *output_caveats(
             [(old, one) for one in head.measurements if (old := measured.get(one.key))]
         ),
@@ -56,9 +55,11 @@ def _row(base: Series | None, head: Measurement, policy: Policy, alpha: float) -
         return row
     if base and base.error:
         return plain_row(head, "unclear", f"base cannot run it: {base.error.message}")
-    if not isinstance(base, Measurement) or not base.processes:
+    if not isinstance(base, Measurement) or base.skipped is not None:
         reason = f"skipped on base: {base.skipped}" if base and base.skipped else None
         return plain_row(head, "new", reason)
+    if not base.processes:
+        return plain_row(head, "unclear", "it was not measured on base")
     test = weigh(base, head, policy, alpha)
     row = judged_row(head, lambda measure: paired_verdict(measure, test, policy)).model_copy(
         update={"method": "paired", "pairs": test.pairs, "threshold": test.threshold}

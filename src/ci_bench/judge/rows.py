@@ -1,9 +1,17 @@
 """Making rows: the verdicts that need no statistics, and caveats for a loosened check."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import math
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 
 from ci_bench.judge.rule import Policy
-from ci_bench.model.comparison import Comparison, MeasureVerdict, MetricVerdict, Row, Verdict
+from ci_bench.model.comparison import (
+    UNJUDGED,
+    Comparison,
+    MeasureVerdict,
+    MetricVerdict,
+    Row,
+    Verdict,
+)
 from ci_bench.model.measures import Measure
 from ci_bench.model.record import Caveat, caveats_naming
 from ci_bench.model.run import Measurement, MetricSpec, Run, Series, SeriesKey
@@ -12,7 +20,7 @@ _INTERRUPTED = "the run was interrupted before it was measured"
 _GRAVITY = {"slower": 0, "faster": 1, "unclear": 2, "same": 3}
 
 
-def unjudged(run: Run) -> Comparison:
+def as_comparison(run: Run) -> Comparison:
     """Turn a lone run into a comparison with no base, which is the form that reports read."""
     rows = [status_row(one, None) or plain_row(one, "measured") for one in run.measurements]
     return Comparison(method=None, head=run, rows=rows, caveats=run.caveats)
@@ -83,6 +91,61 @@ def removed_rows(base: Iterable[Series], head: Run) -> list[Row]:
     ]
 
 
+def with_losses(rows: Sequence[Row], base: Iterable[Series]) -> list[Row]:
+    """Mark the cases that base has and head does not measure, and add the measures it lacks."""
+    before = {one.key: one for one in base}
+    ran_files = {(one.case.file, one.backend) for one in before.values() if one.skipped is None}
+    paired = {_wherever_it_is(row): row for row in rows if row.method == "paired"}
+
+    def marked(row: Row) -> Row:
+        old = before.get(row.key)
+        if row.verdict not in ("removed", "skipped"):
+            return _with_lost_measures(row, old) if old and row.method else row
+        moved = paired.get(_wherever_it_is(row)) if row.verdict == "removed" else None
+        if moved and row.case.source_hash and _is_as_strict(moved, row):
+            return row.model_copy(update={"missed": False, "reason": f"moved to {moved.case.file}"})
+        ran = (old and old.skipped is None) or (row.case.is_whole_file and row.key in ran_files)
+        return row.model_copy(update={"missed": bool(ran)})
+
+    return list(map(marked, rows))
+
+
+def _wherever_it_is(row: Row) -> tuple[str, str, str]:
+    return row.case.title, row.case.source_hash, row.backend
+
+
+def _is_as_strict(moved: Row, removed: Row) -> bool:
+    """A case is new under its new id, so base's own threshold for it did not apply there."""
+    return (moved.threshold or 0) <= (removed.case.threshold or math.inf)
+
+
+def _with_lost_measures(row: Row, base: Series) -> Row:
+    metrics = {one.name: one for one in row.metrics}
+    for measure in base.measures[1:]:
+        kept = metrics.get(measure.name)
+        if kept is None:
+            lost = {"verdict": "removed", "reason": "base has this measure, and head does not"}
+            metrics[measure.name] = MetricVerdict.model_validate(
+                dict(MetricSpec.of(measure)) | lost
+            )
+        elif kept.measure != measure and kept.verdict not in ("slower", "unclear"):
+            better = "higher" if measure.higher_is_better else "lower"
+            reason = f"on base it is in {measure.unit or 'no unit'}, and {better} is better"
+            metrics[measure.name] = kept.model_copy(update={"verdict": "unclear", "reason": reason})
+    return row.model_copy(update={"metrics": list(metrics.values())})
+
+
+def with_unrecorded(rows: Iterable[Row], changed_files: Container[str]) -> list[Row]:
+    """Mark the cases that are new only to the store: their file is the same on base."""
+    unrecorded = {"missed": True, "reason": "no baseline: no stored run has this case"}
+    return [
+        row.model_copy(update=unrecorded)
+        if row.verdict == "new" and row.case.file not in changed_files
+        else row
+        for row in rows
+    ]
+
+
 def counterpart(head: Series, base: Mapping[SeriesKey, Series]) -> Series | None:
     """Return base's series for the case, or its file's stand-in if the file did not import."""
     return base.get(head.key) or base.get((head.case.file, head.backend))
@@ -107,11 +170,13 @@ _STRICTNESS = ("ignore", "flag", "match")
 def weakening_caveats(rows: Sequence[Row], base: Iterable[Series], policy: Policy) -> list[Caveat]:
     before = {one.key: one for one in base}
     ran_files = {(one.case.file, one.backend) for one in before.values() if one.skipped is None}
-    removed, skipped, loosened, unwatched, tolerant = [], [], [], [], []
+    removed, skipped, loosened, tolerant = [], [], [], []
+    relaxed: dict[str, list[str]] = {"policy": [], UNJUDGED: []}
     for row in rows:
         old = before.get(row.key)
         if row.verdict == "removed":
-            removed.append(row.case.title)
+            if row.missed is not False:
+                removed.append(row.case.title)
         elif row.verdict == "skipped":
             if (old and old.skipped is None) or (row.case.is_whole_file and row.key in ran_files):
                 skipped.append(row.case.title)
@@ -120,7 +185,10 @@ def weakening_caveats(rows: Sequence[Row], base: Iterable[Series], policy: Polic
             if now > was:
                 loosened.append(f"{row.case.title} ({was * 100:g}% to {now * 100:g}%)")
             if _STRICTNESS.index(row.case.output) < _STRICTNESS.index(old.case.output):
-                unwatched.append(f"{row.case.benchmark} ({old.case.output} to {row.case.output})")
+                kind = UNJUDGED if row.case.output == "ignore" else "policy"
+                relaxed[kind].append(
+                    f"{row.case.benchmark} ({old.case.output} to {row.case.output})"
+                )
             if (row.case.tolerance or 0) > (old.case.tolerance or 0):
                 tolerant.append(row.case.benchmark)
     return [
@@ -129,7 +197,11 @@ def weakening_caveats(rows: Sequence[Row], base: Iterable[Series], policy: Polic
         *caveats_naming(
             "policy", "This change loosens the threshold of {}; base's was used.", loosened
         ),
-        *caveats_naming("policy", "This change relaxes the output rule of {}.", unwatched),
+        *(
+            caveat
+            for kind, names in relaxed.items()
+            for caveat in caveats_naming(kind, "This change relaxes the output rule of {}.", names)
+        ),
         *caveats_naming(
             "policy", "This change sets a new tolerance for {}; base's was used.", tolerant
         ),

@@ -53,6 +53,9 @@ Verdict = Literal[
 ]
 Method = Literal["paired", "stored"]
 
+UNJUDGED = "unjudged"
+"""The kind of a caveat about something that went unjudged, and has no row to say so."""
+
 
 class MeasureVerdict(Record):
     """The verdict on one measure. For a metric, `slower` means worse and `faster` better."""
@@ -118,6 +121,8 @@ class Row(MeasureVerdict):
     """False for a case that has only metrics. Its verdict is then the gravest of theirs."""
     reached: bool | None = None
     """Whether the change can affect the case. None where nothing was compared, or it is unknown."""
+    missed: bool | None = None
+    """For a new, skipped or removed case: whether base has work here that got no verdict."""
     interrupted: bool = Field(default=False, exclude=True)
     """A signal ended the run before the case was measured. Files hold this in head's run."""
 
@@ -137,6 +142,18 @@ class Row(MeasureVerdict):
     @property
     def regressed(self) -> bool:
         return any(result.verdict == "slower" for result in self.verdicts)
+
+    @property
+    def was_compared(self) -> bool:
+        """Whether it has a verdict against base, or at least an estimate."""
+        return (
+            self.known
+            or self.newly_broken
+            or any(
+                result.ratio is not None or result.verdict in ("slower", "faster", "same", "fixed")
+                for result in self.verdicts
+            )
+        )
 
     @property
     def unavailable(self) -> bool:

@@ -51,16 +51,17 @@ _LISTINGS: dict[str, Callable[[Any], Block]] = {
 
 # The lists of a report, in the order in which they get room.
 _URGENT = (
-    *("regressions", "errors", "outputs", "absences"),
+    *("regressions", "errors", "outputs", "absences", "unjudged", "omissions"),
     *("backends", "accepted", "caveats", "commands"),
 )
-_FOLDED = ("improvements", "known_errors", "others")
+_FOLDED = ("improvements", "known_errors", "not_benchmarked", "others")
 _FIRST_FEW = 10
 _FIRST_TRY = 1000
 _NAMES_PER_ERROR = 20
 # The most characters that a template gets of each field. A command is useless once cut.
 _LENGTHS = {
     **{"details": 3000, "caveats": 1000, "message": 500, "summary": 500, "names": 120},
+    "omissions": 1000,
     "commands": None,
 }
 _USUAL_LENGTH = 300

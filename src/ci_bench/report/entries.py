@@ -156,6 +156,14 @@ class ErrorEntry:
     cases: int
 
 
+@dataclass(frozen=True)
+class FunctionEntry:
+    """A function that the change edits, and no benchmark runs."""
+
+    file: str
+    function: str
+
+
 class Labels:
     """The shortest names that tell the rows of one report apart."""
 
@@ -183,8 +191,8 @@ def measure_entry(sourced: SourcedRow, result: RowVerdict, labels: Labels) -> Me
         metric=metric,
         judged=result.verdict,
         verdict=verdict_word(measure, result.verdict),
-        base=wording.quantity(result.base_value, measure.unit),
-        head=wording.quantity(result.value, measure.unit),
+        base=_value(result, result.base_value),
+        head=_value(result, result.value),
         change=wording.change(result.ratio),
         interval=wording.change_range(result.interval),
         compared_with=_compared_with(row, result),
@@ -197,6 +205,19 @@ def measure_entry(sourced: SourcedRow, result: RowVerdict, labels: Labels) -> Me
     return replace(
         entry, first_call=first_call, memory=_peak_memory(row), also=_changes_of_footprint(row)
     )
+
+
+def _value(result: RowVerdict, value: float | None) -> str:
+    """Word one side's value. A change that has no ratio is told by its two values alone."""
+    shown = wording.quantity(value, result.measure.unit)
+    needed = result.verdict in _CHANGES and result.ratio is None
+    return "not finite" if needed and not shown else shown
+
+
+def unjudged_entry(sourced: SourcedRow, result: RowVerdict, labels: Labels) -> MeasureEntry:
+    entry = measure_entry(sourced, result, labels)
+    is_lone = result.verdict == "measured"
+    return replace(entry, reason="it was compared with nothing") if is_lone else entry
 
 
 def slowdown_entry(
@@ -249,7 +270,7 @@ def error_entry(error: Failure, rows: Sequence[SourcedRow], labels: Labels) -> E
 
 def _peak_memory(row: Row) -> str:
     peaks = (one for one in row.metrics if one.measure.kind == "memory")
-    steady = (one for one in peaks if one.verdict not in _CHANGES)
+    steady = (one for one in peaks if one.verdict not in (*_CHANGES, "removed"))
     return next((f"{one.name} {wording.quantity(one.value, one.unit)}" for one in steady), "")
 
 

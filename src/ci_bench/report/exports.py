@@ -30,7 +30,8 @@ def finite_range(ends: tuple[float, float] | None) -> tuple[float, float] | None
 
 
 def render_json(report: Report) -> str:
-    document = {"rows": public_rows(report)}
+    functions = [{"file": one.file, "function": one.function} for one in report.not_benchmarked]
+    document: dict[str, object] = {"rows": public_rows(report), "not_benchmarked": functions}
     if not report.compared:
         document |= json_figures(report)
     return json.dumps(document, indent=2, allow_nan=False) + "\n"
@@ -55,6 +56,7 @@ def _row(one: SourcedRow) -> dict[str, object]:
         "interval": finite_range(row.interval),
         "method": row.method,
         "reason": row.reason,
+        "reached": row.reached,
         "metrics": list(map(_metric, metrics_with_throughput(one))),
         "error": error and {"kind": error.kind, "message": error.message, "known": row.known},
         "output_change": change and {"message": change.message, "largest": finite(change.largest)},
@@ -112,7 +114,7 @@ _COLUMNS = (
     *("id", "file", "benchmark", "params", "backend", "runner", "verdict"),
     *("seconds", "first_call_seconds", "base_seconds", "ratio", "interval_low", "interval_high"),
     *("method", "reason", "error_kind", "error_message", "error_known"),
-    *("output_change", "explanation"),
+    *("output_change", "explanation", "reached"),
 )
 # Some spreadsheets skip spaces first, and some take the full-width forms of these signs too.
 _FORMULA = re.compile(r"\t|\s*[-=+@\uff0d\uff1d\uff0b\uff20]")

@@ -1,6 +1,6 @@
 """The lists and tables that the sections of a report are made of, one for each kind of entry."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from ci_bench.errors import ExitStatus
 from ci_bench.judge.outcome import Outcome
@@ -28,7 +28,7 @@ from ci_bench.report.document import (
     joined,
     strong,
 )
-from ci_bench.report.entries import ErrorEntry, MeasureEntry, OutputEntry, Why
+from ci_bench.report.entries import ErrorEntry, FunctionEntry, MeasureEntry, OutputEntry, Why
 from ci_bench.report.merge import Absence
 from ci_bench.report.summary import BackendStatus
 
@@ -39,19 +39,25 @@ VERDICT_STYLES: dict[Verdict, Style] = {
     "unclear": Style.WARNING,
 }
 _STATUS_STYLES = {ExitStatus.FINE: Style.GOOD, ExitStatus.REGRESSION: Style.BAD}
-_STATUS_ICONS = {ExitStatus.FINE: "✅", ExitStatus.REGRESSION: "❌"}
+_STATUS_ICONS = {Style.GOOD: "✅", Style.BAD: "❌", Style.WARNING: "⚠️"}
 _CAUSES_IN_A_TERMINAL = 3
 _NAMES_IN_THE_OPEN = 2
+_NAMES_IN_A_GROUP = 10
 
 
 def status_style(status: ExitStatus) -> Style:
     return _STATUS_STYLES.get(status, Style.WARNING)
 
 
+def outcome_style(outcome: Outcome) -> Style:
+    lacks_verdicts = outcome.unjudged and not outcome.status
+    return Style.WARNING if lacks_verdicts else status_style(outcome.status)
+
+
 def status_icon(outcome: Outcome) -> str:
     if outcome.only_waiting and outcome.status is ExitStatus.INFRASTRUCTURE:
         return "⏳"
-    return _STATUS_ICONS.get(outcome.status, "⚠️")
+    return _STATUS_ICONS[outcome_style(outcome)]
 
 
 def status_table(backends: Iterable[BackendStatus]) -> Table:
@@ -157,6 +163,35 @@ def change_list(entries: Iterable[MeasureEntry]) -> List:
         )
 
     return List(list(map(changed, entries)), "spaced")
+
+
+def unjudged_list(entries: Iterable[MeasureEntry]) -> List:
+    """List what has no verdict. Cases that have no estimate, and the same reason, share an item."""
+    groups: dict[object, list[MeasureEntry]] = {}
+    for entry in entries:
+        alike = entry.verdict, entry.place, entry.metric, entry.reason
+        groups.setdefault(id(entry) if entry.change else alike, []).append(entry)
+
+    def listed(group: list[MeasureEntry]) -> Item:
+        first = group[0]
+        if first.change:
+            return change_list(group).items[0]
+        names = _names([one.name for one in group[:_NAMES_IN_A_GROUP]], len(group))
+        values = "" if group[1:] else " → ".join(filter(None, (first.base, first.head)))
+        return item(
+            (strong(Text(first.verdict)), " ", names, " on ", Text(first.place)),
+            Phrases([Text(first.metric), Text(values)]),
+            Paragraph(Text(first.reason)),
+        )
+
+    return List(list(map(listed, groups.values())), "spaced")
+
+
+def functions_by_file(functions: Sequence[FunctionEntry]) -> list[Inline]:
+    files: dict[str, list[str]] = {}
+    for one in functions:
+        files.setdefault(one.file, []).append(one.function)
+    return [(_names(names, len(names)), " in ", Text(file)) for file, names in files.items()]
 
 
 def result_table(entries: Iterable[MeasureEntry]) -> Table:

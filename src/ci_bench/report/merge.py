@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from ci_bench.judge.rows import unjudged
-from ci_bench.model.comparison import Comparison, Row, head_of
-from ci_bench.model.record import name_some
+from ci_bench.judge.rows import as_comparison
+from ci_bench.model.comparison import UNJUDGED, Comparison, EditedFunction, Row, head_of
+from ci_bench.model.record import caveats_naming, name_some
 from ci_bench.model.run import Measurement, Run, finite_median
 from ci_bench.report.wording import short_commit
 
@@ -81,37 +81,88 @@ class Merged:
     sources: list[Comparison]
     """Newest first, without those that newer files replace entirely."""
     caveats: list[str]
+    omissions: list[str]
+    """Those of the caveats that tell of something unjudged."""
+    not_benchmarked: list[EditedFunction]
+    """The edited functions that no runner or shard ran. Empty where that is not known."""
+
+    @property
+    def compared(self) -> bool:
+        return any(source.method for source in self.sources)
 
 
-def merge(results: Sequence[Run | Comparison], *, tell_missing_shards: bool = True) -> Merged:
-    """Keep the newest row of each case, backend and runner. In a tie, the last given wins."""
-    given = [unjudged(result) if isinstance(result, Run) else result for result in results]
+def merge(results: Sequence[Run | Comparison], absences: Sequence[Absence] = ()) -> Merged:
+    """Keep the newest row of each case, backend and runner. In a tie, the last given wins.
+
+    A row that was compared with nothing never replaces one that was.
+    """
+    given = [as_comparison(result) if isinstance(result, Run) else result for result in results]
     newest_first = sorted(given, key=lambda source: source.head.time)[::-1]
+    rows, sources, outdated = _choose_rows(newest_first)
+    missing = [] if absences else _missing_shards(given)
+    mixed = _mixed_commits(newest_first)
+    own, own_omissions = _own_caveats(sources)
+    sentence = "The newest result of {} was compared with nothing, so an earlier verdict is shown."
+    earlier = [caveat.message for caveat in caveats_naming(UNJUDGED, sentence, outdated)]
+    compared = any(source.method for source in sources)
+    is_whole = not (absences or missing or any(one.row.unavailable for one in rows))
+    return Merged(
+        # Which shard finished first must not change the order.
+        sorted(rows, key=_position),
+        sources,
+        caveats=[*mixed, *missing, *earlier, *own],
+        omissions=[*missing, *earlier, *own_omissions] if compared else [],
+        not_benchmarked=_run_by_none(sources) if is_whole else [],
+    )
+
+
+def _choose_rows(
+    newest_first: list[Comparison],
+) -> tuple[list[SourcedRow], list[Comparison], list[str]]:
+    """Return the rows, the files that still count, and the cases whose verdict may be outdated."""
     rows: dict[tuple[str, str, str], SourcedRow] = {}
-    sources: list[Comparison] = []
-    reached: dict[object, set[tuple[str, str]]] = defaultdict(set)
+    empty, outdated = set(), []
+    # What newer files of a job have covered. A check heeds only other checks, and no lone run.
+    reached: dict[object, set[tuple[str, str]]] = {}
     for source in newest_first:
-        head = source.head
-        job = head.runner, head.shard
-        retried = job in reached
-        current = [
-            row
-            for row in source.rows
-            if (head.runner, *row.key) not in rows and not _is_stale_stand_in(row, reached[job])
-        ]
-        reached[job] |= {(row.backend, file) for row in source.rows for file in (row.case.file, "")}
-        if current or not (source.rows or retried):
-            sources.append(source)
+        head, lone = source.head, source.method is None
+        job = head.runner, head.shard, lone
+        if not source.rows and job not in reached:
+            empty.add(id(source))
         measurements = {measurement.key: measurement for measurement in head.measurements}
-        for row in current:
-            rows[head.runner, row.case.id, row.backend] = SourcedRow(
-                row, source, measurements.get(row.key)
-            )
-    # Which shard finished first must not change the order.
-    ordered = sorted(rows.values(), key=_position)
-    missing = _missing_shards(given) if tell_missing_shards else []
-    caveats = [*_mixed_commits(newest_first), *missing, *_own_caveats(sources)]
-    return Merged(ordered, sources, caveats)
+        for row in source.rows:
+            one = SourcedRow(row, source, measurements.get(row.key))
+            newer = rows.get((head.runner, *row.key))
+            if newer and _standing(newer) >= _standing(one):
+                continue
+            if not _is_stale_stand_in(row, reached.get(job, set())):
+                rows[head.runner, row.case.id, row.backend] = one
+                if newer and row.was_compared and _may_contradict(newer, one):
+                    outdated.append(row.case.title)
+        files = {(row.backend, file) for row in source.rows for file in (row.case.file, "")}
+        for heeding in {job, (head.runner, head.shard, True)}:
+            reached.setdefault(heeding, set()).update(files)
+    used = empty | {id(one.source) for one in rows.values()}
+    sources = {id(source): source for source in newest_first if id(source) in used}
+    return list(rows.values()), list(sources.values()), outdated
+
+
+def _standing(one: SourcedRow) -> int:
+    """Rank a lone run's row lowest, then a check's row that had no base, then a verdict."""
+    return 1 + one.row.was_compared if one.source.method else 0
+
+
+def _may_contradict(newer: SourcedRow, older: SourcedRow) -> bool:
+    return newer.row.error is not None or newer.source.head.commit != older.source.head.commit
+
+
+def _run_by_none(sources: list[Comparison]) -> list[EditedFunction]:
+    """Intersect the files' lists. One that does not know may have run any of the functions."""
+    if len({(source.head.commit, source.base_commit) for source in sources}) != 1:
+        return []
+    first, *others = (source.not_benchmarked or [] for source in sources)
+    common = set(first).intersection(*others)
+    return [function for function in first if function in common]
 
 
 def _is_stale_stand_in(row: Row, reached: set[tuple[str, str]]) -> bool:
@@ -139,14 +190,19 @@ def _missing_shards(sources: list[Comparison]) -> list[str]:
     ]
 
 
-def _own_caveats(sources: list[Comparison]) -> list[str]:
-    """Give each caveat once, with its runners unless all have it. A weakened check comes first."""
+def _own_caveats(sources: list[Comparison]) -> tuple[list[str], list[str]]:
+    """Return all the caveats, with a weakened check first, and those about something unjudged.
+
+    Each comes once, with its runners unless all have it.
+    """
     caveats = [(caveat, source.head.runner) for source in sources for caveat in source.caveats]
     runners: dict[str, set[str]] = defaultdict(set)
     for caveat, runner in sorted(caveats, key=lambda one: (one[0].kind != "policy", one[1])):
         runners[caveat.message].add(runner)
     everyone = {source.head.runner for source in sources}
-    return [
-        message if names == everyone else f"{name_some(sorted(names))}: {message}"
+    worded = {
+        message: message if names == everyone else f"{name_some(sorted(names))}: {message}"
         for message, names in runners.items()
-    ]
+    }
+    unjudged = {caveat.message for caveat, _ in caveats if caveat.kind == UNJUDGED}
+    return list(worded.values()), [worded[message] for message in worded if message in unjudged]

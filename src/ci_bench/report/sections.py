@@ -26,6 +26,7 @@ from ci_bench.report.document import (
     Sentence,
     Style,
     Text,
+    item,
     joined,
     strong,
 )
@@ -36,19 +37,23 @@ from ci_bench.report.listings import (
     caveat_list,
     change_list,
     error_list,
+    functions_by_file,
+    outcome_style,
     output_list,
     result_table,
     status_icon,
-    status_style,
     status_table,
+    unjudged_list,
 )
 from ci_bench.report.sweep import sweep_of, terminal_sections
 from ci_bench.report.terminal import print_document
 from ci_bench.report.view import Report
-from ci_bench.report.wording import short_commit
+from ci_bench.report.wording import counted, short_commit
 
 _ORDINARY_IN_A_SWEEP = ("oom", "unsupported")
 """The tracebacks of these errors would only push the tables off the screen."""
+_FUNCTIONS_IN_THE_OPEN = 3
+_FUNCTIONS_IN_A_TERMINAL = 10
 
 
 @dataclass(frozen=True)
@@ -88,8 +93,13 @@ def print_terminal(report: Report, file: TextIO) -> None:
 
 
 def all_fine(report: Report) -> bool:
-    """Whether no runner and no backend has a problem. One backend alone can be inconclusive."""
-    return not report.status and not any(backend.outcome.status for backend in report.backends)
+    """Whether there is no problem anywhere, and everything was judged."""
+    return report.outcome.is_green and _backends_are_fine(report)
+
+
+def _backends_are_fine(report: Report) -> bool:
+    """One backend alone can be inconclusive, though its runner is not."""
+    return not report.status and all(backend.outcome.is_green for backend in report.backends)
 
 
 def _headline(contents: Contents) -> list[Block]:
@@ -104,10 +114,10 @@ def _headline(contents: Contents) -> list[Block]:
         "with uncommitted changes" if report.dirty else "",
         base and ("against ", base),
     ]
-    headline = Text(report.headline)
+    headline = joined("; ", map(Text, (report.headline, report.beside_headline)))
     terminal: list[Inline] = [headline, joined(" ", [commit and ("at ", commit), *context])]
     markdown = (f"{icon} ", strong(headline), commit and (" · ", joined(" ", [commit, *context])))
-    style = Style.STRONG | status_style(report.status)
+    style = Style.STRONG | outcome_style(report.outcome)
     return [Either([Phrases(terminal, style)], [Paragraph(markdown)])]
 
 
@@ -127,7 +137,7 @@ def _status(contents: Contents) -> list[Block]:
     backends = contents.shown.backends
     lines = [
         Item(
-            [Paragraph(Text(backend.summary), status_style(backend.outcome.status))],
+            [Paragraph(Text(backend.summary), outcome_style(backend.outcome))],
             labels=[Text(backend.runner), Text(backend.backend)],
         )
         for backend in backends
@@ -140,7 +150,7 @@ def _status_in_short(contents: Contents) -> list[Block]:
     backends, total = contents.shown.backends, len(contents.whole.backends)
     if not backends or total == len(contents.whole.absences):
         return []
-    if all_fine(contents.shown) and len(backends) == total:
+    if _backends_are_fine(contents.shown) and len(backends) == total:
         by_runner = groupby(sorted(backends, key=lambda one: one.runner), lambda one: one.runner)
         runners = [
             (Text(runner), " (", joined(", ", (Text(one.backend) for one in group)), ")")
@@ -174,8 +184,37 @@ def _outputs(contents: Contents) -> list[Block]:
     return [Section("Changed outputs", [listed])]
 
 
+def _unjudged(contents: Contents) -> list[Block]:
+    report = contents.shown
+    omissions = caveat_list(report.omissions)
+    together = List([*omissions.items, *unjudged_list(report.unjudged).items], "spaced")
+    terminal = [aligned_list(report.unjudged, with_place=True), omissions]
+    return [Section("Not judged", [Either(terminal, [FirstFew(together, 10, "not judged")])])]
+
+
+def _not_benchmarked(contents: Contents) -> list[Block]:
+    functions, total = contents.shown.not_benchmarked, len(contents.whole.not_benchmarked)
+    if not functions:
+        return []
+    # A case that fails may have run one of them, but what it ran is not recorded.
+    subject = "no working benchmark" if contents.whole.counts.new_errors else "no benchmark"
+    title = f"{counted(total, 'changed function')} that {subject} runs"
+
+    def sentence(shown: int) -> Paragraph:
+        named = functions[:shown]
+        rest = f"; and {total - len(named):,} more" if total > len(named) else ""
+        return Paragraph((title, ": ", joined("; ", functions_by_file(named)), rest, "."))
+
+    markdown: Block = sentence(_FUNCTIONS_IN_THE_OPEN)
+    if total > _FUNCTIONS_IN_THE_OPEN:
+        markdown = Fold(title, [List(list(map(item, functions_by_file(functions))))])
+    return [Either([Section("Not benchmarked", [sentence(_FUNCTIONS_IN_A_TERMINAL)])], [markdown])]
+
+
 def _caveats(contents: Contents) -> list[Block]:
-    return [Section("Caveats", [FirstFew(caveat_list(contents.shown.caveats), 5, "caveats")])]
+    report = contents.shown
+    caveats = caveat_list(one for one in report.caveats if one not in report.omissions)
+    return [Section("Caveats", [FirstFew(caveats, 5, "caveats")])]
 
 
 def _reproduce(contents: Contents) -> list[Block]:
@@ -228,12 +267,16 @@ def _others(contents: Contents) -> list[Block]:
         return [FirstFew(result_table(report.others), 20, "results")]
     above = whole.regressions, whole.accepted, whole.improvements, whole.errors, whole.known_errors
     title = f"{'Other' if any(above) else 'All'} results ({len(whole.others):,})"
-    statuses = [status_table(report.backends)] if all_fine(report) and report.backends[1:] else []
+    not_shown_above = _backends_are_fine(report) and report.backends[1:]
+    statuses = [status_table(report.backends)] if not_shown_above else []
     return [Fold(title, [*statuses, result_table(report.others)])]
 
 
 def _results_by_place(contents: Contents) -> list[Block]:
-    entries = sorted(contents.shown.improvements + contents.shown.others, key=lambda one: one.place)
+    report = contents.shown
+    unjudged = {(one.name, one.place, one.metric) for one in report.unjudged}
+    others = [one for one in report.others if (one.name, one.place, one.metric) not in unjudged]
+    entries = sorted(report.improvements + others, key=lambda one: one.place)
     return [
         Section(Text(place), [aligned_list(group, with_place=False)])
         for place, group in groupby(entries, lambda one: one.place)
@@ -262,6 +305,8 @@ SECTIONS: dict[str, Callable[[Contents], list[Block]]] = {
     "regressions": _regressions,
     "accepted": _accepted,
     "outputs": _outputs,
+    "unjudged": _unjudged,
+    "not_benchmarked": _not_benchmarked,
     "caveats": _caveats,
     "reproduce": _reproduce,
     "how_to_accept": _how_to_accept,
@@ -273,5 +318,5 @@ SECTIONS: dict[str, Callable[[Contents], list[Block]]] = {
 }
 _TERMINAL_ORDER = (
     *("results_by_place", "known_errors", "errors", "accepted", "regressions", "outputs"),
-    *("caveats", "reproduce", "status", "headline"),
+    *("unjudged", "not_benchmarked", "caveats", "reproduce", "status", "headline"),
 )

@@ -2,10 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ci_bench.judge.acceptance import AcceptedRow
-from ci_bench.judge.outcome import Doubt, Outcome, problem_of
+from ci_bench.judge.outcome import Doubt, Outcome, problem_of, unjudged_in
 from ci_bench.model.comparison import Row
 from ci_bench.model.record import name_some
 from ci_bench.report.entries import Labels
@@ -18,6 +18,7 @@ _DOUBTS = {
     Doubt.INTERRUPTED: "the run was interrupted",
     Doubt.NOTHING_RAN: "no case ran",
     Doubt.NO_BASELINE: "there was no baseline",
+    Doubt.SEEMS_SLOWER: "a case seems slower, but that is not confirmed",
     Doubt.MOSTLY_UNCLEAR: "most cases are unclear",
 }
 
@@ -95,7 +96,7 @@ class BackendStatus:
 def runner_outcomes(merged: Merged) -> list[tuple[str, Outcome]]:
     """Judge each runner. One with both a lone run and a comparison comes twice."""
     groups = _rows_by_runner(merged)
-    return [(runner, _outcome(groups[runner, lone])) for runner, lone in sorted(groups)]
+    return [(runner, _outcome(groups[runner, lone], merged)) for runner, lone in sorted(groups)]
 
 
 def headline(
@@ -104,10 +105,13 @@ def headline(
     counts: Counts,
     labels: Labels,
     absences: Sequence[Absence],
-    *,
-    compared: bool,
+    unjudged: int,
 ) -> str:
-    """Sum the report up in one line of bounded length, with the worst news first."""
+    """Sum the report up in one line of bounded length, with the worst news first.
+
+    What was not judged opens the line where there is no problem. See `Report.beside_headline`.
+    """
+    compared = merged.compared
     failures = counts.failures(compared=compared)
     unavailable = name_some(_brief(labels.place(one)) for one in merged.rows if one.row.unavailable)
     problems = failures + ([f"{unavailable} unavailable"] if unavailable else [])
@@ -124,10 +128,17 @@ def headline(
     if not compared:
         skipped = f", skipped {counts.skipped:,}" if counts.skipped else ""
         return f"Measured {counted(counts.measured, 'case')}{skipped}; nothing was compared"
-    tally = ", ".join(counts.changes() + counts.remainder())
+    tally = ", ".join(counts.changes() + _judged_remainder(merged.rows))
+    if unjudged:
+        opening = ", ".join([not_judged(unjudged), *changed])
+        return f"{opening}; otherwise {tally}" if tally else opening
     if counts.accepted:
         return ", ".join([*changed, tally])
     return f"{', but '.join(['No regressions', *changed])}: {tally}"
+
+
+def not_judged(number: int) -> str:
+    return f"{number:,} not judged" if number else ""
 
 
 def backend_statuses(merged: Merged, absences: Sequence[Absence]) -> list[BackendStatus]:
@@ -141,18 +152,31 @@ def backend_statuses(merged: Merged, absences: Sequence[Absence]) -> list[Backen
     comparing = {source.head.runner for source in merged.sources if source.method}
     statuses = []
     for (runner, backend), rows in groups.items():
-        outcome = _outcome(rows)
+        outcome = _outcome(rows, merged)
         summary = _summary(rows, outcome, compared=runner in comparing)
         statuses.append(BackendStatus(runner, backend, outcome, summary))
     statuses += [
         BackendStatus(absence.runner, "", Outcome.of_gap(absence.state), absence.state)
         for absence in absences
     ]
-    return sorted(statuses, key=lambda one: (not one.outcome.status, one.outcome.status))
+    return sorted(statuses, key=lambda one: _gravity(one.outcome))
 
 
-def _outcome(rows: Sequence[SourcedRow]) -> Outcome:
-    return Outcome.of_rows([sourced.row for sourced in rows])
+def _gravity(outcome: Outcome) -> tuple[bool, int, bool]:
+    return not outcome.status, outcome.status, outcome.is_green
+
+
+def _outcome(rows: Sequence[SourcedRow], merged: Merged) -> Outcome:
+    """Judge some of the rows. A report of lone runs claims no verdicts, so it lacks none."""
+    unjudged = sum(len(unjudged_in(one.row)) for one in rows) if merged.compared else 0
+    return replace(Outcome.of_rows([one.row for one in rows]), unjudged=unjudged)
+
+
+def _judged_remainder(rows: Iterable[SourcedRow]) -> list[str]:
+    """Word the ordinary verdicts. A removed case is counted as not judged, or in its new file."""
+    verdicts = ((one.row, {result.verdict for result in unjudged_in(one.row)}) for one in rows)
+    judged = (row for row, lacking in verdicts if row.verdict not in {*lacking, "removed"})
+    return count(judged).remainder()
 
 
 def _rows_by_runner(merged: Merged) -> dict[tuple[str, bool], list[SourcedRow]]:
@@ -181,7 +205,10 @@ def _summary(rows: Sequence[SourcedRow], outcome: Outcome, *, compared: bool) ->
     parts += counts.failures(compared=compared)
     if counts.unavailable:
         parts.append("unavailable")
-    return ", ".join(parts + counts.changes() + counts.remainder())
+    if not outcome.unjudged:
+        return ", ".join(parts + counts.changes() + counts.remainder())
+    parts.append(not_judged(outcome.unjudged))
+    return ", ".join(parts + counts.changes() + _judged_remainder(rows))
 
 
 def _brief(name: str) -> str:

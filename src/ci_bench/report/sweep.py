@@ -274,7 +274,7 @@ class _Tables:
         found: dict[Measure, dict[int, dict[Place, float | None]]] = defaultdict(dict)
         for number, case in enumerate(self._lineup.cases):
             for place, result in case.results.items():
-                for metric in result.metrics:
+                for metric in (one for one in result.metrics if one.verdict != "removed"):
                     found[metric.measure].setdefault(number, {})[place] = metric.value
         found.pop(FIRST_CALL, None)  # It has a table of its own, for compiled backends only.
         order = attrgetter("name", "unit", "higher_is_better")

@@ -6,12 +6,13 @@ from datetime import datetime, timezone
 
 from ci_bench.errors import ExitStatus, UsageError
 from ci_bench.judge.acceptance import AcceptedRow
-from ci_bench.judge.outcome import Outcome
+from ci_bench.judge.outcome import Outcome, unjudged_in
 from ci_bench.model.comparison import Comparison, Row, RowVerdict
 from ci_bench.model.measures import Measure
 from ci_bench.model.run import Run
 from ci_bench.report.entries import (
     ErrorEntry,
+    FunctionEntry,
     Labels,
     MeasureEntry,
     OutputEntry,
@@ -21,6 +22,7 @@ from ci_bench.report.entries import (
     output_entries,
     reproduce_commands,
     slowdown_entry,
+    unjudged_entry,
 )
 from ci_bench.report.merge import Absence, SourcedRow, merge
 from ci_bench.report.summary import (
@@ -29,6 +31,7 @@ from ci_bench.report.summary import (
     backend_statuses,
     count,
     headline,
+    not_judged,
     runner_outcomes,
 )
 
@@ -64,6 +67,11 @@ class Report:
     accepted: list[MeasureEntry]
     outputs: list[OutputEntry]
     """The changed outputs, which fail nothing."""
+    unjudged: list[MeasureEntry]
+    """What has no verdict, with the worst estimate first. `others` holds these too."""
+    omissions: list[str]
+    """What went unjudged and has no row, in sentences. `caveats` holds these too."""
+    not_benchmarked: list[FunctionEntry]
     caveats: list[str]
     commands: list[str]
     thresholds: str
@@ -79,6 +87,11 @@ class Report:
     def status(self) -> ExitStatus:
         return self.outcome.status
 
+    @property
+    def beside_headline(self) -> str:
+        """The count of what was not judged, where the headline is taken up by problems."""
+        return not_judged(self.outcome.unjudged) if self.outcome.problems else ""
+
 
 def build_report(
     results: Sequence[Run | Comparison],
@@ -87,13 +100,15 @@ def build_report(
 ) -> Report:
     if not results and not absences:
         raise UsageError("there are no results to report")
-    merged = merge(results, tell_missing_shards=not absences)
+    merged = merge(results, absences)
     rows, sources = merged.rows, merged.sources
     labels = Labels(rows, runners=len({source.head.runner for source in sources}) + len(absences))
     counts = count(one.row for one in rows)
     outcomes = runner_outcomes(merged)
     gaps = [Outcome.of_gap(absence.state) for absence in absences]
-    compared = any(source.method for source in sources)
+    omitted = Outcome(unjudged=len(merged.omissions))
+    outcome = Outcome.combined([*(outcome for _, outcome in outcomes), *gaps, omitted])
+    compared = merged.compared
     base_commits = {source.base_commit for source in sources if source.base_commit}
 
     unavailable = group_errors(one for one in rows if one.row.unavailable)
@@ -102,6 +117,8 @@ def build_report(
     slower, faster, others = _sorted_measures(rows)
     accepted = [measure for measure in slower if isinstance(measure[0].row, AcceptedRow)]
     slower = [measure for measure in slower if measure[0].row.regressed]
+    unjudged = [(one, result) for one in rows if compared for result in unjudged_in(one.row)]
+    unjudged.sort(key=lambda measure: -measure[1].cost)
     regressed = list({id(one): one for one, _ in slower}.values())
     reproduced = regressed[:_REPRODUCED] + [group[0] for _, group in broken[:_REPRODUCED]]
     reproduced = reproduced or [one for one in rows if one.row.output_change][:_REPRODUCED]
@@ -113,8 +130,8 @@ def build_report(
         return [slowdown_entry(one, result, labels, dashboard_url) for one, result in measures]
 
     return Report(
-        outcome=Outcome.combined([*(outcome for _, outcome in outcomes), *gaps]),
-        headline=headline(merged, outcomes, counts, labels, absences, compared=compared),
+        outcome=outcome,
+        headline=headline(merged, outcomes, counts, labels, absences, outcome.unjudged),
         counts=counts,
         compared=compared,
         commit=next((source.head.commit for source in sources if source.head.commit), None),
@@ -127,6 +144,9 @@ def build_report(
         regressions=slowdowns(slower),
         accepted=slowdowns(accepted),
         outputs=output_entries(rows, labels),
+        unjudged=[unjudged_entry(one, result, labels) for one, result in unjudged],
+        omissions=merged.omissions,
+        not_benchmarked=[FunctionEntry(one.file, one.function) for one in merged.not_benchmarked],
         caveats=merged.caveats,
         commands=reproduce_commands(reproduced),
         thresholds=" and ".join(

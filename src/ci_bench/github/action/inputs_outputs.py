@@ -18,7 +18,7 @@ from ci_bench.report.html_page import render_html
 from ci_bench.report.view import Report
 
 _STAGES = ("both", "plan", "measure", "watch", "publish", "bisect", "dashboard")
-_FAIL_ON_CHOICES = ("regression", "error", "inconclusive")
+_FAIL_ON_CHOICES = ("regression", "error", "inconclusive", "unjudged")
 _RESERVED_FLAGS = ("--output", "--base", "--store")
 
 

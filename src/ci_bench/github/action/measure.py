@@ -146,9 +146,9 @@ def _combine(own: Run | Comparison, imported: Run | Comparison) -> Run | Compari
         return head
     assert isinstance(imported, Comparison)
     caveats = own.caveats + [caveat for caveat in imported.caveats if caveat not in own.caveats]
-    return own.model_copy(
-        update={"head": head, "rows": own.rows + imported.rows, "caveats": caveats}
-    )
+    # Another tool's benchmarks may have run any function.
+    combined = {"rows": own.rows + imported.rows, "caveats": caveats, "not_benchmarked": None}
+    return own.model_copy(update={"head": head, **combined})
 
 
 def _judging_flags(check_args: Sequence[str]) -> list[str]:
