@@ -14,6 +14,7 @@ import pytest
 
 from ci_bench.github.action.inputs_outputs import Inputs
 from ci_bench.github.action.measure import command_line, find_base
+from ci_bench.github.action.publish import publish_own_result
 from ci_bench.github.job import Job
 from ci_bench.model.files import read_result, serialise
 from ci_bench.store.store import open_store
@@ -27,6 +28,7 @@ PULL_REQUEST = events.pull_request(merge=HEAD, head="b" * 40, base=BASE)
 SAME, SLOWER = row("same"), row("slower", "slower", 2)
 BROKEN, UNAVAILABLE = failed("broken"), failed("gone", kind="unavailable", backend="mps")
 NEW = bare("new", "new", value=1.0)
+REMOVED = bare("gone", "removed")
 
 
 @pytest.fixture
@@ -60,6 +62,9 @@ def has_baselines(upstream):
         ([SAME, BROKEN], None, "error", 1),
         ([NEW], None, "inconclusive", 0),
         ([NEW], "inconclusive", "inconclusive", 4),
+        ([SAME, REMOVED], None, "fine", 0),
+        ([SAME, REMOVED], "regression, unjudged", "fine", 4),
+        ([SAME, NEW], "unjudged", "fine", 0),
         ([SLOWER], "error", "regression", 0),
         ([SLOWER, BROKEN], "error", "regression", 1),
         ([SLOWER, BROKEN], "never", "regression", 0),
@@ -157,6 +162,18 @@ def test_one_job_comments_on_a_regression_and_then_fails(api, upstream, check_ou
     assert [b"traceEvents" in gzip.decompress(one.read_bytes()) for one in traces] == [True, True]
     assert (result.head.runner, result.base_commit) == ("my box", upstream.tip("main"))
     assert not has_baselines(upstream)
+
+
+def test_one_job_takes_the_accept_label_from_base(api, upstream, check_out, set_inputs, start_job):
+    head = upstream.commit("change", {"ci-bench.toml": '[github]\naccept-label = "bug"'})
+    event = upstream.pull_request("change")
+    check_out(head)
+    git(Path.cwd(), "fetch", "-q", "origin", "main")
+    start_job(event)
+    set_inputs()
+    result = comparison(SLOWER).model_copy(update={"base_commit": upstream.tip("main")})
+    publish_own_result(result, Inputs.from_environment(), Job.from_environment())
+    assert "Add the label `accept-slowdown`" in api.comments[0].body
 
 
 def test_measuring_writes_nothing_and_stops_the_benchmarks_commands(

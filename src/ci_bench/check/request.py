@@ -4,7 +4,7 @@ import glob
 import math
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,11 +12,14 @@ from typing import Any
 from ci_bench.config.project import Project, read_settings
 from ci_bench.config.settings import Settings
 from ci_bench.errors import UsageError
+from ci_bench.git.command import git
 from ci_bench.git.repository import Repository
 from ci_bench.judge.rule import Policy
 from ci_bench.measure.selection import Selection, parse_shard
+from ci_bench.model.comparison import UNJUDGED
 from ci_bench.model.measures import FootprintThresholds
-from ci_bench.model.record import Caveat
+from ci_bench.model.record import Caveat, caveats_naming
+from ci_bench.model.run import Case
 from ci_bench.worker.kinds import KINDS
 from ci_bench.worker.sources import Sources
 
@@ -105,7 +108,7 @@ def make_request(
     flags = _given({**flags, "paths": [str(path.absolute()) for path in paths]})
     project = find_project(flags)
     selection = Selection(
-        paths=[project.relative(project.home / path) for path in project.settings.paths],
+        paths=_paths(project, project.settings),
         patterns=patterns,
         # The file's tags are those of the project's own benchmarks.
         tags=() if suite and "tag" not in flags else project.settings.tag,
@@ -113,12 +116,18 @@ def make_request(
         sweep=parse_sweep(params),
         suite=suite,
         size=size,
-        exclude=[
-            _glob_from(project.home, one).removeprefix(glob.escape(str(project.root)))
-            for one in project.settings.exclude
-        ],
+        exclude=_excluded(project, project.settings),
     )
     return Request(project, selection, flags)
+
+
+def _paths(project: Project, settings: Settings) -> list[str]:
+    return [project.relative(project.home / path) for path in settings.paths]
+
+
+def _excluded(project: Project, settings: Settings) -> list[str]:
+    root = glob.escape(str(project.root))
+    return [_glob_from(project.home, one).removeprefix(root) for one in settings.exclude]
 
 
 def _glob_from(folder: Path, pattern: str) -> str:
@@ -137,59 +146,200 @@ def policy_of(settings: Settings) -> Policy:
     return Policy(settings.threshold, settings.assumed_noise, settings.runners, footprint)
 
 
-_SHARES = ("threshold", "memory_threshold", "first_call_threshold", "assumed_noise")
-_LOOSER_WHEN_LARGER = (*_SHARES, "runners")
-_NARROWING = (
-    "paths",
-    "backend",
-    "tag",
-    "mode",
-    "budget",
-    "import_paths",
-    "exclude",
-    "pytest_args",
-    "ignore_output",
-)
+def _both(base: list[str], head: list[str]) -> list[str]:
+    return list(dict.fromkeys([*base, *head]))
+
+
+def _heads(base: Any, head: Any) -> Any:
+    return head
+
+
+_THRESHOLDS = ("threshold", "memory_threshold", "first_call_threshold")
+_SHARES = (*_THRESHOLDS, "assumed_noise")
+_POLICY = (*_SHARES, "runners")
+_HARMLESS = ("device_id", "python", "setup", "explain", "traces", "template", "github")
+"""These settings cannot hide a slowdown, so head's are used. Base is built with its own."""
+_LEFT_OUT = {
+    "pytest_args": "any tests that this leaves out were not judged",
+    "ignore_output": "the outputs of the cases that this adds were not compared",
+}
+"""A change may need its own value of these to run at all, so it is used, and this is said."""
+_RULES: dict[str, Callable[[Any, Any], Any]] = {
+    **dict.fromkeys((*_HARMLESS, *_LEFT_OUT), _heads),
+    **dict.fromkeys(_THRESHOLDS, min),
+    **dict.fromkeys(("timeout", "budget"), max),
+    **dict.fromkeys(("paths", "import_paths"), _both),
+    "exclude": lambda base, head: [one for one in head if one in base],
+    "tag": lambda base, head: base and head and _both(base, head),  # No tag means every case.
+    "backend": lambda base, head: base and _both(base, head),  # None means those that work.
+    "mode": lambda base, head: max(base, head, key=("stored", "auto", "paired").index),
+    "fork_server": lambda base, head: base and head,
+}
+"""How base's and head's values give the one to use. Any other setting comes from base."""
+
+
+def settings_at(project: Project, folder: Path, commit: str) -> Settings | None:
+    """Read the settings that a commit has in one of the project's folders, if it has any."""
+    repository, home = Repository(project.root), project.relative(folder)
+    return read_settings(lambda name: repository.read(commit, f"./{home}/{name}"))
 
 
 def base_settings(request: Request, commit: str) -> tuple[Settings, list[Caveat]]:
-    """Read a commit's settings, and tell how head's loosen the check.
+    """Read a commit's settings, and tell how head's differ if only the policy is taken from it."""
+    base = _read_base(request, commit)
+    head = request.project.settings
+    used = _joined(base.settings, head, _POLICY)
+    return base.settings, [*base.caveats, *_setting_caveats(base, head, used)]
 
-    Flags apply to both sides. So do head's `setup` and `python`, where base has no `setup`.
+
+def guarded_request(request: Request, commit: str) -> tuple[Request, Settings, list[Caveat]]:
+    """Return the request to check a change with, the settings to build base with, and caveats.
+
+    No setting of the returned request is looser than base's, unless a caveat counts what that
+    leaves unjudged.
     """
     project, head = request.project, request.project.settings
-    repository, home = Repository(project.root), project.relative(project.home)
-    caveats = []
+    base = _read_base(request, commit)
+    # With nothing known of base's check, as when a change introduces ci-bench, head's defines it.
+    used = _joined(base.settings, head, Settings.model_fields if base.has_check else _POLICY)
+    selection = request.selection
+    if base.has_check and not selection.suite:
+        selection = _widened(request, base.settings, used, commit)
+    guarded = Request(replace(project, settings=used), selection, request.flags)
+    return guarded, base.settings, [*base.caveats, *_setting_caveats(base, head, used)]
+
+
+@dataclass(frozen=True)
+class _Base:
+    settings: Settings
+    """Flags apply to both sides. So do head's `setup` and `python`, where base has no `setup`."""
+    has_file: bool
+    has_check: bool
+    """Its settings are known: it has a file, or something to measure with the defaults."""
+    caveats: list[Caveat]
+
+
+def _read_base(request: Request, commit: str) -> _Base:
+    project, head = request.project, request.project.settings
+    problem = None
     try:
-        on_file = read_settings(lambda name: repository.read(commit, f"./{home}/{name}"))
+        on_file = settings_at(project, project.home, commit)
+        if on_file is None and (elsewhere := _other_home(project, commit)):
+            problem = f"Base has its settings in another folder, {elsewhere}"
     except UsageError as error:
-        on_file = None
-        message = f"Base's settings cannot be read, so the default thresholds were used: {error}."
-        caveats.append(Caveat(kind="policy", message=message))
+        on_file, problem = None, f"Base's settings cannot be read: {error}"
     base = on_file or Settings()
     inherited = {*request.flags, *(() if base.setup else ("setup", "python"))}
     base = base.model_copy(update={name: getattr(head, name) for name in inherited})
-    for name in _LOOSER_WHEN_LARGER:
-        if getattr(head, name) > getattr(base, name):
-            message = f"This change loosens {_change(name, base, head)}; base's was used."
+    if problem:
+        message = f"{problem}. So the default thresholds were used, and cases may be left out."
+        return _Base(base, False, False, [Caveat(kind=UNJUDGED, message=message)])
+    has_check = on_file or request.selection.suite or _has_any(project, commit, base)
+    return _Base(base, on_file is not None, bool(has_check), [])
+
+
+def _other_home(project: Project, commit: str) -> str | None:
+    """Find the folder whose settings this command would have used on base."""
+    here = Path.cwd().resolve()
+    folders = (one for one in (here, *here.parents) if one.is_relative_to(project.root))
+    homes = (one for one in folders if one != project.home and settings_at(project, one, commit))
+    return next(map(project.relative, homes), None)
+
+
+def _has_any(project: Project, commit: str, base: Settings) -> bool:
+    """Tell whether a commit has anything at its settings' paths."""
+    literal = (f":(literal){path}" for path in _paths(project, base))
+    return bool(git(project.root, "ls-tree", "--name-only", commit, "--", *literal))
+
+
+def _joined(base: Settings, head: Settings, names: Iterable[str]) -> Settings:
+    """Return head's settings, with each of those named as its rule says."""
+    values = {
+        name: _RULES[name](old, new) if name in _RULES else old
+        for name in names
+        if (old := getattr(base, name)) != (new := getattr(head, name))
+    }
+    return head.model_copy(
+        update={name: value for name, value in values.items() if value != getattr(head, name)}
+    )
+
+
+def _widened(request: Request, base: Settings, used: Settings, commit: str) -> Selection:
+    """Cover what head's settings select, and all that base's select on base."""
+    project, of_head = request.project, request.selection
+    of_base = replace(of_head, paths=_paths(project, base), exclude=_excluded(project, base))
+    wide = replace(of_head, paths=_paths(project, used), tags=used.tag)
+    if (of_base.paths, of_base.exclude) == (of_head.paths, of_head.exclude):
+        return wide
+    repository = Repository(project.root)
+    wanted = set(of_head.files(project.root))
+    wanted.update(
+        file
+        for file in of_base.files(project.root)
+        if file not in wanted and repository.read(commit, file) is not None
+    )
+
+    def spares_them(pattern: str) -> bool:
+        only = Selection(wide.paths, exclude=[pattern])
+        return all(only.matches(Case(id=file, file=file, benchmark=file)) for file in wanted)
+
+    # Head's own globs could hide that a file of base is gone, so its files are named instead.
+    wide = replace(wide, exclude=list(filter(spares_them, of_base.exclude)))
+    unwanted = (f"/{glob.escape(file)}" for file in wide.files(project.root) if file not in wanted)
+    return replace(wide, exclude=[*wide.exclude, *unwanted])
+
+
+def _setting_caveats(base: _Base, head: Settings, used: Settings) -> list[Caveat]:
+    caveats, altered = [], []
+    for name in Settings.model_fields:
+        old, new = getattr(base.settings, name), getattr(head, name)
+        if old == new or name in _HARMLESS or (name in _POLICY and new < old):
+            continue
+        change = _change(name, base.settings, head)
+        if getattr(used, name) != new and not _covers_the_same(getattr(used, name), new):
+            verb = "loosens" if name in _POLICY else "alters"
+            how = "was used" if getattr(used, name) == old else "applied too"
+            message = f"This change {verb} {change}; base's {how}."
             caveats.append(Caveat(kind="policy", message=message))
-    changes = [
-        _change(name, base, head)
-        for name in _NARROWING
-        if (on_file or name == "ignore_output") and getattr(head, name) != getattr(base, name)
-    ]
-    if on_file and head.github.fleet != base.github.fleet:
-        changes.append("the fleet, which chooses the runners and their backends")
-    if changes:
-        caveats.append(Caveat(kind="policy", message=f"This change alters {'; '.join(changes)}."))
-    return base, caveats
+        elif base.has_check and _may_leave_out(name, old, new):
+            message = f"This change alters {change}, so {_LEFT_OUT[name]}."
+            caveats.append(Caveat(kind=UNJUDGED, message=message))
+        elif base.has_file:
+            altered.append(change)
+    if base.has_file and head.github.fleet != base.settings.github.fleet:
+        altered.append("the fleet, which chooses the runners and their backends")
+        caveats += _dropped_backends(base.settings, head)
+    if altered:
+        caveats.append(Caveat(kind="policy", message=f"This change alters {'; '.join(altered)}."))
+    return caveats
+
+
+def _covers_the_same(used: object, head: object) -> bool:
+    return isinstance(used, list) and isinstance(head, list) and sorted(used) == sorted(head)
+
+
+def _may_leave_out(name: str, base: Any, head: Any) -> bool:
+    """Any edit of pytest's arguments may deselect a test. Ignoring fewer outputs hides none."""
+    return name in _LEFT_OUT and (name != "ignore_output" or not set(head) <= set(base))
+
+
+def _dropped_backends(base: Settings, head: Settings) -> list[Caveat]:
+    """Head's fleet gives this job its --backend, which no setting of base can overrule."""
+    before, after = (side.github.fleet.get(head.runner or "") for side in (base, head))
+    if not (before and after):
+        return []  # The job that publishes waits for each runner of base's fleet.
+    dropped = (name for name in before.backend if name not in (*after.backend, *head.backend))
+    sentence = "This change takes {} out of this runner's backends, so nothing was judged there."
+    return caveats_naming(UNJUDGED, sentence, dropped)
 
 
 def _change(name: str, base: Settings, head: Settings) -> str:
     def shown(settings: Settings) -> str:
         value = getattr(settings, name)
         if isinstance(value, list):
-            return ", ".join(value) or "none"
-        return f"{value * 100:g}%" if name in _SHARES else str(value)
+            return (" " if name == "pytest_args" else ", ").join(map(str, value)) or "none"
+        if name in _SHARES:
+            return f"{value * 100:g}%"
+        return f"{value:g}" if isinstance(value, float) else "none" if value is None else str(value)
 
     return f"the {name.replace('_', '-')} setting from {shown(base)} to {shown(head)}"

@@ -9,7 +9,9 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+from ci_bench.check.request import settings_at
 from ci_bench.config.project import Project
+from ci_bench.config.settings import Settings
 from ci_bench.errors import ExitStatus, InfrastructureError, UsageError
 from ci_bench.github.action.default_branch import record_baselines, report_lasting_regressions
 from ci_bench.github.action.inputs_outputs import Inputs, set_published_outputs
@@ -52,7 +54,20 @@ def publish_own_result(result: Run | Comparison | None, inputs: Inputs, job: Job
     """Publish what stage both has just measured. `result` is None if measuring failed."""
     absence = Absence(inputs.runner or "the runner", "missing", "left no results; the log says why")
     gathered = JobResults([result], []) if result else JobResults([], [absence])
-    return _publish_local(gathered, inputs, job, Project.find(Path.cwd()))
+    project = Project.find(Path.cwd())
+    if isinstance(result, Comparison) and result.base_commit:
+        project = _with_accept_label_of(result.base_commit, project)
+    return _publish_local(gathered, inputs, job, project)
+
+
+def _with_accept_label_of(commit: str, project: Project) -> Project:
+    """Take the label from base, or a change could name one that its pull request already has."""
+    try:
+        base = settings_at(project, project.home, commit) or Settings()
+    except UsageError:
+        base = Settings()
+    github = project.settings.github.model_copy(update={"accept_label": base.github.accept_label})
+    return replace(project, settings=project.settings.model_copy(update={"github": github}))
 
 
 def _read_folder(folder: Path, project: Project) -> JobResults:
@@ -190,6 +205,6 @@ def _publish_results(
     if recorded:
         report_lasting_regressions(inputs, job, project)
     status = report.outcome.status_failing_on(inputs.fail_on)
-    if report.outcome.problems:
+    if not report.outcome.is_green:
         announce("error" if status else "warning", report.headline)
     return status
