@@ -29,9 +29,10 @@ class Metric:
 class Call:
     """What a benchmark returns when a bare callable is not enough.
 
-    `function(*args, **kwargs)` is timed. `reset` runs untimed before each call, and `teardown`
-    after the last. `state` is evaluated with each result, and updated by compiled MLX modes.
-    `check` is shown one result, and asserts or returns whether it is right. `flops` and
+    `function(*args, **kwargs)` is timed, with whatever its result leaves to do: iterators are
+    drained, and futures and coroutines waited for. `reset` runs untimed before each call, and
+    `teardown` after the last. `state` is evaluated with each result, and updated by compiled MLX
+    modes. `check` is shown one result, and asserts or returns whether it is right. `flops` and
     `bytes_moved` are the work of one call.
     """
 

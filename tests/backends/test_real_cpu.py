@@ -2,6 +2,7 @@
 
 import dataclasses
 import io
+import threading
 
 import mlx.core as mx
 import mlx.nn as nn
@@ -59,6 +60,31 @@ def test_every_lazy_result_is_evaluated(wrap):
     timed(Call(call))
     assert len(made) == 4
     assert all(map(is_evaluated, made))
+
+
+def test_a_generator_that_is_an_input_is_left_to_the_call():
+    timed(Call(next, args=((mx.ones(2) for _ in range(4)),)))
+
+
+@pytest.mark.parametrize("maker", ["new_stream", "new_thread_local_stream", "another thread"])
+def test_work_on_any_stream_is_waited_for(maker):
+    backend, x, sent = open_backend("mlx_cpu", "mlx", 0), mx.ones((600, 600)), []
+    mx.eval(x)
+
+    def send(stream=None):
+        sent.append(mx.matmul(x, x, stream=stream))
+        mx.async_eval(sent[-1])
+
+    def send_from_a_thread():
+        thread = threading.Thread(target=send)
+        thread.start()
+        thread.join()
+
+    stream = None if maker == "another thread" else getattr(mx, maker)(mx.cpu)
+    timer = Timer(backend, Call(send, args=(stream,)) if stream else Call(send_from_a_thread))
+    waited = timer.first_call()[0]
+    whole = min(Timer(backend, Call(lambda: x @ x)).first_call()[0] for _ in range(3))
+    assert waited > whole / 4
 
 
 def test_inputs_are_evaluated_before_the_first_call():

@@ -83,6 +83,71 @@ def test_a_first_call_is_judged_beyond_what_every_call_gained(first_call, second
     assert verdicts(paired(base, head)) == {"first-call": verdict}
 
 
+def cached(seconds, steady=1e-7, *, may_work_once=True, imports=0.0, backend="cpu"):
+    side = measured(first_calls=[seconds] * 5, seconds=steady)
+    facts = {"may_work_once": may_work_once, "first_call_import_seconds": imports}
+    processes = [one.model_copy(update=facts) for one in side.processes]
+    return side.model_copy(update={"processes": processes, "backend": backend})
+
+
+def framework(seconds, **facts):
+    return cached(seconds, 1e-5, may_work_once=False, **facts)
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "verdict"),
+    [
+        (cached(0.002), cached(0.02), "slower"),
+        (cached(0.002), cached(0.004), "slower"),
+        (cached(0.002), cached(0.0024), "same"),
+        (cached(0.02), cached(0.002), "faster"),
+        (cached(0.002), cached(0.02, imports=0.018), "same"),
+        (cached(0.02, imports=0.018), cached(0.02), "same"),
+        (cached(0.002, 0.002, may_work_once=False), cached(0.0021), "same"),
+        (cached(0.002, 0.002, may_work_once=False), cached(0.006), "slower"),
+        (cached(0.00003, 0.00001, may_work_once=False), cached(0.005), "same"),
+        (framework(0.002), framework(0.02), "slower"),
+        (framework(0.002), framework(0.008), "same"),
+        (framework(0.02), framework(0.04), "same"),
+        (framework(0.002, backend="cuda"), framework(0.04, backend="cuda"), "same"),
+    ],
+)
+def test_a_first_call_that_holds_the_work_is_judged_closely(base, head, verdict):
+    assert verdicts(paired(base, head)) == {"first-call": verdict}
+
+
+@pytest.mark.parametrize(("head", "verdict"), [(cached(0.02), "slower"), (cached(0.003), "same")])
+def test_a_cached_call_is_judged_against_a_run_that_knew_of_no_cache(head, verdict):
+    base = measured(first_calls=[0.002] * 5, seconds=1e-7)
+    [row] = compare_runs(run(base), run(head), Policy()).rows
+    assert verdicts(row) == {"first-call": verdict}
+
+
+def importing(seconds, names="abc"):
+    side = measured()
+    processes = [one.model_copy(update={"import_seconds": seconds}) for one in side.processes]
+    return run(*(side.model_copy(update={"processes": processes, "case": case(n)}) for n in names))
+
+
+def imports_in(rows):
+    return [(row.case.benchmark, one.verdict) for row in rows for one in row.metrics[1:]]
+
+
+@pytest.mark.parametrize(("seconds", "verdict"), [(0.3, "slower"), (0.14, "same")])
+def test_an_import_is_told_once_for_a_file_and_after_the_first_call(seconds, verdict):
+    rows, _ = judge_pairs(importing(0.1), importing(seconds), Policy())
+    assert imports_in(rows) == [("a", verdict)]
+    assert [one.name for one in rows[0].metrics] == ["first call", "import"]
+    rows = compare_runs(importing(0.1), importing(seconds, names="bc"), Policy()).rows
+    assert imports_in(rows) == [("b", verdict)]
+
+
+def test_a_baseline_without_imports_still_judges_the_rest():
+    rows = compare_runs(importing(None), importing(0.1), Policy()).rows
+    assert imports_in(rows) == [("a", "new")]
+    assert {row.metrics[0].verdict for row in rows} == {"same"}
+
+
 def test_each_has_a_threshold_of_its_own():
     base, head = measured([100] * 5, [1.0] * 5), measured([130] * 5, [1.3] * 5)
     row = paired(base, head, footprint=FootprintThresholds(memory=0.5, first_call=0.2))

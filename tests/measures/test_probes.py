@@ -11,7 +11,7 @@ from ci_bench.judge.rule import FALSE_ALARM_RATE, Policy
 from ci_bench.judge.stored import compare_runs
 from ci_bench.model.comparison import Comparison
 from ci_bench.model.files import parse, serialise
-from ci_bench.model.measures import FIRST_CALL, WALL_TIME, peak_memory
+from ci_bench.model.measures import FIRST_CALL, IMPORT, WALL_TIME, peak_memory
 from ci_bench.model.run import Case, Measurement, MetricSpec, ProcessSamples, Run
 from ci_bench.model.summary import summarise
 from ci_bench.worker.backends import Backend
@@ -131,7 +131,7 @@ def test_a_history_holds_a_footprint_to_its_threshold(world):
 
 
 @pytest.mark.parametrize(
-    "measure", [FIRST_CALL, peak_memory("process RSS"), peak_memory("CUDA allocator")]
+    "measure", [FIRST_CALL, IMPORT, peak_memory("process RSS"), peak_memory("CUDA allocator")]
 )
 def test_a_file_gives_back_a_measure_with_its_rule(measure):
     assert MetricSpec.of(measure).measure == measure

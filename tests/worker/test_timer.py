@@ -1,5 +1,9 @@
 """The timer, against an asynchronous device and a clock that only the test moves."""
 
+import asyncio
+import contextlib
+import sys
+import time
 import weakref
 
 import pytest
@@ -76,10 +80,20 @@ def test_only_the_last_result_lives_and_until_the_clock_stops(device):
     assert (set(at_each_call), at_each_wait) == ({0}, [0, 1])
 
 
-@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
-def test_a_coroutine_is_refused_rather_than_timed_as_nothing(device):
-    async def call():
-        pass
+@contextlib.contextmanager
+def frozen_time():
+    """Rebind the clocks in every module, as freezegun does."""
+    clocks = time.perf_counter, time.monotonic
+    with pytest.MonkeyPatch.context() as patches:
+        for module in list(sys.modules.values()):
+            for name, value in list(getattr(module, "__dict__", {}).items()):
+                if any(value is clock for clock in clocks):
+                    patches.setattr(module, name, lambda: 1000.0)
+        yield
 
-    with pytest.raises(TypeError, match="async"):
-        Timer(device, Call(call)).first_call()
+
+def test_freezing_time_does_not_reach_the_clock():
+    with frozen_time():
+        for function in (lambda: time.sleep(0.002), lambda: asyncio.sleep(0.002)):
+            timer = Timer(Backend(PYTHON, Cpu(0)), Call(function))
+            assert min(timer.first_call()[0], timer.sample(2)[0]) > 0.001

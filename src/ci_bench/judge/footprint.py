@@ -2,20 +2,37 @@
 
 import math
 import statistics
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 from ci_bench.judge.rule import Policy, combine
 from ci_bench.judge.sequential import matched_processes, other_work
 from ci_bench.model.comparison import MeasureVerdict, Verdict
-from ci_bench.model.measures import PAIRS_TO_CONFIRM, FootprintRule, Measure
-from ci_bench.model.run import Measurement
+from ci_bench.model.measures import (
+    FIRST_CALL,
+    PAIRS_TO_CONFIRM,
+    SMALLEST_ONE_OFF_WORK,
+    FootprintRule,
+    FootprintThresholds,
+    Measure,
+)
+from ci_bench.model.run import Measurement, ProcessSamples
 from ci_bench.model.summary import Observation, SeriesSummary
+from ci_bench.worker.backends import CPU_BACKENDS
 
 _AGREEING_SHARE = 0.8
 _STORED_RUNS = 5
 _NOISE_WIDTHS = 3
 _INCONSISTENT = "the change did not show in enough workers"
+_ONE_OFF = "it does work that later calls skip"
+_PER_FILE = "this is for the whole of {}, with all that it imports"
+
+_SMALLEST_WORK_ON_BASE = SMALLEST_ONE_OFF_WORK / 2
+"""Below this, head may only have added a table or a cache that pays for itself."""
+_MIXED_FACTOR, _MIXED_THRESHOLD, _MIXED_FLOOR = 20, 2.0, 0.01
+"""For a first call of this many later ones, where a cache and a framework's start may be mixed."""
+
+_Pairs = list[tuple[float, float]]
 
 
 @dataclass(frozen=True)
@@ -43,19 +60,75 @@ def paired_footprint(
     base: Measurement, head: Measurement, measure: Measure, rule: FootprintRule, policy: Policy
 ) -> MeasureVerdict:
     """Judge a footprint from pairs. Nearly every pair must show the change."""
-    found = (
-        (old.median(measure), new.median(measure)) for old, new in matched_processes(base, head)
-    )
-    pairs = [(old, new) for old, new in found if old is not None and new is not None]
+    pairs = _readings(base, head, lambda process: process.median(measure))
     if not pairs or not base.has(measure):
         return MeasureVerdict(verdict="new")
     steady = _steady_change(rule, base, head)
     limits = _Limits(policy.footprint.of(rule), rule.floor, measure.higher_is_better, steady)
+    result = _from_pairs(pairs, limits, rule, base, head)
+    closer = _limits_for_work(base, head, limits) if rule.can_hold_the_work else None
+    if closer and result.verdict not in ("slower", "faster"):
+        # The whole must have changed too, or work that only moved out of an import would count.
+        whole = closer.verdict(*_medians(pairs))
+        work = _readings(base, head, lambda process: process.first_call_work)
+        of_work = _from_pairs(work, closer, rule, base, head)
+        if whole != "same" and of_work.verdict in (whole, "unclear"):
+            changes = {"verdict": of_work.verdict, "reason": of_work.reason or _ONE_OFF}
+            return result.model_copy(update=changes)
+    return _with_subject(result, rule, head)
+
+
+def is_slower_start(pairs: _Pairs) -> bool:
+    """Judge the seconds of something that is no measure by the default rule of the first call."""
+    limits = _Limits(FootprintThresholds().first_call, FIRST_CALL.rule.floor, False, 0.0)
+    return bool(pairs) and _agreed(pairs, limits) == "slower"
+
+
+def _readings(
+    base: Measurement, head: Measurement, read: Callable[[ProcessSamples], float | None]
+) -> _Pairs:
+    found = ((read(old), read(new)) for old, new in matched_processes(base, head))
+    return [(old, new) for old, new in found if old is not None and new is not None]
+
+
+def _medians(pairs: _Pairs) -> tuple[float, float]:
     old, new = (statistics.median(side) for side in zip(*pairs, strict=True))
-    verdict, reason = limits.verdict(old, new), None
+    return old, new
+
+
+def _agreed(pairs: _Pairs, limits: _Limits) -> Verdict:
+    verdict = limits.verdict(*_medians(pairs))
     agreeing = sum(limits.verdict(*pair) == verdict for pair in pairs)
-    if verdict != "same" and agreeing < max(PAIRS_TO_CONFIRM, _AGREEING_SHARE * len(pairs)):
-        verdict, reason = "unclear", _INCONSISTENT
+    is_consistent = agreeing >= max(PAIRS_TO_CONFIRM, _AGREEING_SHARE * len(pairs))
+    return verdict if verdict == "same" or is_consistent else "unclear"
+
+
+def _limits_for_work(base: Measurement, head: Measurement, usual: _Limits) -> _Limits | None:
+    """Return closer limits if the first call holds the case's work, and not only its start."""
+    before = base.first_call_work or 0.0
+    if before < _SMALLEST_WORK_ON_BASE:
+        return None
+    if base.works_once or head.works_once:
+        return replace(usual, floor=SMALLEST_ONE_OFF_WORK)
+    # A GPU or a compiler can spend tens of milliseconds on any kernel that is new to it.
+    if head.backend in CPU_BACKENDS and before > _MIXED_FACTOR * (base.median() or math.inf):
+        return replace(usual, threshold=max(usual.threshold, _MIXED_THRESHOLD), floor=_MIXED_FLOOR)
+    return None
+
+
+def _with_subject(result: MeasureVerdict, rule: FootprintRule, head: Measurement) -> MeasureVerdict:
+    if rule.is_per_file and result.verdict in ("slower", "faster"):
+        return result.model_copy(update={"reason": _PER_FILE.format(head.case.file)})
+    return result
+
+
+def _from_pairs(
+    pairs: _Pairs, limits: _Limits, rule: FootprintRule, base: Measurement, head: Measurement
+) -> MeasureVerdict:
+    old, new = _medians(pairs)
+    verdict, reason = _agreed(pairs, limits), None
+    if verdict == "unclear":
+        reason = _INCONSISTENT
     elif verdict != "same" and rule.can_move_to_global and _only_moved(base, head, new - old):
         verdict, reason = "same", "it moved to or from a global, and the worker's total did not"
     elif verdict != "same" and (difference := other_work(base, head)):
@@ -87,6 +160,9 @@ def stored_footprint(
     limits = _Limits(threshold, rule.floor, measure.higher_is_better, steady)
     now = head.process_medians(measure)
     old, new = statistics.median(past[0]), statistics.median(now)
+    if rule.can_hold_the_work and head.works_once and old >= _SMALLEST_WORK_ON_BASE:
+        imports = new - (head.first_call_work or 0.0)
+        limits = replace(limits, floor=min(rule.floor, SMALLEST_ONE_OFF_WORK + imports))
     verdict, reason = limits.verdict(old, new), None
     if verdict != "same":
         # The first worker of a run compiles with an empty cache, so the largest is left out.
@@ -94,7 +170,8 @@ def stored_footprint(
         nearest = (max(usual), min(now)) if new > old else (min(usual), max(now))
         if limits.verdict(*nearest) != verdict:
             verdict, reason = "unclear", _INCONSISTENT
-    return MeasureVerdict(verdict=verdict, base_value=old, ratio=_ratio(old, new), reason=reason)
+    result = MeasureVerdict(verdict=verdict, base_value=old, ratio=_ratio(old, new), reason=reason)
+    return _with_subject(result, rule, head)
 
 
 def _steady_change(

@@ -35,13 +35,19 @@ class CaseState:
     base_attempts: Attempts = field(default_factory=Attempts)
 
     needs_own_workers: bool = False
-    """Whether it has failed, or changes its process for good, so that it shares no workers."""
+    """Whether it shares no workers: it has failed, changes its process, or may fill a cache."""
     one_at_a_time: bool = False
     """Whether whole processes take turns, because two do not fit in memory or they collide."""
     collision: WorkerFailure | None = None
     """How it fails beside the other side's worker, and only there."""
     single_use: bool = False
     """Whether it was written to be called once, and does its work only then."""
+    has_busy_thread: bool = False
+    """Whether a thread goes on working between its calls, on either side."""
+    most_items: int | None = None
+    """How many items both sides take of an iterator, once one side's has seemed endless."""
+    reuses_iterator: bool = False
+    """Whether its calls return one and the same iterator, which is therefore not drained."""
     once_in_a_process: bool = False
     """Whether a second set-up in one worker stopped, as one does that registers an operator."""
     second_set_up: Failure | None = None
@@ -80,7 +86,8 @@ class CaseState:
         if self.needs_own_workers or self.one_at_a_time or self.listing is None:
             return self
         own_file = self.listing.file if self.listing.isolated else None
-        return self.head.runs_on, self.listing.suite.kind, self.paired, self.version, own_file
+        kind = self.listing.suite.kind
+        return self.head.runs_on, kind, self.paired, self.version, own_file, self.has_busy_thread
 
     def workers_from(self, group: WorkerGroup, first: Request[None] | None = None) -> list[Worker]:
         """Get a group's workers ready to set this case up."""

@@ -1,11 +1,15 @@
 """What the reader should know of how a run was measured."""
 
+import statistics
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
+from ci_bench.judge.footprint import is_slower_start
+from ci_bench.judge.sequential import matched_processes
 from ci_bench.measure.case_state import CaseState
 from ci_bench.measure.survey import Survey
 from ci_bench.model.record import Caveat, caveats_naming, name_some
+from ci_bench.model.run import Measurement
 from ci_bench.worker.kinds.protocol import Kind
 
 
@@ -31,6 +35,25 @@ def measuring_caveats(
             "A repeated call does far less than the first, so only first calls can be judged, and "
             "only in pairs: {}." + advice,
             (state.head.case.title for state in single_use),
+        ),
+        *caveats_naming(
+            "benchmark",
+            "The first call does work that later calls skip, as with a cache or a used-up input, "
+            "so first calls in fresh workers are judged closely too: {}. To time that work in "
+            "every call, undo it in a reset or a setup.",
+            (state.head.case.title for state in states if state.head.works_once),
+        ),
+        *caveats_naming(
+            "benchmark",
+            "A returned iterator seemed endless, so only its first items are timed: {}. "
+            "Choose how many with itertools.islice.",
+            (f"{one.head.case.title} ({one.most_items:,})" for one in states if one.most_items),
+        ),
+        *caveats_naming(
+            "benchmark",
+            "Every call returns the same iterator, so it is not run: {}. "
+            "If its items are the work, take them in the call.",
+            (state.head.case.title for state in states if state.reuses_iterator),
         ),
         *_unchecked(states),
         *_unreadable(states),
@@ -157,6 +180,21 @@ def pairing_caveats(
         ),
         *caveats_naming(
             "benchmark",
+            "Head leaves a thread working between calls, and base does not. The time that it takes "
+            "from them counts: {}.",
+            (
+                state.head.case.title
+                for state in paired
+                if _has_busy_thread(state.head) and not _has_busy_thread(state.base)
+            ),
+        ),
+        *caveats_naming(
+            "benchmark",
+            "Setting up takes longer, which fails nothing: {}.",
+            _slower_set_ups(paired),
+        ),
+        *caveats_naming(
+            "benchmark",
             "Base skips {}, so there is nothing to compare with.",
             (
                 state.head.case.title
@@ -165,6 +203,39 @@ def pairing_caveats(
             ),
         ),
     ]
+
+
+def _has_busy_thread(side: Measurement | None) -> bool:
+    return bool(side and any(process.has_busy_thread for process in side.processes))
+
+
+def _slower_set_ups(states: Sequence[CaseState]) -> list[str]:
+    """Name the cases whose set-up is slower, or else their file.
+
+    What cases share is paid for by whichever comes first, so only a file's total shows it.
+    """
+    files: dict[str, list[CaseState]] = {}
+    for state in states:
+        if state.version == "head":
+            files.setdefault(state.head.case.file, []).append(state)
+    names: list[str] = []
+    for file, cases in files.items():
+        alone = [name for one in cases if (name := _slower_set_up(one.head.case.title, [one]))]
+        names += alone or filter(None, [_slower_set_up(file, cases)])
+    return names
+
+
+def _slower_set_up(name: str, states: Sequence[CaseState]) -> str | None:
+    totals: dict[int | None, tuple[float, float]] = {}
+    for state in states:
+        for old, new in matched_processes(state.base, state.head) if state.base else ():
+            before, after = totals.get(new.pair, (0.0, 0.0))
+            totals[new.pair] = before + (old.set_up_seconds or 0), after + (new.set_up_seconds or 0)
+    pairs = list(totals.values())
+    if not is_slower_start(pairs):
+        return None
+    before, after = (statistics.median(side) for side in zip(*pairs, strict=True))
+    return f"{name} ({before:.2f} s to {after:.2f} s)"
 
 
 def possible_helper_caveats(

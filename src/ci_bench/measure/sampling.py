@@ -2,6 +2,7 @@
 
 import math
 import random
+import statistics
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -13,11 +14,14 @@ from ci_bench.measure.checkout import Checkout
 from ci_bench.measure.inspection import Inspection
 from ci_bench.measure.interpreter import START_TIMEOUT
 from ci_bench.measure.outputs import Output
+from ci_bench.measure.pausing import paused
 from ci_bench.measure.plan import SamplingPlan
 from ci_bench.measure.pool import WorkerGroup, import_timeout
 from ci_bench.measure.worker import Stopped, Worker, ask_all
-from ci_bench.model.run import MetricSpec, ProcessSamples
+from ci_bench.model.measures import ONE_OFF_FACTOR
+from ci_bench.model.run import MetricSpec, ProcessSamples, is_one_off
 from ci_bench.worker import protocol
+from ci_bench.worker.backends import BACKENDS
 from ci_bench.worker.core_and_heap import current_core
 from ci_bench.worker.devices.memory import within_container
 
@@ -26,7 +30,10 @@ SLOW_CALL_SECONDS = 0.25
 MAX_WARM_UP_ROUNDS = 30
 MAX_WARM_UP_SECONDS = 1.0
 NO_WORK_FACTOR = 1.5
-_SINGLE_USE_FACTOR = 100
+_SAMPLE_SECONDS_BESIDE_A_THREAD = 0.05
+"""Python passes its lock on every 5 ms, so a shorter sample could fit between two waits for it."""
+_SHORTEST_SECONDS = 1e-9
+"""A coarse clock can read 0, and times are divided by."""
 _SLOWDOWN_TO_RECALIBRATE = 100
 _MEMORY_HEADROOM = 0.9
 
@@ -74,6 +81,10 @@ class CaseSampler:
         self._prepared: dict[Worker, protocol.Prepared] = {}
         self._first_calls: dict[Worker, float] = {}
         self._outputs: dict[Worker, Output] = {}
+        self._findings: dict[Worker, protocol.Findings] = {}
+        self._busy: list[Worker] = []
+        self._has_fair_first_calls = True
+        """False if they went on finding out that an iterator is endless."""
 
     def run(self, plan: SamplingPlan) -> list[SetUpResult]:
         """Return a result for each of the group's checkouts. Raise Stopped or TryAgain."""
@@ -83,6 +94,7 @@ class CaseSampler:
             worker.forget_output()
         if is_first:
             self._set_up_one_by_one()
+            self._has_fair_first_calls = not self._read_findings()
         else:
             self._set_up(workers)
 
@@ -106,6 +118,7 @@ class CaseSampler:
             results[index] = _with_peak(results[index], peak, level)
         if any(changed_settings):
             state.needs_own_workers = True
+        if any(changed_settings) or self._busy:  # Later cases must meet neither.
             self._group.end()
         return results
 
@@ -127,10 +140,12 @@ class CaseSampler:
         case = self._state.head.case
         prepare = protocol.Prepare(case.file, case.id, case.framework)
         self._prepared.update(zip(workers, ask_all(workers, prepare, self._timeout), strict=True))
+        if most_items := self._state.most_items:
+            ask_all(workers, protocol.LimitIterators(most_items), self._timeout)
         for worker in self._rng.sample(workers, len(workers)):
             file = self._inspection.new_output_file()
             first_call = protocol.FirstCall(keep_result=bool(file), core=self._core)
-            self._first_calls[worker] = worker.ask(first_call, self._timeout)
+            self._first_calls[worker] = self._timed(worker, first_call)
             if file:
                 description = self._inspect(worker, "output", protocol.WriteOutput(str(file)))
                 self._outputs[worker] = Output(file, description)
@@ -153,19 +168,61 @@ class CaseSampler:
         order = self._rng.sample(self._workers, len(self._workers))
         calls = self._warm_up(order, plan.sample_seconds)
         state.single_use |= is_first and all(map(self._works_only_once, order))
-        samples: dict[Worker, list[protocol.Sampled]] = {worker: [] for worker in order}
         if state.single_use and state.paired:
-            for worker, seconds in self._first_calls.items():
-                samples[worker].append({"seconds": seconds, "metrics": {}, "wall_seconds": seconds})
-            return [self._result(worker, samples[worker], 1, False) for worker in self._workers]
-        for _ in range(plan.rounds(calls, state.call_seconds, self._rng)):
+            self._read_findings()
+            return [
+                self._result(one, [self._first_as_sample(one)], 1, False) for one in self._workers
+            ]
+        samples = self._take_turns(order, calls, plan)
+        finds_endless = self._read_findings()
+        if (is_first and self._finds_busy_thread()) or finds_endless:
+            state.calls = None
+            calls = self._warm_up(order, plan.sample_seconds)
+            samples = self._take_turns(order, calls, plan)
+        return [self._result(worker, samples[worker], calls, is_first) for worker in self._workers]
+
+    def _take_turns(
+        self, order: list[Worker], calls: int, plan: SamplingPlan
+    ) -> dict[Worker, list[protocol.Sampled]]:
+        samples: dict[Worker, list[protocol.Sampled]] = {worker: [] for worker in order}
+        for _ in range(plan.rounds(calls, self._state.call_seconds, self._rng)):
             for worker in order:
                 samples[worker].append(self._sample(worker, calls))
-        return [self._result(worker, samples[worker], calls, is_first) for worker in self._workers]
+        return samples
+
+    def _first_as_sample(self, worker: Worker) -> protocol.Sampled:
+        seconds = self._first_calls[worker]
+        return {"seconds": seconds, "metrics": {}, "wall_seconds": seconds}
+
+    def _read_findings(self) -> bool:
+        """Ask what the workers have noticed. Tell whether an iterator has just proved endless."""
+        state, workers = self._state, self._workers
+        replies = [one or {} for one in ask_all(workers, protocol.ReadFindings(), self._timeout)]
+        self._findings = dict(zip(workers, replies, strict=True))
+        state.reuses_iterator |= any(one.get("reuses_iterator") for one in replies)
+        counts = [count for one in replies if (count := one.get("gave_up_after"))]
+        if not counts or state.most_items:
+            return False
+        # If one side's iterator ended, a few items would hide that the other's is longer.
+        on_every_side = len(counts) == len(workers)
+        state.most_items = protocol.ITEMS_OF_AN_ENDLESS_ITERATOR if on_every_side else 2 * counts[0]
+        ask_all(workers, protocol.LimitIterators(state.most_items), self._timeout)
+        return True
+
+    def _finds_busy_thread(self) -> bool:
+        """Look for threads that work between calls. Tell whether the samples ignored one."""
+        state, workers = self._state, self._workers
+        replies = ask_all(workers, protocol.FindBusyThread(), self._timeout)
+        self._busy = [worker for worker, is_busy in zip(workers, replies, strict=True) if is_busy]
+        is_news = bool(self._busy) and not state.has_busy_thread
+        state.has_busy_thread |= is_news
+        return is_news
 
     def _warm_up(self, order: list[Worker], sample_seconds: float) -> int:
         """Call the case until its time stops falling, and return the calls for one sample."""
         state = self._state
+        if state.has_busy_thread:
+            sample_seconds = max(sample_seconds, _SAMPLE_SECONDS_BESIDE_A_THREAD)
         if state.calls and state.call_seconds > SLOW_CALL_SECONDS:
             return state.calls
         if state.calls and self._became_far_slower(order):
@@ -183,7 +240,8 @@ class CaseSampler:
             elif steady_rounds >= 2 or self._clock() - started > MAX_WARM_UP_SECONDS:
                 break
         if state.calls is None:
-            state.calls, state.call_seconds = calls, best
+            # Beside a thread, the best sample is a short one that never had to wait for it.
+            state.calls, state.call_seconds = calls, seconds if state.has_busy_thread else best
         return calls
 
     def _became_far_slower(self, order: list[Worker]) -> bool:
@@ -196,14 +254,33 @@ class CaseSampler:
 
     def _works_only_once(self, worker: Worker) -> bool:
         """Tell whether a test's function empties its input, or remembers its answer."""
-        is_far_slower = self._first_calls[worker] > _SINGLE_USE_FACTOR * self._state.call_seconds
-        return self._prepared[worker]["called_once"] and is_far_slower
+        is_far_slower = self._first_calls[worker] > ONE_OFF_FACTOR * self._state.call_seconds
+        return (
+            self._prepared[worker]["called_once"] and is_far_slower and self._has_fair_first_calls
+        )
+
+    def _may_work_once(self, worker: Worker, samples: ProcessSamples) -> bool:
+        """Tell a cache or a used-up input from a framework that is slow to start.
+
+        If later calls use no framework, then getting it ready for them cannot be what took long.
+        """
+        if self._state.single_use or BACKENDS[self._state.head.backend].compiled:
+            return False
+        if not is_one_off(samples.first_call_work or 0.0, statistics.median(samples.seconds)):
+            return False
+        return not worker.ask(protocol.UsesArrays(), self._timeout)
 
     def _sample(self, worker: Worker, calls: int) -> protocol.Sampled:
-        return worker.ask(protocol.Sample(calls, self._core), self._timeout)
+        return self._timed(worker, protocol.Sample(calls, self._core))
 
     def _seconds_with_reset(self, worker: Worker, calls: int) -> float:
-        return self._sample(worker, calls)["wall_seconds"] / calls
+        return max(self._sample(worker, calls)["wall_seconds"] / calls, _SHORTEST_SECONDS)
+
+    def _timed(self, worker: Worker, request: protocol.Request[protocol.Reply]) -> protocol.Reply:
+        if not self._state.has_busy_thread:
+            return worker.ask(request, self._timeout)
+        with paused(other for other in self._workers if other is not worker):
+            return worker.ask(request, self._timeout)
 
     def _result(
         self, worker: Worker, taken: list[protocol.Sampled], calls: int, test_for_work: bool
@@ -216,16 +293,26 @@ class CaseSampler:
         if any(spec.measure.is_footprint for spec in metrics):
             readings = worker.ask(protocol.ReadFootprints(), self._timeout)
             values |= {name: [reading] for name, reading in readings.items()}
+        seconds, found = [sample["seconds"] for sample in taken], self._findings.get(worker, {})
         samples = ProcessSamples(
             calls=calls,
-            seconds=[sample["seconds"] for sample in taken],
+            seconds=seconds,
             metrics=values,
-            first_call_seconds=self._first_calls[worker],
+            first_call_seconds=self._first_calls[worker] if self._has_fair_first_calls else None,
+            first_call_import_seconds=found.get("first_call_import_seconds", 0.0),
+            import_seconds=found.get("import_seconds"),
+            set_up_seconds=found.get("set_up_seconds"),
+            has_busy_thread=worker in self._busy,
         )
+        if test_for_work and self._may_work_once(worker, samples):
+            # In shared workers another case could fill the cache, and no first call be fresh.
+            self._state.needs_own_workers = True
+            samples = samples.model_copy(update={"may_work_once": True})
         did_no_work = None
         if test_for_work:
             empty = worker.ask(protocol.SampleEmptyCall(calls), self._timeout)
-            did_no_work = self._state.single_use or min(samples.seconds) <= NO_WORK_FACTOR * empty
+            is_empty = min(seconds) <= NO_WORK_FACTOR * empty and not samples.may_work_once
+            did_no_work = self._state.single_use or is_empty
         work = prepared["flops"], prepared["bytes_moved"]
         return SetUpResult(samples, metrics, *work, did_no_work, output=self._outputs.get(worker))
 

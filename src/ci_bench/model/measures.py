@@ -1,7 +1,8 @@
 """Measures: what is measured of a case, and the rule that judges each.
 
-Wall time, peak memory, the first call, users' metrics and the worker's probes are all a `Measure`.
-Whatever sets one apart is a field of its rule, so no other code needs to ask which one it holds.
+Wall time, peak memory, the first call, the import, users' metrics and the worker's probes are all
+a `Measure`. Whatever sets one apart is a field of its rule, so no other code needs to ask which one
+it holds.
 """
 
 import functools
@@ -16,6 +17,10 @@ PAIRS_TO_CONFIRM = 5
 """A change of footprint, or of output, must show in this many pairs."""
 SMALLEST_MEMORY_CHANGE = 2**20
 _SMALLEST_CHANGE_OF_A_PROCESS = 8 * 2**20
+SMALLEST_ONE_OFF_WORK = 0.0005
+"""In seconds. A shorter first call may be slow only because the processor's caches are cold."""
+ONE_OFF_FACTOR = 100
+"""A first call that takes this many later ones does far more than they do."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +43,7 @@ class SampleRule:
     setting: ClassVar[str] = "threshold"
     floor: ClassVar[float] = 0.0
     includes: ClassVar[None] = None
+    is_per_file: ClassVar[bool] = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,13 +66,20 @@ class FootprintRule:
     """Against stored runs, the assumed noise from run to run widens its threshold."""
     can_move_to_global: bool = False
     """It may only have moved between the case and a global, which the worker's total shows."""
+    can_hold_the_work: bool = False
+    """A cache can leave all of a case's work here. A far smaller change then counts."""
+    is_per_file: bool = False
+    """Every case of a file reads it, but only one of them has it among its measures."""
 
     can_stall: ClassVar[bool] = False
     can_be_zero: ClassVar[bool] = True
 
 
 Footprint = Literal["memory", "first-call"]
-"""How files mark the two footprints that have fields of their own."""
+"""How files mark the footprints that have fields of their own.
+
+The import is marked as a first call, whose rule it follows, so that older versions can read it.
+"""
 
 
 @dataclass(frozen=True)
@@ -76,7 +89,7 @@ class Measure:
     higher_is_better: bool = False
     rule: SampleRule | FootprintRule = SampleRule()
     """Its type also says how the measure is sampled."""
-    kind: Literal["wall-time", "metric"] | Footprint = "metric"
+    kind: Literal["wall-time", "metric", "import"] | Footprint = "metric"
     """Where files keep its values. A `metric` is kept under its name."""
 
     @property
@@ -99,8 +112,13 @@ _FIRST_CALL_RULE = FootprintRule(
     setting="first-call-threshold",
     includes=WALL_TIME,
     varies_with_machine=True,
+    can_hold_the_work=True,
 )
 FIRST_CALL = Measure("first call", "s", rule=_FIRST_CALL_RULE, kind="first-call")
+
+_IMPORT_RULE = replace(_FIRST_CALL_RULE, includes=None, can_hold_the_work=False, is_per_file=True)
+IMPORT = Measure("import", "s", rule=_IMPORT_RULE, kind="import")
+"""Of a benchmark file, with its conftests and all that they lead to."""
 
 _MEMORY_RULE = FootprintRule(
     threshold=0.10,
@@ -125,6 +143,8 @@ def measure_from_file(
     name: str, unit: str, higher_is_better: bool, footprint: Footprint | None
 ) -> Measure:
     """Return the measure that a file describes. Files hold no rules, so it is looked up here."""
+    if footprint and name == IMPORT.name:
+        return IMPORT
     if footprint:
         rules = {"first-call": _FIRST_CALL_RULE, "memory": _MEMORY_RULES.get(name, _MEMORY_RULE)}
         return Measure(name, unit, higher_is_better, rules[footprint], footprint)

@@ -7,11 +7,15 @@ from collections.abc import Iterable
 from datetime import datetime, timezone
 from typing import Annotated, Literal, NamedTuple
 
-from pydantic import AwareDatetime, Field, JsonValue, StringConstraints
+from pydantic import AwareDatetime, Field, JsonValue, StringConstraints, model_validator
 
 from ci_bench.api import OutputRule
 from ci_bench.model.measures import (
     FIRST_CALL,
+    IMPORT,
+    ONE_OFF_FACTOR,
+    PAIRS_TO_CONFIRM,
+    SMALLEST_ONE_OFF_WORK,
     WALL_TIME,
     Footprint,
     Measure,
@@ -135,11 +139,11 @@ class MetricSpec(Record):
     unit: str
     higher_is_better: bool
     footprint: Footprint | None = None
-    """Set for peak memory and the first call."""
+    """Set for peak memory, the first call and the import."""
 
     @staticmethod
     def of(measure: Measure) -> "MetricSpec":
-        kind = measure.kind
+        kind = FIRST_CALL.kind if measure.kind == "import" else measure.kind
         return MetricSpec(
             name=measure.name,
             unit=measure.unit,
@@ -162,6 +166,15 @@ class ProcessSamples(Record):
     metrics: dict[str, list[float]] = {}
     first_call_seconds: float | None = None
     """Includes compiling."""
+    first_call_import_seconds: float = 0.0
+    """How much of the first call went on imports."""
+    may_work_once: bool = False
+    """The first call took far longer than later ones, which used no framework's arrays."""
+    import_seconds: float | None = None
+    """What the case's file takes to import, whichever file loaded its libraries first."""
+    set_up_seconds: float | None = None
+    has_busy_thread: bool = False
+    """Another thread went on working between calls. Only the first process is watched."""
     peak_bytes: int | None = None
     """What the case holds, and the most that a call needs on top."""
     worker_bytes: int | None = None
@@ -180,8 +193,18 @@ class ProcessSamples(Record):
             return self.seconds
         if measure.kind == "metric":
             return self.metrics.get(measure.name, [])
-        reading = self.peak_bytes if measure.kind == "memory" else self.first_call_seconds
+        reading = {
+            "memory": self.peak_bytes,
+            "first-call": self.first_call_seconds,
+            "import": self.import_seconds,
+        }[measure.kind]
         return [] if reading is None else [reading]
+
+    @property
+    def first_call_work(self) -> float | None:
+        """The seconds of the first call, without its imports."""
+        seconds = self.first_call_seconds
+        return None if seconds is None else max(seconds - self.first_call_import_seconds, 0.0)
 
     def median(self, measure: Measure = WALL_TIME) -> float | None:
         return finite_median(self.values(measure))
@@ -249,6 +272,8 @@ class Measurement(Series):
     """Set on base if it ran its own benchmark, because head's does not run on it."""
     other_values: bool = False
     """Set on base if the case's id stands for other parameter values there."""
+    speaks_for_file: bool = False
+    """It is the one case of its file whose measures include those of the file."""
 
     @property
     def measures(self) -> list[Measure]:
@@ -257,7 +282,11 @@ class Measurement(Series):
         A metric of the benchmark's own hides the footprint whose name it has.
         """
         taken = {spec.name for spec in self.metrics}
-        built_in = [measure for measure in self._built_in_footprints if measure.name not in taken]
+        built_in = [
+            measure
+            for measure in self._built_in_footprints
+            if measure.name not in taken and (self.speaks_for_file or not measure.rule.is_per_file)
+        ]
         return [
             measure
             for measure in super().measures + built_in
@@ -266,7 +295,20 @@ class Measurement(Series):
 
     @property
     def _built_in_footprints(self) -> tuple[Measure, ...]:
-        return peak_memory(self.memory_source), FIRST_CALL
+        return peak_memory(self.memory_source), FIRST_CALL, IMPORT
+
+    @property
+    def first_call_work(self) -> float | None:
+        """The median seconds of the first call, without its imports."""
+        readings = (process.first_call_work for process in self.processes)
+        return finite_median(reading for reading in readings if reading is not None)
+
+    @property
+    def works_once(self) -> bool:
+        """Its first call does work that later ones skip, as with a cache or a used-up input."""
+        if not any(process.may_work_once for process in self.processes):
+            return False
+        return is_one_off(self.first_call_work or 0.0, self.median() or 0.0)
 
     def has(self, measure: Measure) -> bool:
         return super().has(measure) or measure in self._built_in_footprints
@@ -300,6 +342,30 @@ class Run(RunHeader):
     version: Literal[1] = 1
     measurements: list[Measurement]
     caveats: list[Caveat] = []
+
+    @model_validator(mode="after")
+    def _choose_speakers(self) -> "Run":
+        """Let each file's first well-measured case speak for it, so that an import is told once."""
+        files: dict[str, list[int]] = {}
+        for index, one in enumerate(self.measurements):
+            if one.process_medians(IMPORT):
+                files.setdefault(one.case.file, []).append(index)
+        for indexes in files.values():
+            if not any(self.measurements[index].speaks_for_file for index in indexes):
+                at = max(indexes, key=lambda index: _fitness_to_speak(self.measurements[index]))
+                speaker = self.measurements[at].model_copy(update={"speaks_for_file": True})
+                self.measurements[at] = speaker
+        return self
+
+
+def _fitness_to_speak(measured: Measurement) -> tuple[int, int]:
+    pairs = sum(process.pair is not None for process in measured.processes)
+    return min(pairs, PAIRS_TO_CONFIRM), min(len(measured.processes), PAIRS_TO_CONFIRM)
+
+
+def is_one_off(first_call_work: float, later_seconds: float) -> bool:
+    """Say whether a first call takes far longer than later ones, and than cold caches explain."""
+    return first_call_work > max(ONE_OFF_FACTOR * later_seconds, SMALLEST_ONE_OFF_WORK)
 
 
 def finite_median(values: Iterable[float]) -> float | None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ci_bench.model.measures import WALL_TIME, Measure
+from ci_bench.model.measures import IMPORT, WALL_TIME, Measure
 from ci_bench.model.record import Caveat
 from ci_bench.model.run import (
     CommitPrefix,
@@ -23,8 +23,15 @@ class SeriesSummary(Series):
     """Each worker's median time for one call."""
     values: dict[str, list[float]] = {}
     """Each worker's median, by metric."""
+    import_seconds: list[float] = []
+    """Each worker's import, where another case spoke for the file. Next time this one may."""
+
+    def has(self, measure: Measure) -> bool:
+        return super().has(measure) or bool(measure == IMPORT and self.import_seconds)
 
     def process_medians(self, measure: Measure = WALL_TIME) -> list[float]:
+        if measure == IMPORT and self.import_seconds:
+            return self.import_seconds
         return self.seconds if measure.kind == "wall-time" else self.values.get(measure.name, [])
 
     def median(self, measure: Measure = WALL_TIME) -> float | None:
@@ -55,6 +62,7 @@ def _summarise_series(measured: Measurement) -> SeriesSummary:
         skipped=measured.skipped,
         seconds=measured.process_medians(wall_time),
         values={measure.name: measured.process_medians(measure) for measure in others},
+        import_seconds=[] if IMPORT in others else measured.process_medians(IMPORT),
     )
 
 

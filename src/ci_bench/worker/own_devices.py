@@ -13,6 +13,7 @@ from ci_bench.worker.frameworks.registry import (
     ARRAY_FRAMEWORKS,
     FRAMEWORKS,
     PYTHON,
+    framework_of_array,
     loaded_frameworks,
 )
 
@@ -26,6 +27,27 @@ def seed_generators(seed: int) -> None:
         framework.seed(seed)
 
 
+def uses_arrays(call: Callable[[], Any]) -> bool:
+    """Make two calls, and tell whether they compute with any framework's arrays."""
+    used: set[str] = set()
+    first = call()
+    try:
+        with _watching(used):
+            second = call()
+    except Exception:
+        return True  # Only a framework's operations can fail for being watched.
+    # An extension shows only in the new array that it returns.
+    return bool(used or (framework_of_array(second) and second is not first))
+
+
+@contextlib.contextmanager
+def _watching(backends: set[str]) -> Iterator[None]:
+    with contextlib.ExitStack() as watchers:
+        for framework in ARRAY_FRAMEWORKS:
+            watchers.enter_context(framework.watching(backends))
+        yield
+
+
 class OwnDevices(Backend):
     """The backend that the code was seen to use, extended to wait for any other device too.
 
@@ -34,7 +56,6 @@ class OwnDevices(Backend):
 
     def __init__(self, backend: Backend) -> None:
         super().__init__(backend._framework, backend._device)
-        self._with_contexts = [one for one in ARRAY_FRAMEWORKS if one.has_gpu_contexts]
         self._lazy = [one for one in ARRAY_FRAMEWORKS if one.is_lazy]
         self.synchronise = self._synchronise_all
         if not self.is_lazy:
@@ -52,7 +73,7 @@ class OwnDevices(Backend):
 
     def _synchronise_all(self) -> None:
         self._device.synchronise()
-        for framework in self._with_contexts:
+        for framework in ARRAY_FRAMEWORKS:
             framework.synchronise_others(self.device)
 
     def _evaluate_any(self, *values: Any) -> None:
@@ -90,9 +111,7 @@ class DeviceUse:
         """Make the call, set `backend` and `framework`, and return its result."""
         used: set[str] = set()
         try:
-            with contextlib.ExitStack() as watchers:
-                for framework in ARRAY_FRAMEWORKS:
-                    watchers.enter_context(framework.watching(used))
+            with _watching(used):
                 result = call()
         except BaseException:
             # An eager call that fails on the CPU may have been on its way to a GPU.

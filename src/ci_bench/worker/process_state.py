@@ -41,6 +41,11 @@ def only_device(device_id: int) -> dict[str, str]:
     return variables
 
 
+def prepare_frameworks() -> None:
+    for framework in ARRAY_FRAMEWORKS:
+        framework.prepare_worker()
+
+
 def can_fork() -> bool:
     """Tell whether a fork of this process could still use every device."""
     return all(framework.can_fork() for framework in loaded_frameworks())

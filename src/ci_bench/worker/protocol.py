@@ -248,6 +248,16 @@ class Finish(Request[bool]):
     """Tear the case down. Reply whether it has changed its framework's settings for good."""
 
 
+ITEMS_OF_AN_ENDLESS_ITERATOR = 100
+
+
+@fields
+class LimitIterators(Request[None]):
+    """From now on, take at most this many items of each iterator that a call returns."""
+
+    most_items: int
+
+
 @fields
 class FirstCall(Request[float]):
     keep_result: bool = False
@@ -271,6 +281,34 @@ class Sample(Request[Sampled]):
 @fields
 class SampleEmptyCall(Request[float]):
     calls: int
+
+
+class Findings(TypedDict, total=False):
+    """What a worker has noticed of a case so far."""
+
+    import_seconds: float | None
+    """What its file takes to import, with all that the file needs."""
+    set_up_seconds: float
+    first_call_import_seconds: float
+    """How much of the first call went on imports."""
+    gave_up_after: int | None
+    """How many items had been taken of an iterator when it was judged endless."""
+    reuses_iterator: bool
+
+
+@fields
+class ReadFindings(Request[Findings]):
+    pass
+
+
+@fields
+class FindBusyThread(Request[bool]):
+    """Reply whether another thread of the worker goes on working between calls."""
+
+
+@fields
+class UsesArrays(Request[bool]):
+    """Reply whether a further call computes with any framework's arrays."""
 
 
 @fields

@@ -2,18 +2,21 @@
 
 import gc
 from pathlib import Path
-from time import perf_counter
 from typing import Any
 
 from ci_bench import api
 from ci_bench.worker import protocol
 from ci_bench.worker.arrays import held_bytes
 from ci_bench.worker.backends import Backend
+from ci_bench.worker.clock import perf_counter
 from ci_bench.worker.core_and_heap import move_to
+from ci_bench.worker.event_loop import awaited
 from ci_bench.worker.failures import as_wrong_result, describe_failure
+from ci_bench.worker.import_times import ImportStopwatch
 from ci_bench.worker.kinds import RUNNER_PACKAGES
 from ci_bench.worker.kinds.protocol import CaseFailed
 from ci_bench.worker.outputs import describe_output
+from ci_bench.worker.own_devices import uses_arrays
 from ci_bench.worker.timer import Timer
 
 
@@ -24,6 +27,15 @@ class ServedCall:
         self._backend, self._call, self._root = backend, call, root
         self._kept_result: list[object] = []
         self._timer = Timer(backend, call, compiled=compiled)
+        self._first_imports = ImportStopwatch()
+
+    def findings(self) -> protocol.Findings:
+        lazy = self._timer.lazy
+        return {
+            "first_call_import_seconds": self._first_imports.seconds,
+            "gave_up_after": lazy.drain.gave_up_after,
+            "reuses_iterator": lazy.reuses_iterator,
+        }
 
     def declaration(self, called_once: bool) -> protocol.Prepared:
         call = self._call
@@ -40,9 +52,13 @@ class ServedCall:
             case protocol.Sample(calls):
                 return self._sample(calls)
             case protocol.FirstCall(keep_result):
-                seconds, result = self._timer.first_call()
+                seconds, result = self._timer.first_call(self._first_imports.running)
                 self._kept_result = [result] if keep_result else []
                 return seconds
+            case protocol.LimitIterators(most_items):
+                self._timer.lazy.drain.limit(most_items)
+            case protocol.UsesArrays():
+                return uses_arrays(self._timer.result)
             case protocol.SampleEmptyCall(calls):
                 return min(self._timer.empty_sample(calls) for _ in range(3))
             case protocol.WriteOutput(file):
@@ -77,7 +93,8 @@ class ServedCall:
     def _sample(self, calls: int) -> protocol.Sampled:
         started = perf_counter()
         seconds, metrics = self._timer.sample(calls)
-        return {"seconds": seconds, "metrics": metrics, "wall_seconds": perf_counter() - started}
+        wall_seconds = perf_counter() - started - self._timer.search_seconds
+        return {"seconds": seconds, "metrics": metrics, "wall_seconds": wall_seconds}
 
     def _peak_memory(self) -> protocol.PeakMemory:
         gauge = self._backend.memory_gauge()
@@ -92,7 +109,7 @@ class ServedCall:
             return None
         result = self._timer.result()
         try:
-            verdict = check(result)
+            verdict = awaited(check(result))
             if verdict is not None and not verdict:
                 raise AssertionError("the check of the result returned false")
         except api.Skipped as skipped:

@@ -17,10 +17,13 @@ from ci_bench import api
 from ci_bench.errors import UsageError
 from ci_bench.worker import process_state, protocol, reach  # noqa: F401 (reach registers its requests)
 from ci_bench.worker.backends import BACKENDS, Backend, open_backend
+from ci_bench.worker.busy_threads import ThreadWatch
+from ci_bench.worker.clock import perf_counter
 from ci_bench.worker.core_and_heap import shift_heap
 from ci_bench.worker.devices.cpu import machine_fingerprint
 from ci_bench.worker.devices.device import known_remedy
 from ci_bench.worker.failures import describe_failure, volunteer_to_be_killed
+from ci_bench.worker.import_times import ImportTimes
 from ci_bench.worker.imports import enter_checkout, local_installs, module_files, native_libraries
 from ci_bench.worker.kinds import kind_named
 from ci_bench.worker.kinds.protocol import CaseFailed, Suite, SuiteRefused
@@ -53,11 +56,17 @@ class Server:
         self._case_scope = contextlib.ExitStack()
         self._padding = shift_heap()
         self._reported_modules: set[str] = set()
+        self.import_times = ImportTimes()
+        self._opening = contextlib.ExitStack()
+        self._threads = ThreadWatch()
+        self._file = ""
+        self._set_up_started = self._set_up_seconds = 0.0
 
     def serve(self, suite: Suite | None = None) -> NoReturn:
         """Answer requests for ever. A suite passes itself, which answers its `OpenSuite`."""
         response: Response | None = None
         if suite:
+            self._opening.close()
             self._suite, response = suite, {"reply": None}
         while True:
             response = self.respond(self._next_request(response))
@@ -80,6 +89,7 @@ class Server:
 
         A suite can pass its own `respond`, to see the requests or to let an error reach a test.
         """
+        self._set_up_seconds = perf_counter() - self._set_up_started
         self._served = ServedCall(self.backend, call, self.root, compiled=self._compiled)
         try:
             response: Response = {"reply": self._served.declaration(called_once)}
@@ -147,23 +157,32 @@ class Server:
             case protocol.OpenSuite(kind):
                 # What the suite loads as it opens, such as a conftest, counts as its files' doing.
                 self._state_before_file = process_state.Snapshot()
-                self._suite = kind_named(kind).open(self, request)
+                with self._opening:
+                    self._opening.enter_context(self.import_times.recording(None))
+                    self._suite = kind_named(kind).open(self, request)
             case protocol.CloseSuite():
                 self._suite.close()
             case protocol.LoadFile(file):
-                self._suite.load(file)
+                with self.import_times.recording(file):
+                    self._suite.load(file)
                 gc.freeze()  # A full collection of all that was imported would stall a sample.
             case protocol.ListCases():
                 return self._list_cases(request)
             case protocol.LocateCase(file, case_id):
                 return self._suite.locate(file, case_id)
             case protocol.Prepare(file, case_id, framework):
+                self._threads.reset()
+                self._file, self._set_up_started = file, perf_counter()
                 # `measure` answers this request, so what is returned here answers `Finish`.
                 self._suite.run(file, case_id, framework)
                 return self.carry_out(protocol.Finish())
             case protocol.Finish():
                 self.end_case()
                 return self.changed_settings
+            case protocol.ReadFindings():
+                return self._findings()
+            case protocol.FindBusyThread():
+                return self._threads.finds_busy_thread()
             case protocol.Task():
                 return request.carry_out(self)
             case _:
@@ -185,7 +204,8 @@ class Server:
         try:
             if response is not None:
                 self._channel.send(response)
-            return protocol.parse_request(self._channel.receive())
+            with self._threads.idle():
+                return protocol.parse_request(self._channel.receive())
         except (EOFError, ConnectionError):
             os._exit(0)
 
@@ -194,6 +214,7 @@ class Server:
         os.chdir(self.root / self.home)
         os.environ.update(request.variables)
         sys.argv[1:] = []
+        process_state.prepare_frameworks()
         enter_checkout(self.root, request.import_paths, Path(request.working_tree))
 
     def _probe(self) -> protocol.Probed:
@@ -201,6 +222,13 @@ class Server:
         backend.probe(self._compiled)
         fingerprint = machine_fingerprint() | backend.fingerprint()
         return {"fingerprint": fingerprint, "notes": backend.notes, "identity": backend.identity()}
+
+    def _findings(self) -> protocol.Findings:
+        assert self._served
+        return self._served.findings() | {
+            "import_seconds": self.import_times.seconds_for(self._file, self.root),
+            "set_up_seconds": self._set_up_seconds,
+        }
 
     def _memory_use(self) -> protocol.MemoryUse:
         unit = 1 if sys.platform == "darwin" else 1024

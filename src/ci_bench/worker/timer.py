@@ -1,21 +1,22 @@
 """Timing one callable on one backend. Nothing turns synchronising or evaluating off."""
 
+import contextlib
 import functools
-import inspect
 from collections.abc import Callable
 from itertools import repeat
-from time import perf_counter
-from types import GeneratorType
 from typing import Any
 
 from ci_bench.api import Call, Metric
+from ci_bench.worker import event_loop
 from ci_bench.worker.backends import CALL_SEED, Backend
+from ci_bench.worker.clock import perf_counter
 from ci_bench.worker.frameworks.recorder import Span
+from ci_bench.worker.lazy_results import GENERATORS, LazyResults, Step
 from ci_bench.worker.measures import PROBES
 from ci_bench.worker.measures.probe import FootprintProbe, Probe, SampleProbe
 
-_LAZY_SEQUENCES = (GeneratorType, map, filter, zip)
-_BatchTimer = Callable[[Callable[[], Any], int], tuple[float, Any]]
+_BatchTimer = Callable[[Step, int], tuple[float, Any]]
+_Scope = Callable[[], contextlib.AbstractContextManager[None]]
 
 
 class Timer:
@@ -26,7 +27,10 @@ class Timer:
         self._function: Callable[[], Any] = call.function
         if call.args or call.kwargs:
             self._function = functools.partial(call.function, *call.args, **call.kwargs)
-        self._step = self._forced(self._function)
+        self.lazy = LazyResults(backend, call.state)
+        self.search_seconds = 0.0
+        """How long the last sample's result was searched, which is no part of a call's cost."""
+        self._step = self.lazy.finishing(self._function)
         self._spans: list[Span] | None = None
         taken = {metric.name for metric in call.metrics}
         self._probes = [
@@ -42,31 +46,30 @@ class Timer:
             for one in measures
         ]
 
-    def first_call(self) -> tuple[float, Any]:
-        """Return the first call's seconds, compiling included, and its result. Call this first."""
+    def first_call(self, scope: _Scope = contextlib.nullcontext) -> tuple[float, Any]:
+        """Return the first call's seconds, compiling included, and its result. Call this first.
+
+        Each stretch on the clock runs inside a `scope`.
+        """
         self.backend.evaluate(self.call.args, self.call.kwargs, self.call.state)
         self.backend.seed(CALL_SEED)  # Both sides draw the same, whatever their set-ups drew.
-        lazy_sequence = False
 
-        def observed() -> Any:
-            nonlocal lazy_sequence
-            result = self._function()
-            if inspect.isawaitable(result) or inspect.isasyncgen(result):
-                raise TypeError("the timed callable is async: wrap it in asyncio.run")
-            lazy_sequence = isinstance(result, _LAZY_SEQUENCES)
-            return result
+        def time_batch(step: Step, calls: int) -> tuple[float, Any]:
+            with scope():
+                return self._time_batch(step, calls)
 
         # Eager even for a compiled mode, which would otherwise trace lazy inputs into its graph.
-        seconds, result = self._time(self._forced(observed), 1)
+        seconds, *box = self._time(self._function, 1, time_batch)
+        is_generator = type(box[0]) in GENERATORS
+        self.lazy.learn_from(box)
+        if self._compiled and (is_generator or self.lazy.loop):
+            raise NotImplementedError("a compiled backend cannot time a generator or a coroutine")
+        seconds += self._finish(box, time_batch)
         if self._compiled:
-            if lazy_sequence:
-                raise NotImplementedError("a compiled backend cannot time a generator")
-            self._function = self.backend.compile(self.call, result)
-            del result
-            seconds, result = self._time(self._forced(self._function), 1)
-        needs_forcing = lazy_sequence or self.backend.is_lazy
-        self._step = self._forced(self._function) if needs_forcing else self._function
-        return seconds, result
+            self._function = self.backend.compile(self.call, box.pop())
+            self._step = self.lazy.finishing(self._function)
+            seconds, *box = self._time(self._step, 1, time_batch)
+        return seconds, box[0]
 
     def sample(self, calls: int) -> tuple[float, dict[str, float]]:
         """Return the seconds for one call, and the other sampled values by name.
@@ -75,8 +78,14 @@ class Timer:
         """
         totals = {probe.name: 0.0 for probe in self._sample_probes}
         time_batch = functools.partial(self._probed_batch, totals) if totals else None
-        seconds, result = self._time(self._step, calls, time_batch)
-        values = {metric.name: float(metric.read(result, seconds)) for metric in self.call.metrics}
+        seconds, *box = self._time(self._step, calls, time_batch)
+        started = perf_counter()
+        if self.lazy.learn_from(box):  # The sample has left work undone, so it does not count.
+            self._finish(box, self._time_batch)
+            box.clear()
+            return self.sample(calls)
+        self.search_seconds = perf_counter() - started
+        values = {metric.name: float(metric.read(box[0], seconds)) for metric in self.call.metrics}
         return seconds, values | {name: total / calls for name, total in totals.items()}
 
     def readings(self) -> dict[str, float]:
@@ -86,7 +95,10 @@ class Timer:
 
     def result(self) -> Any:
         """Make one more call, in the way of the timed ones, and return its result."""
-        return self._time(self._step, 1)[1]
+        box = [self._time(self._step, 1)[1]]
+        if self.lazy.learn_from(box):
+            self._finish(box, self._time_batch)
+        return box[0]
 
     def spans(self, calls: int) -> list[Span]:
         """Make that many calls, and return the spans in which the clock ran."""
@@ -104,7 +116,7 @@ class Timer:
         def nothing() -> None:
             return None
 
-        step = nothing if self._step is self._function else self._forced(nothing)
+        step = self.lazy.finishing(nothing)
         if self.call.reset:
             return sum(self._time_batch(step, 1)[0] for _ in range(calls)) / calls
         return self._time_batch(step, calls)[0] / calls
@@ -115,22 +127,21 @@ class Timer:
             self.backend.synchronise()
         finally:
             if self.call.teardown:
-                self.call.teardown()
+                event_loop.awaited(self.call.teardown())
 
-    def _forced(self, function: Callable[[], Any]) -> Callable[[], Any]:
-        evaluate, state = self.backend.evaluate, self.call.state
-
-        def step() -> Any:
-            result = function()
-            if isinstance(result, _LAZY_SEQUENCES):
-                result = list(result)
-            evaluate(result, state)
-            return result
-
-        return step
+    def _finish(self, box: list[Any], time_batch: _BatchTimer) -> float:
+        """Finish a result that has just been searched, in its box, and return the seconds taken."""
+        seconds, has_news = 0.0, True
+        while has_news:  # Finishing can bring more to light, as a generator of futures does.
+            step = self.lazy.finishing(box.pop, always_evaluate=True)
+            more, *box[:] = time_batch(step, 1)
+            seconds += more
+            has_news = self.lazy.learn_from(box, again=True)
+        self._step = self.lazy.finishing(self._function)
+        return seconds
 
     def _time(
-        self, step: Callable[[], Any], calls: int, time_batch: _BatchTimer | None = None
+        self, step: Step, calls: int, time_batch: _BatchTimer | None = None
     ) -> tuple[float, Any]:
         time_batch, reset = time_batch or self._time_batch, self.call.reset
         if reset is None:
@@ -139,14 +150,14 @@ class Timer:
         total, result = 0.0, None
         for _ in range(calls):
             result = None
-            self.backend.evaluate(reset(), self.call.args, self.call.kwargs, self.call.state)
+            made = event_loop.awaited(reset())
+            self.backend.evaluate(made, self.call.args, self.call.kwargs, self.call.state)
+            del made
             seconds, result = time_batch(step, 1)
             total += seconds
         return total / calls, result
 
-    def _probed_batch(
-        self, totals: dict[str, float], step: Callable[[], Any], calls: int
-    ) -> tuple[float, Any]:
+    def _probed_batch(self, totals: dict[str, float], step: Step, calls: int) -> tuple[float, Any]:
         """Time a batch, and add what each probe measured of it to `totals`."""
         self.backend.synchronise()  # Or a probe would count the wait for earlier work.
         stops = [(probe.name, probe.start(self, calls)) for probe in self._sample_probes]
@@ -155,7 +166,12 @@ class Timer:
             totals[name] += float(stop())
         return timed
 
-    def _time_batch(self, step: Callable[[], Any], calls: int) -> tuple[float, Any]:
+    def _time_batch(self, step: Step, calls: int) -> tuple[float, Any]:
+        if self.lazy.loop:
+            # The loop keeps its finished task for a while, so the result must not be the task's.
+            box: list[Any] = []
+            seconds = event_loop.run(self._time_async_batch(step, calls, box), self.lazy.loop)
+            return seconds, box.pop()
         synchronise = self.backend.synchronise
         all_but_last = repeat(None, calls - 1)
         synchronise()
@@ -164,7 +180,21 @@ class Timer:
             step()
         result = step()  # Only this one is kept, so memory does not grow with the batch.
         synchronise()
-        end = perf_counter()
+        return self._elapsed(start, perf_counter()), result
+
+    async def _time_async_batch(self, step: Step, calls: int, box: list[Any]) -> float:
+        """Time the whole batch inside one task, so that starting the loop is off the clock."""
+        synchronise = self.backend.synchronise
+        all_but_last = repeat(None, calls - 1)
+        synchronise()
+        start = perf_counter()
+        for _ in all_but_last:
+            await step()
+        box.append(await step())
+        synchronise()
+        return self._elapsed(start, perf_counter())
+
+    def _elapsed(self, start: float, end: float) -> float:
         if self._spans is not None:
             self._spans.append((start, end))
-        return end - start, result
+        return end - start

@@ -12,10 +12,10 @@ import sys
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
-from time import perf_counter
 from typing import Any
 
 from ci_bench.api import Call
+from ci_bench.worker.clock import perf_counter
 from ci_bench.worker.frameworks.recorder import Recorder, Vocabulary
 
 _PYTHON_STEPS = 100_000
@@ -45,6 +45,11 @@ class Framework:
     vocabulary = Vocabulary()
     compilers: tuple[tuple[str, str], ...] = (("numba/core/dispatcher.py", "compile"),)
     """The file and name of each function that compiles a user's function without calling it."""
+    futures: tuple[tuple[str, str, str], ...] = (
+        ("concurrent.futures", "Future", "result"),
+        ("multiprocessing.pool", "ApplyResult", "get"),
+    )
+    """The module and class of each kind of future, and the method that waits for one."""
 
     @property
     def is_loaded(self) -> bool:
@@ -107,6 +112,9 @@ class ArrayFramework(Framework):
     def cache_variables(self, compile_cache: Path, extensions: Path | None) -> dict[str, str]:
         """Return the environment variables that keep one side's compiled code in these folders."""
         return {}
+
+    def prepare_worker(self) -> None:
+        """Act before a worker runs any of the user's code. The library may not be loaded yet."""
 
     def can_fork(self) -> bool:
         return True
@@ -181,9 +189,6 @@ class ArrayFramework(Framework):
 
     # Code that chooses its own devices. These are asked whether or not the framework is loaded.
 
-    has_gpu_contexts = False
-    """Whether such code can start GPUs one by one, each of which must then be waited for."""
-
     def backend_of(self, array: Any) -> str:
         """Name the eager backend that an array belongs to."""
         raise NotImplementedError
@@ -200,7 +205,7 @@ class ArrayFramework(Framework):
         return False
 
     def synchronise_others(self, device: Any) -> None:
-        """Wait for each GPU that has a context, except `device`. This runs inside the clock."""
+        """Wait for work that waiting for `device` would miss. This runs inside the clock."""
 
     def lazy_arrays_in(self, value: Any) -> list[Any]:
         """Return the arrays within a value that `evaluate` would have to compute."""

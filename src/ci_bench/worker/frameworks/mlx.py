@@ -11,11 +11,16 @@ from typing import Any, cast
 
 from ci_bench.api import Call
 from ci_bench.worker.devices.device import unavailable
+from ci_bench.worker.frameworks.after_import import after_import
 from ci_bench.worker.frameworks.framework import ArrayFramework
+from ci_bench.worker.frameworks.mlx_streams import STREAMS
 from ci_bench.worker.frameworks.recorder import WAIT, Recorder, Vocabulary
 
 LAST_WORDS = "MLX could not allocate"
 _CONSTANTS = (int, float, str, type(None))
+_SEQUENCES = (list, tuple, deque, set)
+_READ_IN_A_TRACE = (*_SEQUENCES, GeneratorType, map)
+"""Elsewhere the timer drains iterators, and knows which ones it must leave alone."""
 _OPAQUE = (*_CONSTANTS, bytes, type, ModuleType, FunctionType)
 
 
@@ -26,6 +31,7 @@ class Mlx(ArrayFramework):
     version_fields = ("mlx",)
     dtype_class = "Dtype"
     variable_prefixes = ("MLX_",)
+    futures = ()
 
     out_of_memory_patterns = (
         r"Attempting to allocate \d+ bytes",
@@ -88,7 +94,7 @@ class Mlx(ArrayFramework):
             arguments = given | dict(zip(inputs, values, strict=True))
             positional = [arguments.pop(index) for index in range(len(call.args))]
             result = call.function(*positional, **arguments)
-            return result if plain_result else arrays_in(result)
+            return result if plain_result else arrays_in(result, _READ_IN_A_TRACE)
 
         state = [mx.random.state, _containers(call.state)]
         compiled = mx.compile(traced, inputs=state, outputs=state)
@@ -97,6 +103,9 @@ class Mlx(ArrayFramework):
     def recorder(self, device: Any) -> Recorder:
         # That module imports MLX, and few workers need it.
         return cast(Recorder, importlib.import_module(f"{__package__}.mlx_recorder").MlxRecorder())
+
+    def prepare_worker(self) -> None:
+        after_import(self.module, STREAMS.watch)
 
     @property
     def array_type(self) -> type:
@@ -129,6 +138,10 @@ class Mlx(ArrayFramework):
         if self.is_loaded and self.library.get_peak_memory():
             backends.add(self._default_backend())
 
+    def synchronise_others(self, device: Any) -> None:
+        if STREAMS.have_work:
+            STREAMS.wait()
+
     def lazy_arrays_in(self, value: Any) -> list[Any]:
         return arrays_in(value) if self.is_loaded else []
 
@@ -145,8 +158,8 @@ class Mlx(ArrayFramework):
         return isinstance(value, (self.array_type, *_CONSTANTS))
 
 
-def arrays_in(value: Any) -> list[Any]:
-    """Find the arrays in containers, generators and attributes, most of which `mx.eval` skips."""
+def arrays_in(value: Any, sequences: tuple[type[Any], ...] = _SEQUENCES) -> list[Any]:
+    """Find the arrays in containers and attributes, most of which `mx.eval` skips."""
     array_type = sys.modules["mlx.core"].array
     arrays = []
     seen: dict[int, object] = {}  # It holds each object, so that its id is not used again.
@@ -157,7 +170,7 @@ def arrays_in(value: Any) -> list[Any]:
             arrays.append(item)
         elif not isinstance(item, _OPAQUE) and id(item) not in seen:
             seen[id(item)] = item
-            if isinstance(item, list | tuple | deque | set | GeneratorType | map):
+            if isinstance(item, sequences):
                 waiting.extend(item)
             elif isinstance(item, dict | Mapping):
                 waiting.extend(item.values())

@@ -16,6 +16,7 @@ from ci_bench.worker.devices.device import Device, DeviceMemory, unavailable
 from ci_bench.worker.devices.memory import DeviceCounter, MemoryGauge
 from ci_bench.worker.devices.metal import Metal
 from ci_bench.worker.frameworks.mlx import LAST_WORDS
+from ci_bench.worker.frameworks.mlx_streams import STREAMS
 
 
 def open_gpu(device_id: int) -> Device:
@@ -28,6 +29,7 @@ class _MlxDevice(Device):
 
     def __init__(self, device_id: int) -> None:
         super().__init__(device_id)
+        STREAMS.watch(mx)
         self.handle = self._choose(device_id)
         self.select()
 
@@ -39,6 +41,8 @@ class _MlxDevice(Device):
 
     def synchronise(self) -> None:
         mx.synchronize(mx.default_stream(self.handle))
+        if STREAMS.have_work:
+            STREAMS.wait()
 
     def memory_gauge(self) -> MemoryGauge:
         counters = mx.get_active_memory, mx.reset_peak_memory, mx.get_peak_memory

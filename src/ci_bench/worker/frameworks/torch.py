@@ -23,7 +23,7 @@ class Torch(ArrayFramework):
     other_package_names = ("pytorch", "pytorch-cpu", "pytorch-gpu")
     version_fields = ("torch", "cuda")
     dtype_class = "dtype"
-    has_gpu_contexts = True
+    futures = (("torch", "Future", "wait"), ("torch.distributed", "Work", "wait"))
     compilers = (
         ("torch/_dynamo/convert_frame.py", "_compile"),
         ("torch/jit/frontend.py", "get_jit_def"),

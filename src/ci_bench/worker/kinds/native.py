@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ci_bench import api
 from ci_bench.worker.backends import BACKENDS, require_known
+from ci_bench.worker.event_loop import awaited
 from ci_bench.worker.folders import benchmark_folder
 from ci_bench.worker.imports import ScratchCachedLoader
 from ci_bench.worker.kinds.protocol import Kind, Suite
@@ -75,7 +76,7 @@ class NativeSuite(Suite):
                 'name the values with a dict, such as {"small": value}'
             )
         self._server.begin_case()
-        made = case.benchmark.function(self._server.backend.device, **case.values)
+        made = awaited(case.benchmark.function(self._server.backend.device, **case.values))
         if not (isinstance(made, api.Call) or callable(made)):
             raise TypeError(
                 f"{case.benchmark.name} must return the callable to time, or a Call, "

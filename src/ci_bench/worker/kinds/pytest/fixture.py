@@ -1,16 +1,18 @@
 """The `benchmark` fixture, as tests written for pytest-benchmark know it."""
 
+import inspect
 import statistics
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, field
-from time import perf_counter
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
 import pytest
 
 from ci_bench.api import Call
+from ci_bench.worker import event_loop
+from ci_bench.worker.clock import perf_counter
 
 
 class Stats(SimpleNamespace):
@@ -76,6 +78,8 @@ class TimedFunction:
     rounds: Rounds | None = None
     seconds: list[float] = field(default_factory=list)
     """The time of one call, for each sample."""
+    is_async: bool = False
+    """Whether a call has returned something to await."""
 
     def __post_init__(self) -> None:
         self._has_arguments = bool(self.args or self.kwargs)
@@ -104,6 +108,8 @@ class TimedFunction:
         started = perf_counter()
         for _ in range(calls):
             result = self._call()
+            self.is_async |= inspect.isawaitable(result)
+            result = event_loop.awaited(result)
         if timed or not self.seconds:
             self.seconds.append((perf_counter() - started) / calls)
         self._end_round()
@@ -122,7 +128,7 @@ class TimedFunction:
 
     def _begin_round(self) -> None:
         self._end_round()
-        if self.setup and (made := self.setup()):
+        if self.setup and (made := event_loop.awaited(self.setup())):
             if self._has_arguments:
                 raise TypeError("pedantic takes no args or kwargs if its setup returns them")
             self.args, self.kwargs = made
@@ -131,7 +137,7 @@ class TimedFunction:
     def _end_round(self) -> None:
         under_way, self._calls_left = self._calls_left is not None, None
         if under_way and self.teardown:
-            self.teardown(*self.args, **self.kwargs)
+            event_loop.awaited(self.teardown(*self.args, **self.kwargs))
         if not self._has_arguments:
             self.args, self.kwargs = (), {}  # Free them before the next round makes its own.
 
@@ -208,7 +214,19 @@ class BenchmarkFixture:
             options=self._options,
             **{name: getattr(self, name) for name in known},
         )
-        return result
+        # An async test awaits what it gets, and a plain one cannot.
+        return _Ready(result) if target.is_async and event_loop.is_running() else result
+
+
+@dataclass(frozen=True)
+class _Ready:
+    """An awaitable that has its result already. Unlike a coroutine, it need not be awaited."""
+
+    result: Any
+
+    def __await__(self) -> Generator[None, None, Any]:
+        yield from ()
+        return self.result
 
 
 def group_of(item: pytest.Item) -> Any:

@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import pytest
+from _pytest.assertion import rewrite
 
 from ci_bench import api
 from ci_bench.worker.backends import SEED, backend_for_locating
@@ -66,6 +67,8 @@ class PytestSuite(Suite):
 
     def serve(self) -> NoReturn:
         """Start pytest, from inside which every later request is answered."""
+        # pytest reads rewritten tests from the working tree's __pycache__, and base has none.
+        self._server.import_times.leave_out(rewrite, "_rewrite_test")
         paths = (self._server.root / file for file in self._request.files)
         self._session.open([path for path in paths if path.is_file()], self._request.arguments)
 
