@@ -12,7 +12,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from types import FunctionType, GeneratorType, MethodType, ModuleType
+from types import CoroutineType, FunctionType, GeneratorType, MethodType, ModuleType
 from typing import TYPE_CHECKING, Any, Literal
 
 from ci_bench.worker import event_loop
@@ -100,8 +100,14 @@ class LazyResults:
             backend.evaluate if backend.is_lazy or always_evaluate else None
         )
 
+        only_awaits = top.kinds == {"awaitable"} and not top.below
+
         async def awaiting() -> Any:
-            result = await finish(function(), top)
+            result = function()
+            if type(result) is CoroutineType:  # This is the usual case, so it gets a short cut.
+                result = await result
+            if not only_awaits or _kind_of(type(result)) == "awaitable":
+                result = await finish(result, top)
             if evaluate:
                 evaluate(result, state)
             return result
