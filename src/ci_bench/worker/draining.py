@@ -2,7 +2,7 @@
 
 import contextlib
 import sys
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from itertools import chain, islice
 from typing import Any
 
@@ -69,6 +69,8 @@ class Drain:
         if len(items) == self.first_piece:
             for piece, size in self._further_pieces(items):
                 await _fill(piece, size, iterator)
+            if isinstance(iterator, AsyncGenerator):
+                await iterator.aclose()  # If it was cut short, the loop would need a task for this.
         return items
 
     def _further_pieces(self, items: list[Any]) -> Iterator[tuple[list[Any], int]]:
