@@ -79,7 +79,7 @@ def test_a_check_sees_an_import_a_cache_a_thread_a_coroutine_and_a_set_up(projec
         ("test_async_and_frozen", "import"),
     }
     assert "first calls in fresh workers are judged closely too: cached." in outcome.caveats
-    assert "takes from them counts: beside_a_thread." in outcome.caveats
+    assert "and base does not: beside_a_thread." in outcome.caveats
     assert "Setting up takes longer, which fails nothing: slow_to_set_up (0." in outcome.caveats
 
 

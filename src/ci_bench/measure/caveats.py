@@ -180,8 +180,8 @@ def pairing_caveats(
         ),
         *caveats_naming(
             "benchmark",
-            "Head leaves a thread working between calls, and base does not. The time that it takes "
-            "from them counts: {}.",
+            "Head leaves a thread working between calls, and base does not: {}. The time that it "
+            "takes from the calls counts, but not the work that they hand to it.",
             (
                 state.head.case.title
                 for state in paired
