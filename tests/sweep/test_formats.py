@@ -196,6 +196,14 @@ def test_throughput_is_a_metric_whose_findings_mirror_the_time():
     ]
 
 
+def test_the_import_stands_after_the_throughputs():
+    measured = timed("a", "cpu", 1e-3, flops=1e9)
+    processes = [one.model_copy(update={"import_seconds": 0.1}) for one in measured.processes]
+    [one] = document(run(measured.model_copy(update={"processes": processes})))["rows"]
+    names = [metric["name"] for metric in one["metrics"]]
+    assert names == ["first call", "compute throughput", "import"]
+
+
 def test_a_call_that_did_no_work_has_no_throughput():
     [one] = document(run(timed("a", "cpu", 1e-8, flops=1e9, did_no_work=True)))["rows"]
     assert [metric["name"] for metric in one["metrics"]] == ["first call"]

@@ -25,8 +25,12 @@ _READS_AS_JSON = re.compile(r'|true|false|null|-?[0-9][0-9.e+-]*|["\[{].*', re.D
 
 
 def metrics_with_throughput(sourced: SourcedRow) -> list[MetricVerdict]:
-    """Return the row's own metrics, and then the throughputs of the work that it declares."""
-    return sourced.row.metrics + _throughputs(sourced.row, sourced.measurement)
+    """Return the row's own metrics, the throughputs of the work that it declares, and its file's.
+
+    Scripts read them by position, so the measures that came later stand last.
+    """
+    metrics = sourced.row.metrics + _throughputs(sourced.row, sourced.measurement)
+    return sorted(metrics, key=lambda metric: metric.measure.rule.is_per_file)
 
 
 def _throughputs(row: Row, measurement: Measurement | None) -> list[MetricVerdict]:

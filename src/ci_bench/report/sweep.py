@@ -8,7 +8,7 @@ from functools import partial
 from operator import attrgetter
 from typing import Literal
 
-from ci_bench.model.measures import FIRST_CALL, WALL_TIME, Measure
+from ci_bench.model.measures import FIRST_CALL, IMPORT, WALL_TIME, Measure
 from ci_bench.model.record import name_some
 from ci_bench.report import wording
 from ci_bench.report.document import (
@@ -277,6 +277,7 @@ class _Tables:
                 for metric in (one for one in result.metrics if one.verdict != "removed"):
                     found[metric.measure].setdefault(number, {})[place] = metric.value
         found.pop(FIRST_CALL, None)  # It has a table of its own, for compiled backends only.
+        found.pop(IMPORT, None)  # It is a file's, and these tables compare cases.
         order = attrgetter("name", "unit", "higher_is_better")
         for measure in sorted(found, key=lambda one: (one in THROUGHPUTS, order(one))):
             title = (

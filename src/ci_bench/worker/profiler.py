@@ -10,9 +10,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, groupby
 from pathlib import Path
-from time import perf_counter
 
 from ci_bench.worker.backends import Backend
+from ci_bench.worker.clock import perf_counter
 from ci_bench.worker.frameworks.recorder import COLLECTING, Operation, Recording, Span
 from ci_bench.worker.protocol import Message
 from ci_bench.worker.stacks import Frames, LineLog, Sample, Stack, sampling

@@ -9,10 +9,10 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from time import perf_counter
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
+from ci_bench.worker.clock import perf_counter
 from ci_bench.worker.frameworks.recorder import COMPILING
 from ci_bench.worker.frameworks.registry import VOCABULARY
 from ci_bench.worker.imports import source_within

@@ -5,11 +5,11 @@ import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from time import perf_counter
 from typing import Any
 
 import mlx.core as mx
 
+from ci_bench.worker.clock import perf_counter
 from ci_bench.worker.frameworks.mlx import arrays_in
 from ci_bench.worker.frameworks.recorder import (
     WAIT,

@@ -5,7 +5,6 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from time import perf_counter
 from typing import Any
 
 import torch
@@ -13,6 +12,7 @@ import torch
 # This is the engine of torch.profiler, whose front end spends a second importing the compiler.
 from torch.autograd import profiler
 
+from ci_bench.worker.clock import perf_counter
 from ci_bench.worker.frameworks.recorder import (
     COMPILED_REGION,
     COMPILING,
