@@ -25,10 +25,11 @@ from ci_bench.measure.progress import Progress
 from ci_bench.measure.worker import Stop, Stopped, Worker, ask_all
 from ci_bench.model.run import Target
 from ci_bench.worker import protocol
-from ci_bench.worker.imports import FOLDER_VARIABLE, source_within
+from ci_bench.worker.imports import source_within
 from ci_bench.worker.kinds.protocol import Kind
 from ci_bench.worker.parameters import Sweep
 from ci_bench.worker.process_state import cache_variables, only_device
+from ci_bench.worker.redirection import FOLDER_VARIABLE
 
 _SHORTEST_IMPORT_TIMEOUT = 20
 

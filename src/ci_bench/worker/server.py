@@ -24,7 +24,7 @@ from ci_bench.worker.devices.cpu import machine_fingerprint
 from ci_bench.worker.devices.device import known_remedy
 from ci_bench.worker.failures import describe_failure, volunteer_to_be_killed
 from ci_bench.worker.import_times import ImportTimes
-from ci_bench.worker.imports import enter_checkout, local_installs, module_files, native_libraries
+from ci_bench.worker.imports import enter_checkout, local_installs, module_files, other_used_files
 from ci_bench.worker.kinds import kind_named
 from ci_bench.worker.kinds.protocol import CaseFailed, Suite, SuiteRefused
 from ci_bench.worker.own_devices import OwnDevices
@@ -147,7 +147,7 @@ class Server:
             case protocol.NewModules():
                 added = module_files(besides=self._reported_modules)
                 self._reported_modules.update(sys.modules)
-                return native_libraries() | added
+                return other_used_files() | added
             case protocol.LocalInstalls():
                 return local_installs()
             case protocol.ReadMemoryUse():

@@ -11,10 +11,10 @@ from ci_bench import api
 from ci_bench.worker.backends import BACKENDS, require_known
 from ci_bench.worker.event_loop import awaited
 from ci_bench.worker.folders import benchmark_folder
-from ci_bench.worker.imports import ScratchCachedLoader
 from ci_bench.worker.kinds.protocol import Kind, Suite
 from ci_bench.worker.parameters import Sweep, axes_of, case_id, expand, overridden, without_root
 from ci_bench.worker.protocol import ListedCase, ListedFile, OpenSuite
+from ci_bench.worker.redirection import ScratchCachedLoader
 from ci_bench.worker.source_hash import HelperModules, SourceHasher
 from ci_bench.worker.sources import Sources
 
