@@ -8,8 +8,9 @@ import sysconfig
 
 import pytest
 
+from tests.in_process import run_in_process
 from tests.optional_tools import require_tool
-from tests.scratch_project import COSTED
+from tests.scratch_project import COSTED, HEALTHY
 from tests.submodule import add_submodule, commit_cost
 
 
@@ -251,3 +252,69 @@ def test_an_environment_that_git_does_not_ignore_is_no_part_of_the_change(projec
     triple_cost(project, "mylib.py", "import dependency\n" + COSTED)
     project.write(".gitignore", "")
     assert project.check().cost_ratio == 3
+
+
+def test_an_installed_copy_that_only_a_child_imports_stops_the_check(project, environment):
+    asks_a_child = """
+import subprocess, sys, types
+shows = [sys.executable, "-c", "import mylib; print(mylib.COST)"]
+mylib = types.SimpleNamespace(COST=int(subprocess.check_output(shows)))
+"""
+    triple_cost(project, "python/mylib.py", COSTED.replace("import mylib", asks_a_child))
+    shutil.copy(project.root / "python/mylib.py", environment)
+    project.check().assert_refused(2, "would both import mylib (in a child process)")
+
+
+def test_an_installed_library_of_edited_sources_is_judged_only_by_stored_runs(project, environment):
+    (environment / "mylib-1.0.dist-info").mkdir()
+    (environment / "mylib-1.0.dist-info/RECORD").write_text("libk.so,,\n")
+    build = [require_tool("cc"), "-shared", "-fPIC", "cost.c", "-o", environment / "libk.so"]
+    project.write("pyproject.toml", '[project]\nname = "mylib"')
+    project.write("mylib.py", f"import ctypes; COST = ctypes.CDLL('{build[-1]}').cost()")
+    triple_cost(project, "cost.c", text="int cost(void) {{ return {}; }}")
+    subprocess.run(build, cwd=project.root, check=True)
+    outcome = project.check()
+    assert (outcome.status, outcome.result.method) == (4, "stored")
+    assert "edits cost.c, but both sides use the same libk.so" in outcome.caveats
+
+
+COUNTS_FILES = """
+import pathlib, mylib
+mylib.COST *= len(list(pathlib.Path(__file__).parent.glob("data/*")))
+"""
+
+
+def test_a_renamed_data_file_does_not_linger_in_a_check_or_a_search(project):
+    project.write("benchmarks/data/old.txt", "")
+    triple_cost(project, "mylib.py", COUNTS_FILES + COSTED)
+    project.git("mv", "benchmarks/data/old.txt", "benchmarks/data/new.txt")
+    project.commit()
+    assert project.check().cost_ratio == 3
+    found = run_in_process(project, "bisect", "--good=main", "--bad=HEAD", "--format=json")
+    assert [row["ratio"] for row in json.loads(found.stdout)["rows"] if row["outcome"]] == [
+        pytest.approx(3)
+    ]
+
+
+def test_base_is_built_again_once_setup_installs_a_newer_framework(project, environment):
+    log, latest = project.outside / "builds", project.outside / "latest"
+    project.write(
+        "install.sh",
+        f"""
+        echo $CI_BENCH_SIDE >> {log}
+        cd {environment}
+        mkdir -p framework-1.dist-info mylib-1.dist-info
+        cp {latest} framework-1.dist-info/METADATA
+        echo "Version: $$" > mylib-1.dist-info/METADATA
+        """,
+    )
+    project.write("setup.py", "setup(name='mylib')")
+    project.benchmarks(HEALTHY)
+    project.branch()
+    builds = []
+    for version in 1, 1, 2:
+        latest.write_text(f"Version: {version}")
+        log.write_text("")
+        project.check("--setup", "sh -e install.sh", "--budget", "1e-9")
+        builds.append(log.read_text().split())
+    assert builds == [["base", "head"], ["head"], ["head", "base", "head"]]

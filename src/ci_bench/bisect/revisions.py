@@ -1,19 +1,19 @@
 """Checkouts of many commits, which all run one version of the benchmarks: the working tree's."""
 
 import contextlib
-import filecmp
 import functools
 import os
 import shutil
 from collections.abc import Callable, Collection, Sequence
-from pathlib import Path
 
 from ci_bench.config.settings import Settings
 from ci_bench.errors import UsageError
 from ci_bench.git.command import git
+from ci_bench.git.repository import Repository
 from ci_bench.measure.benchmark_code import BenchmarkCode
 from ci_bench.measure.build import BaseUnusable
 from ci_bench.measure.checkout import Checkout
+from ci_bench.measure.distributions import same_content
 from ci_bench.measure.listing import modules_to_preload, take_inventory
 from ci_bench.measure.locks import wait_for_lock
 from ci_bench.measure.pool import WorkerPool
@@ -35,6 +35,8 @@ class Revisions:
         self._broken: dict[str, BaseUnusable] = {}
         self._has_cache = False
         self._benchmarks = pool.scratch / "benchmarks"
+        project = pool.project
+        self._code = BenchmarkCode(project.root, project.relative(project.home), files)
         self.benchmark_paths = self._copy_benchmarks()
         pool.callback(self.keep, ())
 
@@ -59,6 +61,9 @@ class Revisions:
                 # This hands generated version files over, and refuses to go without a built file.
                 provenance = Provenance(pool, pool.working_tree, checkout, [])
                 provenance.audit(pool.working_tree, self._working_modules)
+                if provenance.lacking_on_base():  # The library may build them as it is imported.
+                    take_inventory(pool, checkout, self._files)
+                provenance.require_built_files()
             self._ready.add(checkout)
         return checkout
 
@@ -71,6 +76,7 @@ class Revisions:
 
     def audit(self, good: Checkout, bad: Checkout, changed: Sequence[str]) -> Audit:
         """Make an audit that neither end imports the other's code, or the working tree's."""
+        changed = [*changed, *_changed_in_submodules(good, bad, changed)]
         others = {good: [bad], bad: [good]}
         proofs = {
             checkout: [
@@ -83,6 +89,8 @@ class Revisions:
         def audit(checkout: Checkout, modules: Modules) -> None:
             for proof in proofs[checkout]:
                 proof.audit(checkout, modules)
+            if checkout is bad:  # Only the two sides together show that they share a binary.
+                proofs[good][0].binaries.audit(bad, modules)
 
         return audit
 
@@ -96,11 +104,9 @@ class Revisions:
 
     def _copy_benchmarks(self) -> list[str]:
         """Copy the working tree's benchmark code once, so that the user can go on editing it."""
-        project = self.pool.project
-        root = project.root
+        root = self.pool.project.root
         known = git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-        code = BenchmarkCode(root, project.relative(project.home), self._files)
-        held = filter(code.holds, known.split("\0"))
+        held = filter(self._code.holds, known.split("\0"))
         # A link may lead to the code that is to be judged, so each commit keeps its own.
         plain = (
             path for path in held if (root / path).is_file() and not (root / path).is_symlink()
@@ -120,11 +126,21 @@ class Revisions:
             differing = [
                 path
                 for path in self.benchmark_paths
-                if not _is_same_file(self._benchmarks / path, checkout.root / path)
+                if not same_content(self._benchmarks / path, checkout.root / path)
             ]
+            differing += self._since_deleted(checkout)
             # No commit falls back to its own benchmark, whose work may differ.
             checkout.set_overlay(self._benchmarks, differing, permanent=True)
             self._checkouts[commit], self._cleanups[commit] = checkout, cleanup.pop_all()
+
+    def _since_deleted(self, checkout: Checkout) -> list[str]:
+        """List a commit's benchmark files that the working tree has deleted or renamed."""
+        root, copied = self.pool.project.root, set(self.benchmark_paths)
+        return [
+            path
+            for path in filter(self._code.holds, Repository(checkout.root).tracked())
+            if not (path in copied or (root / path).is_file() or (root / path).is_symlink())
+        ]
 
     def _wait_for_cache(self) -> None:
         """Wait for other searches. Each locks several cached builds, so two could deadlock."""
@@ -145,5 +161,11 @@ class Revisions:
         }
 
 
-def _is_same_file(source: Path, other: Path) -> bool:
-    return other.is_file() and filecmp.cmp(source, other, shallow=False)
+def _changed_in_submodules(good: Checkout, bad: Checkout, changed: Sequence[str]) -> list[str]:
+    return [
+        f"{folder}/{path}"
+        for folder in changed
+        if all((side.root / folder / ".git").exists() for side in (good, bad))
+        and (pinned := Repository(good.root / folder).resolve("HEAD"))
+        for path in Repository(bad.root / folder).changed_since(pinned)
+    ]

@@ -1,5 +1,6 @@
 """Reads the user's repository. The only change ever made to it is to deepen a shallow clone."""
 
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from pathlib import Path
 
 from ci_bench.errors import InfrastructureError, UsageError
 from ci_bench.git.command import GitError, git, git_bytes
+from ci_bench.git.export import submodules
 from ci_bench.git.origin import deepen
 
 _DEEPENING_STEPS = (2, 50, 500, 5000)
@@ -100,18 +102,51 @@ class Repository:
             return None
 
     def changed_since(self, commit: str) -> list[str]:
-        """List the paths where the working tree differs from `commit`, untracked files too."""
+        """List the paths where the working tree differs from `commit`, untracked files too.
+
+        A submodule that differs is listed with the files that differ within it.
+        """
         changed = git(self.root, "diff", "--name-only", "--no-renames", "-z", commit, "--")
         untracked = git(self.root, "ls-files", "--others", "--exclude-standard", "-z")
-        return [path for path in f"{changed}\0{untracked}".split("\0") if path]
+        paths = _paths(f"{changed}\0{untracked}")
+        inner = [path for path in paths if (self.root / path / ".git").exists()]
+        for folder, pinned in submodules(self.root, commit).items() if inner else ():
+            if folder in inner and (submodule := Repository(self.root / folder)).resolve(pinned):
+                paths += [f"{folder}/{path}" for path in submodule.changed_since(pinned)]
+        return paths
+
+    def tracked(self) -> list[str]:
+        """List the files in the index, and in those of its submodules."""
+        paths = _paths(git(self.root, "ls-files", "-z"))
+        # Git would enter only the submodules that are registered, which an export's are not.
+        inner = [path for path in paths if os.access(f"{self.root}/{path}/.git", os.F_OK)]
+        return paths + [
+            f"{folder}/{path}"
+            for folder in inner
+            if not (self.root / folder).is_symlink()
+            for path in Repository(self.root / folder).tracked()
+        ]
+
+    def untracked(self, patterns: Iterable[str]) -> list[str]:
+        """List the untracked files that match a pattern, whether or not git ignores them."""
+        return _paths(git(self.root, "ls-files", "-oz", "--", *patterns))
+
+    def matches(self, expression: str, patterns: Iterable[str]) -> list[str]:
+        """List the texts that match a regular expression in the files that match a pattern."""
+        plain = ("--no-color", "--no-line-number", "--no-column")
+        try:
+            return git(self.root, "grep", "-IEoh", *plain, expression, "--", *patterns).split("\n")
+        except GitError as error:
+            if error.stderr:
+                raise
+            return []  # Git fails in silence if nothing matches.
 
     def ignored(self, paths: Iterable[str]) -> list[str]:
         """List those of `paths` that git ignores, such as build products."""
         wanted = [f":(literal){path}" for path in paths]
         if not wanted:
             return []
-        found = git(self.root, "ls-files", "-oiz", "--exclude-standard", "--", *wanted)
-        return [path for path in found.split("\0") if path]
+        return _paths(git(self.root, "ls-files", "-oiz", "--exclude-standard", "--", *wanted))
 
     def _merge_base(self, ref: str) -> str | None:
         commit = self.resolve(ref)
@@ -119,3 +154,7 @@ class Repository:
             return git(self.root, "merge-base", "HEAD", commit) if commit else None
         except GitError:
             return None
+
+
+def _paths(listed: str) -> list[str]:
+    return [path for path in listed.split("\0") if path]

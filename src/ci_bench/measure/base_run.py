@@ -13,6 +13,7 @@ from ci_bench.measure.caveats import pairing_caveats, possible_helper_caveats
 from ci_bench.measure.checkout import Checkout
 from ci_bench.measure.pairing import BaseSurvey
 from ci_bench.measure.worker import WorkerFailure
+from ci_bench.model.record import Caveat
 from ci_bench.model.run import Measurement, Run
 
 _PIN_FILES = re.compile(
@@ -50,6 +51,8 @@ class Change:
     """The changed files, other than benchmark files, that head imported and base got from head."""
     possible_helpers: Sequence[str]
     """The changed files that are judged as library code, but could be helpers."""
+    doubts: Sequence[Caveat]
+    """Where it is not proven that each side ran its own code."""
 
 
 def base_run(
@@ -70,6 +73,7 @@ def base_run(
             for series in measurements
         ],
         caveats=[
+            *change.doubts,
             *pairing_caveats(states, change.helpers, pins, change.paths),
             *possible_helper_caveats(states, change.possible_helpers, project.settings.threshold),
         ],

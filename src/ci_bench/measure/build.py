@@ -14,9 +14,12 @@ from ci_bench.config.project import Project
 from ci_bench.config.settings import Settings
 from ci_bench.errors import InfrastructureError
 from ci_bench.git.export import export
+from ci_bench.git.repository import Repository
+from ci_bench.measure.distributions import Installs
 from ci_bench.measure.interpreter import default_python, without_tokens
 from ci_bench.measure.locks import try_to_lock, wait_for_lock
 from ci_bench.measure.progress import Progress
+from ci_bench.measure.toolchain import toolchain_digest
 
 KEPT_BUILDS = 3
 
@@ -71,23 +74,48 @@ def built_tree(
         build(scratch / project.root.name)
         yield scratch / project.root.name
         return
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ci-bench" / "bases"
-    recipe = (project.home, commit, settings.setup, project.settings.python, default_python())
-    entry = cache.resolve() / hashlib.sha256(repr(recipe).encode()).hexdigest()[:20]
+    entry = _cache_entry(project, commit, settings)
     tree, built = entry / "tree" / project.root.name, entry / "built"
-    cache.mkdir(parents=True, exist_ok=True)
+    entry.parent.mkdir(parents=True, exist_ok=True)
     with _lock_file(entry) as lock:
         wait_for_lock(lock.fileno(), progress, "another check, which is using base's cached build")
-        if not built.exists():
+        if not built.exists() or built.read_text() != _toolchain(project, settings):
+            built.unlink(missing_ok=True)
             shutil.rmtree(entry, ignore_errors=True)
             try:
                 build(tree)
             except BaseException:
                 shutil.rmtree(entry, ignore_errors=True)
                 raise
+            note_toolchain(project, commit, settings)
         built.touch()
         _drop_old_builds(entry.parent)
         yield tree
+
+
+def has_cached_build(project: Project, commit: str, settings: Settings) -> bool:
+    return bool(settings.setup) and (_cache_entry(project, commit, settings) / "built").exists()
+
+
+def note_toolchain(project: Project, commit: str, settings: Settings) -> None:
+    """Mark a commit's cached build as good for as long as the toolchain stays as it is now."""
+    (_cache_entry(project, commit, settings) / "built").write_text(_toolchain(project, settings))
+
+
+def _cache_entry(project: Project, commit: str, settings: Settings) -> Path:
+    recipe = (project.home, commit, settings.setup, project.settings.python, default_python())
+    return _cache_folder() / hashlib.sha256(repr(recipe).encode()).hexdigest()[:20]
+
+
+def _cache_folder() -> Path:
+    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return (caches / "ci-bench" / "bases").resolve()
+
+
+def _toolchain(project: Project, settings: Settings) -> str:
+    pythons = _heads_python(project)
+    installs = Installs([project.root, _cache_folder()], Repository(project.root).tracked())
+    return toolchain_digest(pythons, _search_path(pythons), settings.setup or "", installs)
 
 
 def _heads_python(project: Project) -> list[Path]:

@@ -15,7 +15,7 @@ from ci_bench.errors import UsageError
 from ci_bench.git.repository import Repository
 from ci_bench.measure.base_run import Change, base_run, changed_pins
 from ci_bench.measure.benchmark_code import BenchmarkCode
-from ci_bench.measure.build import BaseUnusable, set_up_head
+from ci_bench.measure.build import BaseUnusable, has_cached_build, note_toolchain, set_up_head
 from ci_bench.measure.case_state import CaseState
 from ci_bench.measure.caveats import interruption_caveat, measuring_caveats
 from ci_bench.measure.checkout import Checkout
@@ -66,6 +66,7 @@ class Session(contextlib.ExitStack):
         self.head = self.pool.working_tree
         self._base: Checkout | BaseUnusable | None = None
         self._survey: Survey | None = None
+        self._head_is_set_up = False
         self._budget = project.settings.budget
         self.signal_status: int | None = None
         """The exit status for the signal that ended the measuring, if one did."""
@@ -94,6 +95,9 @@ class Session(contextlib.ExitStack):
     def build_base(self, commit: str, settings: Settings) -> BaseUnusable | None:
         """Check base out and build it. A failure is returned, and raised if base is then used."""
         self._base_commit = commit
+        if has_cached_build(self._project, commit, settings):
+            # Only what head's setup installs today can tell whether that build is out of date.
+            self._set_up_head()
         try:
             self._base = self.enter_context(self.pool.check_out(commit, settings, "base"))
         except BaseUnusable as error:
@@ -101,8 +105,11 @@ class Session(contextlib.ExitStack):
         if self.pool.has_run_setup:
             # It may have installed base into the environment that both sides share. Head's setup
             # must run last, so that the user is left with head's, and any survey is out of date.
-            self._survey = None
+            self._survey, self._head_is_set_up = None, False
             self.pool.stop_interpreter()
+            if isinstance(self._base, Checkout):
+                self._set_up_head()
+                note_toolchain(self._project, commit, settings)
         return self._base if isinstance(self._base, BaseUnusable) else None
 
     @property
@@ -117,10 +124,7 @@ class Session(contextlib.ExitStack):
         """Set head up and find its cases and backends, unless that has been done."""
         if self._survey is None:
             project, pool = self._project, self.pool
-            if project.settings.setup:
-                pool.progress.announce("running the setup command")
-                pool.progress.clear()
-                set_up_head(project.settings.setup, project)
+            self._set_up_head()
             pool.progress.announce("finding benchmarks and backends")
             pool.preload(modules_to_preload(project.root, self._files))
             self._survey = survey(pool, self.head, self._selection, self._files)
@@ -131,6 +135,13 @@ class Session(contextlib.ExitStack):
                 )
                 pool.preload(worth_preloading(self._survey.inventory.modules, on_cpu=on_cpu))
         return self._survey
+
+    def _set_up_head(self) -> None:
+        if (command := self._project.settings.setup) and not self._head_is_set_up:
+            self.pool.progress.announce("running the setup command")
+            self.pool.progress.clear()
+            set_up_head(command, self._project)
+            self._head_is_set_up = True
 
     def new_states(self) -> list[CaseState]:
         found = self.survey()
@@ -163,9 +174,12 @@ class Session(contextlib.ExitStack):
         run = self._measure(
             Scheduler(self.pool, head, base, audit=provenance.audit), states, planner
         )
+        if not self.signal_status:
+            provenance.require_built_files()
 
         helpers = sorted(provenance.imported_by_head.intersection(edited) - set(files))
-        change = Change(self._base_commit, base, changed, helpers, code.could_be_helpers(changed))
+        possible = code.could_be_helpers(changed)
+        change = Change(self._base_commit, base, changed, helpers, possible, provenance.caveats())
         return base_run(project, change, states, on_base, run), run
 
     def as_run(self, states: Sequence[CaseState] = (), unsettled: Sequence[CaseState] = ()) -> Run:
