@@ -166,3 +166,19 @@ def test_the_files_of_a_submodule_are_part_of_the_change(project):
     project.git("add", "a.cu", cwd=submodule)
     with pytest.raises(BaseUnusable, match=r"edits mylib/a\.cu"):
         change.audit({"mylib._C": change.install("my_lib", {"mylib/_C.so": ELF})})
+
+
+def test_a_header_affects_a_library_that_names_any_source(project):
+    change = Change(project, {"cost.c": ""}, ["steps.h"])
+    library = project.write(project.outside / "local/libcost.so", f"{ELF}cost.c\0")
+    with pytest.raises(BaseUnusable, match=r"edits steps\.h"):
+        change.audit({"libcost.so": library})
+
+
+def test_edited_data_behind_a_variable_that_the_code_reads_is_pointed_out(project, monkeypatch):
+    change = Change(project, {"mylib.py": "os.environ['MYLIB_HOME']"}, ["sizes.txt"])
+    sides = [{"mylib": root / "mylib.py"} for root in (project.root, change.base)]
+    monkeypatch.setenv("UNREAD", str(project.root))
+    assert change.audit(*sides) == ""
+    monkeypatch.setenv("MYLIB_HOME", str(project.root))
+    assert "sizes.txt through $MYLIB_HOME" in change.audit(*sides)

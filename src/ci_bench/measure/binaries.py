@@ -11,7 +11,12 @@ from ci_bench.errors import UsageError
 from ci_bench.git.repository import Repository
 from ci_bench.measure.build import BaseUnusable
 from ci_bench.measure.checkout import Checkout
-from ci_bench.measure.compiled_sources import compiled_sources, is_build_file, is_source
+from ci_bench.measure.compiled_sources import (
+    compiled_sources,
+    is_build_file,
+    is_shared_input,
+    is_source,
+)
 from ci_bench.measure.distributions import Installs, same_content, text_of
 from ci_bench.measure.pool import WorkerPool
 from ci_bench.model.record import Caveat, caveats_naming, name_some
@@ -156,7 +161,8 @@ class Binaries:
         built_here = self._built_files.get(Path(file).name, [])
         is_copy = any(same_content(file, one) for one in built_here)
         is_named = re.search(rf"(\b|lib){re.escape(_stem(file))}\b", self._build_text)
-        return Path() if is_copy or (is_named and _names_any(file, self.edited)) else None
+        affected = installs.files if any(map(is_shared_input, self.edited)) else self.edited
+        return Path() if is_copy or (is_named and _names_any(file, affected)) else None
 
     def _shows_a_source(self, file: str) -> bool:
         paths = list(filter(is_source, self._installs.files))
@@ -218,9 +224,8 @@ def _names_any(binary: str, sources: Sequence[str]) -> bool:
     """Tell whether a binary has a source's name in its symbols or messages, as compilers leave."""
     names = {os.fsencode(Path(path).name) for path in sources if is_source(path)}
     with Path(binary).open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
-        return any(
-            data.find(start + name + b"\0") >= 0 for name in names for start in (b"\0", b"/")
-        )
+        found = re.finditer(rb"[\0/]([\w.+-]{1,99}\.\w{1,5})(?=\0)", data)
+        return not names.isdisjoint([one[1] for one in found])
 
 
 def _stem(file: str) -> str:

@@ -13,6 +13,7 @@ _SOURCE = re.compile(
     r"|metal|m|mm|swift|s|asm|f|f90|f95|go|zig)(\.(in|tp|src|j2|jinja))?",
     re.IGNORECASE,
 )
+_HEADER = re.compile(r"\.(h|hh|hpp|hxx|h\+\+|inc|inl|ipp|tpp|tcc|cuh|pxd|pxi|in|tp|src|j2|jinja)$")
 _BUILD_FILE = re.compile(
     r"CMakeLists\.txt|CMakePresets\.json|.+\.(cmake|mk|bzl)|(GNUm|M|m)akefile(\.am|\.in)?"
     r"|meson(\.build|\.options|_options\.txt)|Cargo\.(toml|lock)|rust-toolchain(\.toml)?"
@@ -23,6 +24,11 @@ _BUILD_TOOLS = ("scikit-build", "meson-python", "maturin", "setuptools-rust", "c
 
 def is_source(path: str) -> bool:
     return bool(_SOURCE.fullmatch(PurePosixPath(path).name))
+
+
+def is_shared_input(path: str) -> bool:
+    """Tell whether a file, such as a header or a build file, can affect what any source becomes."""
+    return not is_source(path) or bool(_HEADER.search(path))
 
 
 def is_build_file(path: str) -> bool:

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
@@ -11,9 +12,10 @@ from ci_bench.measure.binaries import Binaries
 from ci_bench.measure.build import BaseUnusable
 from ci_bench.measure.checkout import Checkout
 from ci_bench.measure.compiled_sources import is_beside_the_library
-from ci_bench.measure.distributions import Distribution, Installs, same_content
+from ci_bench.measure.distributions import Distribution, Installs, same_content, text_of
 from ci_bench.measure.pool import WorkerPool
 from ci_bench.model.record import Caveat, caveats_naming
+from ci_bench.worker.children import SEARCH_PATHS
 from ci_bench.worker.imports import is_installed, source_within
 from ci_bench.worker.protocol import Modules
 from ci_bench.worker.redirection import ISOLATED, PROGRAM
@@ -77,13 +79,44 @@ class Provenance:
         return [path for path in self._built_for_head if not (self.base.root / path).exists()]
 
     def caveats(self) -> list[Caveat]:
-        return self.binaries.caveats() + caveats_naming(
-            "benchmark",
-            "A case starts {} with -I, -E or -S, so its imports cannot be led to base's checkout, "
-            "and both sides may have run the installed code. Drop the flag, or give each side an "
-            "environment with the setup and python settings.",
-            sorted(self._isolated if self._changed and not self.base.python else ()),
-        )
+        return [
+            *self.binaries.caveats(),
+            *caveats_naming(
+                "benchmark",
+                "A case starts {} with -I, -E or -S, so its imports cannot be led to base's "
+                "checkout, and both sides may have run the installed code. Drop the flag, or give "
+                "each side an environment with the setup and python settings.",
+                sorted(self._isolated if self._changed and not self.base.python else ()),
+            ),
+            *caveats_naming(
+                "benchmark",
+                "Base may have read head's version of {}, since that variable names the working "
+                "tree. Build the path from __file__ instead.",
+                self._behind_variables(),
+            ),
+        ]
+
+    def _behind_variables(self) -> list[str]:
+        """List the edited data files that the project's code can find through a variable.
+
+        Such a variable is not redirected, since it may also lead to files that base lacks.
+        """
+        root, home = self.head.root, self._pool.project.relative(self._pool.project.home)
+        data = [
+            path
+            for path in sorted(self._changed)
+            if not (path.endswith(_NOT_BUILT_IN) or is_beside_the_library(path, home))
+        ]
+        modules = (root / path for path in self.imported_by_head if data and path.endswith(".py"))
+        quoted = {name for one in modules for name in re.findall(r"[\"'](\w+)[\"']", text_of(one))}
+        return [
+            f"{path} through ${name}"
+            for name in sorted(quoted.intersection(os.environ) - {"PWD", *SEARCH_PATHS})
+            if os.environ[name].startswith("/")
+            and (folder := source_within(os.environ[name], root))
+            for path in data
+            if Path(path).is_relative_to(folder)
+        ]
 
     def _is_heads(self, name: str, file: str) -> bool:
         real = os.path.realpath(file)

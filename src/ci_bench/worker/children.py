@@ -18,7 +18,7 @@ from ci_bench.worker.redirection import (
 )
 
 _STARTUP = str(Path(__file__).with_name("startup"))
-_SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
+SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 _IGNORES_STARTUP = re.compile(r"(-[a-zA-Z]+ |-[WX] ?\S+ )*?-[bBdiOPqRsuv]*[IES]")
 """This matches Python's arguments if they turn off PYTHONPATH or sitecustomize."""
 
@@ -37,9 +37,10 @@ class Children:
         self._variables |= {FOLDER_VARIABLE: str(folder), "PYTHONDONTWRITEBYTECODE": "1"}
         self._noted: set[tuple[str, bool]] = set()
 
+        os.environ["PWD"] = str(Path.cwd())
         os.environ["PYTHONPATH"] = os.pathsep.join([*self._own, os.environ.get("PYTHONPATH", "")])
         os.environ.update(self._with_startup(os.environ))
-        for name in filter(os.environ.get, _SEARCH_PATHS):
+        for name in filter(os.environ.get, SEARCH_PATHS):
             # The working tree's folder stays behind base's, for tools that are not the project's.
             entries = os.environ[name].split(os.pathsep)
             pairs = ((_twin(entry, root, working_tree), entry) for entry in entries)
