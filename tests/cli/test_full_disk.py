@@ -43,3 +43,16 @@ def test_the_standard_streams(project, run, streams):
         _, said = process.communicate()
     assert process.returncode == 3
     assert said is None or said.count("\n") == said.count("No space left") == 1
+
+
+def test_a_benchmark_that_finds_the_disk_full_is_not_blamed(project):
+    project.benchmarks(
+        f"""
+        @benchmark(framework="python")
+        def saves(device):
+            raise OSError({errno.ENOSPC}, "No space left on device")
+        """
+    )
+    outcome = project.run()
+    assert outcome.status == 3
+    assert "a disk is full" in outcome.stderr

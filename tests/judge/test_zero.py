@@ -79,7 +79,7 @@ def test_against_stored_runs(spec, past, workers, verdict):
     comparison = stored(spec, past, workers)
     [metric] = comparison.rows[0].metrics
     assert metric.verdict == verdict
-    told = any(f"No verdict on {spec.name}" in one.message for one in comparison.caveats)
+    told = any(spec.name in one.metric for one in build_report([comparison]).unjudged)
     assert told == (verdict == "unclear")
 
 

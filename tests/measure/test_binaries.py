@@ -173,12 +173,3 @@ def test_a_header_affects_a_library_that_names_any_source(project):
     library = project.write(project.outside / "local/libcost.so", f"{ELF}cost.c\0")
     with pytest.raises(BaseUnusable, match=r"edits steps\.h"):
         change.audit({"libcost.so": library})
-
-
-def test_edited_data_behind_a_variable_that_the_code_reads_is_pointed_out(project, monkeypatch):
-    change = Change(project, {"mylib.py": "os.environ['MYLIB_HOME']"}, ["sizes.txt"])
-    sides = [{"mylib": root / "mylib.py"} for root in (project.root, change.base)]
-    monkeypatch.setenv("UNREAD", str(project.root))
-    assert change.audit(*sides) == ""
-    monkeypatch.setenv("MYLIB_HOME", str(project.root))
-    assert "sizes.txt through $MYLIB_HOME" in change.audit(*sides)

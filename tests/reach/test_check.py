@@ -96,6 +96,30 @@ def test_a_child_process_may_run_anything(project):
     assert outcome.result.not_benchmarked is None
 
 
+def test_edited_data_that_base_reads_from_the_working_tree_is_not_judged(project):
+    project.env["MYLIB_HOME"] = str(project.root)
+    project.benchmarks(
+        """
+        import os
+        from pathlib import Path
+
+        @benchmark(framework="python")
+        def reads(device):
+            Path(os.environ["MYLIB_HOME"], "shared.txt").read_text()
+            (Path(__file__).parent.parent / "own.txt").read_text()
+            return lambda: sum(range(2000))
+        """
+    )
+    for text in ("base", "head"):
+        project.write("shared.txt", text)
+        project.write("own.txt", text)
+        if text == "base":
+            project.branch()
+    outcome = project.check()
+    assert "Base read the working tree's shared.txt, so" in outcome.caveats
+    assert "No regressions" not in outcome.stdout
+
+
 def test_a_cancelled_check_saves_what_it_has(project):
     started, output = project.outside / "started", project.outside / "output.json"
     project.benchmarks(

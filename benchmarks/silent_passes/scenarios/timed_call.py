@@ -85,6 +85,7 @@ SCENARIOS = [
         ],
         head=[SLOWER],
         warning=r"first call|doing no work|mylib\.cache",
+        limit="a cache on disk outlives the workers, so no first call is seen",
     ),
     Scenario(
         "an input that the first call uses up",

@@ -6,12 +6,13 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from ci_bench.check.request import Request, base_settings, policy_of
+from ci_bench.check.request import Request, guarded_request, policy_of
 from ci_bench.config.settings import Settings
 from ci_bench.errors import InfrastructureError
 from ci_bench.explain.regressions import explain_worst
 from ci_bench.git.repository import Repository
 from ci_bench.judge.paired import beside_stored, judge_pairs, without_a_base
+from ci_bench.judge.rows import with_unrecorded
 from ci_bench.judge.stored import judge_stored
 from ci_bench.measure.build import BaseUnusable
 from ci_bench.measure.plan import PairPlanner
@@ -38,12 +39,11 @@ def check(
     request: Request, ref: str, save: Callable[[Comparison], None] = lambda verdicts: None
 ) -> Comparison:
     """Run a check. `save` is given the verdicts as soon as they are known."""
-    project, settings = request.project, request.project.settings
-    repository = Repository.require(project.root)
+    repository = Repository.require(request.project.root)
     commit = repository.merge_base(ref)
-    # Thresholds come from base, so that a change cannot loosen its own check.
-    on_base, caveats = base_settings(request, commit)
-    policy = policy_of(on_base)
+    request, on_base, caveats = guarded_request(request, commit)
+    project, settings = request.project, request.project.settings
+    policy = policy_of(settings)
 
     with Session(project, request.selection) as session, ThreadPoolExecutor() as meanwhile:
         # Judging needs scipy, which can load while the controller waits for the workers.
@@ -86,6 +86,7 @@ def check(
         # 4. Judge.
         if base is None:
             rows, of_verdicts = judge_stored(head, baseline, policy, found.covers)
+            rows = with_unrecorded(rows, set(repository.changed_since(commit)))
         else:
             rows, of_verdicts = judge_pairs(base, head, policy)
             if found.selection.suite and base.fingerprints == head.fingerprints:
@@ -119,7 +120,7 @@ def check(
 
         # 6. Profile the worst regressions, to say why they are slower.
         rows, unexplained = explain_worst(session, states, rows)
-        every_caveat = [*caveats, *of_verdicts, *unexplained, *head.caveats]
+        every_caveat = [*caveats, *of_verdicts, *reach.caveats, *unexplained, *head.caveats]
         return comparison.model_copy(
             update={"rows": rows, "caveats": every_caveat, "not_benchmarked": reach.not_benchmarked}
         )

@@ -8,7 +8,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 from ci_bench.check.check import ANCESTORS
-from ci_bench.check.request import Request, base_settings, find_project, make_request, policy_of
+from ci_bench.check.request import Request, find_project, guarded_request, make_request, policy_of
 from ci_bench.check.run import record_runs
 from ci_bench.config.project import Project
 from ci_bench.errors import UsageError
@@ -113,15 +113,15 @@ def _commit(
 
 def check_imported(request: Request, head: Run, ref: str) -> Comparison:
     """Judge an imported run against the stored runs up to the merge base with `ref`."""
-    project = request.project
-    repository = Repository.require(project.root)
+    repository = Repository.require(request.project.root)
     commit = repository.merge_base(ref)
     _require_current(repository, head)
-    base, about_settings = base_settings(request, commit)
+    request, _, about_settings = guarded_request(request, commit)
+    project = request.project
     with open_store(project.settings.store, project.home) as store:
         baseline = find_baseline(store, repository.ancestors(commit, ANCESTORS), head)
     tools = {measurement.backend for measurement in head.measurements}
-    policy = policy_of(base)
+    policy = policy_of(project.settings)
     rows, caveats = judge_stored(head, baseline, policy, lambda old: old.backend in tools)
     return Comparison(
         method="stored",

@@ -7,6 +7,7 @@ from typing import Literal
 
 from ci_bench.errors import ExitStatus
 from ci_bench.judge.rule import Policy
+from ci_bench.judge.zero import is_worse_without_ratio
 from ci_bench.model.comparison import Row, RowVerdict
 
 Problem = Literal["regression", "error", "incomplete", "inconclusive"]
@@ -106,7 +107,7 @@ def unjudged_in(row: Row) -> list[RowVerdict]:
             return [row] if missed else []
     lacking = [result for result in row.verdicts if _lacks_verdict(result)]
     if lacking and lacking[0] is row:
-        return [row, *(one for one in lacking[1:] if _seems_slower(row, one))]
+        return [row, *(one for one in lacking[1:] if _seems_slower(row, one) or _seems_lost(one))]
     return lacking
 
 
@@ -123,6 +124,11 @@ def _seems_slower(row: Row, result: RowVerdict) -> bool:
         return False
     limit = 1 + (row.threshold or Policy.threshold)
     return all(result.cost_of(end) > limit for end in result.interval)
+
+
+def _seems_lost(result: RowVerdict) -> bool:
+    """Tell whether a measure moved the wrong way to or from zero, where it has no interval."""
+    return is_worse_without_ratio(result.measure, result.base_value, result.value)
 
 
 def _gravest_first(problems: Iterable[Problem | None]) -> tuple[Problem, ...]:

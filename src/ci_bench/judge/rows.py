@@ -151,19 +151,6 @@ def counterpart(head: Series, base: Mapping[SeriesKey, Series]) -> Series | None
     return base.get(head.key) or base.get((head.case.file, head.backend))
 
 
-def no_verdict_caveats(
-    rows: Iterable[Row], matters: Callable[[Row, MetricVerdict], bool]
-) -> list[Caveat]:
-    """Name the unclear sampled metrics that matter, which the time's verdict would hide."""
-    unclear = (
-        f"{metric.name} of {row.case.title} ({metric.reason})"
-        for row in rows
-        for metric in row.metrics
-        if metric.verdict == "unclear" and not metric.measure.is_footprint and matters(row, metric)
-    )
-    return caveats_naming("metric", "No verdict on {}.", unclear)
-
-
 _STRICTNESS = ("ignore", "flag", "match")
 
 

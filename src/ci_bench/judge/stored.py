@@ -17,11 +17,11 @@ from ci_bench.judge.noise_band import (
 from ci_bench.judge.rows import (
     counterpart,
     judged_row,
-    no_verdict_caveats,
     plain_row,
     removed_rows,
     status_row,
     weakening_caveats,
+    with_losses,
 )
 from ci_bench.judge.rule import Policy
 from ci_bench.judge.sequential import NO_WORK
@@ -34,8 +34,7 @@ from ci_bench.judge.stored_measure import (
     why_no_level,
 )
 from ci_bench.judge.verdicts import stored_verdict
-from ci_bench.judge.zero import is_worse_without_ratio
-from ci_bench.model.comparison import Comparison, Row, StoredBaseline
+from ci_bench.model.comparison import UNJUDGED, Comparison, Row, StoredBaseline
 from ci_bench.model.measures import WALL_TIME
 from ci_bench.model.record import Caveat, caveats_naming, name_some
 from ci_bench.model.run import Failure, Measurement, Run, Series, SeriesKey
@@ -69,16 +68,13 @@ def judge_stored(
     covered = [one for one in baseline.series if one.backend not in dead and selected(one)]
     gone = removed_rows(covered, head)
     caveats = [*baseline.caveats, *_presumed_known(rows, baseline), *_shift_caveats(machines)]
-    caveats += no_verdict_caveats(
-        rows,
-        lambda row, metric: is_worse_without_ratio(metric.measure, metric.base_value, metric.value),
-    )
     if baseline.distance == 0:
         rows += gone
     else:
         place = describe_commit(baseline.commit, baseline.distance)
         sentence = f"This change, or a commit since {place}, removes {{}}."
-        caveats += caveats_naming("policy", sentence, (row.case.title for row in gone))
+        caveats += caveats_naming(UNJUDGED, sentence, (row.case.title for row in gone))
+    rows = with_losses(rows, baseline.series)
     return rows, caveats + weakening_caveats(rows, baseline.series, policy)
 
 

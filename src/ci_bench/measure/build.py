@@ -59,6 +59,7 @@ def built_tree(
         try:
             export(project.root, commit, tree)
         except InfrastructureError as error:
+            _require_room(tree)
             raise BaseUnusable(str(error)) from error
         home.mkdir(parents=True, exist_ok=True)
         if settings.setup:
@@ -66,6 +67,7 @@ def built_tree(
             progress.clear()
             on_setup()
             if status := set_up_base(settings.setup, project, home, settings.python):
+                _require_room(tree)
                 where = f" on {name}" if name else ""
                 raise BaseUnusable(f"the setup command failed{where} with status {status}")
 
@@ -116,6 +118,12 @@ def _toolchain(project: Project, settings: Settings) -> str:
     pythons = _heads_python(project)
     installs = Installs([project.root, _cache_folder()], Repository(project.root).tracked())
     return toolchain_digest(pythons, _search_path(pythons), settings.setup or "", installs)
+
+
+def _require_room(folder: Path) -> None:
+    """Tell a full disk from a commit that cannot be built, which stored runs would stand in for."""
+    if shutil.disk_usage(folder).free < 2**20:
+        raise InfrastructureError(f"the disk that holds {folder} is full")
 
 
 def _heads_python(project: Project) -> list[Path]:

@@ -8,6 +8,7 @@ from ci_bench.judge.footprint import is_slower_start
 from ci_bench.judge.sequential import matched_processes
 from ci_bench.measure.case_state import CaseState
 from ci_bench.measure.survey import Survey
+from ci_bench.model.comparison import UNJUDGED
 from ci_bench.model.record import Caveat, caveats_naming, name_some
 from ci_bench.model.run import Measurement
 from ci_bench.worker.kinds.protocol import Kind
@@ -120,9 +121,7 @@ def _unreadable(states: Sequence[CaseState]) -> list[Caveat]:
     return [
         caveat
         for subject, sentence in sentences.items()
-        for caveat in caveats_naming(
-            "unchecked", sentence, (n for s, n in failures if s == subject)
-        )
+        for caveat in caveats_naming(UNJUDGED, sentence, (n for s, n in failures if s == subject))
     ]
 
 

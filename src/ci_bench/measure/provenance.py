@@ -2,7 +2,6 @@
 
 import functools
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
@@ -12,10 +11,9 @@ from ci_bench.measure.binaries import Binaries
 from ci_bench.measure.build import BaseUnusable
 from ci_bench.measure.checkout import Checkout
 from ci_bench.measure.compiled_sources import is_beside_the_library
-from ci_bench.measure.distributions import Distribution, Installs, same_content, text_of
+from ci_bench.measure.distributions import Distribution, Installs, same_content
 from ci_bench.measure.pool import WorkerPool
 from ci_bench.model.record import Caveat, caveats_naming
-from ci_bench.worker.children import SEARCH_PATHS
 from ci_bench.worker.imports import is_installed, source_within
 from ci_bench.worker.protocol import Modules
 from ci_bench.worker.redirection import ISOLATED, PROGRAM
@@ -38,6 +36,7 @@ class Provenance:
         self.binaries = Binaries(pool, head, base, self._changed, self._installs)
         self.imported_by_head: set[str] = set()
         """The project's files that head has imported, from the root."""
+        self._own_modules: dict[Checkout, dict[str, str]] = {head: {}, base: {}}
         self._checked: set[tuple[Checkout, str, str]] = set()
         self._built_for_head: list[str] = []
         self._isolated: set[str] = set()
@@ -49,6 +48,9 @@ class Provenance:
             name: file for name, file in modules.items() if (side, name, file) not in self._checked
         }
         self._checked.update((side, name, file) for name, file in fresh.items())
+        for name, file in fresh.items():
+            if name.replace(".", "_").isidentifier() and (path := source_within(file, side.root)):
+                self._own_modules[side][name] = path.as_posix()
         if side is self.head:
             files = (file for name, file in fresh.items() if not name.endswith((PROGRAM, ISOLATED)))
             paths = [str(path) for file in files if (path := source_within(file, side.root))]
@@ -62,6 +64,11 @@ class Provenance:
                 elif self._is_heads(name, file):
                     raise UsageError(_both_would_use(name, file))
         self.binaries.audit(side, fresh)
+
+    def imported_only_by_base(self) -> dict[str, str]:
+        """Return the project's modules that only base has imported, each with its file."""
+        on_head = self._own_modules[self.head]
+        return {k: path for k, path in self._own_modules[self.base].items() if k not in on_head}
 
     def require_built_files(self) -> None:
         """Refuse a base without them, since it would fail or quietly take a slower path.
@@ -88,34 +95,6 @@ class Provenance:
                 "each side an environment with the setup and python settings.",
                 sorted(self._isolated if self._changed and not self.base.python else ()),
             ),
-            *caveats_naming(
-                "benchmark",
-                "Base may have read head's version of {}, since that variable names the working "
-                "tree. Build the path from __file__ instead.",
-                self._behind_variables(),
-            ),
-        ]
-
-    def _behind_variables(self) -> list[str]:
-        """List the edited data files that the project's code can find through a variable.
-
-        Such a variable is not redirected, since it may also lead to files that base lacks.
-        """
-        root, home = self.head.root, self._pool.project.relative(self._pool.project.home)
-        data = [
-            path
-            for path in sorted(self._changed)
-            if not (path.endswith(_NOT_BUILT_IN) or is_beside_the_library(path, home))
-        ]
-        modules = (root / path for path in self.imported_by_head if data and path.endswith(".py"))
-        quoted = {name for one in modules for name in re.findall(r"[\"'](\w+)[\"']", text_of(one))}
-        return [
-            f"{path} through ${name}"
-            for name in sorted(quoted.intersection(os.environ) - {"PWD", *SEARCH_PATHS})
-            if os.environ[name].startswith("/")
-            and (folder := source_within(os.environ[name], root))
-            for path in data
-            if Path(path).is_relative_to(folder)
         ]
 
     def _is_heads(self, name: str, file: str) -> bool:

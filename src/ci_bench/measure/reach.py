@@ -18,7 +18,8 @@ from ci_bench.measure.definitions import Definitions, FileEdit
 from ci_bench.measure.interpreter import START_TIMEOUT
 from ci_bench.measure.pool import WorkerGroup, Workers, import_timeout
 from ci_bench.measure.worker import Stopped, Worker, ask_all
-from ci_bench.model.comparison import EditedFunction, Row
+from ci_bench.model.comparison import UNJUDGED, EditedFunction, Row
+from ci_bench.model.record import Caveat, caveats_naming
 from ci_bench.model.run import SeriesKey
 from ci_bench.worker import protocol
 from ci_bench.worker.folders import folder_of_tests
@@ -74,10 +75,10 @@ class Diff:
         self.paths = {path for path in changed if not is_installed(path)}
         self.definitions = functools.cache(Definitions.read)
         # Both sides run head's benchmark code, so an edit to that sets no side apart.
-        self._judged = {path for path in self.paths if not is_benchmark_code(path)}
+        self.judged = {path for path in self.paths if not is_benchmark_code(path)}
         self._edits = {
             path: FileEdit.between(self.definitions(base / path), self.definitions(head / path))
-            for path in self._judged
+            for path in self.judged
             if path.endswith(".py")
         }
         self._names_other_file = functools.cache(self._find_name_of_other_file)
@@ -100,9 +101,9 @@ class Diff:
         return bool(
             not edited.isdisjoint(usage.functions)
             or any(edit.on_import or (usage.compiled and edit.functions) for edit in loaded)
-            or not self._judged.isdisjoint(usage.files)
+            or not self.judged.isdisjoint(usage.files)
             or any(map(self._names_other_file, usage.modules))
-            or (usage.started_process and self._judged)
+            or (usage.started_process and self.judged)
         )
 
     def not_run(self, usage: Usage) -> list[EditedFunction]:
@@ -119,7 +120,7 @@ class Diff:
 
     def _find_name_of_other_file(self, module: str) -> bool:
         """Tell whether a module names a changed data file, which native code may open unseen."""
-        names = [PurePosixPath(path).name for path in self._judged - self._edits.keys()]
+        names = [PurePosixPath(path).name for path in self.judged - self._edits.keys()]
         try:
             source = (self.head / module).read_text(errors="replace") if names else ""
         except OSError:
@@ -132,6 +133,7 @@ class Reach:
     reached: dict[SeriesKey, bool]
     """The cases for which it is known."""
     not_benchmarked: list[EditedFunction] | None
+    caveats: Sequence[Caveat] = ()
 
     def of(self, row: Row) -> bool | None:
         return self.reached.get(row.key) if row.method == "paired" else None
@@ -151,7 +153,7 @@ def find_reach(
         return Reach({state.head.key: False for state in measured if state.paired}, [])
     deadline = time.monotonic() + seconds
     used: dict[CaseState, dict[Checkout, Usage]] = {state: {} for state in measured}
-    runs_children = False
+    runs_children, shared_files = False, set[str]()
     for together in sharing_workers(measured):
         sides = [head, base] if together[0].paired else [head]
         for checkouts in [[side] for side in sides] if together[0].one_at_a_time else [sides]:
@@ -162,18 +164,24 @@ def find_reach(
                         pool.progress.show(f"recording what {state.label} runs")
                         used[state] |= recorder.record(state)
                 runs_children |= recorder.runs_children
+                shared_files |= recorder.heads_files_on_base
 
     reached = {
         state.head.key: state.version == "own" or diff.reaches(sides[base], sides[head])
         for state, sides in used.items()
         if len(sides) == 2
     }
+    caveats = caveats_naming(
+        UNJUDGED,
+        "Base read the working tree's {}, so the edit was not judged. Find it through __file__.",
+        sorted(shared_files),
+    )
     # An unrecorded case, or a process that a case started, may run any function.
     unmeasured = any(state.runs and not state.head.processes for state in states)
     if runs_children or unmeasured or not used or not all(head in sides for sides in used.values()):
-        return Reach(reached, None)
+        return Reach(reached, None, caveats)
     on_head = functools.reduce(Usage.__or__, (sides[head] for sides in used.values()))
-    return Reach(reached, diff.not_run(on_head))
+    return Reach(reached, diff.not_run(on_head), caveats)
 
 
 class _GroupRecorder:
@@ -189,6 +197,8 @@ class _GroupRecorder:
         self._path_of = functools.cache(self._find_path)
         self._carried: list[Usage] = []
         self.runs_children = False
+        self.heads_files_on_base: set[str] = set()
+        """The changed files that base has opened in the working tree, instead of its own."""
 
     def record(self, state: CaseState) -> dict[Checkout, Usage]:
         """Return what the case uses on each side, or nothing if recording it fails."""
@@ -240,6 +250,10 @@ class _GroupRecorder:
             started_process=recorded["started_process"],
             compiled=recorded["compiled"],
         )
+        for file in recorded["outside_files"]:
+            source = source_within(file, self._diff.head)
+            if source and source.as_posix() in self._diff.judged:
+                self.heads_files_on_base.add(source.as_posix())
         for file, line, calls in recorded["functions"]:
             path = self._path_of(checkout.root, file)
             # Only an edited file can have other functions on the two sides, so only it is parsed.

@@ -16,6 +16,7 @@ from ci_bench.worker.parameters import Sweep
 from ci_bench.worker.sources import Sources
 
 _SIZES = ("small", "full")
+_WITH_FILE = re.compile(r"\.\w+::")
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Selection:
             return False
         if case.is_whole_file:
             return not self.patterns or any(
-                ".py::" not in pattern
+                not _WITH_FILE.search(pattern)
                 or f"{case.file}::".endswith(pattern.partition("::")[0] + "::")
                 for pattern in self.patterns
             )
@@ -112,7 +113,7 @@ def parse_shard(text: str) -> tuple[int, int]:
 
 
 def matches_pattern(pattern: str, case_id: str) -> bool:
-    if ".py::" in pattern and case_id.startswith(pattern):
+    if _WITH_FILE.search(pattern) and case_id.startswith(pattern):
         # A whole id does not also match the longer names that start with it.
         following = case_id[len(pattern) :][:1]
         return pattern.endswith("::") or "[" in pattern or following in ("", "[", ":")

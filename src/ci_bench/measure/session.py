@@ -6,7 +6,7 @@ import platform
 import shutil
 import signal
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ci_bench.config.project import Project
@@ -19,6 +19,7 @@ from ci_bench.measure.build import BaseUnusable, has_cached_build, note_toolchai
 from ci_bench.measure.case_state import CaseState
 from ci_bench.measure.caveats import interruption_caveat, measuring_caveats
 from ci_bench.measure.checkout import Checkout
+from ci_bench.measure.follow_ups import add_own_metrics, fail_skips_from_broken_imports
 from ci_bench.measure.listing import modules_to_preload, take_inventory
 from ci_bench.measure.pairing import pair_up
 from ci_bench.measure.plan import Planner, plan_alone
@@ -171,11 +172,17 @@ class Session(contextlib.ExitStack):
         provenance = Provenance(self.pool, head, base, changed)
         base_files = replace(found.selection, paths=base_paths).files(base.root)
         on_base = pair_up(self.pool, states, found, base_files, provenance)
-        run = self._measure(
-            Scheduler(self.pool, head, base, audit=provenance.audit), states, planner
-        )
-        if not self.signal_status:
+
+        def follow_up(has_time: Callable[[], bool]) -> None:
             provenance.require_built_files()
+            lost = [
+                n for n, path in provenance.imported_only_by_base().items() if not code.holds(path)
+            ]
+            fail_skips_from_broken_imports(self.pool, head, states, on_base.unpaired, lost)
+            add_own_metrics(self.pool, base, states, has_time)
+
+        scheduler = Scheduler(self.pool, head, base, audit=provenance.audit)
+        run = self._measure(scheduler, states, planner, follow_up)
 
         helpers = sorted(provenance.imported_by_head.intersection(edited) - set(files))
         possible = code.could_be_helpers(changed)
@@ -200,13 +207,20 @@ class Session(contextlib.ExitStack):
         with self.survey().devices.in_use(self.pool.progress, _timed_targets(states)):
             return find_reach(self.pool, self.head, self.base, states, self._diff(), self._budget)
 
-    def _measure(self, scheduler: Scheduler, states: Sequence[CaseState], planner: Planner) -> Run:
+    def _measure(
+        self,
+        scheduler: Scheduler,
+        states: Sequence[CaseState],
+        planner: Planner,
+        follow_up: Callable[[Callable[[], bool]], None] = lambda has_time: None,
+    ) -> Run:
         """Run the scheduler. A signal ends it early, and leaves the samples taken so far."""
         try:
             with self.survey().devices.in_use(self.pool.progress, _timed_targets(states)):
                 started = time.monotonic()
                 try:
                     unsettled = scheduler.run(states, planner, self._budget)
+                    follow_up(lambda: time.monotonic() - started < self._budget)
                 finally:  # If base turns out to be unusable, head alone gets only the rest.
                     self._budget -= time.monotonic() - started
         except (KeyboardInterrupt, SystemExit) as ending:

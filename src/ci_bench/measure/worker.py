@@ -13,7 +13,7 @@ from typing import Any
 
 from pydantic import Field
 
-from ci_bench.errors import UsageError
+from ci_bench.errors import InfrastructureError, UsageError
 from ci_bench.measure.interpreter import Interpreter
 from ci_bench.model.run import Failure
 from ci_bench.worker.failures import kills_so_far, out_of_memory_line, shorten
@@ -102,6 +102,8 @@ class Worker:
             raise UsageError(response["usage_error"])
         if "skipped" in response:
             raise Stopped({self: Stop(skipped=response["skipped"])})
+        if response["failure"].get("disk_full"):  # That is the machine's failure, not the case's.
+            raise InfrastructureError(f"a disk is full: {response['failure']['message']}")
         raise Stopped({self: Stop(WorkerFailure.model_validate(response["failure"]))})
 
     def forget_output(self) -> None:

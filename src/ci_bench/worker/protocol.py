@@ -110,6 +110,11 @@ class Preload(Request[None]):
 
 
 @fields
+class ImportModule(Request[None]):
+    name: str
+
+
+@fields
 class OpenBackend(Request[None]):
     backend: str
     framework: str

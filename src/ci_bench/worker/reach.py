@@ -37,6 +37,8 @@ class Recorded(TypedDict):
     """The absolute file, the first line and the number of calls of each function that ran."""
     files: dict[str, int]
     """How often each file of the checkout was opened, other than to import it."""
+    outside_files: list[str]
+    """The files that were opened outside the checkout, and are named like an edited one."""
     started_process: bool
     compiled: bool
     """Whether a compiler ran that reads functions without calling them."""
@@ -91,12 +93,16 @@ class _Recorder:
                 started_process = started_process or _is_at(code, _SPAWN)
         opened, self._opened, self._started_process = self._opened, Counter(), False
         files: Counter[str] = Counter()
+        outside = []
         for path, count in opened.items():
             if source := source_within(path, self._root):
                 files[source.as_posix()] += count
+            elif Path(path).name in self._edited_names:
+                outside.append(path)
         return {
             "functions": [(file, line, count) for (file, line), count in calls.items()],
             "files": files,
+            "outside_files": outside,
             "started_process": started_process,
             "compiled": compiled,
         }

@@ -1,6 +1,7 @@
 """A worker's main loop, which answers the controller's requests until the worker is ended."""
 
 import contextlib
+import errno
 import faulthandler
 import gc
 import importlib
@@ -126,6 +127,7 @@ class Server:
         return failure | {
             # subprocess and multiprocessing tell how a child ended only in their message.
             "killed": "SIGKILL" in failure["message"],
+            "disk_full": isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT),
             "remedy": known_remedy(error),
             "import_failed": isinstance(error, ImportError),
             "missing_module": error.name if isinstance(error, ModuleNotFoundError) else None,
@@ -140,6 +142,8 @@ class Server:
                 for name in modules:
                     with contextlib.suppress(Exception):  # The file's own import will tell.
                         importlib.import_module(name)
+            case protocol.ImportModule(name):
+                importlib.import_module(name)
             case protocol.OpenBackend():
                 self.open_backend(request)
             case protocol.ProbeBackend():
