@@ -55,7 +55,7 @@ _MLX_GPU = {"mlx": "frameworks.mlx_devices.open_gpu"}
 BACKENDS = {
     "cpu": BackendSpec(Cpu, _CPU | {"python": "devices.cpu.Cpu"}),
     "cuda": BackendSpec(Cuda, _CUDA, tf32=True, rivals=("cpu",)),
-    "mps": BackendSpec(Metal, {"torch": "frameworks.torch_devices.TorchMps"}),
+    "mps": BackendSpec(Metal, {"torch": "frameworks.torch_mps.TorchMps"}),
     "mlx_cpu": BackendSpec(Cpu, _MLX_CPU),
     "mlx_gpu": BackendSpec(Gpu, _MLX_GPU, tf32=True, rivals=("mps", "mlx_cpu")),
     "cpu_compile": BackendSpec(Cpu, _CPU, compiled=True),
