@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from ci_bench.suites.arrays import Integers, Product, Uniform, pool
-from ci_bench.worker.frameworks.torch_devices import allows_tf32
+from ci_bench.worker.frameworks.torch_cuda import allows_tf32
 
 package = torch
 

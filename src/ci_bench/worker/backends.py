@@ -48,7 +48,7 @@ class BackendSpec:
 
 
 _CPU = {"torch": "frameworks.torch_devices.TorchCpu"}
-_CUDA = {"torch": "frameworks.torch_devices.TorchCuda"}
+_CUDA = {"torch": "frameworks.torch_cuda.TorchCuda"}
 _MLX_CPU = {"mlx": "frameworks.mlx_devices.MlxCpu"}
 _MLX_GPU = {"mlx": "frameworks.mlx_devices.open_gpu"}
 

@@ -1,4 +1,4 @@
-"""torch as a framework. The calls that drive one device are in `torch_devices`."""
+"""torch as a framework. The calls that drive one device are in the modules beside this one."""
 
 import contextlib
 import ctypes
