@@ -17,7 +17,7 @@ MAY_NAME_THEM = (
     "suites/",  # They are benchmarks.
     "api.py",  # The type of `framework=` lists the names, for users' type checkers.
     "config/settings.py",  # The default machines are settings, written as a user would write them.
-    "importers/mlx_benchmark.py",  # They are the columns of that tool.
+    "formats/mlx_benchmark.py",  # They are the columns of that tool.
 )
 
 _NAMED = re.compile(

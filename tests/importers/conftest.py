@@ -4,9 +4,9 @@ import pytest
 
 from ci_bench.config.project import Project
 from ci_bench.config.settings import Settings
+from ci_bench.formats.files import ForeignFile
 from ci_bench.git.repository import Repository
 from ci_bench.importers.command import ImportOptions, import_run
-from ci_bench.importers.files import ForeignFile
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from datetime import datetime, timezone
 import pytest
 
 from ci_bench.errors import UsageError
-from ci_bench.importers import action_data
+from ci_bench.formats import action_data
 
 PREFIX = "window.BENCHMARK_DATA = "
 

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ci_bench.errors import UsageError
-from ci_bench.importers import csv_table, text
-from ci_bench.importers.cells import read_times
-from ci_bench.importers.text import Refusal
+from ci_bench.formats import csv_table, text
+from ci_bench.formats.cells import read_times
+from ci_bench.formats.text import Refusal
 
 CLEAN = """\
 commit,time,matmul,süm

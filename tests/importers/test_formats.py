@@ -9,7 +9,7 @@ import pytest
 from pytest import approx
 
 from ci_bench.errors import UsageError
-from ci_bench.importers import text
+from ci_bench.formats import text
 from tests.importers import documents
 from tests.importers.documents import COMMIT, entry
 

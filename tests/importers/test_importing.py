@@ -6,7 +6,7 @@ import pytest
 from ci_bench.config.project import Project
 from ci_bench.config.settings import Settings
 from ci_bench.errors import UsageError
-from ci_bench.importers.files import ForeignFile
+from ci_bench.formats.files import ForeignFile
 from ci_bench.importers.imported_history import import_history
 from ci_bench.store import store as store_module
 from ci_bench.store.store import open_store

@@ -1,1 +1,1 @@
-"""Reads other tools' results. Each format has a module, and `files` tells them apart."""
+"""`import`: stores other tools' results as a run or a history, or judges them."""

@@ -12,12 +12,12 @@ from ci_bench.check.request import Request, find_project, guarded_request, make_
 from ci_bench.check.run import record_runs
 from ci_bench.config.project import Project
 from ci_bench.errors import UsageError
+from ci_bench.formats.files import ForeignFile
+from ci_bench.formats.foreign_run import ForeignRun, measurements_of
+from ci_bench.formats.text import quoted
+from ci_bench.formats.units import Directions
 from ci_bench.git.repository import Repository
-from ci_bench.importers.files import ForeignFile
-from ci_bench.importers.foreign_run import ForeignRun, measurements_of
 from ci_bench.importers.imported_history import ImportCounts, import_history
-from ci_bench.importers.text import quoted
-from ci_bench.importers.units import Directions
 from ci_bench.judge.stored import judge_stored
 from ci_bench.model.comparison import Comparison
 from ci_bench.model.files import require_writable, serialise, write_whole

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from ci_bench.config.project import Project
 from ci_bench.errors import UsageError
-from ci_bench.importers.files import ForeignFile
-from ci_bench.importers.foreign_history import HistoryRow, with_run_ids
-from ci_bench.importers.text import quoted
+from ci_bench.formats.files import ForeignFile
+from ci_bench.formats.foreign_history import HistoryRow, with_run_ids
+from ci_bench.formats.text import quoted
 from ci_bench.model.summary import Summary
 from ci_bench.store.store import IMPORTED, RunKey, Store, digest_runner, first_few, open_store
 from ci_bench.store.trimming import trimmed

@@ -18,8 +18,8 @@ from pydantic import (
     WrapValidator,
 )
 
-from ci_bench.importers.text import nothing_measured, quoted, unusable_warnings
-from ci_bench.importers.units import Directions, ForeignUnit
+from ci_bench.formats.text import nothing_measured, quoted, unusable_warnings
+from ci_bench.formats.units import Directions, ForeignUnit
 from ci_bench.model.record import name_some
 from ci_bench.model.run import (
     NO_PLACE,

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ci_bench.importers.cells import (
+from ci_bench.formats.cells import (
     DELIMITERS,
     HeaderCandidate,
     decimal_mark,
@@ -16,14 +16,14 @@ from ci_bench.importers.cells import (
     read_rows,
     read_times,
 )
-from ci_bench.importers.foreign_history import (
+from ci_bench.formats.foreign_history import (
     ForeignHistory,
     HistoryRow,
     HistoryValue,
     with_run_ids,
 )
-from ci_bench.importers.foreign_run import ForeignBenchmark, ForeignRun, ForeignSamples, ReadContext
-from ci_bench.importers.text import (
+from ci_bench.formats.foreign_run import ForeignBenchmark, ForeignRun, ForeignSamples, ReadContext
+from ci_bench.formats.text import (
     MAX_ROWS,
     MAX_VALUES,
     TOO_LARGE,
@@ -32,7 +32,7 @@ from ci_bench.importers.text import (
     quoted,
     unusable_warnings,
 )
-from ci_bench.importers.units import ForeignUnit, is_ambiguous, known_unit
+from ci_bench.formats.units import ForeignUnit, is_ambiguous, known_unit
 
 _ROWS_SEARCHED_FOR_HEADER = 50
 _KEYS = ("commit", "time")

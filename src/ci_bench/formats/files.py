@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from ci_bench.errors import UsageError
-from ci_bench.importers import (
+from ci_bench.formats import (
     action_custom,
     action_data,
     asv,
@@ -17,9 +17,9 @@ from ci_bench.importers import (
     pyperf,
     pytest_benchmark,
 )
-from ci_bench.importers.foreign_history import ForeignHistory
-from ci_bench.importers.foreign_run import ForeignRun, ReadContext, require_a_value
-from ci_bench.importers.text import (
+from ci_bench.formats.foreign_history import ForeignHistory
+from ci_bench.formats.foreign_run import ForeignRun, ReadContext, require_a_value
+from ci_bench.formats.text import (
     MAX_CASES,
     TOO_MANY_CASES,
     Refusal,
@@ -29,7 +29,7 @@ from ci_bench.importers.text import (
     quoted,
     read_text,
 )
-from ci_bench.importers.units import Directions, known_unit
+from ci_bench.formats.units import Directions, known_unit
 
 
 class Format(Protocol):

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator
 
 from ci_bench.errors import UsageError
-from ci_bench.importers.foreign_run import (
+from ci_bench.formats.foreign_run import (
     ForeignBenchmark,
     ForeignRun,
     ForeignSamples,
@@ -19,7 +19,7 @@ from ci_bench.importers.foreign_run import (
     ReadContext,
     fingerprint_of,
 )
-from ci_bench.importers.text import (
+from ci_bench.formats.text import (
     MAX_CASES,
     TOO_MANY_CASES,
     Items,
@@ -30,7 +30,7 @@ from ci_bench.importers.text import (
     read_text,
     validated,
 )
-from ci_bench.importers.units import NO_DIRECTION
+from ci_bench.formats.units import NO_DIRECTION
 from ci_bench.model.run import Failure
 
 _UNITS_BY_PREFIX = {

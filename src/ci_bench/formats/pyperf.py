@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import AliasChoices, BaseModel, Field
 
-from ci_bench.importers.foreign_run import (
+from ci_bench.formats.foreign_run import (
     ForeignBenchmark,
     ForeignRun,
     ForeignSamples,
@@ -12,8 +12,8 @@ from ci_bench.importers.foreign_run import (
     ReadContext,
     fingerprint_of,
 )
-from ci_bench.importers.text import Items, PlainName, Refusal, has_benchmarks, validated
-from ci_bench.importers.units import NO_DIRECTION
+from ci_bench.formats.text import Items, PlainName, Refusal, has_benchmarks, validated
+from ci_bench.formats.units import NO_DIRECTION
 
 
 class _Metadata(BaseModel):

@@ -4,9 +4,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from ci_bench.importers.foreign_run import ForeignBenchmark, ForeignRun, ForeignSamples, ReadContext
-from ci_bench.importers.text import Items, PlainName, validated
-from ci_bench.importers.units import ForeignUnit
+from ci_bench.formats.foreign_run import ForeignBenchmark, ForeignRun, ForeignSamples, ReadContext
+from ci_bench.formats.text import Items, PlainName, validated
+from ci_bench.formats.units import ForeignUnit
 from ci_bench.model.measures import Measure
 from ci_bench.model.run import Failure
 

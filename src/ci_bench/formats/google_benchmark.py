@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from ci_bench.importers.foreign_run import (
+from ci_bench.formats.foreign_run import (
     ForeignBenchmark,
     ForeignRun,
     ForeignSamples,
@@ -15,8 +15,8 @@ from ci_bench.importers.foreign_run import (
     ReadContext,
     fingerprint_of,
 )
-from ci_bench.importers.text import Items, PlainName, has_benchmarks, quoted, validated
-from ci_bench.importers.units import Directions, ForeignUnit, known_unit
+from ci_bench.formats.text import Items, PlainName, has_benchmarks, quoted, validated
+from ci_bench.formats.units import Directions, ForeignUnit, known_unit
 from ci_bench.model.measures import Measure
 from ci_bench.model.record import name_some
 from ci_bench.model.run import Failure

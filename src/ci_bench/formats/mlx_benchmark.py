@@ -1,6 +1,6 @@
 """Reads mlx-benchmark's table as CSV: a row for each operation, a column for each backend."""
 
-from ci_bench.importers.cells import (
+from ci_bench.formats.cells import (
     HeaderCandidate,
     decimal_mark,
     header_candidates,
@@ -9,9 +9,9 @@ from ci_bench.importers.cells import (
     read_number,
     read_rows,
 )
-from ci_bench.importers.foreign_run import ForeignBenchmark, ForeignRun, ForeignSamples, ReadContext
-from ci_bench.importers.text import MAX_CASES, TOO_MANY_CASES, Refusal, plain_name, quoted
-from ci_bench.importers.units import ForeignUnit
+from ci_bench.formats.foreign_run import ForeignBenchmark, ForeignRun, ForeignSamples, ReadContext
+from ci_bench.formats.text import MAX_CASES, TOO_MANY_CASES, Refusal, plain_name, quoted
+from ci_bench.formats.units import ForeignUnit
 
 _BACKENDS = {"mlx_gpu_compile", "mlx_gpu", "mlx_cpu", "mps", "cpu", "cuda"}
 _CHARACTERS_SEARCHED_FOR_HEADER = 10_000

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from ci_bench.importers.units import ForeignUnit
+from ci_bench.formats.units import ForeignUnit
 from ci_bench.model.run import NO_PLACE, Case, MetricSpec
 from ci_bench.model.summary import SeriesSummary, Summary
 

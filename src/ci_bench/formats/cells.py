@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from dateutil.parser import parse as parse_date  # type: ignore[import-untyped]
 
-from ci_bench.importers.text import Refusal, quoted
+from ci_bench.formats.text import Refusal, quoted
 
 DELIMITERS = ",;\t|"
 

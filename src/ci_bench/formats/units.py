@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
-from ci_bench.importers.text import Refusal, quoted
+from ci_bench.formats.text import Refusal, quoted
 from ci_bench.model.measures import WALL_TIME, Measure
 from ci_bench.model.record import name_some
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from pydantic import AwareDatetime, BaseModel
 
-from ci_bench.importers.action_custom import TOOL, ActionResult, benchmarks_of
-from ci_bench.importers.foreign_history import ForeignHistory, HistoryRow, HistoryValue
-from ci_bench.importers.foreign_run import ForeignRun, ReadContext
-from ci_bench.importers.text import (
+from ci_bench.formats.action_custom import TOOL, ActionResult, benchmarks_of
+from ci_bench.formats.foreign_history import ForeignHistory, HistoryRow, HistoryValue
+from ci_bench.formats.foreign_run import ForeignRun, ReadContext
+from ci_bench.formats.text import (
     MAX_CASES,
     MAX_ROWS,
     MAX_VALUES,
@@ -22,7 +22,7 @@ from ci_bench.importers.text import (
     unusable_warnings,
     validated,
 )
-from ci_bench.importers.units import ForeignUnit, is_ambiguous, known_unit, metric_unit
+from ci_bench.formats.units import ForeignUnit, is_ambiguous, known_unit, metric_unit
 from ci_bench.model.record import name_some
 from ci_bench.model.run import CommitPrefix
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from ci_bench.importers.foreign_run import ForeignBenchmark, ForeignRun, ForeignSamples, ReadContext
-from ci_bench.importers.text import Items, PlainName, quoted, validated
-from ci_bench.importers.units import NO_DIRECTION, ForeignUnit, metric_unit
+from ci_bench.formats.foreign_run import ForeignBenchmark, ForeignRun, ForeignSamples, ReadContext
+from ci_bench.formats.text import Items, PlainName, quoted, validated
+from ci_bench.formats.units import NO_DIRECTION, ForeignUnit, metric_unit
 from ci_bench.model.record import name_some
 
 TOOL = "github-action-benchmark"
