@@ -127,6 +127,7 @@ class Revisions:
                 path
                 for path in self.benchmark_paths
                 if not same_content(self._benchmarks / path, checkout.root / path)
+                and not (path in self._code.judged_files and (checkout.root / path).exists())
             ]
             differing += self._since_deleted(checkout)
             # No commit falls back to its own benchmark, whose work may differ.

@@ -1,5 +1,6 @@
 """What a command was asked to measure, and the settings of head and base that apply to it."""
 
+import functools
 import glob
 import math
 import os
@@ -9,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ci_bench.config.project import Project, read_settings
+from ci_bench.config.project import Project, read_file, read_settings
 from ci_bench.config.settings import Settings
 from ci_bench.errors import UsageError
 from ci_bench.git.command import git
@@ -80,7 +81,26 @@ def find_project(flags: Mapping[str, Any]) -> Project:
         # Left relative inside the project, where `setup` may give each side its own.
         inside = python.is_relative_to(project.home) and not given["python"].startswith("/")
         given["python"] = f"./{python.relative_to(project.home)}" if inside else str(python)
-    return replace(project, settings=project.settings.with_flags(given))
+    settings = project.settings.with_flags(given)
+    read = functools.partial(read_file, project.home)
+    return replace(project, settings=_with_usual_paths(project, settings, read))
+
+
+def _with_usual_paths(
+    project: Project, settings: Settings, read: Callable[[str], bytes | None]
+) -> Settings:
+    """Add to the default `paths` the places where other tools' settings say that a suite is."""
+    if "paths" in settings.model_fields_set:
+        return settings
+    further = [
+        path
+        for kind in KINDS
+        for path in kind.usual_paths(read)
+        if (project.home / path).resolve().is_relative_to(project.root)
+        and not any(map(Path(path).is_relative_to, settings.paths))
+    ]
+    paths = [*settings.paths, *further]
+    return settings.model_copy(update={"paths": paths}) if further else settings
 
 
 def make_request(
@@ -180,8 +200,12 @@ _RULES: dict[str, Callable[[Any, Any], Any]] = {
 
 def settings_at(project: Project, folder: Path, commit: str) -> Settings | None:
     """Read the settings that a commit has in one of the project's folders, if it has any."""
+    return read_settings(_reader(project, folder, commit))
+
+
+def _reader(project: Project, folder: Path, commit: str) -> Callable[[str], bytes | None]:
     repository, home = Repository(project.root), project.relative(folder)
-    return read_settings(lambda name: repository.read(commit, f"./{home}/{name}"))
+    return lambda name: repository.read(commit, f"./{home}/{name}")
 
 
 def base_settings(request: Request, commit: str) -> tuple[Settings, list[Caveat]]:
@@ -231,6 +255,7 @@ def _read_base(request: Request, commit: str) -> _Base:
     base = on_file or Settings()
     inherited = {*request.flags, *(() if base.setup else ("setup", "python"))}
     base = base.model_copy(update={name: getattr(head, name) for name in inherited})
+    base = _with_usual_paths(project, base, _reader(project, project.home, commit))
     if problem:
         message = f"{problem}. So the default thresholds were used, and cases may be left out."
         return _Base(base, False, False, [Caveat(kind=UNJUDGED, message=message)])

@@ -94,7 +94,7 @@ class Project:
         root = next((path for path in upwards if (path / ".git").exists()), upwards[0])
         candidates = upwards[: upwards.index(root) + 1]
         for home in candidates:
-            if settings := read_settings(functools.partial(_read, home)):
+            if settings := read_settings(functools.partial(read_file, home)):
                 return cls(root, home, settings)
         home = next((path for path in candidates if (path / "benchmarks").is_dir()), root)
         return cls(root, home, Settings())
@@ -112,7 +112,7 @@ class Project:
         return real.relative_to(self.root).as_posix()
 
 
-def _read(folder: Path, name: str) -> bytes | None:
+def read_file(folder: Path, name: str) -> bytes | None:
     try:
         return (folder / name).read_bytes()
     except FileNotFoundError:

@@ -26,18 +26,24 @@ class BenchmarkCode:
             files = [file for file in files if not seems_ordinary(self._sources, file)]
         self._root, self._home, self._files = root, home, files
         entry_points = {one for file in files for one in self._entry_points(file)}
-        self._outside_folders = {one for one in entry_points if not own_folders(one, home)}
-        self._folders = {folder for file in files for folder in own_folders(file, home)}
+        self.judged_files = {file for file in files if self._is_judged(file)}
+        """The benchmark files that also hold what they measure, so that each side keeps its own."""
+        self._outside_folders = {one for one in entry_points if not self._folders_of(one)}
+        self._outside_folders -= self.judged_files
+        self._folders = {folder for file in files for folder in self._folders_of(file)}
         self._folders |= {
             _beside(one, name) for one in self._outside_folders for name in _FOR_TESTS
         }
         conftests = (one / "conftest.py" for file in files for one in PurePosixPath(file).parents)
         self._named = {*files, *map(str, conftests)}
+        for file in files:
+            self._named.update(kind_of(self._sources, file).declared_by(self._sources, file))
         self._add_helpers(entry_points.union(imported or ()))
 
     def holds(self, path: str) -> bool:
         folders = map(str, (PurePosixPath(path), *PurePosixPath(path).parents))
-        return path in self._named or not self._folders.isdisjoint(folders)
+        is_within = path in self._named or not self._folders.isdisjoint(folders)
+        return is_within and path not in self.judged_files
 
     def could_be_helpers(self, paths: Iterable[str]) -> list[str]:
         """Pick the paths that are judged although a benchmark or conftest beside them uses them."""
@@ -60,6 +66,15 @@ class BenchmarkCode:
                 fresh = set(map(self._relative, named)) - modules
                 modules |= fresh
                 unseen += fresh
+
+    def _is_judged(self, file: str) -> bool:
+        return kind_of(self._sources, file).is_judged(self._sources, file)
+
+    def _folders_of(self, file: str) -> list[str]:
+        declared = kind_of(self._sources, file).folder_of(self._sources, file)
+        # A suite that is declared to be the whole project would leave nothing to judge.
+        is_part = declared and not PurePosixPath(self._home).is_relative_to(declared)
+        return own_folders(file, self._home) + ([declared] if declared and is_part else [])
 
     def _entry_points(self, file: str) -> list[str]:
         """List the file and those that its runner loads with it, such as conftests."""

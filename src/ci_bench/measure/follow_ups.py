@@ -26,7 +26,7 @@ def add_own_metrics(
 
 def _was_edited(state: CaseState) -> bool:
     base = state.base
-    if not (base and base.processes and state.version == "head"):
+    if not (base and base.processes and not base.own_version):
         return False
     return base.case.source_hash != state.head.case.source_hash
 

@@ -66,9 +66,18 @@ def pair_up(
             # Thresholds come from base, which has none for a case that is new.
             state.base = state.head
             state.update_base(case=state.head.case.model_copy(update={"threshold": None}))
+        if state.base and _keeps_another_version(state, state.base, found):
+            state.update_base(own_version=True)
         if state.head.case.id in shifted and state.base:
             state.update_base(other_values=True)
     return BaseSurvey(devices, list(unpaired.values()))
+
+
+def _keeps_another_version(state: CaseState, base: Measurement, found: Survey) -> bool:
+    """Tell whether the benchmark was edited in a file that base keeps for the code beside it."""
+    case, listing = state.head.case, state.listing
+    is_edited = base.case.source_hash != case.source_hash
+    return bool(is_edited and listing and listing.suite.kind.is_judged(found.sources, case.file))
 
 
 def ids_with_other_values(

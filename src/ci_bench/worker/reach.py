@@ -61,6 +61,11 @@ class TakeRecording(Task[Recorded]):
         return _recorders[0].take()
 
 
+def is_recording() -> bool:
+    """Tell whether this worker records. A suite must then leave no work to another process."""
+    return bool(_recorders)
+
+
 class _Recorder:
     """An audit hook cannot be removed, so a worker that has recorded is never used for timing."""
 

@@ -6,13 +6,14 @@ modules that it imports. Comments, layout, the grid and the file's other benchma
 
 import ast
 import contextlib
+import copy
 import functools
 import hashlib
 import importlib.util
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 
 from ci_bench.worker.folders import folder_of_tests, is_test_module_near
@@ -100,30 +101,43 @@ class SourceHasher:
         helpers = _helpers(file, benchmark_folder) if benchmark_folder else set()
         body = _parse(file, declarations).body
         self._statements = [one for node in body for one in _split_imports(node)]
-        self._bound = [_names_bound(statement) for statement in self._statements]
         self._file, self._elsewhere, self._parse = file, elsewhere, functools.cache(_parse)
         self._folder, self._helpers = benchmark_folder, helpers
 
     def hashes_at(self, line: int) -> dict[str, str]:
         """Hash the code of the benchmark that starts at `line`, and the numbers in that code."""
-        kept = {
-            index
-            for index, statement in enumerate(self._statements)
-            if _spans(statement, line) or not self._bound[index]
-        }
+        return self._hashes(self._statements, lambda statement: _spans(statement, line))
+
+    def hashes_without(
+        self, ignores: Callable[[ast.stmt], bool], *, names: Collection[str] = (), line: int = 0
+    ) -> dict[str, str]:
+        """Hash what defines `names` or spans `line`, where benchmarks are not declared one by one.
+
+        `ignores` is asked of each statement of the file and of its classes.
+        """
+        return self._hashes(
+            _pruned(self._statements, ignores),
+            lambda one: _spans(one, line) or not _names_bound(one).isdisjoint(names),
+        )
+
+    def hashes_of_function(self, line: int) -> dict[str, str]:
+        """Hash only the function that starts at `line`, where its file is the measured code too."""
+        nodes = (node for statement in self._statements for node in ast.walk(statement))
+        return _hashes_of([n for n in nodes if isinstance(n, ast.FunctionDef) and n.lineno == line])
+
+    def _hashes(
+        self, statements: list[ast.stmt], is_own: Callable[[ast.stmt], bool]
+    ) -> dict[str, str]:
+        bound = list(map(_names_bound, statements))
+        kept = {index for index, one in enumerate(statements) if is_own(one) or not bound[index]}
         while True:
-            used = {name for index in kept for name in _names_used(self._statements[index])}
-            needed = {index for index, names in enumerate(self._bound) if names & used}
+            used = {name for index in kept for name in _names_used(statements[index])}
+            needed = {index for index, names in enumerate(bound) if names & used}
             if needed <= kept:
                 break
             kept |= needed
-        own = [self._statements[index] for index in kept]
-        trees = [*own, *map(self._parse, self._helpers | self._helpers_elsewhere(own))]
-        constants = (
-            node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant)
-        )
-        numbers = (str(one.value) for one in constants if type(one.value) in (int, float))
-        return {"source_hash": digest(map(ast.unparse, trees)), "numbers_hash": digest(numbers)}
+        own = [statements[index] for index in kept]
+        return _hashes_of([*own, *map(self._parse, self._helpers | self._helpers_elsewhere(own))])
 
     def _helpers_elsewhere(self, statements: list[ast.stmt]) -> set[Path]:
         if self._elsewhere is None:
@@ -133,6 +147,20 @@ class SourceHasher:
         found = self._elsewhere.imported_by(code) - {self._file}
         # An empty `__init__.py` above the benchmark is no helper.
         return {one for one in found if self._folder not in one.parents and self._parse(one).body}
+
+
+def _hashes_of(trees: Collection[ast.AST]) -> dict[str, str]:
+    nodes = (node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant))
+    numbers = (str(one.value) for one in nodes if type(one.value) in (int, float))
+    return {"source_hash": digest(map(ast.unparse, trees)), "numbers_hash": digest(numbers)}
+
+
+def _pruned(statements: list[ast.stmt], ignores: Callable[[ast.stmt], bool]) -> list[ast.stmt]:
+    kept = [copy.copy(statement) for statement in statements if not ignores(statement)]
+    for statement in kept:
+        if isinstance(statement, ast.ClassDef):
+            statement.body = _pruned(statement.body, ignores)
+    return kept
 
 
 def digest(texts: Iterable[str]) -> str:

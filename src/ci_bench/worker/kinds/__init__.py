@@ -21,9 +21,10 @@ def kind_of(sources: Sources, file: str) -> Kind:
 
 def is_only_a_candidate(sources: Sources, file: str) -> bool:
     """Tell whether a search would take this file only because it might hold benchmarks."""
-    return kind_of(sources, file).finds_candidates and not any(
-        kind.finds(sources, file) for kind in KINDS if not kind.finds_candidates
-    )
+    own = kind_of(sources, file)
+    others = (kind.finds(sources, file) for kind in KINDS if not kind.finds_candidates)
+    # In a suite's own folder, even a helper may be named like another kind's file.
+    return own.finds_candidates and (bool(own.folder_of(sources, file)) or not any(others))
 
 
 def seems_ordinary(sources: Sources, file: str) -> bool:

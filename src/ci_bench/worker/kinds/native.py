@@ -94,18 +94,22 @@ class NativeSuite(Suite):
 
     def _import(self, file: str) -> str:
         """Import a file, and return the name of its module."""
-        path = self._server.root / file
-        name = _module_name(self._server.root, path)
-        if name not in sys.modules:  # Another benchmark file may have imported it already.
-            spec = importlib.util.spec_from_loader(name, ScratchCachedLoader(name, str(path)))
-            assert spec and spec.loader
-            sys.modules[name] = module = importlib.util.module_from_spec(spec)
-            try:
-                spec.loader.exec_module(module)
-            except BaseException:
-                del sys.modules[name]
-                raise
-        return name
+        return import_file(self._server.root, file)
+
+
+def import_file(root: Path, file: str) -> str:
+    """Import a file, and return the name of its module."""
+    name = module_name(root, root / file)
+    if name not in sys.modules:  # Another benchmark file may have imported it already.
+        spec = importlib.util.spec_from_loader(name, ScratchCachedLoader(name, str(root / file)))
+        assert spec and spec.loader
+        sys.modules[name] = module = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(module)
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return name
 
 
 def declared_cases(module: str, root: Path, file: str, sweep: Sweep) -> LoadedCases:
@@ -172,7 +176,7 @@ def _describe(case: LoadedCase, file: str, hashes: dict[str, str]) -> ListedCase
     return {"case": fields, "backends": benchmark.backends, "sweep_error": case.sweep_error}
 
 
-def _module_name(root: Path, path: Path) -> str:
+def module_name(root: Path, path: Path) -> str:
     """Choose a dotted name, so that relative imports work and files of one name do not clash."""
     if not path.with_name("__init__.py").exists() and str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))  # This makes `import helpers` work, as in a script.

@@ -4,7 +4,7 @@ A kind is used on both ends. The controller asks it which files are its own, wit
 and a worker asks it to open them. So its module imports only the standard library at the top.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -67,6 +67,31 @@ class Kind(Protocol):
     def claims(self, sources: Sources, file: str) -> bool:
         """Tell whether a file that was found, or named by the user, is of this kind."""
         return self.finds(sources, file)
+
+    def usual_paths(self, read: Callable[[str], bytes | None]) -> list[str]:
+        """List where the kind's own settings put its files, for a project that sets no `paths`.
+
+        `read` gives a file of the project's folder by name. The paths are relative to that folder.
+        """
+        return []
+
+    def folder_of(self, sources: Sources, file: str) -> str | None:
+        """Name the folder that the kind's own settings give to this file's suite, if they do.
+
+        All that is in it counts as benchmark code, and it is the path by which to select the suite.
+        """
+        return None
+
+    def declared_by(self, sources: Sources, file: str) -> list[str]:
+        """List the files without which this one is not of this kind. Both sides get head's."""
+        return []
+
+    def is_judged(self, sources: Sources, file: str) -> bool:
+        """Tell whether the file also holds the code that it measures. Each side then keeps its own.
+
+        Its source hashes must cover only the benchmarks.
+        """
+        return False
 
     def loaded_with(self, sources: Sources, file: str) -> list[str]:
         """List the files that the runner loads along with this one, such as its conftests."""
