@@ -4,10 +4,11 @@ import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from statistics import median
+from typing import Literal
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy.ndimage import median_filter
 
 Floats = NDArray[np.float64]
 
@@ -34,7 +35,7 @@ class Noise:
     def of(cls, series: Floats) -> "Noise":
         jumps = np.abs(np.diff(series))
         if len(jumps) > _NOISE_WINDOW:
-            typical = median_filter(np.append(jumps, jumps[-1]), _NOISE_WINDOW, mode="mirror")
+            typical = _medians(np.append(jumps, jumps[-1]), _NOISE_WINDOW, "reflect")
         else:
             typical = np.full(len(series), np.median(jumps) if len(jumps) else 0.0)
         correlation = _correlation(series)
@@ -55,7 +56,7 @@ def without_spikes(series: Floats, noise: Noise) -> Floats:
     """Pull spikes towards a running median, which keeps the edge of a step. Needs 5 points."""
     middle = _running_median(series)
     # At either end nothing shows that a departure is over, so three points make a level.
-    short = median_filter(series, 5, mode="nearest")
+    short = _medians(series, 5, "edge")
     middle[:4], middle[-4:] = short[[2, 2, 2, 3]], short[[-4, -3, -3, -3]]
     reach = SPIKE_DEVIATIONS * noise.deviations
     return np.clip(series, middle - reach, middle + reach)
@@ -63,7 +64,14 @@ def without_spikes(series: Floats, noise: Noise) -> Floats:
 
 def _running_median(series: Floats) -> Floats:
     """Return a median from which spikes vanish, and in which whatever lasts longer stays."""
-    return median_filter(series, 2 * LONGEST_SPIKE + 1, mode="nearest")
+    return _medians(series, 2 * LONGEST_SPIKE + 1, "edge")
+
+
+def _medians(series: Floats, width: int, ends: Literal["edge", "reflect"]) -> Floats:
+    """Return the median of the `width` points around each point. The width is odd."""
+    middle = width // 2
+    windows = sliding_window_view(np.pad(series, middle, mode=ends), width)
+    return np.partition(windows, middle)[:, middle].copy()
 
 
 def _correlation(series: Floats) -> float:

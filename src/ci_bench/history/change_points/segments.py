@@ -1,6 +1,6 @@
 """Cutting a series where its level changes.
 
-ruptures proposes the cuts, generously. Its least squares assume independent, normal noise, which
+Least squares propose the cuts, generously. They assume independent, normal noise, which
 benchmarks do not have, so each cut must then pass tests that allow for tails and correlation.
 """
 
@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.special import bdtrc, stdtr
 
+from ci_bench.history.change_points.least_squares import best_stops
 from ci_bench.history.change_points.noise import (
     LONGEST_SPIKE,
     SPIKE_DEVIATIONS,
@@ -19,6 +19,7 @@ from ci_bench.history.change_points.noise import (
     robust_deviation,
     without_spikes,
 )
+from ci_bench.judge.distributions import binomial_tail, t_tail
 
 SHORTEST_LEVEL = 3
 _FALSE_CUT_RATE = 0.001
@@ -89,17 +90,14 @@ class Segmentation:
     def _proposed_cuts(self) -> list[int]:
         if len(self.series) < 2 * SHORTEST_LEVEL:
             return []
-        from ruptures import KernelCPD  # It loads scipy.stats, which takes most of a second.
-
         calm = without_spikes(self.series, self.noise)
         pieces = math.ceil(len(calm) / _PIECE)
         cuts = []
         for start, stop in pairwise(len(calm) * one // pieces for one in range(pieces + 1)):
             deviation = np.quantile(self.noise.deviations[start:stop], 0.25)
             scaled = (calm[start:stop] - np.median(calm[start:stop])) / deviation
-            search = KernelCPD("linear", min_size=SHORTEST_LEVEL)
             # The last is the end of the piece. It stays, so that pieces are compared too.
-            cuts += [start + int(cut) for cut in search.fit_predict(scaled, pen=_PENALTY)]
+            cuts += [start + cut for cut in best_stops(scaled, SHORTEST_LEVEL, _PENALTY)]
         return cuts[:-1]
 
     def _with_halves(self, edges: list[int]) -> list[int]:
@@ -157,7 +155,7 @@ class Segmentation:
         variance += self.noise.variance_of_mean(long.deviation, len(long))
         distance = abs(short.mean - long.mean) / math.sqrt(variance)
         points = min(len(short) + len(long) + _BORROWED_POINTS, len(self.series))
-        return 2 * float(stdtr(points - 2, -distance))
+        return 2 * t_tail(points - 2, float(distance))
 
     def _chance_of_spikes(self, short: Segment, long: Segment) -> float:
         """Return the chance that `short` is only spikes, such as this series has elsewhere."""
@@ -175,7 +173,7 @@ class Segmentation:
             (np.count_nonzero(sign * around > abs(half)) + 0.5) / (len(around) + 1),
             np.count_nonzero(sign * within > abs(half)) / len(long),
         )
-        return float(bdtrc(np.count_nonzero(beyond) - 1, len(short), share))
+        return binomial_tail(int(np.count_nonzero(beyond)), len(short), float(share))
 
     def _sides(self, edges: list[int], at: int) -> tuple[Segment, Segment]:
         return self._segment(edges[at - 1], edges[at]), self._segment(edges[at], edges[at + 1])
