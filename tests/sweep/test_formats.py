@@ -4,8 +4,6 @@ import csv
 import io
 import json
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -110,25 +108,10 @@ def test_markdown_keeps_to_its_limit_and_says_what_it_left_out():
     assert f"Left out for lack of room: {200 - shown} rows of “Time for one call”" in page.visible
 
 
-def test_only_a_sweep_imports_pandas(tmp_path):
-    script = """
-import sys
-from pathlib import Path
-from ci_bench.report import exports, sections, view
-from ci_bench.report.comment import sweep_markdown
-from ci_bench.model.files import read_result
-for file in sys.argv[1:]:
-    report = view.build_report([read_result(Path(file))])
-    sections.print_terminal(report, sys.stderr)
-    exports.render_csv(report)
-    print(sweep_markdown(report, None) is not None, "pandas" in sys.modules)
-"""
+def test_only_a_sweep_gets_a_sweeps_tables():
     results = [*SCENES["lone_run"], *SCENES["clean"], FLEET[0]]
-    files = [tmp_path / f"{number}.json" for number in range(len(results))]
-    for file, result in zip(files, results, strict=True):
-        file.write_bytes(serialise(result))
-    done = subprocess.run([sys.executable, "-c", script, *files], capture_output=True, text=True)
-    assert done.stdout.splitlines() == ["False False", "False False", "True True"], done.stderr
+    tables = [sweep_markdown(build_report([result]), None) for result in results]
+    assert [one is not None for one in tables] == [False, False, True]
 
 
 def test_csv_has_a_tidy_row_for_each_case_backend_and_runner():

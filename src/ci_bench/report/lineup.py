@@ -3,10 +3,10 @@
 import json
 import math
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from pydantic import JsonValue
 
@@ -218,10 +218,6 @@ def choose_speed_ups(lineup: Lineup) -> list[SpeedUp]:
     return sorted(chosen, key=lambda pair: pair.of.runner != pair.over.runner)
 
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-
 @dataclass(frozen=True)
 class Times:
     """The times of one case, or their averages. What is unknown has no key."""
@@ -249,46 +245,39 @@ class Figures:
 def work_out(lineup: Lineup) -> Figures:
     if not lineup.cases:
         return Figures([], [], [])
-    import pandas as pd  # It is slow to import, and only a sweep needs it.
-
     pairs = choose_speed_ups(lineup)
-    seconds = pd.DataFrame(
-        [
-            [
-                case.results[place].sourced.row.value if place in case.results else None
-                for place in lineup.places
-            ]
-            for case in lineup.cases
-        ],
-        dtype=float,
-    )
-    operations = pd.Series([case.operation for case in lineup.cases], dtype=object)
-    sizes = Counter(case.operation for case in lineup.cases)
+    of_cases = [_seconds_of(case, lineup.places) for case in lineup.cases]
+    by_operation: dict[str, list[dict[Place, float]]] = defaultdict(list)
+    for case, seconds in zip(lineup.cases, of_cases, strict=True):
+        by_operation[case.operation].append(seconds)
+    averages = [_average(operation, cases, pairs) for operation, cases in by_operation.items()]
+    return Figures(pairs, [_times(seconds, pairs) for seconds in of_cases], averages)
 
+
+def _seconds_of(case: LinedCase, places: list[Place]) -> dict[Place, float]:
+    values = {one: case.results[one].sourced.row.value for one in places if one in case.results}
+    return {one: time for one, time in values.items() if time is not None and not math.isnan(time)}
+
+
+def _average(operation: str, cases: list[dict[Place, float]], pairs: list[SpeedUp]) -> Average:
     # A place that lacks its slowest case would otherwise get the best average.
-    timed = seconds.notna()
-    takes_part = timed.groupby(operations).transform("any")
-    everywhere = timed.eq(takes_part).all(axis="columns") & timed.any(axis="columns")
-    means = seconds.where(everywhere, axis="index").groupby(operations, sort=False).mean()
-    averaged = everywhere.groupby(operations, sort=False).sum().tolist()
-
-    averages = [
-        Average(times.seconds, times.speed_ups, operation, cases, sizes[operation])
-        for operation, times, cases in zip(
-            sizes, _times(means, lineup.places, pairs), averaged, strict=True
-        )
-    ]
-    return Figures(pairs, _times(seconds, lineup.places, pairs), averages)
+    taking_part = set().union(*cases)
+    whole = [seconds for seconds in cases if seconds and seconds.keys() == taking_part]
+    means = {
+        place: sum(seconds[place] for seconds in whole) / len(whole)
+        for place in (whole[0] if whole else ())
+    }
+    times = _times(means, pairs)
+    return Average(times.seconds, times.speed_ups, operation, len(whole), len(cases))
 
 
-def _times(seconds: "pd.DataFrame", places: list[Place], pairs: list[SpeedUp]) -> list[Times]:
-    positive = seconds.where(seconds > 0).to_numpy()
-    over = positive[:, [places.index(pair.over) for pair in pairs]]
-    of = positive[:, [places.index(pair.of) for pair in pairs]]
-    return [
-        Times(
-            {place: time for place, time in zip(places, times, strict=True) if math.isfinite(time)},
-            {pair: gain for pair, gain in zip(pairs, gains, strict=True) if math.isfinite(gain)},
-        )
-        for times, gains in zip(seconds.to_numpy().tolist(), (over / of).tolist(), strict=True)
-    ]
+def _times(seconds: dict[Place, float], pairs: list[SpeedUp]) -> Times:
+    gains = {
+        pair: seconds[pair.over] / seconds[pair.of]
+        for pair in pairs
+        if seconds.get(pair.over, 0) > 0 and seconds.get(pair.of, 0) > 0
+    }
+    return Times(
+        {place: time for place, time in seconds.items() if math.isfinite(time)},
+        {pair: gain for pair, gain in gains.items() if math.isfinite(gain)},
+    )
