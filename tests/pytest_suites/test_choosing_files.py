@@ -97,6 +97,37 @@ def test_tests_and_fixtures_may_come_from_any_depth_of_imports(project):
     assert chosen(project) == sorted(used)
 
 
+def test_a_folder_gives_the_tests_that_carry_the_mark_however_they_get_it(project):
+    project.write("tests/marks.py", "import pytest\ntimed = pytest.mark.benchmark(\n    group=1)\n")
+    project.write("tests/bases.py", "@pytest.mark.benchmark\nclass Base: ...\nclass Other: ...\n")
+    project.write("hooked/conftest.py", HOOK.format("items[0].add_marker('benchmark')"))
+    project.write("spoken/conftest.py", HOOK.format('"Skip what has @pytest.mark.benchmark."'))
+    plain = "def test_it(): ...\n"
+    used = {
+        "tests/test_function.py": f"@pytest.mark.benchmark\n{plain}",
+        "tests/bench_function.py": f"@mark.codspeed_benchmark(group='a')\n{plain}",
+        "tests/test_module.py": f"pytestmark = [pytest.mark.benchmark]\n{plain}",
+        "tests/test_alias.py": f"from marks import timed\n@timed\n{plain}",
+        "tests/test_inherited.py": "from bases import Base\nclass TestIt(Base): ...\n",
+        "tests/test_codspeed.py": "def test_it(codspeed_benchmark): ...\n",
+        "hooked/test_any.py": plain,
+    }
+    unused = {
+        "tests/test_comment.py": f"# @pytest.mark.benchmark\n{plain}",
+        "tests/test_torch.py": f"torch.utils.benchmark.benchmark\n{plain}",
+        "tests/test_other.py": "from bases import Other\nclass TestIt(Other): ...\n",
+        "spoken/test_any.py": plain,
+    }
+    for path, text in (used | unused).items():
+        project.write(path, text)
+    assert chosen(project) == sorted(used)
+    sources = Sources(project.root)
+    assert {kind_of(sources, file).name for file in used} == {"pytest"}
+
+
+HOOK = "def pytest_collection_modifyitems(items):\n    {}\n"
+MARKING = HOOK.format("[one.add_marker('benchmark') for one in items if 'hooked' in one.name]")
+MARKED = "@pytest.mark.benchmark\ndef test_it(): ...\n"
 SITUATIONS = [
     ("", "def load(benchmark): ...\ndef test_it(): load('mnist')\n", False),
     ("", "class Job:\n    def __init__(self, benchmark): ...\n", False),
@@ -115,6 +146,14 @@ SITUATIONS = [
         "from .conftest import Base\nclass TestIt(Base): ...\n",
         True,
     ),
+    (MARKING, "def test_hooked(): ...\n", True),
+    (MARKING, "def test_it(): ...\n", False),
+    (WRAPPER.format("", "benchmark", "codspeed_benchmark"), DIRECT, True),
+    (
+        "@pytest.fixture\ndef late(request): return request.getfixturevalue('benchmark')\n",
+        "def test_it(late): ...\n",
+        True,
+    ),
 ]
 PREAMBLE = "import pytest\nfrom functools import partial\nCASES = [(1, 2)]\n"
 TIMED = WRAPPER.format("", "timed", "benchmark")
@@ -128,6 +167,8 @@ BROKEN = [
     ("", "def load(benchmark): ...\ndef test_it(): load('mnist')\n", False),
     (REPLACED, DIRECT, False),
     ("from replacing import benchmark\n", DIRECT, False),
+    (REPLACED, MARKED, True),
+    (MARKING, "def test_it(): ...\n", False),
 ]
 
 

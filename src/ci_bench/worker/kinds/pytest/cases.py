@@ -1,7 +1,6 @@
 """Describing tests as cases."""
 
 import functools
-import inspect
 import itertools
 import json
 import re
@@ -15,6 +14,8 @@ import pytest
 from ci_bench.worker.folders import benchmark_folder, folder_of_tests
 from ci_bench.worker.imports import source_within
 from ci_bench.worker.kinds.pytest.fixture import group_of
+from ci_bench.worker.kinds.pytest.kind import NAMES
+from ci_bench.worker.kinds.pytest.recognition import code_of, fixtures_of
 from ci_bench.worker.parameters import MAX_CASES, MAX_ID_LENGTH, label_of, without_root
 from ci_bench.worker.protocol import Message, ParamDigest
 from ci_bench.worker.source_hash import HelperModules, SourceHasher, digest
@@ -78,7 +79,7 @@ def _is_plain(value: Any, depth: int) -> bool:
 
 
 _LONGEST_LABEL = 200
-_NOT_TAGS = {"parametrize", "skip", "skipif", "xfail", "usefixtures", "filterwarnings", "benchmark"}
+_NOT_TAGS = {"parametrize", "skip", "skipif", "xfail", "usefixtures", "filterwarnings", *NAMES}
 
 
 def by_id(file: str, items: Iterable[pytest.Function]) -> dict[str, pytest.Function]:
@@ -96,7 +97,7 @@ def by_id(file: str, items: Iterable[pytest.Function]) -> dict[str, pytest.Funct
 
 
 def has_module_fixture(item: pytest.Function) -> bool:
-    return any(one.scope in ("module", "package") for one in _fixtures(item))
+    return any(one.scope in ("module", "package") for one in fixtures_of(item))
 
 
 class Describer:
@@ -130,7 +131,7 @@ class Describer:
         If the labels do not tell the values, the code that lists them counts as well. So does
         their outline, since the library may be what lists them.
         """
-        codes = map(code_of, (item.function, *(one.func for one in _fixtures(item))))
+        codes = map(code_of, (item.function, *(one.func for one in fixtures_of(item))))
         parts = [
             self._hasher(code.co_filename, faithful).hashes_at(code.co_firstlineno)
             for code in codes
@@ -153,14 +154,6 @@ class Describer:
             hasher = SourceHasher(Path(file), self._folder, declarations, self._elsewhere)
             self._hashers[file, without_grid] = hasher
         return self._hashers[file, without_grid]
-
-
-def _fixtures(item: pytest.Function) -> list[Any]:
-    return [one for named in item._fixtureinfo.name2fixturedefs.values() for one in named]
-
-
-def code_of(function: Any) -> Any:
-    return getattr(inspect.unwrap(function), "__code__", None)
 
 
 def _labels(item: pytest.Function) -> tuple[Message, bool]:

@@ -1,16 +1,14 @@
-"""Collecting each test file when it is first needed, and running one test at a time."""
+"""Collecting each test file when it is first needed."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import pytest
-from _pytest.runner import runtestprotocol
 
 from ci_bench import api
-from ci_bench.worker.kinds.pytest.fixture import BenchmarkFixture, OnBenchmark
 from ci_bench.worker.kinds.pytest.options import argument_for
+from ci_bench.worker.kinds.pytest.recognition import can_get_fixture, is_benchmark
 
 
 class LazyCollection:
@@ -28,7 +26,7 @@ class LazyCollection:
         """The benchmarks that `-k`, `-m` or the like have taken out."""
 
     def benchmarks_in(self, file: Path) -> list[pytest.Function]:
-        """Collect the file's tests that use our fixture, or raise what its import raised."""
+        """Collect the file's tests that are benchmarks, or raise what its import raised."""
         self._wanted, self._items, self._problems = file, [], []
         # Go through the hook, since warning filters and logging are set up around it.
         self.session.config.hook.pytest_collection(session=self.session)
@@ -39,7 +37,7 @@ class LazyCollection:
     def offers_fixture(self, file: Path) -> bool:
         """Tell whether the file's tests could get our fixture, which a conftest may replace."""
         module = self._modules.get(file)
-        return module is None or _lead_to_ours(_definitions_for(module))
+        return module is None or can_get_fixture(module, "benchmark")
 
     def is_ignored(self, file: Path, named: Collection[Path]) -> bool:
         """Apply `--ignore`, `collect_ignore` and the like, which never affect a `named` path."""
@@ -95,101 +93,4 @@ def _is_file(module: pytest.Module) -> bool:
 
 
 def _benchmarks(items: Collection[pytest.Item]) -> list[pytest.Function]:
-    return [one for one in items if isinstance(one, pytest.Function) and _is_timed(one)]
-
-
-def _is_timed(item: pytest.Function) -> bool:
-    """Tell whether the test gets our fixture, and not another fixture or parameter of that name."""
-    if "benchmark" in item.fixturenames:
-        return _lead_to_ours(item._fixtureinfo.name2fixturedefs.get("benchmark", ()))
-    return _asks_at_run_time(item.function) and _lead_to_ours(_definitions_for(item))
-
-
-def _definitions_for(node: pytest.Item | pytest.Collector) -> Sequence[Any]:
-    """List the fixtures called `benchmark` that the node can see, the nearest last."""
-    where: Any = node if pytest.version_tuple >= (8, 1) else node.nodeid
-    return node.session._fixturemanager.getfixturedefs("benchmark", where) or ()
-
-
-def _lead_to_ours(definitions: Sequence[Any]) -> bool:
-    """Tell whether the nearest of these fixtures is ours, or wraps ours."""
-    for definition in reversed(definitions):
-        if definition.func.__module__ == __name__:
-            return True
-        if "benchmark" not in definition.argnames and not _asks_at_run_time(definition.func):
-            break
-    return False
-
-
-def _asks_at_run_time(function: object) -> bool:
-    code = getattr(function, "__code__", None)
-    return bool(code and "getfixturevalue" in code.co_names and "benchmark" in code.co_consts)
-
-
-@dataclass(frozen=True)
-class Ending:
-    """How a test ended. Neither field is set if it passed."""
-
-    error: BaseException | None = None
-    skipped: str | None = None
-
-
-class Runner:
-    """A plugin that provides the fixture, and runs one test at a time."""
-
-    def __init__(self, seed: Callable[[], None], begin_case: Callable[[], None]) -> None:
-        self._seed, self._begin_case = seed, begin_case
-        self._on_benchmark: OnBenchmark | None = None
-        self._endings: list[Ending] = []
-
-    def run(self, item: pytest.Function, on_benchmark: OnBenchmark) -> Ending:
-        """Run a test. Fixtures of wider scopes stay until a test outside their scope runs."""
-        self._on_benchmark, self._endings = on_benchmark, []
-        try:
-            item.session._setupstate.teardown_exact(item)
-            item.config.hook.pytest_runtest_protocol(item=item, nextitem=item.parent)
-            return next(iter(self._endings), Ending())
-        finally:
-            self._on_benchmark, self._endings = None, []
-            if item.cls and vars(item).pop("_instance", None) is not None:
-                item._obj = None  # The next run gets a new `self`, and this one's data is freed.
-
-    @pytest.fixture(name="benchmark")
-    def _benchmark(self, request: pytest.FixtureRequest) -> BenchmarkFixture:
-        assert self._on_benchmark
-        return BenchmarkFixture(request.node, self._on_benchmark)
-
-    @pytest.fixture(name="benchmark_weave")
-    def _benchmark_weave(self, benchmark: BenchmarkFixture) -> object:
-        return benchmark.weave
-
-    @pytest.fixture(autouse=True)
-    def _ci_bench_case(self) -> None:
-        """Begin the case after fixtures of wider scopes, so that its end keeps their settings."""
-        self._begin_case()
-
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_fixture_setup(self, fixturedef: Any) -> Iterator[None]:
-        if fixturedef.scope != "function":
-            self._seed()  # Its value must not depend on which test needs it first.
-        yield
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item) -> bool:
-        """Run the test here, ahead of any plugin that would fork it or run it again."""
-        runtestprotocol(item, log=False, nextitem=nextitem)
-        return True
-
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Any:
-        report = (yield).get_result()
-        if report.skipped and hasattr(report, "wasxfail"):
-            reason = report.wasxfail.removeprefix("reason: ")
-            self._endings.append(Ending(skipped=f"expected to fail: {reason}".rstrip(": ")))
-        elif report.skipped:
-            self._endings.append(Ending(skipped=skip_reason(report)))
-        elif report.failed:
-            error = call.excinfo.value if call.excinfo else RuntimeError(report.longreprtext)
-            if isinstance(error, pytest.FixtureLookupError):
-                error = LookupError(f"there is no fixture {error.argname!r}")
-            self._endings.append(Ending(error))
+    return [one for one in items if isinstance(one, pytest.Function) and is_benchmark(one)]

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from ci_bench.worker.kinds.pytest.search import Search
     from ci_bench.worker.server import Server
 
+NAMES = ("benchmark", "codspeed_benchmark")
+"""Each is the name of a fixture, and of a mark, in pytest-benchmark or pytest-codspeed."""
+
 
 class PytestRefusal(SuiteRefused):
     """pytest is absent or refuses its options. Users see this name in base's failures."""
@@ -21,7 +24,7 @@ class PytestRefusal(SuiteRefused):
 
 class PytestKind(Kind):
     name = "pytest"
-    description = "test that uses the benchmark fixture"
+    description = "test with the benchmark fixture or mark"
     finds_candidates = True
     chooses_device = True
     arguments_setting = "pytest_args"

@@ -1,7 +1,4 @@
-"""pytest's options: accepting pytest-benchmark's, and overruling those that spoil timing.
-
-pytest-benchmark itself is never loaded, because it runs git as it starts, and saves files.
-"""
+"""pytest's command line, and overruling the options that would spoil timing."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -12,7 +9,7 @@ from _pytest.assertion import install_importhook
 
 _OPTIONS = {
     # A conftest may skip its benchmarks unless these ask for them.
-    **{"benchmark_only": True, "benchmark_enable": True},
+    **{"benchmark_only": True, "benchmark_enable": True, "codspeed": True},
     **{"benchmark_skip": False, "benchmark_disable": False},
     # Each test runs in this process, when it is asked for, even if the previous one failed.
     **{"numprocesses": 0, "dist": "no", "distload": False, "tx": [], "looponfail": False},
@@ -27,7 +24,7 @@ def command_line(files: Sequence[Path], arguments: Sequence[str], scratch: Path)
     settings = {
         "cache_dir": scratch / "cache",
         "faulthandler_timeout": 0,
-        "required_plugins": "",  # It may name pytest-benchmark.
+        "required_plugins": "",  # It may name a plugin that ci-bench stands in for.
     }
     return [
         f"--basetemp={scratch / 'temporary'}",  # It keeps a trailing `--cov` off the files.
@@ -71,64 +68,3 @@ class Overrides:
 
 def _override(options: object) -> None:
     vars(options).update({name: one for name, one in _OPTIONS.items() if hasattr(options, name)})
-
-
-_SWITCHES = (
-    *("disable-gc", "skip", "disable", "enable", "only"),
-    *("autosave", "save-data", "verbose", "quiet"),
-)
-_WITH_A_VALUE = (
-    *("min-time", "max-time", "min-rounds", "precision", "confidence", "timer"),
-    *("calibration-precision", "warmup-iterations", "save", "json", "cprofile", "cprofile-loops"),
-    *("cprofile-top", "storage", "sort", "group-by", "columns", "name", "time-unit"),
-)
-_WITH_OR_WITHOUT = ("warmup", "compare", "cprofile-dump", "netrc", "histogram")
-REPLACED = ("benchmark", "pytest_benchmark", "pytest_benchmark.plugin")
-
-
-class _Name:
-    """Takes up a plugin's name, so that pytest does not load that plugin."""
-
-
-class _Hooks:
-    """Declares pytest-benchmark's hooks, uncalled, so that a conftest may implement them."""
-
-    @pytest.hookspec
-    def _declared(
-        self, config: object, unit: object, benchmarks: object, best: object, worst: object,
-        sort: object, machine_info: object, commit_info: object, group_by: object,
-        include_data: object, output_json: object, benchmarksession: object,
-        compared_benchmark: object,
-    ) -> None:  # fmt: skip
-        """Accept every argument that any of the hooks has."""
-
-    pytest_benchmark_scale_unit = pytest_benchmark_group_stats = _declared
-    pytest_benchmark_generate_machine_info = pytest_benchmark_update_machine_info = _declared
-    pytest_benchmark_generate_commit_info = pytest_benchmark_update_commit_info = _declared
-    pytest_benchmark_generate_json = pytest_benchmark_update_json = _declared
-    pytest_benchmark_compare_machine_info = _declared
-
-
-class StandIn:
-    """A plugin that accepts the flags, hooks and mark of pytest-benchmark in its place."""
-
-    def pytest_addoption(
-        self, parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager
-    ) -> None:
-        for name in REPLACED:
-            pluginmanager.register(_Name(), name)
-        add = parser.getgroup("benchmark").addoption
-        for name in _SWITCHES:
-            add(f"--benchmark-{name}", action="store_true")
-        for name in _WITH_A_VALUE:
-            add(f"--benchmark-{name}")
-        for name in _WITH_OR_WITHOUT:
-            add(f"--benchmark-{name}", nargs="?")
-        add("--benchmark-compare-fail", nargs="+")
-
-    def pytest_addhooks(self, pluginmanager: pytest.PytestPluginManager) -> None:
-        pluginmanager.add_hookspecs(_Hooks)
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_configure(self, config: pytest.Config) -> None:
-        config.addinivalue_line("markers", "benchmark: a test that is timed")

@@ -8,8 +8,8 @@ from importlib import metadata
 from _pytest.config import default_plugins
 
 from ci_bench.worker.imports import is_installed
-from ci_bench.worker.kinds.pytest import suite  # noqa: F401
-from ci_bench.worker.kinds.pytest.options import REPLACED
+from ci_bench.worker.kinds.pytest import stand_in_modules, suite  # noqa: F401
+from ci_bench.worker.kinds.pytest.stand_in import REPLACED
 
 
 def _import_plugins() -> None:
@@ -23,5 +23,6 @@ def _import_plugins() -> None:
 
 for _name in default_plugins:
     importlib.import_module(f"_pytest.{_name}")
+stand_in_modules.install()  # Other plugins may build on those that it stands in for.
 if not os.environ.get("PYTEST_DISABLE_PLUGIN_AUTOLOAD"):
     _import_plugins()

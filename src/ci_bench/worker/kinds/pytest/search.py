@@ -1,4 +1,4 @@
-"""Finding the test files that could use the `benchmark` fixture, from their text alone.
+"""Finding the test files that could use the `benchmark` fixture or mark, from their text alone.
 
 pytest decides which of these candidates do. Giving it every test file instead would import them
 all, which is slow, and runs code that has nothing to do with benchmarks.
@@ -10,13 +10,15 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
+from ci_bench.worker.folders import benchmark_folder
 from ci_bench.worker.kinds.native import FILE_NAME as NATIVE_NAME
+from ci_bench.worker.kinds.pytest.kind import NAMES
 from ci_bench.worker.sources import Sources, reachable, with_packages
 
 TEST_NAMES = ("test_*.py", "*_test.py")
 SUPPORT_NAMES = ("conftest.py", "__init__.py")
 
-_FIXTURES = frozenset({"benchmark", "benchmark_weave"})
+_FIXTURES = frozenset({*NAMES, "benchmark_weave"})
 _SETTINGS_FILES = (
     *("pytest.ini", ".pytest.ini", "pytest.toml"),
     *("tox.ini", "setup.cfg", "pyproject.toml"),
@@ -26,6 +28,11 @@ _SETTING_VALUE = (
     r"""\[(?:"[^"]*"|'[^']*'|[^\]"'])*\]|"{3}[^"]*|'{3}[^']*|.*(?:\n+[ \t]+[^=\n]*$)*"""
 )
 _COMMENT = re.compile(r"(?:^|[ \t])#.*", re.MULTILINE)
+_STRING = re.compile(r""""{3}.*?"{3}|'{3}.*?'{3}|"[^"\n]*"|'[^'\n]*'|#[^\n]*""", re.DOTALL)
+_MARK = re.compile(r"\bmark\.(?:codspeed_)?benchmark\b")
+_MARK_BY_NAME = re.compile(r"""\b(?:add_|apply)marker\(\s*["'](?:codspeed_)?benchmark["']""")
+_BUILT_FIXTURE = re.compile(r"\bBenchmarkFixture\(")
+_ASSIGNMENT = re.compile(r"^(\w+) *(?::.*)?=(.*(?:\n[ \t)\]].*)*)", re.MULTILINE)
 _PLUGINS = re.compile(r"^[ \t]*pytest_plugins\b[^=\n]*= *([\[(][^\])]*|.*)", re.MULTILINE)
 _SIGNATURE = re.compile(r"\bdef +(\w+) *\((.*?)(?:\)\s*(?:->|:)|\Z)|\blambda\b([^:]*):", re.DOTALL)
 # pytest fills in no parameter that has a default.
@@ -53,12 +60,18 @@ class Search:
         self._setting_in = functools.cache(self._read_setting)
 
     def is_candidate(self, path: Path) -> bool:
-        """Tell whether the file is named like a test, and could use the fixture."""
-        return self._is_named_like_a_test(path) and self._asks(path, self._sources.text(path))
+        """Tell whether the file is named like a test, and could use the fixture or the mark."""
+        return self._is_named_like_a_test(path) and (
+            self._asks(path, self._sources.text(path)) or self._may_be_marked_by_a_hook(path)
+        )
 
     def seems_to_use_fixture(self, path: Path) -> bool:
         """Guess what pytest would say, for where it cannot be asked or cannot import the file."""
         text = self._sources.text(path)
+        # A hook seldom marks every test, unless it is in a folder of benchmarks.
+        folder = benchmark_folder(path.relative_to(self._sources.root).as_posix(), ".")
+        if has_mark(text) or (folder and "test" in text and self._may_be_marked_by_a_hook(path)):
+            return True
         blocks = (block for block in self._blocks(path) if not _has_own_benchmark(block, text))
         return self._asks(path, "".join(blocks)) and not self._replaces_fixture(path)
 
@@ -112,8 +125,11 @@ class Search:
             followed |= names
             for file, block in self._blocks_asking_for(names, others):
                 if _FOR_EVERY_TEST.search(block):
+                    if has_mark(block):
+                        continue  # Only pytest can tell which tests it marks.
                     return True
                 fixtures |= _fixtures_in(block)
+                tests |= _marks_named_in(block)
                 if self._may_hold_tests(block, path, tests):
                     tests |= _defined_in(block)
                     files_with_tests.add(file)
@@ -125,6 +141,10 @@ class Search:
             or files_with_tests.intersection(reachable([path], self._sources.star_imported_by))
         )
 
+    def _may_be_marked_by_a_hook(self, path: Path) -> bool:
+        blocks = self._blocks_asking_for({"benchmark"}, self.loaded_for(path)[1:])
+        return any(_FOR_EVERY_TEST.search(block) and has_mark(block) for _, block in blocks)
+
     def _blocks_asking_for(self, names: set[str], files: list[Path]) -> list[tuple[Path, str]]:
         return [
             (file, block)
@@ -132,7 +152,7 @@ class Search:
             for file in files
             if self._mentions(file, name)
             for block in self._blocks(file)
-            if name in block and name in self._asked_for(block)
+            if (name in block or "BenchmarkFixture" in block) and name in self._asked_for(block)
         ]
 
     def _may_hold_tests(self, block: str, path: Path, known: set[str]) -> bool:
@@ -143,6 +163,7 @@ class Search:
         is_maker = any(re.search(rf"\breturn +{name}$", block, re.MULTILINE) for name in names)
         return (
             is_maker
+            or has_mark(block)  # It may be a decorator that applies the mark.
             or bool(re.search(r"\b(test|Test|usefixtures)", block))
             or not known.isdisjoint(self._asked_for(block))  # It inherits tests.
             or _matches_any(names, self._setting(path, "python_functions"))
@@ -179,6 +200,20 @@ class Search:
         return re.findall(r"""[^\s'",]+""", " ".join(items))
 
 
+def has_mark(text: str) -> bool:
+    """Tell whether the code applies the mark. A docstring or a help text may only speak of it."""
+    if "benchmark" not in text:
+        return False
+    return bool(
+        (_MARK.search(text) and _MARK.search(_STRING.sub("", text))) or _MARK_BY_NAME.search(text)
+    )
+
+
+def _marks_named_in(block: str) -> set[str]:
+    """Name the globals that hold the mark, as after `timed = pytest.mark.benchmark`."""
+    return {name for name, value in _ASSIGNMENT.findall(block) if has_mark(value)}
+
+
 def _blocks(text: str) -> list[str]:
     """Split source text into its top-level definitions, each with its decorators."""
     blocks = [""]
@@ -191,9 +226,14 @@ def _blocks(text: str) -> list[str]:
 
 
 def _asked_for(text: str) -> set[str]:
-    """Gather the parameters of functions, the bases of classes, and the fixtures named in calls."""
+    """Gather the parameters of functions, the bases of classes, and the fixtures named in calls.
+
+    Code that applies the mark, or builds the fixture's class itself, counts as asking for it.
+    """
     code = _COMMENT.sub("", text)
     names = set(re.findall(r"\w+", " ".join(_BASES_OR_FIXTURES.findall(code))))
+    if has_mark(text) or _BUILT_FIXTURE.search(code):
+        names.add("benchmark")
     for function, parameters, of_lambda in _SIGNATURE.findall(code):
         if function != "__init__":
             names.update(_REQUIRED_PARAMETER.findall(parameters + of_lambda))

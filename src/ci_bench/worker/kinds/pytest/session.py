@@ -14,10 +14,13 @@ import pytest
 
 from ci_bench import api
 from ci_bench.worker.imports import source_within
-from ci_bench.worker.kinds.pytest.cases import code_of
-from ci_bench.worker.kinds.pytest.collection import LazyCollection, Runner
+from ci_bench.worker.kinds.pytest import fixture, stand_in_modules
+from ci_bench.worker.kinds.pytest.collection import LazyCollection
 from ci_bench.worker.kinds.pytest.kind import PytestRefusal
-from ci_bench.worker.kinds.pytest.options import Overrides, StandIn, command_line
+from ci_bench.worker.kinds.pytest.options import Overrides, command_line
+from ci_bench.worker.kinds.pytest.recognition import code_of
+from ci_bench.worker.kinds.pytest.runner import Runner
+from ci_bench.worker.kinds.pytest.stand_in import StandIn, withdraw_session
 
 
 class PytestSession:
@@ -39,6 +42,7 @@ class PytestSession:
         """Start pytest and serve. If a conftest fails, start again without the files below it."""
         sys.dont_write_bytecode = True  # pytest caches its rewritten modules beside their source.
         os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(self._scratch / "hypothesis"))
+        stand_in_modules.install()
         while usable := [file for file in files if file not in self.unusable]:
             error = self._start(usable, arguments)
             folder = _folder_of_conftest(error)
@@ -59,6 +63,7 @@ class PytestSession:
                 afterwards.callback(self._call_projects_hooks, config, "unconfigure", config=config)
                 ending = {"session": session, "exitstatus": pytest.ExitCode.OK}
                 afterwards.callback(self._call_projects_hooks, config, "sessionfinish", **ending)
+                afterwards.callback(withdraw_session, config)
                 session._setupstate.teardown_exact(None)
 
     def _call_projects_hooks(self, config: pytest.Config, name: str, /, **arguments: Any) -> None:
@@ -84,6 +89,7 @@ class PytestSession:
     @pytest.hookimpl(tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> None:
         # The last fixture of a name wins: ours beats those of plugins, and a conftest can wrap it.
+        early_config.pluginmanager.register(fixture)
         early_config.pluginmanager.register(self._runner)
 
     @pytest.hookimpl(hookwrapper=True)

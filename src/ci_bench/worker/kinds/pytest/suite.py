@@ -16,10 +16,11 @@ from ci_bench.worker.failures import as_wrong_result
 from ci_bench.worker.kinds.native import FILE_NAME as NATIVE_NAME
 from ci_bench.worker.kinds.protocol import CaseFailed, Suite
 from ci_bench.worker.kinds.pytest import cases
-from ci_bench.worker.kinds.pytest.collection import Ending, Runner
-from ci_bench.worker.kinds.pytest.fixture import OnBenchmark, Rounds, TimedFunction
 from ci_bench.worker.kinds.pytest.kind import PytestKind
+from ci_bench.worker.kinds.pytest.recognition import code_of
+from ci_bench.worker.kinds.pytest.runner import Ending, Runner
 from ci_bench.worker.kinds.pytest.session import PytestSession
+from ci_bench.worker.kinds.pytest.timed_function import OnBenchmark, Rounds, TimedFunction
 from ci_bench.worker.own_devices import DeviceUse, seed_generators
 from ci_bench.worker.protocol import (
     FirstCall,
@@ -36,8 +37,10 @@ from ci_bench.worker.protocol import (
 if TYPE_CHECKING:
     from ci_bench.worker.server import Server
 
+_ASSERTIONS = (AssertionError, pytest.fail.Exception)
 _NEVER_CALLED = "the test does not call the benchmark fixture"
 _NEEDS_A_SETUP = "it fails once called more often than pedantic says, so give pedantic a setup"
+_PASSES_ONCE = "this marked test passes once, but fails when it is repeated"
 _STATEFUL = (
     "ci-bench calls more often than pedantic says, and these pass only as written: {}. "
     "If a call changes the work of the next, give pedantic a setup."
@@ -49,6 +52,8 @@ class _Timing:
     """How far the timing of a test got."""
 
     pedantic: bool = False
+    is_whole_test: bool = False
+    has_passed_once: bool = False
     finished: bool = False
     error: BaseException | None = None
     """What the timed function raised, which the test may have caught."""
@@ -91,7 +96,7 @@ class PytestSuite(Suite):
         try:
             self.load(file)
         except (Exception, api.Skipped):
-            is_wanted = path in named or path.match(NATIVE_NAME)
+            is_wanted = path in named or path.match(NATIVE_NAME) or _has_mark(path)
             if is_wanted or path in session.unusable or session.collection.offers_fixture(path):
                 raise
             return {"cases": []}  # It is broken, but none of its tests could be a benchmark.
@@ -157,14 +162,16 @@ class PytestSuite(Suite):
             if timing.finished:
                 return
             failure["message"] = f"{_NEEDS_A_SETUP} ({failure['message']})"
-        elif timing.finished and isinstance(error, AssertionError | pytest.fail.Exception):
+        elif timing.is_whole_test and timing.has_passed_once and timing.error:
+            failure["message"] = f"{_PASSES_ONCE} ({failure['message']})"
+        elif (timing.finished or timing.is_whole_test) and isinstance(error, _ASSERTIONS):
             failure = as_wrong_result(failure)
         raise CaseFailed(failure)
 
     def _measure(self, timed: TimedFunction, timing: _Timing) -> Any:
         """Serve the controller from inside the fixture, then give the test one more result."""
         server = self._server
-        timing.pedantic = timed.rounds is not None
+        timing.pedantic, timing.is_whole_test = timed.rounds is not None, timed.is_whole_test
         called_once = timed.rounds == Rounds(timed=1, warm_up=0, iterations=1) and not timed.setup
 
         def respond(request: Request[Any]) -> Response:
@@ -172,6 +179,7 @@ class PytestSuite(Suite):
                 return server.respond(request)
             # What the function raises goes to the test, so that pytest can tell a skip or an xfail.
             reply = server.carry_out(request)
+            timing.has_passed_once = True
             if isinstance(request, Sample):
                 timed.seconds.append(reply["seconds"])
             else:
@@ -186,7 +194,7 @@ class PytestSuite(Suite):
         except BaseException as error:
             timing.error = error
             raise
-        result = timed.call_once()
+        result = None if timed.is_whole_test else timed.call_once()
         timing.finished = True
         return result
 
@@ -214,7 +222,13 @@ class PytestSuite(Suite):
         return None
 
 
+def _has_mark(path: Path) -> bool:
+    from ci_bench.worker.kinds.pytest.search import has_mark  # Only a broken file needs it.
+
+    return has_mark(path.read_text("utf-8", "replace"))
+
+
 def _expects_an_error(item: pytest.Function) -> bool:
     """Tell whether the test uses `pytest.raises`. Any other way of catching may hide a fault."""
-    code = cases.code_of(item.function)
+    code = code_of(item.function)
     return bool(code and "raises" in code.co_names)
