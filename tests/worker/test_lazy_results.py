@@ -105,6 +105,13 @@ def test_futures_are_waited_for_and_their_errors_raised():
             timer_of(lambda: pool.submit(lambda: 1 / 0)).first_call()
 
 
+def test_what_a_future_gives_is_run_to_its_end_too():
+    with ThreadPoolExecutor(1) as pool:
+        timer = timer_of(lambda: [pool.submit(rows), pool.submit(rows)])
+        assert timer.first_call() == (6, [[0, 1, 2], [0, 1, 2]])
+        assert timer.sample(2)[0] == 6
+
+
 def test_a_task_runs_on_its_own_loop():
     loop = asyncio.new_event_loop()
     timer = timer_of(lambda: loop.create_task(later(lambda: list(rows()))))
