@@ -14,7 +14,7 @@ from ci_bench.measure.checkout import Checkout
 from ci_bench.measure.inspection import Inspection
 from ci_bench.measure.interpreter import START_TIMEOUT
 from ci_bench.measure.outputs import Output
-from ci_bench.measure.pausing import paused
+from ci_bench.measure.pausing import leaves_a_child_working, paused
 from ci_bench.measure.plan import SamplingPlan
 from ci_bench.measure.pool import WorkerGroup, import_timeout
 from ci_bench.measure.worker import Stopped, Worker, ask_all
@@ -210,10 +210,14 @@ class CaseSampler:
         return True
 
     def _finds_busy_thread(self) -> bool:
-        """Look for threads that work between calls. Tell whether the samples ignored one."""
+        """Look for threads and children that work between calls. Tell whether that is news."""
         state, workers = self._state, self._workers
         replies = ask_all(workers, protocol.FindBusyThread(), self._timeout)
-        self._busy = [worker for worker, is_busy in zip(workers, replies, strict=True) if is_busy]
+        self._busy = [
+            worker
+            for worker, is_busy in zip(workers, replies, strict=True)
+            if is_busy or leaves_a_child_working(worker)
+        ]
         is_news = bool(self._busy) and not state.has_busy_thread
         state.has_busy_thread |= is_news
         return is_news
