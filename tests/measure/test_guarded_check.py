@@ -58,3 +58,18 @@ def test_a_skip_is_an_error_only_if_the_project_itself_no_longer_imports(project
     assert set(errors) == {"benchmarks/test_file.py", "benchmarks/test_case.py"}
     assert all("no_such_name" in error.message for error in errors.values())
     assert outcome.status == 1
+
+
+def test_a_new_first_case_does_not_take_its_files_import_from_the_stored_one(project):
+    project.settings('store = "runs"\nmode = "stored"')
+    project.benchmarks(HEALTHY)
+    project.branch()
+    assert project.cli("record", project.run().file).status == 0
+    project.benchmarks(HEALTHY.replace("healthy", "added"), HEALTHY)
+    imports = [
+        (row.case.benchmark, one.base_value is not None)
+        for row in project.check().result.rows
+        for one in row.metrics
+        if one.name == "import"
+    ]
+    assert imports == [("healthy", True)]

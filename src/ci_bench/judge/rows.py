@@ -123,6 +123,8 @@ def _with_lost_measures(row: Row, base: Series) -> Row:
     metrics = {one.name: one for one in row.metrics}
     for measure in base.measures[1:]:
         kept = metrics.get(measure.name)
+        if kept is None and measure.rule.is_per_file:
+            continue  # Another case of the file has it.
         if kept is None:
             lost = {"verdict": "removed", "reason": "base has this measure, and head does not"}
             metrics[measure.name] = MetricVerdict.model_validate(
@@ -155,8 +157,8 @@ _STRICTNESS = ("ignore", "flag", "match")
 
 
 def weakening_caveats(rows: Sequence[Row], base: Iterable[Series], policy: Policy) -> list[Caveat]:
+    """Tell how the change weakens the check. The rows have been through `with_losses`."""
     before = {one.key: one for one in base}
-    ran_files = {(one.case.file, one.backend) for one in before.values() if one.skipped is None}
     removed, skipped, loosened, tolerant = [], [], [], []
     relaxed: dict[str, list[str]] = {"policy": [], UNJUDGED: []}
     for row in rows:
@@ -165,7 +167,7 @@ def weakening_caveats(rows: Sequence[Row], base: Iterable[Series], policy: Polic
             if row.missed is not False:
                 removed.append(row.case.title)
         elif row.verdict == "skipped":
-            if (old and old.skipped is None) or (row.case.is_whole_file and row.key in ran_files):
+            if row.missed:
                 skipped.append(row.case.title)
         elif old:
             was, now = (case.threshold or policy.threshold for case in (old.case, row.case))

@@ -53,6 +53,7 @@ def judge_stored(
     head: Run, baseline: Baseline, policy: Policy, selected: Callable[[Series], bool]
 ) -> tuple[list[Row], list[Caveat]]:
     """Judge head against its baseline. `selected` says whether head would measure a series."""
+    head = _with_speakers_of(baseline, head)
     base_cases = {one.key: one.case for one in baseline.series}
     stored = {one.key: stored_baseline(baseline, one.key) for one in head.measurements}
     backends = dict.fromkeys(one.backend for one in head.measurements)
@@ -76,6 +77,21 @@ def judge_stored(
         caveats += caveats_naming(UNJUDGED, sentence, (row.case.title for row in gone))
     rows = with_losses(rows, baseline.series)
     return rows, caveats + weakening_caveats(rows, baseline.series, policy)
+
+
+def _with_speakers_of(baseline: Baseline, head: Run) -> Run:
+    """Give a file's own measures, such as its import, to the case under which they are stored."""
+    stored = {
+        one.key for one in baseline.series if any(each.rule.is_per_file for each in one.measures)
+    }
+    speakers = {one.case.file: one for one in head.measurements if one.key in stored}
+    measurements = [
+        one.model_copy(update={"speaks_for_file": one is speakers[one.case.file]})
+        if one.case.file in speakers and speakers[one.case.file].processes
+        else one
+        for one in head.measurements
+    ]
+    return head.model_copy(update={"measurements": measurements})
 
 
 def compare_runs(base: Run, head: Run, policy: Policy) -> Comparison:
