@@ -43,7 +43,10 @@ def test_a_block_can_add_to_ours(render):
 def test_the_documented_blocks_are_the_whole_comment_in_order(render):
     names = [name for (name,) in documented("Blocks")]
     blocks = "".join(f"{{% block {name} %}}{name}\n{{% endblock %}}" for name in names)
-    assert render(EXTENDS + blocks).split() == names
+    within_caveats = ["unjudged", "not_benchmarked"]
+    assert render(EXTENDS + blocks).split() == [one for one in names if one not in within_caveats]
+    blocks = "".join(f"{{% block {name} %}}<{name}>{{% endblock %}}" for name in within_caveats)
+    assert all(f"<{name}>" in render(EXTENDS + blocks) for name in within_caveats)
 
 
 @pytest.mark.parametrize(

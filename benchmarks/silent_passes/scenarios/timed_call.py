@@ -60,6 +60,7 @@ SCENARIOS = [
         "the finaliser of the result",
         base=[work("burn(1)\nreturn Handle()", "class Handle:\n    def __del__(self): burn(0)")],
         head=[replace(LIBRARY, "burn(0)", "burn(2)")],
+        limit="the last result of a sample is freed off the clock",
     ),
     Scenario(
         "behind a cache that both sides have",

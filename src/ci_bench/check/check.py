@@ -14,11 +14,12 @@ from ci_bench.git.repository import Repository
 from ci_bench.judge.paired import beside_stored, judge_pairs, without_a_base
 from ci_bench.judge.rows import with_unrecorded
 from ci_bench.judge.stored import judge_stored
+from ci_bench.measure.binaries import Unbuilt
 from ci_bench.measure.build import BaseUnusable
 from ci_bench.measure.plan import PairPlanner
 from ci_bench.measure.selection import Selection
 from ci_bench.measure.session import Interrupted, Session
-from ci_bench.model.comparison import Comparison
+from ci_bench.model.comparison import UNJUDGED, Comparison
 from ci_bench.model.record import Caveat
 from ci_bench.model.run import Run
 from ci_bench.model.summary import Baseline
@@ -79,7 +80,8 @@ def check(
                 base, head = session.measure_pairs(states, planner, paths)
         except BaseUnusable as error:
             _require_fall_back(settings, error)
-            caveats.append(_stored_stands_in(str(error)))
+            kind = UNJUDGED if isinstance(error, Unbuilt) else "baseline"
+            caveats.append(_stored_stands_in(str(error), kind))
         if base is None:
             head = session.measure_head(session.new_states())
 
@@ -146,9 +148,9 @@ def _require_fall_back(settings: Settings, error: BaseUnusable) -> None:
         raise InfrastructureError(f"base cannot be built or run: {error}") from error
 
 
-def _stored_stands_in(why: str) -> Caveat:
+def _stored_stands_in(why: str, kind: str = "baseline") -> Caveat:
     message = f"Base cannot be built or run, so stored runs stand in for it: {why}."
-    return Caveat(kind="baseline", message=message)
+    return Caveat(kind=kind, message=message)
 
 
 def _command_to_repeat(

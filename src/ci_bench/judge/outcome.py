@@ -100,6 +100,9 @@ def problem_of(row: Row) -> Problem | None:
 
 def unjudged_in(row: Row) -> list[RowVerdict]:
     """Return what lacks a verdict in a row. Its wall time stands for the case as a whole."""
+    if row.error and row.known:
+        # What a backend does not support is like a skip. Any other error hides a slowdown.
+        return [] if row.error.kind in ("unsupported", "unavailable") else [row]
     if row.verdict in ("new", "skipped", "removed"):
         # Files from before `missed` tell only of removals.
         missed = row.verdict == "removed" if row.missed is None else row.missed

@@ -33,6 +33,10 @@ _HOW_TO_BUILD = (
 )
 
 
+class Unbuilt(BaseUnusable):
+    """The change edits compiled sources, and nothing shows that the binaries come from them."""
+
+
 class Binaries:
     """The compiled modules, libraries and programs that the two sides use."""
 
@@ -75,7 +79,7 @@ class Binaries:
             cause = "with no build between"
             if self._pool.settings.setup:
                 cause = "after the `setup` command"
-            raise BaseUnusable(
+            raise Unbuilt(
                 f"this change edits {name_some(sources)}, but both sides use the same "
                 f"{Path(file).name} {cause}: {_HOW_TO_BUILD}"
             )

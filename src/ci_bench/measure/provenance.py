@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from ci_bench.errors import UsageError
 from ci_bench.git.repository import Repository
-from ci_bench.measure.binaries import Binaries
+from ci_bench.measure.binaries import Binaries, Unbuilt
 from ci_bench.measure.build import BaseUnusable
 from ci_bench.measure.checkout import Checkout
 from ci_bench.measure.compiled_sources import is_beside_the_library
@@ -77,7 +77,7 @@ class Provenance:
         """
         if lacking := self.lacking_on_base():
             self.binaries.require_fresh(str(self.head.root / path) for path in lacking)
-            raise BaseUnusable(
+            raise (Unbuilt if self.binaries.edited else BaseUnusable)(
                 f"head imports {lacking[0]}, which is built and not in git: "
                 "give a `setup` command that builds it for base"
             )

@@ -4,7 +4,6 @@ Each case is run once more on each side, untimed, in workers that record what it
 that leaves a doubt, the case counts as reached.
 """
 
-import filecmp
 import functools
 import time
 from collections import Counter
@@ -15,6 +14,7 @@ from pathlib import Path, PurePosixPath
 from ci_bench.measure.case_state import CaseState, sharing_workers
 from ci_bench.measure.checkout import Checkout
 from ci_bench.measure.definitions import Definitions, FileEdit
+from ci_bench.measure.distributions import same_content
 from ci_bench.measure.interpreter import START_TIMEOUT
 from ci_bench.measure.pool import WorkerGroup, Workers, import_timeout
 from ci_bench.measure.worker import Stopped, Worker, ask_all
@@ -299,7 +299,4 @@ def _is_test(path: str) -> bool:
 
 
 def _same(file: str, other: str) -> bool:
-    try:
-        return file == other or filecmp.cmp(file, other, shallow=False)
-    except OSError:
-        return False
+    return file == other or same_content(file, other)

@@ -216,6 +216,8 @@ def _value(result: RowVerdict, value: float | None) -> str:
 
 def unjudged_entry(sourced: SourcedRow, result: RowVerdict, labels: Labels) -> MeasureEntry:
     entry = measure_entry(sourced, result, labels)
+    if error := sourced.row.error:
+        return replace(entry, reason=f"it fails on base too ({error.kind})")
     is_lone = result.verdict == "measured"
     return replace(entry, reason="it was compared with nothing") if is_lone else entry
 
