@@ -102,6 +102,21 @@ def test_a_refused_push_gives_the_remotes_reason(repository, origin, monkeypatch
         record(repository, run_at(1))
 
 
+@pytest.mark.parametrize(
+    "heading", ["GH013: Repository rule violations found", "GH006: Protected branch update failed"]
+)
+def test_a_rule_is_quoted_with_its_remedy_and_is_not_tried_again(repository, origin, heading):
+    hook = origin / "hooks" / "pre-receive"
+    hook.parent.mkdir(exist_ok=True)
+    rules = "- Changes must be made through a pull request.\n\n- Commits must be signed."
+    hook.write_text(f"#!/bin/sh\necho >> tries\necho 'error: {heading}\n\n{rules}'\nexit 1\n")
+    hook.chmod(0o755)
+    said = f"{heading}.*through a pull request.*must be signed.*Exclude by pattern"
+    with pytest.raises(branch.BranchRuleError, match=said):
+        record(repository, run_at(1))
+    assert (origin / "tries").read_text() == "\n"
+
+
 def test_global_signing_does_not_get_in_the_way(repository, origin, global_git_config):
     global_git_config.write_text("[commit]\ngpgSign = true\n[push]\ngpgSign = true\n")
     record(repository, run_at(1))

@@ -97,6 +97,20 @@ _MAX_PUSHES = 100
 _MAX_UNEXPLAINED_REFUSALS = 4
 _LONGEST_PAUSE_SECONDS = 3.0
 _FETCH = (*FETCH, "--quiet")
+# GitHub's codes for a refusal by a ruleset, and by a branch protection rule.
+_BY_A_RULE = re.compile(r"^remote: error: GH0(13|06)\b", re.MULTILINE)
+
+
+class BranchRuleError(InfrastructureError):
+    """A rule of the repository forbids the push, whatever the token's permissions are."""
+
+
+def how_to_exempt(branch: str) -> str:
+    return (
+        "in the ruleset, under Settings > Rules > Rulesets, choose Add target > Exclude by "
+        f"pattern and enter {branch}; for a branch protection rule, under Settings > Branches, "
+        "narrow its pattern"
+    )
 
 
 class Branch:
@@ -258,8 +272,15 @@ class Branch:
             self._scratch.git("push", "--no-signed", *lease, "origin", f"{_DRAFT}:{self._ref}")
         except GitError as error:
             # Git's own last word is only "failed to push some refs".
-            lines = (line.strip() for line in error.stderr.splitlines())
-            return next((line for line in lines if line.startswith(("remote:", "!"))), str(error))
+            lines = (" ".join(line.split()) for line in error.stderr.splitlines())
+            said = [line for line in lines if line.startswith(("remote: ", "!"))]
+            refusal = " ".join(said) or str(error)
+            if _BY_A_RULE.search(error.stderr):
+                raise BranchRuleError(
+                    f"a rule of the repository forbids this push to branch {self._name}: "
+                    f"{refusal}. To exempt the branch: {how_to_exempt(self._name)}"
+                ) from error
+            return refusal
         return None
 
 
