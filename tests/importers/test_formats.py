@@ -245,7 +245,7 @@ def test_tables_give_a_run_too(convert):
         ("[" * 300 + "]" * 300, "nested deeper than the limit of 200"),
         ('{"a": 1,}', "not valid JSON.*line 1"),
         ('Running ./bench\n{\n  "context": {}}', "other text before its JSON.*line 2"),
-        ('{"a": 1}', "unknown format"),
+        ('{"a": {"b": 1}}', "unknown format"),
         ("Benchmark  Time  CPU\n", "format is unknown"),
         ("[]", "holds no measurement"),
         ('{"format": "ci-bench/run"}', "ci-bench's own"),

@@ -22,9 +22,10 @@ def import_file(
         list[Path],
         Argument(
             metavar="FILE...",
-            help="Results of pytest-benchmark, Google Benchmark, hyperfine, pyperf, asv or "
-            "github-action-benchmark, which make one run. Or a history: a data.js, or CSV with the "
-            "columns commit, time and one for each benchmark.",
+            help="Results of pytest-benchmark, Google Benchmark, nvbench, Triton, vllm bench, "
+            "hyperfine, pyperf, asv or github-action-benchmark, or JSON of names and numbers, "
+            "which make one run. Or a history: a data.js, or CSV with the columns commit, time "
+            "and one for each benchmark.",
         ),
     ],
     output: Annotated[
@@ -58,7 +59,11 @@ def import_file(
     ] = None,
     unit: Annotated[
         str | None,
-        Option("--unit", metavar="UNIT", help="Of a CSV: ns, iter/sec, bytes... Default: seconds."),
+        Option(
+            "--unit",
+            metavar="UNIT",
+            help="For numbers that have none: ms, GB/s, bytes...",
+        ),
     ] = None,
     replace: Annotated[
         bool, Option("--replace", help="First drop the history that was imported for that runner.")

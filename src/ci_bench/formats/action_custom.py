@@ -1,15 +1,13 @@
 """Reads github-action-benchmark's custom JSON: names, values and units, with no direction."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from pydantic import BaseModel
 
-from ci_bench.formats.foreign_run import ForeignBenchmark, ForeignRun, ForeignSamples, ReadContext
-from ci_bench.formats.text import Items, PlainName, quoted, validated
-from ci_bench.formats.units import NO_DIRECTION, ForeignUnit, metric_unit
+from ci_bench.formats.foreign_run import ForeignBenchmark, ForeignRun, ReadContext, as_samples
+from ci_bench.formats.text import ACCEPTED_SHAPES, Items, PlainName, Refusal, quoted, validated
+from ci_bench.formats.units import NO_DIRECTION, ForeignUnit
 from ci_bench.model.record import name_some
 
 TOOL = "github-action-benchmark"
@@ -30,10 +28,18 @@ def recognises(document: Any) -> bool:
 
 def read(document: Any, context: ReadContext) -> ForeignRun:
     benchmarks, warnings = benchmarks_of(
-        validated(Items[ActionResult], document),
+        _validated(document),
         lambda item: context.directions.unit(item.unit, item.name),
     )
     return ForeignRun(TOOL, benchmarks, warnings=warnings)
+
+
+def _validated(document: Any) -> list[ActionResult]:
+    """People write this format themselves, so a refusal shows it."""
+    try:
+        return validated(Items[ActionResult], document)
+    except Refusal as refusal:
+        raise Refusal(f"{refusal}. {ACCEPTED_SHAPES}") from None
 
 
 def benchmarks_of(
@@ -48,25 +54,11 @@ def benchmarks_of(
         if unit := unit_of(bench):
             values.append((unit, bench.value))
     benchmarks = [
-        ForeignBenchmark(name, _measures(found), file=file, skipped=None if found else NO_DIRECTION)
-        for name, found in by_name.items()
+        ForeignBenchmark(name, as_samples(own), file=file, skipped=None if own else NO_DIRECTION)
+        for name, own in by_name.items()
     ]
     repeated = name_some(
         quoted(item.name) for item in benchmarks if len(item.measures) < len(by_name[item.name])
     )
     warning = f"the values that share the name {repeated} count as samples of one benchmark"
     return benchmarks, [warning] * bool(repeated)
-
-
-def _measures(values: Sequence[tuple[ForeignUnit, float | None]]) -> list[ForeignSamples]:
-    """Group values into samples. Units that differ only in scale, as ms and s do, go together."""
-    has_time = any(unit.is_wall_time and not unit.is_calls_per_time for unit, _ in values)
-    samples: dict[ForeignUnit, list[float | None]] = defaultdict(list)
-    for unit, value in values:
-        scale = 1 / unit.factor if unit.is_calls_per_time else unit.factor
-        kind = replace(unit, factor=1.0)
-        if unit.is_calls_per_time and has_time:
-            # The benchmark also has a time, so its rate is kept apart and not made a time too.
-            kind = metric_unit("ops/s", higher_is_better=True)
-        samples[kind].append(None if value is None else value * scale)
-    return [ForeignSamples(unit, [numbers]) for unit, numbers in samples.items()]

@@ -28,6 +28,7 @@ from ci_bench.formats.text import (
     MAX_VALUES,
     TOO_LARGE,
     Refusal,
+    UnknownFormat,
     plain_name,
     quoted,
     unusable_warnings,
@@ -35,6 +36,7 @@ from ci_bench.formats.text import (
 from ci_bench.formats.units import ForeignUnit, is_ambiguous, known_unit
 
 _ROWS_SEARCHED_FOR_HEADER = 50
+_EXAMPLE = 'a history is CSV such as "commit,time,matmul", then "0a1b2c3,2025-01-31,0.012"'
 _KEYS = ("commit", "time")
 # "(B)" and "(min)" are not taken for units: they often name a variant or a statistic.
 _UNIT_IN_HEADING = re.compile(r" [(\[](\w*s|sec|[kKMG]i?B|\w+/\w+)[)\]]$")
@@ -112,10 +114,10 @@ def _find_header(text: str) -> HeaderCandidate:
             return candidate
         missing -= candidate.names
     if len(missing) == 1:
-        raise Refusal(f"it has no column named {missing.pop()}")
-    raise Refusal(
-        "its format is unknown: it is neither a benchmark tool's JSON, nor a data.js, nor CSV "
-        "with the columns commit and time"
+        raise Refusal(f"it has no column named {missing.pop()}; {_EXAMPLE}")
+    raise UnknownFormat(
+        "its format is unknown: it is neither a benchmark tool's JSON or table, nor a data.js; "
+        + _EXAMPLE
     )
 
 

@@ -11,11 +11,16 @@ from ci_bench.formats import (
     action_data,
     asv,
     csv_table,
+    flat_json,
     google_benchmark,
+    google_console,
     hyperfine,
     mlx_benchmark,
+    nvbench,
     pyperf,
     pytest_benchmark,
+    triton_table,
+    vllm_bench,
 )
 from ci_bench.formats.foreign_history import ForeignHistory
 from ci_bench.formats.foreign_run import ForeignRun, ReadContext, require_a_value
@@ -23,6 +28,7 @@ from ci_bench.formats.text import (
     MAX_CASES,
     TOO_MANY_CASES,
     Refusal,
+    UnknownFormat,
     is_json,
     nothing_measured,
     parse_json,
@@ -39,11 +45,11 @@ class Format(Protocol):
         """Return the run that the content holds, or raise `Refusal`."""
 
 
-class JsonFormat(Format, Protocol):
-    def recognises(self, document: Any, /) -> bool: ...
+class KnownFormat(Format, Protocol):
+    def recognises(self, content: Any, /) -> bool: ...
 
 
-_JSON_FORMATS: tuple[JsonFormat, ...] = (
+_JSON_FORMATS: tuple[KnownFormat, ...] = (
     action_data,
     action_custom,
     pytest_benchmark,
@@ -51,10 +57,15 @@ _JSON_FORMATS: tuple[JsonFormat, ...] = (
     google_benchmark,
     hyperfine,
     asv,
+    nvbench,
+    vllm_bench,
+    flat_json,
 )
+_TABLE_FORMATS: tuple[KnownFormat, ...] = (mlx_benchmark, google_console, triton_table)
+_WITHOUT_UNITS = (csv_table, flat_json, mlx_benchmark, triton_table)
 _UNKNOWN_JSON = (
     "it is JSON of an unknown format, and not that of pytest-benchmark, Google Benchmark, "
-    "hyperfine, pyperf, asv or github-action-benchmark"
+    "nvbench, vllm bench, hyperfine, pyperf, asv or github-action-benchmark"
 )
 
 
@@ -69,7 +80,7 @@ class ForeignFile:
             )
         with self._named_in_refusals():
             self._format, self._content = _detect_format(read_text(path))
-            if self._unit and self._format in _JSON_FORMATS:
+            if self._unit and self._format not in _WITHOUT_UNITS:
                 raise Refusal("it names its own units, so leave --unit out")
 
     @property
@@ -78,7 +89,7 @@ class ForeignFile:
 
     def history(self) -> ForeignHistory:
         with self._named_in_refusals():
-            if self._format is csv_table:
+            if self._format in (csv_table, triton_table):  # The refusal says what is lacking.
                 history = csv_table.read_csv(self._content, self._unit)
             elif self._format is action_data:
                 history = action_data.read_history(self._content)
@@ -93,17 +104,8 @@ class ForeignFile:
         with self._named_in_refusals():
             if suite is not None and self._format is not action_data:
                 raise Refusal("only a data.js has suites, so leave --suite out")
-            if _count_results(self._content) > MAX_CASES:  # Reading them all would take a minute.
-                raise Refusal(TOO_MANY_CASES)
-            run = self._format.read(
-                self._content, ReadContext(self.path, directions, suite, self._unit)
-            )
-            if not run.benchmarks:
-                raise nothing_measured(run.warnings)
-            if len(run.benchmarks) > MAX_CASES:
-                raise Refusal(TOO_MANY_CASES)
-            require_a_value(run)
-        return run
+            context = ReadContext(self.path, directions, suite, self._unit)
+            return _read(self._format, self._content, context)
 
     @contextmanager
     def _named_in_refusals(self) -> Iterator[None]:
@@ -113,16 +115,33 @@ class ForeignFile:
             raise UsageError(f"cannot import {self.path}: {refusal}") from None
 
 
+def read_run(text: str, context: ReadContext) -> ForeignRun:
+    """Return the run that a text holds, in any of the formats, or raise `Refusal`."""
+    return _read(*_detect_format(text), context)
+
+
+def _read(file_format: Format, content: Any, context: ReadContext) -> ForeignRun:
+    if _count_results(content) > MAX_CASES:  # Reading them all would take a minute.
+        raise Refusal(TOO_MANY_CASES)
+    run = file_format.read(content, context)
+    if not run.benchmarks:
+        raise nothing_measured(run.warnings)
+    if len(run.benchmarks) > MAX_CASES:
+        raise Refusal(TOO_MANY_CASES)
+    require_a_value(run)
+    return run
+
+
 def _detect_format(text: str) -> tuple[Format, Any]:
     if not is_json(text):
-        return mlx_benchmark if mlx_benchmark.recognises(text) else csv_table, text
+        return next((one for one in _TABLE_FORMATS if one.recognises(text)), csv_table), text
     document = parse_json(text)
+    if isinstance(document, dict) and str(document.get("format")).startswith("ci-bench/"):
+        raise Refusal("it is ci-bench's own; record, compare and report take it as it is")
     for json_format in _JSON_FORMATS:
         if json_format.recognises(document):
             return json_format, document
-    if isinstance(document, dict) and str(document.get("format")).startswith("ci-bench/"):
-        raise Refusal("it is ci-bench's own; record, compare and report take it as it is")
-    raise Refusal(_UNKNOWN_JSON)
+    raise UnknownFormat(_UNKNOWN_JSON)
 
 
 def _count_results(content: Any) -> int:

@@ -2,9 +2,9 @@
 
 import json
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 from itertools import chain, zip_longest
 from pathlib import Path
@@ -19,7 +19,7 @@ from pydantic import (
 )
 
 from ci_bench.formats.text import nothing_measured, quoted, unusable_warnings
-from ci_bench.formats.units import Directions, ForeignUnit
+from ci_bench.formats.units import Directions, ForeignUnit, metric_unit
 from ci_bench.model.record import name_some
 from ci_bench.model.run import (
     NO_PLACE,
@@ -57,6 +57,8 @@ class ReadContext:
     directions: Directions = field(default_factory=Directions)
     suite: str | None = None
     unit: ForeignUnit | None = None
+    unit_option: str = "--unit"
+    """What messages call the way to give `unit`."""
 
 
 class ForeignSamples(NamedTuple):
@@ -94,6 +96,30 @@ class ForeignRun:
     time: datetime | None = None
     fingerprint: Fingerprint = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+
+
+def titled(name: str, params: Mapping[str, object]) -> str:
+    """Write a case's title as those of native benchmarks are written."""
+
+    def spelled(value: object) -> object:  # A tool that rewrites JSON may turn 4.0 into 4.
+        return int(value) if isinstance(value, float) and value.is_integer() else value
+
+    chosen = ",".join(f"{key}={spelled(params[key])}" for key in sorted(params))
+    return f"{name}[{chosen}]" if chosen else name
+
+
+def as_samples(values: Sequence[tuple[ForeignUnit, float | None]]) -> list[ForeignSamples]:
+    """Group values into samples. Units that differ only in scale, as ms and s do, go together."""
+    has_time = any(unit.is_wall_time and not unit.is_calls_per_time for unit, _ in values)
+    samples: dict[ForeignUnit, list[float | None]] = defaultdict(list)
+    for unit, value in values:
+        scale = 1 / unit.factor if unit.is_calls_per_time else unit.factor
+        kind = replace(unit, factor=1.0)
+        if unit.is_calls_per_time and has_time:
+            # The benchmark also has a time, so its rate is kept apart and not made a time too.
+            kind = metric_unit("ops/s", higher_is_better=True)
+        samples[kind].append(None if value is None else value * scale)
+    return [ForeignSamples(unit, [numbers]) for unit, numbers in samples.items()]
 
 
 def fingerprint_of(facts: Mapping[str, object]) -> Fingerprint:

@@ -20,10 +20,21 @@ MAX_ROWS = 100_000
 TOO_LARGE = f"it is over the limit of {MAX_ROWS:,} runs or {MAX_VALUES:,} values"
 MAX_CASES = 100_000
 TOO_MANY_CASES = f"it is over the limit of {MAX_CASES:,} cases in a run"
+ACCEPTED_SHAPES = (
+    'Any tool can write {"matmul_ms": 1.5, "softmax_ms": [0.31, 0.32]}, or '
+    '[{"name": "decode", "value": 85, "unit": "tokens/s"}]'
+)
 
 
 class Refusal(Exception):
     """A file cannot be imported. The message gives the cause, and the caller adds the path."""
+
+
+class UnknownFormat(Refusal):
+    """A file is in none of the formats. The message ends with shapes that would be accepted."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"{cause}. {ACCEPTED_SHAPES}")
 
 
 def quoted(text: str) -> str:
@@ -31,7 +42,9 @@ def quoted(text: str) -> str:
 
 
 def nothing_measured(causes: Sequence[str]) -> Refusal:
-    return Refusal("; ".join(["it holds no measurement", *causes[:1]]))
+    if not causes:
+        return Refusal(f"it holds no measurement. {ACCEPTED_SHAPES}")
+    return Refusal(f"it holds no measurement; {causes[0]}")
 
 
 def unusable_warnings(places: Sequence[str]) -> list[str]:
@@ -112,6 +125,9 @@ def parse_json(text: str) -> Any:
     try:
         return from_json(text.rstrip().removesuffix(";"))
     except ValueError as error:
+        lines = [line for line in text.split("\n") if line.strip()]
+        if len(lines) > 1 and all(line.startswith("{") for line in lines):
+            return list(map(parse_json, lines))  # Each run has appended its own object.
         if str(error).startswith("EOF"):
             raise Refusal(f"it is truncated: its JSON ends early ({error})") from error
         if str(error).startswith("recursion limit"):
@@ -119,10 +135,14 @@ def parse_json(text: str) -> Any:
         raise Refusal(f"it is not valid JSON: {error}") from error
 
 
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
 def has_benchmarks(document: Any, *, beside: str | None = None, each_with: str) -> bool:
     """Return whether the document has a list `benchmarks`, and a key that identifies the tool.
 
-    Three tools write such a list. The key is `beside` at the top level, or `each_with` in an item.
+    Many tools write such a list. The key is `beside` at the top level, or `each_with` in an item.
     """
     if not isinstance(document, dict) or not isinstance(items := document.get("benchmarks"), list):
         return False
