@@ -47,6 +47,8 @@ def check(
     timeout: options.Timeout = None,
     budget: options.Budget = None,
     threshold: options.Threshold = None,
+    clock: options.Clock = None,
+    l2: options.L2 = None,
     explain: Annotated[
         int | None,
         Option(
@@ -87,6 +89,7 @@ def run(
     setup: options.Setup = None,
     timeout: options.Timeout = None,
     budget: options.Budget = None,
+    l2: options.L2 = None,
     output: options.Output = None,
 ) -> None:
     """Measure the working tree."""
@@ -148,6 +151,7 @@ def bisect(
         Option(metavar="SECONDS", help="For each comparison of two commits. Default: 1200."),
     ] = None,
     threshold: options.Threshold = None,
+    l2: options.L2 = None,
     form: Annotated[Literal["terminal", "markdown", "json"], Option("--format")] = "terminal",
 ) -> None:
     """Find the commit that made a case slower."""

@@ -78,6 +78,14 @@ Output = Annotated[
 Store = Annotated[
     str | None, Option(metavar="FOLDER|branch:NAME", help="Past runs. Default: .ci-bench")
 ]
+Clock = Annotated[
+    str | None,
+    Option(metavar="both|wall|device", help="Which time can fail a check on a GPU. Default: both."),
+]
+L2 = Annotated[
+    str | None,
+    Option(metavar="cold|warm", help="The cache that device time starts from. Default: cold."),
+]
 Threshold = Annotated[
     str | None, Option(metavar="PERCENT", help="The smallest change to report. Default: 2%.")
 ]

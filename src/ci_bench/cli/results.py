@@ -26,13 +26,15 @@ def compare(
     base_file: Annotated[Path, Argument(metavar="BASE_FILE")],
     head_file: Annotated[Path, Argument(metavar="HEAD_FILE")],
     threshold: options.Threshold = None,
+    clock: options.Clock = None,
     output: options.Output = None,
 ) -> None:
     """Judge two saved runs."""
     from ci_bench.check.request import find_project
     from ci_bench.check.run import compare
 
-    raise deliver(compare(find_project({"threshold": threshold}), base_file, head_file), output)
+    project = find_project({"threshold": threshold, "clock": clock})
+    raise deliver(compare(project, base_file, head_file), output)
 
 
 def report(

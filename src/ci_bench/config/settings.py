@@ -153,6 +153,8 @@ class Settings(SettingsTable):
     fork_server: bool = True
     mode: Literal["auto", "paired", "stored"] = "auto"
     store: Text = ".ci-bench"
+    clock: Literal["both", "wall", "device"] = "both"
+    l2: Literal["cold", "warm"] = "cold"
     threshold: Share = 0.02
     memory_threshold: Share = 0.10
     first_call_threshold: Share = 0.25

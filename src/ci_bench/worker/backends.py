@@ -16,6 +16,7 @@ from ci_bench.worker.devices.cuda import Cuda
 from ci_bench.worker.devices.device import Device, DeviceMemory, Gpu
 from ci_bench.worker.devices.memory import MemoryGauge
 from ci_bench.worker.devices.metal import Metal
+from ci_bench.worker.devices.tracer import Tracer
 from ci_bench.worker.frameworks.framework import Framework, seed_python
 from ci_bench.worker.frameworks.recorder import Recorder
 from ci_bench.worker.frameworks.registry import FRAMEWORKS
@@ -113,6 +114,7 @@ class Backend:
         """What a benchmark receives."""
         self.notes = device.notes
         self.is_lazy = framework.is_lazy
+        self.on_gpu, self.has_tracer = isinstance(device, Gpu), device.has_tracer
         # These two run inside the clock, so they are bound here and cost no further call.
         self.synchronise: Callable[[], None] = device.synchronise
         self.evaluate: Callable[..., None] = framework.evaluate
@@ -126,6 +128,18 @@ class Backend:
 
     def identity(self) -> str:
         return self._device.identity()
+
+    def is_exclusive(self) -> bool:
+        return self._device.exclusive_identity(self._device.device_id) is not None
+
+    def peak_bandwidth(self) -> float | None:
+        return self._device.peak_bandwidth()
+
+    def lead_in(self) -> float | None:
+        return self._device.lead_in()
+
+    def start_tracer(self) -> Tracer:
+        return self._device.start_tracer()
 
     @contextmanager
     def case_scope(self) -> Iterator[None]:

@@ -123,10 +123,23 @@ class OpenBackend(Request[None]):
     """Whether the cases choose their own device, and so may use another one too."""
 
 
+@fields
+class FindExclusiveDevice(Request[str | None]):
+    """Reply with the identity of a backend's device, if opening it would shut other jobs out."""
+
+    backend: str
+    device_id: int
+
+
 class Probed(TypedDict):
     fingerprint: dict[str, str]
     identity: str
     notes: list[str]
+    has_tracer: bool
+    is_exclusive: bool
+    """Whether only one process at a time can use the device."""
+    peak_bandwidth: float | None
+    """In bytes a second."""
 
 
 @fields
@@ -269,7 +282,12 @@ class FirstCall(Request[float]):
     core: int | None = None
 
 
-class Sampled(TypedDict):
+class _SampledOnGpu(TypedDict, total=False):
+    clock_mhz: float
+    """The device's clock as the sample began."""
+
+
+class Sampled(_SampledOnGpu):
     seconds: float
     """The time of one call."""
     metrics: dict[str, float]
@@ -356,6 +374,37 @@ class ReadPeakMemory(Request[PeakMemory]):
 @fields
 class ReadMemoryLevel(Request[int]):
     """This comes after `Finish`: what a case has given back by then was its own."""
+
+
+# Requests that take a case's device time. No wall time may follow them in the same worker.
+
+
+@fields
+class StartTrace(Request[None]):
+    cold: bool
+    """Whether each call starts from an empty cache."""
+
+
+@fields
+class TraceSample(Request[float | None]):
+    """Reply with the device's clock in MHz. The sample's time is known only when the trace ends."""
+
+    calls: int
+    warm_up_calls: int
+
+
+class Traced(TypedDict, total=False):
+    """Exactly one field is set."""
+
+    seconds: list[float]
+    """The device time of one call, in each sample. It is empty if the device had no work."""
+    fault: str
+    """Why the trace cannot be trusted."""
+
+
+@fields
+class FinishTrace(Request[Traced]):
+    pass
 
 
 # Requests that profile a case.

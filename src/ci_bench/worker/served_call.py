@@ -15,6 +15,7 @@ from ci_bench.worker.failures import as_wrong_result, describe_failure
 from ci_bench.worker.import_times import ImportStopwatch
 from ci_bench.worker.kinds import RUNNER_PACKAGES
 from ci_bench.worker.kinds.protocol import CaseFailed
+from ci_bench.worker.measures.device_time import TracedCalls
 from ci_bench.worker.outputs import describe_output
 from ci_bench.worker.own_devices import uses_arrays
 from ci_bench.worker.timer import Timer
@@ -71,6 +72,12 @@ class ServedCall:
                 return self._timer.readings()
             case protocol.CheckResult():
                 return self._check()
+            case protocol.StartTrace(cold):
+                self._traced = TracedCalls(self._timer, cold=cold)
+            case protocol.TraceSample(calls, warm_up_calls):
+                return self._traced.sample(calls, warm_up_calls)
+            case protocol.FinishTrace():
+                return self._traced.finish()
             case protocol.StartProfile():
                 from ci_bench.worker.profiler import Profiler  # Few workers need it.
 
@@ -91,10 +98,14 @@ class ServedCall:
         self._timer.tear_down()
 
     def _sample(self, calls: int) -> protocol.Sampled:
+        clock = self._timer.lead_in(calls)
         started = perf_counter()
         seconds, metrics = self._timer.sample(calls)
         wall_seconds = perf_counter() - started - self._timer.search_seconds
-        return {"seconds": seconds, "metrics": metrics, "wall_seconds": wall_seconds}
+        sampled = protocol.Sampled(seconds=seconds, metrics=metrics, wall_seconds=wall_seconds)
+        if clock is not None:
+            sampled["clock_mhz"] = clock
+        return sampled
 
     def _peak_memory(self) -> protocol.PeakMemory:
         gauge = self._backend.memory_gauge()

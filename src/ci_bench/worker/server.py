@@ -146,6 +146,8 @@ class Server:
                 importlib.import_module(name)
             case protocol.OpenBackend():
                 self.open_backend(request)
+            case protocol.FindExclusiveDevice(backend, device_id):
+                return BACKENDS[backend].device.exclusive_identity(device_id)
             case protocol.ProbeBackend():
                 return self._probe()
             case protocol.NewModules():
@@ -224,8 +226,14 @@ class Server:
     def _probe(self) -> protocol.Probed:
         backend = self.backend
         backend.probe(self._compiled)
-        fingerprint = machine_fingerprint() | backend.fingerprint()
-        return {"fingerprint": fingerprint, "notes": backend.notes, "identity": backend.identity()}
+        return {
+            "fingerprint": machine_fingerprint() | backend.fingerprint(),
+            "notes": backend.notes,
+            "identity": backend.identity(),
+            "has_tracer": backend.has_tracer,
+            "is_exclusive": backend.is_exclusive(),
+            "peak_bandwidth": backend.peak_bandwidth(),
+        }
 
     def _findings(self) -> protocol.Findings:
         assert self._served

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import random
 from collections.abc import Callable
 from itertools import repeat
 from typing import Any
@@ -18,6 +19,9 @@ from ci_bench.worker.measures.probe import FootprintProbe, Probe, SampleProbe
 _BatchTimer = Callable[[Step, int], tuple[float, Any]]
 _Scope = Callable[[], contextlib.AbstractContextManager[None]]
 
+_FEWEST_CALLS_TO_LEAD_IN = 8
+"""Beside fewer timed calls, the untimed ones would too often be those that stall."""
+
 
 class Timer:
     def __init__(self, backend: Backend, call: Call, *, compiled: bool = False) -> None:
@@ -32,6 +36,7 @@ class Timer:
         """How long the last sample's result was searched, which is no part of a call's cost."""
         self._step = self.lazy.finishing(self._function)
         self._spans: list[Span] | None = None
+        self._lead_in_lengths = random.Random(0)  # Both sides draw the same.
         taken = {metric.name for metric in call.metrics}
         self._probes = [
             probe for probe in PROBES if probe.name not in taken and probe.applies(self)
@@ -53,11 +58,7 @@ class Timer:
         """
         self.backend.evaluate(self.call.args, self.call.kwargs, self.call.state)
         self.backend.seed(CALL_SEED)  # Both sides draw the same, whatever their set-ups drew.
-
-        def time_batch(step: Step, calls: int) -> tuple[float, Any]:
-            with scope():
-                return self._time_batch(step, calls)
-
+        time_batch = self._batch_timer_within(scope)
         # Eager even for a compiled mode, which would otherwise trace lazy inputs into its graph.
         seconds, *box = self._time(self._function, 1, time_batch)
         is_generator = type(box[0]) in GENERATORS
@@ -70,6 +71,15 @@ class Timer:
             self._step = self.lazy.finishing(self._function)
             seconds, *box = self._time(self._step, 1, time_batch)
         return seconds, box[0]
+
+    def lead_in(self, calls: int) -> float | None:
+        """Ready a GPU for a sample of that many calls. Return its clock in MHz, if it tells."""
+        clock = self.backend.lead_in()
+        if self.backend.on_gpu and calls >= _FEWEST_CALLS_TO_LEAD_IN:
+            # The other side has had the caches. With a fixed number of untimed calls, a stall that
+            # comes on every nth call could fall among them each time.
+            self._time(self._step, self._lead_in_lengths.randint(1, 2))
+        return clock
 
     def sample(self, calls: int) -> tuple[float, dict[str, float]]:
         """Return the seconds for one call, and the other sampled values by name.
@@ -99,6 +109,10 @@ class Timer:
         if self.lazy.learn_from(box):
             self._finish(box, self._time_batch)
         return box[0]
+
+    def call_within(self, scope: _Scope) -> float:
+        """Time one more call inside a `scope`, which its reset stays out of."""
+        return self._time(self._step, 1, self._batch_timer_within(scope))[0]
 
     def spans(self, calls: int) -> list[Span]:
         """Make that many calls, and return the spans in which the clock ran."""
@@ -156,6 +170,13 @@ class Timer:
             seconds, result = time_batch(step, 1)
             total += seconds
         return total / calls, result
+
+    def _batch_timer_within(self, scope: _Scope) -> _BatchTimer:
+        def time_batch(step: Step, calls: int) -> tuple[float, Any]:
+            with scope():
+                return self._time_batch(step, calls)
+
+        return time_batch
 
     def _probed_batch(self, totals: dict[str, float], step: Step, calls: int) -> tuple[float, Any]:
         """Time a batch, and add what each probe measured of it to `totals`."""

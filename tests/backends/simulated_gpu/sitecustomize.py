@@ -4,7 +4,7 @@ import os
 import sys
 
 if any(word.startswith("ci_bench.worker") for word in sys.orig_argv):
-    from simulated_torch import launch, poisoned  # noqa: F401 (for benchmarks)
+    from simulated_torch import Kernel, cuda, launch, poisoned  # noqa: F401 (for benchmarks)
 elif busy := os.environ.get("SIMULATED_BUSY_GPU"):
     import pynvml
     from simulated_nvml import Gpu, SimulatedNvml

@@ -7,6 +7,10 @@ from ci_bench.errors import UsageError
 from ci_bench.worker.devices.cpu import command_output
 from ci_bench.worker.devices.device import Gpu
 
+# These are the driver's numbers, from CUdevice_attribute and CUcomputemode in cuda.h.
+_COMPUTE_MODE, _MEMORY_KILOHERTZ, _BUS_BITS = 20, 36, 37
+_EXCLUSIVE_PROCESS = 3
+
 
 class Cuda(Gpu):
     is_numbered = True
@@ -27,7 +31,7 @@ class Cuda(Gpu):
         ),
         r"no kernel image is available": "install a build of the framework that supports this GPU",
         r"busy or unavailable": (
-            "a pair needs two processes on the GPU: run nvidia-smi --compute-mode=DEFAULT as root"
+            "the GPU admits one process at a time: end the one that nvidia-smi lists"
         ),
     }
 
@@ -47,20 +51,47 @@ class Cuda(Gpu):
     def remedy_on(cls, system: str) -> str | None:
         return "use a Linux machine with an NVIDIA GPU" if system == "Darwin" else None
 
+    @classmethod
+    def exclusive_identity(cls, device_id: int) -> str | None:
+        is_exclusive = _attribute(device_id, _COMPUTE_MODE) == _EXCLUSIVE_PROCESS
+        return f"GPU-{device_uuid(device_id)}" if is_exclusive else None
+
+    def peak_bandwidth(self) -> float | None:
+        hertz = 1000 * _attribute(self.device_id, _MEMORY_KILOHERTZ)
+        # The memory moves data on both edges of its clock.
+        return 2 * hertz * _attribute(self.device_id, _BUS_BITS) / 8 or None
+
     def fingerprint(self) -> dict[str, str]:
         query = "nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader"
         return {"driver": command_output(*query).partition("\n")[0] or "unknown"}
 
 
 def device_uuid(device_id: int) -> str:
-    """Ask the driver for a UUID, without NVML's prefix. CUDA must have been initialised."""
-    import uuid  # It is slow to import, and only an old torch needs it.
+    """Ask the driver for a UUID, without NVML's prefix."""
+    import uuid  # It is slow to import, and few workers need it.
 
+    found = ctypes.create_string_buffer(16)
+    is_known = _ask_driver(device_id, "cuDeviceGetUuid", found)
+    return str(uuid.UUID(bytes=found.raw)) if is_known else "unknown"
+
+
+def _attribute(device_id: int, attribute: int) -> int:
+    """Return 0 where the driver does not tell."""
+    value = ctypes.c_int()
+    _ask_driver(device_id, "cuDeviceGetAttribute", ctypes.byref(value), attribute)
+    return value.value
+
+
+def _ask_driver(device_id: int, function: str, *arguments: object) -> bool:
+    """Call a function whose last argument is a device, and tell whether it has answered.
+
+    This makes no context, so it works while another process has an exclusive GPU.
+    """
     try:
         driver = ctypes.CDLL("libcuda.so.1")
     except OSError:
-        return "unknown"
-    device, found = ctypes.c_int(), ctypes.create_string_buffer(16)
-    if driver.cuDeviceGet(ctypes.byref(device), device_id) or driver.cuDeviceGetUuid(found, device):
-        return "unknown"
-    return str(uuid.UUID(bytes=found.raw))
+        return False
+    device = ctypes.c_int()
+    if driver.cuInit(0) or driver.cuDeviceGet(ctypes.byref(device), device_id):
+        return False
+    return not getattr(driver, function)(*arguments, device)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ci_bench.worker.devices.memory import MemoryGauge, best_host_gauge
+from ci_bench.worker.devices.tracer import Tracer
 
 CPU, METAL = "cpu", "metal"
 """Identities. That of an NVIDIA GPU is its UUID as NVML writes it, which starts with `GPU-`."""
@@ -45,6 +46,8 @@ class Device:
 
     is_numbered = False
     """Whether a device id chooses among several, and one past the last is refused."""
+    has_tracer = False
+    """Whether `start_tracer` works, which gives its cases a device time."""
     variable_prefixes: tuple[str, ...] = ()
     """The environment variables that are read once, when a process first meets the device."""
     remedies: Mapping[str, str] = {}
@@ -65,7 +68,13 @@ class Device:
         """Return advice if that operating system cannot have such a device."""
         return None
 
+    @classmethod
+    def exclusive_identity(cls, device_id: int) -> str | None:
+        """Return the identity of a device that admits one process at a time, without opening it."""
+        return None
+
     def __init__(self, device_id: int) -> None:
+        self.device_id = device_id
         self.handle: Any = None
         """The framework's object for the device, which a benchmark receives."""
         self.notes: list[str] = []
@@ -90,6 +99,17 @@ class Device:
 
     def synchronise(self) -> None:
         """Wait for all the work that was sent to the device. This runs inside the clock."""
+
+    def lead_in(self) -> float | None:
+        """Bring an idle device back to full speed. Return its clock in MHz, if it tells."""
+        return None
+
+    def start_tracer(self) -> Tracer:
+        raise NotImplementedError
+
+    def peak_bandwidth(self) -> float | None:
+        """Return the most bytes that its memory can move in a second, if it tells."""
+        return None
 
     def memory(self) -> DeviceMemory:
         return DeviceMemory()
