@@ -4,6 +4,9 @@ import math
 
 import pytest
 
+from ci_bench.config.project import Project
+from ci_bench.errors import UsageError
+from ci_bench.history.command import Filters, load_history
 from ci_bench.history.report import print_history, render_history_json, render_history_markdown
 from ci_bench.model.run import MetricSpec
 from tests.history.series import daily_runs, history_of, record, run_on_day
@@ -44,6 +47,18 @@ def test_the_command_prints_data_to_stdout_and_caveats_to_stderr(project):
     assert change.items() >= (promised | commits).items()
     assert (outcome.status, change["ratio"]) == (0, pytest.approx(2))
     assert "uncommitted" in outcome.stderr
+
+
+def test_a_filter_is_read_as_it_is_for_a_check(tmp_path):
+    def kept(*patterns):
+        timelines = load_history(project, Filters(patterns)).timelines
+        return {one.case.benchmark for one in timelines}
+
+    record(tmp_path, daily_runs(add=[1], mul=[1], MUL=[1]))
+    project = Project.find(tmp_path)
+    assert (kept("mul"), kept("Mul"), kept("not mul")) == ({"mul"}, {"mul", "MUL"}, {"add"})
+    with pytest.raises(UsageError, match=r"did you mean add\?"):
+        kept("addd")
 
 
 def test_an_empty_store_says_so(tmp_path):

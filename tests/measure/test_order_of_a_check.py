@@ -11,11 +11,11 @@ def test_a_mistyped_filter_is_refused_before_base_is_built(project):
     project.settings(f'setup = "echo $CI_BENCH_SIDE >> {log}"')
     project.benchmarks(HEALTHY)
     project.branch()
-    project.check("-k", "helthy").assert_refused(2, "found no benchmark", "helthy")
+    project.check("-k", "helthy").assert_refused(2, "found no benchmark", "helthy", "mean healthy?")
     assert log.read_text().split() == ["head"]
 
     log.unlink()
-    assert project.check("-k", "healthy").status == 0
+    assert project.check("-k", "HEALTHY and not slow").status == 0
     # Base's setup may have installed itself into a shared environment, so head's runs last.
     assert log.read_text().split() == ["base", "head"]
 

@@ -11,9 +11,9 @@ from ci_bench.history.changes import find_changes, group_changes
 from ci_bench.history.order import order_commits
 from ci_bench.history.points import PackedRuns, plain_timelines
 from ci_bench.history.timeline import History
-from ci_bench.measure.selection import Selection
+from ci_bench.measure.case_filter import CaseFilter
 from ci_bench.model.record import Caveat, name_some
-from ci_bench.model.run import Series
+from ci_bench.model.run import Case, Series
 from ci_bench.store.store import open_store
 
 
@@ -27,7 +27,7 @@ class Filters:
 
     def admit(self, series: Series, runner: str) -> bool:
         case = series.case
-        named = not case.is_whole_file and Selection([case.file], self.patterns).matches(case)
+        named = not case.is_whole_file and CaseFilter(self.patterns).matches(case)
         return (
             (not self.patterns or named)
             and (not self.backends or series.backend in self.backends)
@@ -40,8 +40,18 @@ def load_history(
 ) -> History:
     """Read and analyse the store. If it is to be `published`, its caveats name no local path."""
     settings = project.settings
+    filters = filters or Filters()
+    cases: dict[str, Case] = {}
+
+    def admit(series: Series, runner: str) -> bool:
+        cases.setdefault(series.case.id, series.case)
+        return filters.admit(series, runner)
+
     with open_store(settings.store, project.home) as store:
-        runs = PackedRuns(store.scan(), (filters or Filters()).admit)
+        runs = PackedRuns(store.scan(), admit)
+    # How a pattern is read depends on all the cases, which are known only now.
+    patterns = CaseFilter(filters.patterns).fitted_to([one.case for one in runs.series])
+    runs.seen.update({key: None for key in runs.seen if not patterns.matches(cases[key[0]])})
     if not runs.seen:
         folder = Path(settings.store)
         name = folder.name if published and folder.is_absolute() and folder.name else settings.store
@@ -49,9 +59,11 @@ def load_history(
         return History(caveats=[Caveat(kind="store", message=message), *runs.caveats])
     if not runs.series:
         ids, backends, runners = map(name_some, zip(*sorted(runs.seen), strict=True))
+        is_named = any(map(patterns.matches, cases.values()))
+        advice = "" if is_named else patterns.advice(cases.values())
         raise UsageError(
             f"nothing in {settings.store} matches: its cases are {ids}; "
-            f"its backends {backends}; its runners {runners}"
+            f"its backends {backends}; its runners {runners}" + (advice and f"; {advice}")
         )
     order = order_commits(runs.recorded, project.root, published=published)
     plain, policy = plain_timelines(runs, order), policy_of(settings)

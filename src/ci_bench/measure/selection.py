@@ -9,6 +9,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from ci_bench.errors import UsageError
+from ci_bench.measure.case_filter import CaseFilter
+from ci_bench.measure.case_filter import matches_pattern as matches_pattern
 from ci_bench.model.run import Case
 from ci_bench.worker.kinds import KINDS
 from ci_bench.worker.kinds.built_in import is_built_in, suite_file
@@ -16,7 +18,6 @@ from ci_bench.worker.parameters import Sweep
 from ci_bench.worker.sources import Sources
 
 _SIZES = ("small", "full")
-_WITH_FILE = re.compile(r"\.\w+::")
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Selection:
     """The suite's size. None stands for both sizes, until the backends are known."""
     exclude: Sequence[str] = ()
     """Globs for any file's or folder's name, or after a slash for its path from the root."""
+    fitted: CaseFilter | None = None
+    """The patterns, once the cases are known and have settled how each is read."""
 
     @property
     def has_filters(self) -> bool:
@@ -53,18 +56,15 @@ class Selection:
         return sorted(file for file in named | found if not self._excludes(file))
 
     def matches(self, case: Case) -> bool:
-        """Apply the filters. An unreadable file matches, unless the patterns name other files."""
-        if not self._holds(case.file):
-            return False
-        if case.is_whole_file:
-            return not self.patterns or any(
-                not _WITH_FILE.search(pattern)
-                or f"{case.file}::".endswith(pattern.partition("::")[0] + "::")
-                for pattern in self.patterns
-            )
-        return (
-            not self.patterns or any(matches_pattern(one, case.id) for one in self.patterns)
-        ) and (not self.tags or bool(set(self.tags) & set(case.tags)))
+        """Apply the filters. An unreadable file matches, unless the patterns rule it out."""
+        return self._is_offered(case) and self._filter.matches(case)
+
+    def fitted_to(self, cases: Iterable[Case]) -> "Selection":
+        return replace(self, fitted=self._filter.fitted_to(list(filter(self._is_offered, cases))))
+
+    def advice(self, cases: Iterable[Case]) -> str:
+        """Say what the patterns may have meant, if it is they that leave no case."""
+        return self._filter.advice(list(filter(self._is_offered, cases))) if self.patterns else ""
 
     def in_shard(self, ids: Iterable[str]) -> set[str]:
         """Deal the ids out in turn, so that each shard gets its part of a heavy benchmark."""
@@ -81,6 +81,15 @@ class Selection:
         filters += [f"--exclude {one!r}" for one in self.exclude]
         place = f"the {self.suite} suite" if self.suite else ", ".join(self.paths)
         return f"in {place}" + (f" with {' '.join(filters)}" if filters else "")
+
+    @property
+    def _filter(self) -> CaseFilter:
+        return self.fitted or CaseFilter(self.patterns)
+
+    def _is_offered(self, case: Case) -> bool:
+        """Apply all but the patterns."""
+        has_tag = case.is_whole_file or not self.tags or not set(self.tags).isdisjoint(case.tags)
+        return has_tag and self._holds(case.file)
 
     def _holds(self, file: str) -> bool:
         if self.suite:
@@ -110,14 +119,6 @@ def parse_shard(text: str) -> tuple[int, int]:
     if not written or not 1 <= int(written[1]) <= int(written[2]):
         raise UsageError(f"--shard cannot be {text!r}: write I/N with I from 1 to N, such as 2/4")
     return int(written[1]), int(written[2])
-
-
-def matches_pattern(pattern: str, case_id: str) -> bool:
-    if _WITH_FILE.search(pattern) and case_id.startswith(pattern):
-        # A whole id does not also match the longer names that start with it.
-        following = case_id[len(pattern) :][:1]
-        return pattern.endswith("::") or "[" in pattern or following in ("", "[", ":")
-    return pattern in case_id
 
 
 def _files_below(root: Path, path: str) -> Iterator[str]:

@@ -87,6 +87,7 @@ def survey(pool: Workers, head: Checkout, selection: Selection, files: Sequence[
     named = pool.settings.backend
     inventory = with_guesses(take_inventory(pool, head, files, selection.paths), named)
     _require_runners_start(inventory)
+    selection = selection.fitted_to(listed.case for listed in inventory.cases)
     _require_sweep_fits(selection, inventory)
     used = {case.framework for case in _chosen_cases(selection, inventory)}
     # A named backend is tried even with no case for it: a dead driver must not pass unseen.
@@ -102,6 +103,7 @@ def survey(pool: Workers, head: Checkout, selection: Selection, files: Sequence[
         selection = selection.sized(has_gpu=_has_gpu(devices, used))
         sized = {file: inventory.listings[file] for file in selection.files(head.root)}
         inventory = replace(inventory, listings=sized)
+        selection = selection.fitted_to(listed.case for listed in inventory.cases)
         if not named:
             backends |= {framework: [] for framework in _not_installed(used, devices)}
 
@@ -176,6 +178,8 @@ def _require_cases(selection: Selection, inventory: Inventory, matching: list[Me
         message += f"; {kind.name}'s options leave out {name_some(ids)}"
         if kind.arguments_setting:
             message += f", which --{kind.arguments_setting.replace('_', '-')} can overrule"
+    if advice := selection.advice(listed.case for listed in inventory.cases):
+        message += f"; {advice}"
     raise UsageError(message)
 
 
