@@ -107,6 +107,17 @@ def _cause(cause: Cause) -> CauseEntry:
 
 
 @dataclass(frozen=True)
+class Numbers:
+    """The numbers behind an entry's words, by which the page sorts and draws it."""
+
+    unit: str
+    base: float | None
+    head: float | None
+    ratio: float | None
+    interval: tuple[float, float] | None
+
+
+@dataclass(frozen=True)
 class MeasureEntry:
     """One measure of a case. What does not apply is an empty string."""
 
@@ -122,6 +133,8 @@ class MeasureEntry:
     interval: str
     compared_with: str
     reason: str
+    case_id: str
+    numbers: Numbers
     first_call: str = ""
     trend: str = ""
     url: str = ""
@@ -197,6 +210,10 @@ def measure_entry(sourced: SourcedRow, result: RowVerdict, labels: Labels) -> Me
         interval=wording.change_range(result.interval),
         compared_with=_compared_with(row, result),
         reason=result.reason or "",
+        case_id=row.case.id,
+        numbers=Numbers(
+            measure.unit, result.base_value, result.value, result.ratio, result.interval
+        ),
     )
     if result is not row:
         return entry
