@@ -13,7 +13,7 @@ from ci_bench.model.files import serialise
 from ci_bench.report.comment import sweep_markdown
 from ci_bench.report.exports import render_csv, render_json
 from ci_bench.report.view import build_report
-from ci_bench.report.wording import rate
+from ci_bench.report.wording import quantity
 from tests.report.rendered import Page, terminal
 from tests.report.results import SCENES, comparison, row, run
 from tests.sweep.runs import FLEET, HOSTILE, HOSTILE_RUNS, many_cases, timed
@@ -168,6 +168,12 @@ def test_json_has_the_averages_and_speed_ups():
     assert document(run()) == {"rows": [], "not_benchmarked": [], "averages": [], "speed_ups": []}
 
 
+def test_json_keeps_one_average_for_all_dtypes():
+    times = {"float16": 1, "float32": 3}
+    found = document(run(*(timed("a", "cpu", times[one], {"dtype": one}) for one in times)))
+    assert [(one["seconds"], one["cases"]) for one in found["averages"]] == [(2, 2)]
+
+
 def test_throughput_is_a_metric_whose_findings_mirror_the_time():
     head = timed("a", "cuda", 0.5, flops=3e9, bytes_moved=1e6)
     judged = row(head.case, "slower", 2, base=0.25, spread=0.5)
@@ -193,7 +199,7 @@ def test_a_call_that_did_no_work_has_no_throughput():
 
 
 def test_a_rate_takes_a_prefix():
-    rates = [rate(value, "B/s") for value in (0.5, 12, 999.7e6, 1.234e12, 5e18)]
+    rates = [quantity(value, "B/s") for value in (0.5, 12, 999.7e6, 1.234e12, 5e18)]
     assert rates == ["0.500 B/s", "12.0 B/s", "1.00 GB/s", "1.23 TB/s", "5,000 PB/s"]
 
 

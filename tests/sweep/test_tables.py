@@ -27,7 +27,7 @@ def test_cases_line_up_across_files_and_the_order_of_parameters():
         timed("a", "cpu", 4e-3, {"m": 1, "n": 2}), timed("a", "mlx_cpu", 1e-3, {"n": 2, "m": 1})
     )
     assert cells(tables.times) == {
-        "a m=1 n=2": {"cpu": "4.00 ms", "mlx_cpu": "1.00 ms", "mlx_cpu over cpu": "4.00x"}
+        "a m=1 n=2": {"cpu": "4.00 ms", "mlx_cpu": "1.00 ms", "mlx_cpu over cpu": "4.00x faster"}
     }
     assert [cell.kind for cell in tables.times.lines[0].cells] == ["plain", "best", "plain"]
 
@@ -75,8 +75,34 @@ def test_a_missing_case_cannot_flatter_an_average(gap):
     tables = sweep(*(timed("a", on, times[on][n], {"n": n}) for on in times for n in range(3)))
     assert cells(tables.times)["a n=2"] == {"cpu": "100 s", "cuda": gap, "cuda over cpu": "-"}
     assert cells(tables.averages) == {
-        "a": {"cpu": "2.00 s", "cuda": "4.00 s", "cuda over cpu": "0.500x", "cases": "2 of 3"}
+        "a": {"cpu": "2.00 s", "cuda": "4.00 s", "cuda over cpu": "2.00x slower", "cases": "2 of 3"}
     }
+
+
+@pytest.mark.parametrize(
+    ("name", "half", "full"),
+    [("dtype", "a", "b"), ("precision", "bf16", "fp32"), ("t", "torch.float16", "torch.float32")],
+)
+def test_each_dtype_has_its_own_average(name, half, full):
+    tables = sweep(
+        *(
+            timed("a", on, n * scale, {"n": n, name: dtype})
+            for n in (1, 3)
+            for dtype, scale in ((half, 1), (full, 10))
+            for on in ("cpu", "cuda")
+        )
+    )
+    averages = {label: row["cpu"] for label, row in cells(tables.averages).items()}
+    assert averages == {f"a {name}={half}": "2.00 s", f"a {name}={full}": "20.0 s"}
+    assert tables.averages.title == "Average for each operation and dtype"
+
+
+@pytest.mark.parametrize(
+    ("seconds", "text"), [(1 / 0.0354, "28x slower"), (1.001, "1.00x"), (1e-4, "10,000x faster")]
+)
+def test_a_speed_up_is_never_a_fraction(seconds, text):
+    tables = sweep(timed("a", "cpu", 1.0), timed("a", "cuda", seconds))
+    assert cells(tables.times)["a"]["cuda over cpu"] == text
 
 
 def test_a_backend_without_an_operation_leaves_the_others_their_average():

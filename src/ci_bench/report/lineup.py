@@ -21,6 +21,9 @@ _MEMORY = Measure("memory throughput", "B/s", higher_is_better=True)
 THROUGHPUTS = _COMPUTE, _MEMORY
 COMPILED = "_compile"
 """What a compiled backend adds to the name of its plain one."""
+_DTYPE = re.compile(
+    r"(\w+\.)*((b?float|u?int|complex|fp|bf|tf)[0-9]+\w*|half|float|double)", re.I
+)
 _READS_AS_JSON = re.compile(r'|true|false|null|-?[0-9][0-9.e+-]*|["\[{].*', re.DOTALL)
 
 
@@ -229,9 +232,11 @@ class Times:
 @dataclass(frozen=True)
 class Average(Times):
     operation: str
+    params: dict[str, str]
+    """The dtypes that its cases share, where averages are kept apart by those."""
     cases: int
-    """How many were averaged: those with a time in every place that timed this operation."""
-    out_of: int
+    """How many were averaged: those with a time in every place that timed any of them."""
+    out_of: list[LinedCase]
 
 
 @dataclass(frozen=True)
@@ -242,16 +247,37 @@ class Figures:
     averages: list[Average]
 
 
-def work_out(lineup: Lineup) -> Figures:
+def work_out(lineup: Lineup, *, by_dtype: bool = False) -> Figures:
+    """Work out the speed-ups, and an average for each operation or for each of its dtypes."""
     if not lineup.cases:
         return Figures([], [], [])
     pairs = choose_speed_ups(lineup)
-    of_cases = [_seconds_of(case, lineup.places) for case in lineup.cases]
-    by_operation: dict[str, list[dict[Place, float]]] = defaultdict(list)
-    for case, seconds in zip(lineup.cases, of_cases, strict=True):
-        by_operation[case.operation].append(seconds)
-    averages = [_average(operation, cases, pairs) for operation, cases in by_operation.items()]
-    return Figures(pairs, [_times(seconds, pairs) for seconds in of_cases], averages)
+    dtype_names = _dtype_names(lineup.cases) if by_dtype else set()
+    groups: dict[tuple[str, tuple[tuple[str, str], ...]], list[LinedCase]] = defaultdict(list)
+    for case in lineup.cases:
+        dtypes = sorted(param for param in case.params.items() if param[0] in dtype_names)
+        groups[case.operation, tuple(dtypes)].append(case)
+    return Figures(
+        pairs,
+        [_times(_seconds_of(case, lineup.places), pairs) for case in lineup.cases],
+        [
+            _average(cases, dict(dtypes), lineup.places, pairs)
+            for (_, dtypes), cases in groups.items()
+        ],
+    )
+
+
+def _dtype_names(cases: Sequence[LinedCase]) -> set[str]:
+    """Name the parameters that choose a dtype, as their name or all of their values show."""
+    values: dict[str, set[str]] = defaultdict(set)
+    for case in cases:
+        for name, value in case.params.items():
+            values[name].add(value)
+    return {
+        name
+        for name, found in values.items()
+        if "dtype" in name.lower() or all(map(_DTYPE.fullmatch, found))
+    }
 
 
 def _seconds_of(case: LinedCase, places: list[Place]) -> dict[Place, float]:
@@ -259,16 +285,19 @@ def _seconds_of(case: LinedCase, places: list[Place]) -> dict[Place, float]:
     return {one: time for one, time in values.items() if time is not None and not math.isnan(time)}
 
 
-def _average(operation: str, cases: list[dict[Place, float]], pairs: list[SpeedUp]) -> Average:
+def _average(
+    cases: list[LinedCase], params: dict[str, str], places: list[Place], pairs: list[SpeedUp]
+) -> Average:
+    of_cases = [_seconds_of(case, places) for case in cases]
     # A place that lacks its slowest case would otherwise get the best average.
-    taking_part = set().union(*cases)
-    whole = [seconds for seconds in cases if seconds and seconds.keys() == taking_part]
+    taking_part = set().union(*of_cases)
+    whole = [seconds for seconds in of_cases if seconds and seconds.keys() == taking_part]
     means = {
         place: sum(seconds[place] for seconds in whole) / len(whole)
         for place in (whole[0] if whole else ())
     }
     times = _times(means, pairs)
-    return Average(times.seconds, times.speed_ups, operation, len(whole), len(cases))
+    return Average(times.seconds, times.speed_ups, cases[0].operation, params, len(whole), cases)
 
 
 def _times(seconds: dict[Place, float], pairs: list[SpeedUp]) -> Times:

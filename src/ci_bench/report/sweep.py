@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from operator import attrgetter
 from typing import Literal
 
@@ -55,7 +54,7 @@ _CELL_STYLES = {"best": Style.STRONG, "error": Style.BAD, "absent": Style.FAINT}
 _LONGEST_NAME = 120
 _LONGEST_NOTE = 500
 _ROWS_IN_THE_OPEN = 30
-_SPEED_UP_NOTE = "A over B is B's time divided by A's: above 1x, A is faster."
+_SPEED_UP_NOTE = "A over B says how many times faster or slower A is than B."
 
 
 @dataclass(frozen=True)
@@ -84,7 +83,9 @@ class Heading:
 class SweepRow:
     operation: str
     cells: list[Cell]
-    params: dict[str, str] = field(default_factory=dict)
+    params: dict[str, str]
+    cases: list[LinedCase]
+    """Its one case, or those of an average."""
 
     @property
     def detail(self) -> str:
@@ -137,7 +138,7 @@ def sweep_of(report: Report) -> Sweep | None:
 
 def tabulate(report: Report, lineup: Lineup) -> Sweep:
     runners = len({one.runner for one in report.rows})
-    tables = _Tables(lineup, work_out(lineup), names_runners=runners > 1)
+    tables = _Tables(lineup, work_out(lineup, by_dtype=True), names_runners=runners > 1)
     return Sweep(
         averages=tables.averages(),
         times=tables.times(),
@@ -245,29 +246,28 @@ class _Tables:
 
     def times(self) -> SweepTable:
         lines = [
-            SweepRow(case.operation, self._time_cells(times, [case]), case.params)
+            SweepRow(case.operation, self._time_cells(times, [case]), case.params, [case])
             for case, times in zip(self._lineup.cases, self._figures.cases, strict=True)
         ]
         told = [line for line in lines if not all(cell.is_blank for cell in line.cells)]
         return SweepTable("Time for one call", "s", self._time_headings, told, self._time_notes)
 
     def averages(self) -> SweepTable:
-        cases = defaultdict(list)
-        for case in self._lineup.cases:
-            cases[case.operation].append(case)
         averages = self._figures.averages
         lines = []
-        if any(average.out_of > 1 and average.cases for average in averages):
+        if any(len(average.out_of) > 1 and average.cases for average in averages):
             for one in averages:
-                text = f"{one.cases:,}" + (f" of {one.out_of:,}" if one.cases < one.out_of else "")
-                cells = self._time_cells(one, cases[one.operation])
-                lines.append(SweepRow(one.operation, [*cells, Cell(text, one.cases, "plain")]))
+                total = len(one.out_of)
+                text = f"{one.cases:,}" + (f" of {total:,}" if one.cases < total else "")
+                cells = [*self._time_cells(one, one.out_of), Cell(text, one.cases, "plain")]
+                lines.append(SweepRow(one.operation, cells, one.params, one.out_of))
         notes = list(self._time_notes)
-        if any(average.cases < average.out_of for average in averages):
+        if any(average.cases < len(average.out_of) for average in averages):
             notes.append("A case that one backend did not time is in no backend's average.")
         headings = [*self._time_headings, Heading(("cases",), "count")]
+        subject = "operation and dtype" if any(one.params for one in averages) else "operation"
         return SweepTable(
-            "Average for each operation", "s", headings, lines, notes, of_averages=True
+            f"Average for each {subject}", "s", headings, lines, notes, of_averages=True
         )
 
     def metrics(self) -> Iterator[SweepTable]:
@@ -312,7 +312,7 @@ class _Tables:
         }
         places = [one for one in self._lineup.places if any(one in row for row in known.values())]
         lines = [
-            SweepRow(case.operation, _cells(places, row, [case], measure), case.params)
+            SweepRow(case.operation, _cells(places, row, [case], measure), case.params, [case])
             for case, row in ((self._lineup.cases[number], row) for number, row in known.items())
             if row
         ]
@@ -322,7 +322,7 @@ class _Tables:
         gains = map(times.speed_ups.get, self._figures.speed_ups)
         return [
             *_cells(self._lineup.places, times.seconds, cases, WALL_TIME),
-            *(Cell(wording.factor(gain), gain, "plain") if gain else _BLANK for gain in gains),
+            *(Cell(wording.speed_up(gain), gain, "plain") if gain else _BLANK for gain in gains),
         ]
 
     def _place_heading(self, place: Place) -> Heading:
@@ -343,11 +343,14 @@ def _cells(
     cases: list[LinedCase],
     measure: Measure,
 ) -> list[Cell]:
-    word = partial(wording.rate if measure in THROUGHPUTS else wording.quantity, unit=measure.unit)
     contested = len(set(values.values())) > 1
     best = (max if measure.higher_is_better else min)(values.values()) if contested else None
     return [
-        Cell(word(values[place]), values[place], "best" if values[place] == best else "plain")
+        Cell(
+            wording.quantity(values[place], measure.unit),
+            values[place],
+            "best" if values[place] == best else "plain",
+        )
         if place in values
         else _gap(place, cases)
         for place in places

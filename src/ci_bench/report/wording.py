@@ -36,6 +36,8 @@ def cut_to_bytes(text: str, limit: int | None) -> str:
 
 _TIME_UNITS = (("ns", 1e-9), ("µs", 1e-6), ("ms", 1e-3))
 _PREFIXES = ("", "k", "M", "G", "T", "P")
+_RATES = ("B/s", "FLOP/s")
+"""These take decimal prefixes, as on makers' data sheets. Sizes take binary ones."""
 _SHORT_COMMIT = 7
 
 
@@ -56,20 +58,17 @@ def quantity(value: float | None, unit: str) -> str:
     if unit == "B" and abs(value) >= 999.5:
         step = min(int(math.log(abs(value) / 999.5, 1024)) + 1, len(_PREFIXES) - 1)
         return f"{_three_digits(value / 1024**step)} {_PREFIXES[step].upper()}iB"
+    if unit in _RATES and abs(value) >= 999.5:
+        step = min(int(math.log10(abs(value) / 999.5)) // 3 + 1, len(_PREFIXES) - 1)
+        return f"{_three_digits(value / 1000**step)} {_PREFIXES[step]}{unit}"
     return duration(value) if unit == "s" else f"{_three_digits(value)} {unit}".rstrip()
 
 
-def rate(value: float | None, unit: str) -> str:
-    """Word a rate with a decimal prefix on its unit, as in `1.20 GB/s`."""
-    if value is None or not math.isfinite(value) or value < 1:
-        return quantity(value, unit)
-    rounded = float(f"{value:.3g}")
-    step = min(int(math.log10(rounded)) // 3, len(_PREFIXES) - 1)
-    return quantity(rounded / 1000**step, _PREFIXES[step] + unit)
-
-
-def factor(ratio: float | None) -> str:
-    return f"{_three_digits(ratio)}x" if ratio is not None and math.isfinite(ratio) else ""
+def speed_up(gain: float) -> str:
+    """Word a positive ratio of speeds from 1 upwards, as in `28x slower` for 0.0354."""
+    size = max(gain, 1 / gain)
+    text = f"{size:.2f}x" if size < 9.995 else f"{size:,.0f}x"
+    return text if text == "1.00x" else f"{text} {'faster' if gain > 1 else 'slower'}"
 
 
 def change(ratio: float | None) -> str:
