@@ -124,7 +124,7 @@ def test_a_broken_file_is_shown_if_it_might_hold_a_match(pattern, is_shown):
         ("zzz", "the benchmarks are ReLU, relu, causal_attention, MatMul"),
         ("relu and", "no expression, since a name is missing at its end"),
         ("(relu or matmul", "a ) is missing"),
-        ("relu not float16", "'not' needs an and or an or"),
+        ("relu not float16", "'and' or 'or' is missing before 'not'"),
         ("not " * 2000 + "relu", f"nested over {MAX_NESTING} deep"),
     ],
     ids=lambda value: value[:20],

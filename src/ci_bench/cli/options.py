@@ -53,7 +53,12 @@ DeviceId = Annotated[
 ]
 Patterns = Annotated[
     list[str] | None,
-    Option("-k", metavar="TEXT", help="Only cases whose id holds this text. Repeatable."),
+    Option(
+        "-k",
+        metavar="TEXT",
+        help="Only cases whose id holds this text, or that match it as in pytest: "
+        "'relu and not float16'. Repeatable.",
+    ),
 ]
 Tags = Annotated[list[str] | None, Option(metavar="A,B", help="Only cases with one of these tags.")]
 Shard = Annotated[str | None, Option(metavar="I/N", help="Only part I of N.")]

@@ -132,9 +132,8 @@ class _Parser:
         expression = self._joined(_OPERATORS, 0)
         if self._tokens:
             token = self._tokens[-1]
-            raise SyntaxError(
-                "a ( is missing" if token == ")" else f"{token!r} needs an and or an or"
-            )
+            missing = "a ( is missing" if token == ")" else "'and' or 'or' is missing"
+            raise SyntaxError(f"{missing} before {token!r}")
         return expression
 
     def _joined(self, operators: Sequence[str], depth: int) -> _Expression:
