@@ -43,6 +43,7 @@ def test_a_row_has_exactly_the_public_fields():
                     "ratio": 0.5,
                     "interval": [0.49, 0.51],
                     "verdict": "slower",
+                    "reason": None,
                 }
             ],
             "error": None,

@@ -26,7 +26,7 @@ def annotate(report: Report) -> None:
         (one, finding)
         for one in report.rows
         if one.row.regressed
-        for finding in one.row.verdicts
+        for finding in one.row.deciding
         if finding.verdict == "slower"
     ]
     slower.sort(key=lambda measure: -measure[1].cost)

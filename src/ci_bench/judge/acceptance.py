@@ -59,7 +59,7 @@ class Slowdowns(Record):
 
 def _slower(comparison: Comparison) -> Iterator[tuple[str, Row, MeasureVerdict]]:
     for row in comparison.rows:
-        for result in row.verdicts:
+        for result in row.deciding:
             if result.verdict == "slower":
                 # Digests outlive a version in comments, and wall time has no name in them.
                 metric = result.name if isinstance(result, MetricVerdict) else None

@@ -108,7 +108,7 @@ def unjudged_in(row: Row) -> list[RowVerdict]:
         missed = row.verdict == "removed" if row.missed is None else row.missed
         if missed or row.timed:
             return [row] if missed else []
-    lacking = [result for result in row.verdicts if _lacks_verdict(result)]
+    lacking = [result for result in row.deciding if _lacks_verdict(result)]
     if lacking and lacking[0] is row:
         return [row, *(one for one in lacking[1:] if _seems_slower(row, one) or _seems_lost(one))]
     return lacking
@@ -145,11 +145,11 @@ def _doubt_about(rows: Sequence[Row]) -> Doubt | None:
         return Doubt.INTERRUPTED
     if not ran:
         return Doubt.NOTHING_RAN
-    concluded = sum(row.verdict in _CONCLUSIONS for row in ran)
-    unclear = sum(row.verdict == "unclear" for row in ran)
+    concluded = sum(row.deciding_verdict in _CONCLUSIONS for row in ran)
+    unclear = sum(row.deciding_verdict == "unclear" for row in ran)
     has_ratio = any(result.ratio is not None for row in ran for result in row.verdicts)
     if not concluded and not has_ratio and all(row.method != "paired" for row in ran):
         return Doubt.NO_BASELINE
-    if any(_seems_slower(row, result) for row in ran for result in row.verdicts):
+    if any(_seems_slower(row, result) for row in ran for result in row.deciding):
         return Doubt.SEEMS_SLOWER
     return Doubt.MOSTLY_UNCLEAR if unclear > concluded else None

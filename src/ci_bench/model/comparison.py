@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field, model_validator
 
-from ci_bench.model.measures import WALL_TIME, Measure
+from ci_bench.model.measures import DEVICE_TIME, WALL_TIME, Measure
 from ci_bench.model.record import Caveat, Record
 from ci_bench.model.run import Case, CommitId, Failure, MetricSpec, OutputDifference, Run, SeriesKey
 
@@ -69,6 +69,8 @@ class MeasureVerdict(Record):
     """The 95% confidence interval of the ratio."""
     reason: str | None = None
     """Why it is `unclear` or `skipped`, or what else the verdict needs said."""
+    advisory: bool = False
+    """It is shown, but the `clock` setting lets it neither fail a check nor withhold the tick."""
 
     @property
     def cost(self) -> float:
@@ -140,8 +142,24 @@ class Row(MeasureVerdict):
         return [self, *self.metrics] if self.timed else [*self.metrics]
 
     @property
+    def deciding(self) -> list["RowVerdict"]:
+        """The verdicts that can fail a check."""
+        return [result for result in self.verdicts if not result.advisory]
+
+    @property
+    def device_time(self) -> MetricVerdict | None:
+        named = (one for one in self.metrics if one.name == DEVICE_TIME.name)
+        return next((one for one in named if one.measure == DEVICE_TIME), None)
+
+    @property
+    def deciding_verdict(self) -> Verdict:
+        """The verdict by which the case is counted: that of its wall time, if that can fail."""
+        on_device = self.device_time if self.advisory else None
+        return (on_device or self).verdict
+
+    @property
     def regressed(self) -> bool:
-        return any(result.verdict == "slower" for result in self.verdicts)
+        return any(result.verdict == "slower" for result in self.deciding)
 
     @property
     def was_compared(self) -> bool:

@@ -1,8 +1,8 @@
 """Measures: what is measured of a case, and the rule that judges each.
 
-Wall time, peak memory, the first call, the import, users' metrics and the worker's probes are all
-a `Measure`. Whatever sets one apart is a field of its rule, so no other code needs to ask which one
-it holds.
+Wall time, device time, peak memory, the first call, the import, users' metrics and the worker's
+probes are all a `Measure`. How one is judged is a matter of its rule, so the statistics never need
+to ask which one they hold.
 """
 
 import functools
@@ -105,6 +105,11 @@ WALL_TIME = Measure(
     kind="wall-time",
 )
 """Of one call."""
+DEVICE_TIME = Measure("device time", "s")
+"""How long a GPU works for one call. Files keep it like a metric, so older versions can read it."""
+
+Clock = Literal["both", "wall", "device"]
+"""Which of those two times can fail a check."""
 
 _FIRST_CALL_RULE = FootprintRule(
     threshold=0.25,

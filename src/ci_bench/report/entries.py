@@ -15,15 +15,17 @@ from ci_bench.model.comparison import (
     RowVerdict,
     Verdict,
 )
-from ci_bench.model.measures import WALL_TIME, Measure
+from ci_bench.model.measures import DEVICE_TIME, WALL_TIME, Measure
 from ci_bench.model.record import name_some
 from ci_bench.model.run import Failure
 from ci_bench.report import wording
+from ci_bench.report.clocks import device_time_aside, what_grew
 from ci_bench.report.merge import SourcedRow
 from ci_bench.report.wording import is_printable
 
 _CHANGES = {"slower": "worse", "faster": "better"}
-"""The verdicts that mean a change, with the words for a measure other than wall time."""
+"""The verdicts that mean a change, with the words for a measure other than a time."""
+_TIMES = (WALL_TIME, DEVICE_TIME)
 # Every character that ends a Markdown link, a table cell or an HTML attribute is left out.
 _KEPT_IN_ADDRESS = "%/:?=&@+,"
 _BARS = "▁▂▃▄▅▆▇█"
@@ -37,8 +39,8 @@ def measure_name(measure: Measure) -> str:
 
 
 def verdict_word(measure: Measure, verdict: Verdict) -> str:
-    """Word a verdict. Wall time is slower or faster, and any other measure worse or better."""
-    return verdict if measure == WALL_TIME else _CHANGES.get(verdict, verdict)
+    """Word a verdict. The two times are slower or faster, and any other measure worse or better."""
+    return verdict if measure in _TIMES else _CHANGES.get(verdict, verdict)
 
 
 def chart_url(dashboard_url: str, case_id: str, backend: str, runner: str) -> str:
@@ -141,7 +143,7 @@ class MeasureEntry:
     """The address of its chart. Only slowdowns have this and `trend`."""
     memory: str = ""
     also: str = ""
-    """The changes of footprint that go the same way as the time."""
+    """The device time, and the changes of footprint that go the same way as the wall time."""
     why: Why | None = None
 
 
@@ -196,8 +198,9 @@ class Labels:
 def measure_entry(sourced: SourcedRow, result: RowVerdict, labels: Labels) -> MeasureEntry:
     row, measure = sourced.row, result.measure
     metric = measure_name(measure)
-    if metric and not measure.is_footprint:
+    if measure not in _TIMES and not measure.is_footprint:
         metric += f", {'higher' if measure.higher_is_better else 'lower'} is better"
+    growth = what_grew(row) if measure in _TIMES and result.verdict == "slower" else ""
     entry = MeasureEntry(
         name=labels.name(row),
         place=labels.place(sourced),
@@ -209,7 +212,7 @@ def measure_entry(sourced: SourcedRow, result: RowVerdict, labels: Labels) -> Me
         change=wording.change(result.ratio),
         interval=wording.change_range(result.interval),
         compared_with=_compared_with(row, result),
-        reason=result.reason or "",
+        reason="; ".join(filter(None, (growth, result.reason))),
         case_id=row.case.id,
         numbers=Numbers(
             measure.unit, result.base_value, result.value, result.ratio, result.interval
@@ -217,11 +220,10 @@ def measure_entry(sourced: SourcedRow, result: RowVerdict, labels: Labels) -> Me
     )
     if result is not row:
         return entry
-    # The row's own entry also tells of the footprints that have no entry of their own.
+    # The row's own entry also tells of the measures that have no entry of their own.
     first_call = wording.duration(sourced.first_call_seconds)
-    return replace(
-        entry, first_call=first_call, memory=_peak_memory(row), also=_changes_of_footprint(row)
-    )
+    also = "; ".join(filter(None, (device_time_aside(row), _changes_of_footprint(row))))
+    return replace(entry, first_call=first_call, memory=_peak_memory(row), also=also)
 
 
 def _value(result: RowVerdict, value: float | None) -> str:

@@ -73,6 +73,7 @@ def _metric(metric: MetricVerdict) -> dict[str, object]:
         "ratio": finite(metric.ratio),
         "interval": finite_range(metric.interval),
         "verdict": metric.verdict,
+        "reason": metric.reason,
     }
 
 

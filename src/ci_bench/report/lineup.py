@@ -21,9 +21,7 @@ _MEMORY = Measure("memory throughput", "B/s", higher_is_better=True)
 THROUGHPUTS = _COMPUTE, _MEMORY
 COMPILED = "_compile"
 """What a compiled backend adds to the name of its plain one."""
-_DTYPE = re.compile(
-    r"(\w+\.)*((b?float|u?int|complex|fp|bf|tf)[0-9]+\w*|half|float|double)", re.I
-)
+_DTYPE = re.compile(r"(\w+\.)*((b?float|u?int|complex|fp|bf|tf)[0-9]+\w*|half|float|double)", re.I)
 _READS_AS_JSON = re.compile(r'|true|false|null|-?[0-9][0-9.e+-]*|["\[{].*', re.DOTALL)
 
 

@@ -199,7 +199,7 @@ def result_table(entries: Iterable[MeasureEntry]) -> Table:
         alone = entry.judged == "measured" and entry.head
         values = joined(" → ", map(Text, (entry.base, entry.head))) if entry.head else ()
         case = Lines([Code(entry.name), () if alone else values]), " on ", Text(entry.place)
-        small = joined("; ", [*_certainty(entry), *map(Text, _asides(entry))])
+        small = joined("; ", [*_certainty(entry), *map(Text, (*_asides(entry), entry.also))])
         return [
             Lines([Text(entry.head if alone else entry.verdict), Text(entry.change)]),
             Lines([case, Text(entry.metric), Text(entry.reason), Styled(small, Style.SMALL)]),

@@ -76,7 +76,8 @@ def _field_for(row: Row) -> str:
         return "known_errors"
     if isinstance(row, AcceptedRow):
         return "accepted"
-    return "faster" if any(result.verdict == "faster" for result in row.verdicts) else row.verdict
+    is_faster = any(result.verdict == "faster" for result in row.deciding)
+    return "faster" if is_faster else row.deciding_verdict
 
 
 @dataclass(frozen=True)
@@ -175,7 +176,7 @@ def _outcome(rows: Sequence[SourcedRow], merged: Merged) -> Outcome:
 def _judged_remainder(rows: Iterable[SourcedRow]) -> list[str]:
     """Word the ordinary verdicts. A removed case is counted as not judged, or in its new file."""
     verdicts = ((one.row, {result.verdict for result in unjudged_in(one.row)}) for one in rows)
-    judged = (row for row, lacking in verdicts if row.verdict not in {*lacking, "removed"})
+    judged = (row for row, lacking in verdicts if row.deciding_verdict not in {*lacking, "removed"})
     return count(judged).remainder()
 
 

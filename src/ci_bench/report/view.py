@@ -10,6 +10,7 @@ from ci_bench.judge.outcome import Outcome, unjudged_in
 from ci_bench.model.comparison import Comparison, Row, RowVerdict
 from ci_bench.model.measures import Measure
 from ci_bench.model.run import Run
+from ci_bench.report.clocks import goes_with_wall_time
 from ci_bench.report.entries import (
     ErrorEntry,
     FunctionEntry,
@@ -37,7 +38,7 @@ from ci_bench.report.summary import (
 
 _REPRODUCED = 3
 """How many regressions get a command, and how many errors."""
-_BY_INTEREST = {"fixed": 0, "unclear": 1, "removed": 2, "new": 3, "skipped": 5}
+_BY_INTEREST = {"slower": -1, "fixed": 0, "unclear": 1, "removed": 2, "new": 3, "skipped": 5}
 _ORDINARY = 4
 
 _Judged = tuple[SourcedRow, RowVerdict]
@@ -170,13 +171,17 @@ def _sorted_measures(
         for result in one.row.verdicts
         if not _goes_with_the_time(one.row, result)
     ]
-    slower = [measure for measure in measures if measure[1].verdict == "slower"]
+    slower = [measure for measure in measures if _can_fail(measure[1])]
     faster = [measure for measure in measures if measure[1].verdict == "faster"]
-    others = [measure for measure in measures if measure[1].verdict not in ("slower", "faster")]
+    others = [one for one in measures if one[1].verdict != "faster" and not _can_fail(one[1])]
     slower.sort(key=lambda measure: -measure[1].cost)
     faster.sort(key=lambda measure: measure[1].cost)
     others.sort(key=lambda measure: _BY_INTEREST.get(measure[1].verdict, _ORDINARY))
     return slower, faster, others
+
+
+def _can_fail(result: RowVerdict) -> bool:
+    return result.verdict == "slower" and not result.advisory
 
 
 def _threshold_of(measure: Measure) -> str:
@@ -188,8 +193,10 @@ def _threshold_of(measure: Measure) -> str:
 
 
 def _goes_with_the_time(row: Row, result: RowVerdict) -> bool:
-    """Tell whether a footprint has no news of its own, so that the time's entry can hold it."""
+    """Tell whether a measure has no news of its own, so that the wall time's entry can hold it."""
     if not result.measure.is_footprint:
+        return result is row.device_time and goes_with_wall_time(row)
+    if row.advisory and _can_fail(result):
         return False
     if result.verdict == "unclear":
         return result.reason == row.reason
