@@ -108,7 +108,10 @@ class Act:
             *("--secret", f"GITHUB_TOKEN={token}", "--concurrent-jobs", "4"),
             *("--action-offline-mode", "--no-cache-server", "--no-skip-checkout"),
             *("--container-daemon-socket", "-"),
-            *(f"--platform={label}=-self-hosted" for label in ("self-hosted", "ubuntu-latest")),
+            *(
+                f"--platform={label}=-self-hosted"
+                for label in ("self-hosted", "ubuntu-latest", "ubuntu-24.04")
+            ),
             *([f"--matrix=runner:{only}"] if only else []),
             *(f"--local-repository={uses}={path}" for uses, path in actions.items()),
             *(f"--env={name}={value}" for name, value in variables.items()),

@@ -7,7 +7,15 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 from pydantic_core import ErrorDetails
 
 from ci_bench.errors import UsageError
@@ -107,12 +115,28 @@ class Machine(SettingsTable):
     backend: Annotated[Backends, Field(min_length=1)]
     shards: Annotated[int, Field(ge=1, le=MOST_SHARDS)] = 1
     device_id: Count | None = None
+    container: Text | None = None
+    container_options: Text | None = None
+
+    @model_validator(mode="after")
+    def _has_a_container_for_its_options(self) -> "Machine":
+        if self.container_options and not self.container:
+            raise ValueError("container-options needs container, the name of an image")
+        return self
+
+    @property
+    def job_container(self) -> dict[str, str] | str:
+        """The value of a job's `container:`. With an empty one, the job runs on the machine."""
+        options = {"options": self.container_options} if self.container_options else {}
+        return {"image": self.container, **options} if self.container else ""
 
 
 Fleet = dict[Annotated[str, AfterValidator(_runner_name)], Machine]
 
+HOSTED_IMAGE = "ubuntu-24.04"
+"""It is pinned, since a newer image brings another Python and other hardware."""
 STANDARD_MACHINES = {
-    "hosted": ("hosted", Machine(labels=["ubuntu-latest"], backend=list(CPU_BACKENDS))),
+    "hosted": ("hosted", Machine(labels=[HOSTED_IMAGE], backend=list(CPU_BACKENDS))),
     "cuda": ("cuda-box", Machine(labels=["self-hosted", "cuda"], backend=["cpu", "cuda"])),
     "mac": ("mac", Machine(labels=["self-hosted", "macOS"], backend=["mps", "mlx_gpu"])),
 }
