@@ -95,6 +95,10 @@ class ArrayFramework(Framework):
 
     extra = ""
     """The extra, such as `[cpu]`, without which pip's package may have no device."""
+    cpu_index = ""
+    """The package index that has a build without GPU libraries, if PyPI's has them."""
+    gpu_packages: tuple[str, ...] = ()
+    """How the lines that pin those libraries start, in a list of requirements."""
     other_package_names: tuple[str, ...] = ()
     """What conda and its users also call it."""
 

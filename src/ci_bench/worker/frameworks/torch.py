@@ -20,6 +20,8 @@ _GPU_BACKENDS = ("cuda", "mps")
 
 class Torch(ArrayFramework):
     name = title = module = "torch"
+    cpu_index = "https://download.pytorch.org/whl/cpu"
+    gpu_packages = ("nvidia-", "cuda-", "triton=")
     other_package_names = ("pytorch", "pytorch-cpu", "pytorch-gpu")
     version_fields = ("torch", "cuda")
     dtype_class = "dtype"
