@@ -1,9 +1,7 @@
 """`check`: judge the working tree against its merge base."""
 
-import importlib
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ci_bench.check.request import Request, guarded_request, policy_of
@@ -46,17 +44,13 @@ def check(
     project, settings = request.project, request.project.settings
     policy = policy_of(settings)
 
-    with Session(project, request.selection) as session, ThreadPoolExecutor() as meanwhile:
-        # Judging needs scipy, which can load while the controller waits for the workers.
-        meanwhile.submit(importlib.import_module, "scipy.special")
-
+    with Session(project, request.selection) as session:
         # 1. Build both sides, and find head's cases.
         if settings.mode != "stored":
             session.check_filters()
             if unusable := session.build_base(commit, on_base):
                 _require_fall_back(settings, unusable)
         found = session.survey()
-        meanwhile.shutdown()
 
         # 2. Look for earlier runs in the store.
         baseline, upgraded = Baseline(), False
