@@ -41,8 +41,16 @@ def test_a_slower_and_a_faster_case_are_both_listed():
         (100, 50, "slower", None),
         (50, 100, "faster", None),
         (100, 0, "slower", None),
-        (0, 100, "unclear", "base's value is 0"),
-        (math.nan, 100, "unclear", "not finite"),
+        (0, 100, "faster", None),
+        (5, -5, "slower", None),
+        (-1, -10, "slower", None),
+        (-10, -1, "faster", None),
+        (-100, -101, "same", None),
+        (math.nan, 100, "faster", "not finite on base"),
+        (0.9, math.nan, "slower", "not finite on head"),
+        (0.9, -math.inf, "slower", "not finite on head"),
+        (0.9, math.inf, "faster", "not finite on head"),
+        (math.nan, math.nan, "same", "not finite on both sides"),
     ],
 )
 def test_a_metric_has_its_own_direction(before, after, verdict, words):
@@ -57,6 +65,7 @@ def test_a_metric_has_its_own_direction(before, after, verdict, words):
     [row] = judged(side(before), side(after))
     assert (row.verdict, row.metrics[0].verdict) == ("same", verdict)
     assert words is None or words in row.metrics[0].reason
+    assert (row.metrics[0].ratio is not None) == (before > 0 and 0 <= after < math.inf)
 
 
 def test_cases_shards_and_runners_share_the_false_alarm_rate():
@@ -76,3 +85,38 @@ def test_steps_between_the_set_ups_of_a_pair_are_no_stall():
         return SequentialTest(base, head, 0.02, 0.001).verdict().verdict
 
     assert (verdict(set_ups=1), verdict(set_ups=3)) == ("slower", "same")
+
+
+@pytest.mark.parametrize(("base_stall", "verdict"), [(1.0, "slower"), (100.0, "unclear")])
+def test_a_suspected_stall_leaves_a_verdict_that_the_totals_bear_out(base_stall, verdict):
+    base = measurement([[1.0] * 19 + [base_stall]] * 3)
+    head = measurement([[9.0] + [3.0] * 19] * 3)
+    test = SequentialTest(base, head, 0.02, 0.001)
+    assert (test.need(), test.verdict().verdict) == ("long", verdict)
+
+
+def test_one_slower_measure_does_not_stop_the_others():
+    spec = MetricSpec(name="rate", unit="/s", higher_is_better=True)
+
+    def side(seconds, rates):
+        processes = [
+            ProcessSamples(calls=1, seconds=[seconds], metrics={"rate": [rate]}, pair=pair)
+            for pair, rate in enumerate(rates)
+        ]
+        return measurement([], metrics=[spec]).model_copy(update={"processes": processes})
+
+    test = SequentialTest(side(1, [9] * 5), side(3, [7, 9, 8, 10, 9]), 0.02, 0.001)
+    assert (test.verdict().verdict, test.need()) == ("slower", "brief")
+
+
+@pytest.mark.parametrize(("seeds", "verdict"), [(1, "unclear"), (4, "unclear"), (5, "slower")])
+def test_a_change_must_show_under_five_hash_seeds(seeds, verdict):
+    def side(seconds):
+        processes = [
+            ProcessSamples(calls=1, seconds=[seconds], pair=n, hash_seed=n % seeds)
+            for n in range(10)
+        ]
+        return measurement([]).model_copy(update={"processes": processes})
+
+    test = SequentialTest(side(1), side(2), 0.02, 0.001)
+    assert (test.verdict().verdict, test.needs_fresh_seed()) == (verdict, seeds < 5)

@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import random
 
 import pytest
 
@@ -64,7 +65,21 @@ def paired(spec, before, after):
         (HITS, [2, 1, 3, 1, 2], [0], "unclear"),
         (HITS, [100] * 6 + [0, 100], [0], "unclear"),
         (HITS, [100] * 5, [0, 0, 100], "unclear"),
-        (HITS, [100] * 5, [-3], "unclear"),
+        (HITS, [100] * 5, [-3], "slower"),
+        (HITS, [0.9], [math.nan] * 5, "slower"),
+        (HITS, [-1, -1.01, -0.99, -1, -1], [-1.2], "slower"),
+        (HITS, [-1], [-10], "slower"),
+        (HITS, [-10] * 5, [-1], "faster"),
+        (HITS, [-10] * 5, [-10], "same"),
+        (HITS, [5], [-5] * 5, "slower"),
+        (HITS, [0.1], [-0.1], "unclear"),
+        (HITS, [0.1, -0.2, 0.3, -0.1, 0.2], [-0.3], "unclear"),
+        (BREAKS, [3] * 5, [math.inf], "slower"),
+        (HITS, [3] * 5, [math.inf], "faster"),
+        (HITS, [3] * 5, [3, 3, math.nan], "unclear"),
+        (HITS, [3] * 5, [1, 1, math.nan], "slower"),
+        (HITS, [3] * 5, [[3, math.nan]] * 5, "same"),
+        (HITS, [3] * 5, [[]] * 5, "unclear"),
         (BREAKS, [0] * 5, [3], "slower"),
         (BREAKS, [0] * 5 + [7] * 5, [3], "slower"),
         (BREAKS, [0], [3], "unclear"),
@@ -84,11 +99,52 @@ def test_against_stored_runs(spec, past, workers, verdict):
 
 
 @pytest.mark.parametrize(
-    ("spec", "past", "value"),
-    [(HITS, [0] * 5, 3), (BREAKS, [3] * 5, 0), (BREAKS, [math.nan] + [0] * 5, 3)],
+    ("spec", "past", "value", "verdict"),
+    [
+        (HITS, [0] * 5, 3, "faster"),
+        (BREAKS, [3] * 5, 0, "faster"),
+        (BREAKS, [math.nan] + [0] * 5, 3, "unclear"),
+    ],
 )
-def test_a_move_for_the_better_or_from_an_unknown_value_is_no_regression(spec, past, value):
-    assert stored(spec, past, [value]).rows[0].metrics[0].verdict == "unclear"
+def test_a_move_for_the_better_or_from_an_unknown_value_is_no_regression(
+    spec, past, value, verdict
+):
+    assert stored(spec, past, [value]).rows[0].metrics[0].verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "verdict"),
+    [
+        ([9, 9], [9, math.nan], "slower"),
+        ([9, math.nan], [9, math.nan], "same"),
+        ([9, math.nan], [3, math.nan], "slower"),
+        ([9, math.nan], [math.nan, math.nan], "slower"),
+    ],
+)
+def test_an_odd_nan_counts_only_if_base_has_none(before, after, verdict):
+    assert paired(HITS, [before] * 8, [after] * 8).verdict(HITS.measure).verdict == verdict
+
+
+def test_noise_around_zero_is_no_change():
+    rng = random.Random(0)
+
+    def noise(count):
+        return [rng.gauss(0, 1) for _ in range(count)]
+
+    tests = [paired(HITS, noise(pairs), noise(pairs)) for pairs in [5, 8, 20] * 50]
+    found = [test.verdict(HITS.measure) for test in tests]
+    found += [stored(HITS, noise(runs), noise(5)).rows[0].metrics[0] for runs in [3, 5, 20] * 50]
+    assert not {"slower", "faster"} & {one.verdict for one in found}
+
+
+def test_bisect_can_add_up_the_steps_of_a_negative_metric():
+    def change(before, after):
+        verdict = paired(HITS, [before] * 5, [after] * 5).verdict(HITS.measure)
+        return MeasuredChange.of(verdict, HITS.measure).change
+
+    assert change(-1, -10) == pytest.approx(math.log(10))
+    assert change(5, 2) + change(2, -1) + change(-1, -10) == pytest.approx(change(5, -10))
+    assert change(1, math.nan) > change(-10, -10) == 0 > change(-10, -1)
 
 
 @pytest.mark.parametrize(

@@ -32,12 +32,24 @@ class MeasuredChange:
 
     @classmethod
     def of(cls, result: MeasureVerdict, measure: Measure = WALL_TIME) -> "MeasuredChange | None":
-        """Return None where there is no ratio, unless the measure stayed at zero."""
+        """Return None where there is neither a ratio nor a verdict."""
         if result.ratio is None or result.interval is None:
-            return cls(result, 0, 0) if result.verdict == "same" else None
+            direction = {"slower": 1, "same": 0, "faster": -1}.get(result.verdict)
+            return None if direction is None else cls(result, direction * _distance(result), 0)
         ratios = (min(one, 1 / _SMALLEST_RATIO) for one in (result.ratio, *result.interval))
         change, low, high = (math.log(max(ratio, _SMALLEST_RATIO)) for ratio in ratios)
         return cls(result, -change if measure.higher_is_better else change, (high - low) / 2)
+
+
+def _distance(result: MeasureVerdict) -> float:
+    """Size a change that has no ratio, on a logarithmic scale that runs on through 0."""
+    if result.value is None or result.base_value is None or result.value == result.base_value:
+        return -math.log(_SMALLEST_RATIO)  # It has stopped or started being finite.
+    before, after = (
+        math.copysign(math.log(abs(value) + _SMALLEST_RATIO) - math.log(_SMALLEST_RATIO), value)
+        for value in (result.base_value, result.value)
+    )
+    return abs(after - before)
 
 
 def gives_a_level(test: SequentialTest, measure: Measure, margin: float) -> bool:
@@ -49,7 +61,7 @@ def gives_a_level(test: SequentialTest, measure: Measure, margin: float) -> bool
     if measure.rule.can_stall and test.need() == "long":
         return False  # The slowdown may be a stall, which the level does not show yet.
     measured = MeasuredChange.of(test.verdict(measure), measure)
-    return measured.margin <= margin if measured else test.pairs >= FEWEST_PAIRS
+    return measured.margin <= margin if measured else not test.need()
 
 
 def gives_verdicts(test: SequentialTest, measures: Sequence[Measure]) -> bool:
@@ -58,9 +70,10 @@ def gives_verdicts(test: SequentialTest, measures: Sequence[Measure]) -> bool:
     can_stall = any(measure.rule.can_stall for measure in measures)
     if test.pairs < FEWEST_PAIRS or (can_stall and test.need()):
         return False
-    changes = [
-        one for measure in measures if (one := MeasuredChange.of(test.verdict(measure), measure))
-    ]
+    found = [MeasuredChange.of(test.verdict(measure), measure) for measure in measures]
+    changes = [one for one in found if one]
+    if len(changes) < len(found) and test.need():
+        return False
     if any(one.result.verdict == "unclear" for one in changes):
         return test.pairs >= _MOST_PAIRS_TO_SHARPEN and not test.need()
     return test.pairs >= _MOST_PAIRS_TO_SHARPEN or all(
@@ -162,6 +175,4 @@ class Bisection:
 
 def _counts(measure: Measure, result: MeasureVerdict) -> bool:
     """Leave out a measure that is always 0: it has no ratio, and would keep every answer open."""
-    if result.ratio or not measure.rule.can_be_zero:
-        return True
-    return result.base_value == 0 and (result.value or 0) > 0 and not measure.higher_is_better
+    return not (measure.rule.can_be_zero and result.base_value == result.value == 0)

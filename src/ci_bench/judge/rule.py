@@ -84,14 +84,21 @@ def one_sidedness(sizes: Sequence[float]) -> float:
     return abs(sum(sizes)) / math.hypot(*sizes) if sizes else 0.0
 
 
-def combine(log_ratios: Sequence[float]) -> Estimate:
+def trimmed(values: Sequence[float], *, at_least: int = 0) -> list[float]:
+    """Sort the values, and drop the most extreme at each end. Some always remain."""
+    count = len(values)
+    cut = min(max(int(count * _TRIMMED_SHARE), at_least), (count - 1) // 2)
+    return sorted(values)[cut : count - cut]
+
+
+def combine(log_ratios: Sequence[float], *, trim: bool = True) -> Estimate:
     """Estimate one ratio from those of two or more pairs.
 
     It is a trimmed mean with Yuen's standard error, so that one odd process decides nothing.
     """
     count = len(log_ratios)
-    cut = int(count * _TRIMMED_SHARE)
-    kept = sorted(log_ratios)[cut : count - cut]
+    kept = trimmed(log_ratios) if trim else list(log_ratios)
+    cut = (count - len(kept)) // 2
     winsorised = [kept[0]] * cut + kept + [kept[-1]] * cut
     centre = statistics.fmean(winsorised)
     squares = max(sum((one - centre) ** 2 for one in winsorised), (count - 1) * SMALLEST_SPREAD**2)

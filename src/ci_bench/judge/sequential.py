@@ -2,6 +2,7 @@
 
 import functools
 import math
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -18,7 +19,8 @@ from ci_bench.judge.rule import (
     typical_log_ratio,
     usable_rounds,
 )
-from ci_bench.judge.zero import judge_zero
+from ci_bench.judge.seeds import FEWEST_SEEDS, BySeed
+from ci_bench.judge.zero import differences, finite_if_any, level, without_ratio
 from ci_bench.model.comparison import MeasureVerdict
 from ci_bench.model.measures import WALL_TIME, Measure, SampleRule
 from ci_bench.model.run import Measurement, ProcessSamples
@@ -30,12 +32,6 @@ _SHARE_OF_PAIRS_TO_SUSPECT = 0.7
 _PAIRS_TO_CONFIRM = 5
 _PAIRS_TO_CLEAR = 8
 _DEVIATIONS_TO_CONFIRM = 3.3
-
-
-def long_pairs(pairs: Sequence[Rounds]) -> list[Rounds]:
-    """Keep the pairs that are long enough to meet a stall: those as long as the first."""
-    shortest = max(len(pairs[0]) if pairs else 0, _FEWEST_ROUNDS)
-    return [rounds for rounds in pairs if len(rounds) >= shortest]
 
 
 def find_stall(pairs: Sequence[Rounds], threshold: float) -> Stall:
@@ -92,6 +88,14 @@ STOPPING_ALLOWANCE = 1.15
 """Stopping when the interval looks good makes it too narrow; widened so, it holds 95% again."""
 _MISS_RATE_TO_STOP_AS_SAME = 0.02
 _PAIRS_BEFORE_GIVING_UP = 15
+_PAIRS_FOR_A_CHANGE_WITHOUT_RATIO = 8
+"""A metric that jumps between two values, such as 1 and NaN, can agree in five pairs by chance."""
+_CHANCE_TO_PREPARE_SEEDS = 0.004
+"""A change that is this unlikely by chance gets its seeds, before the test needs them."""
+_PAIRS_FOR_EACH_FURTHER_SEED = 15
+_MOST_SEEDS = 16
+"""No case asks for more, since each can cost the import of a framework."""
+_CHANGES = ("slower", "faster")
 
 Need = Literal["screening", "brief", "long"]
 """The kinds of pair. The first pair screens for stalls, and long ones follow a suspicion up."""
@@ -123,9 +127,11 @@ class SequentialTest:
             return "brief"
         if any(test.stall == "confirmed" and test.is_open for test in tests):
             return "long"
-        if any(test.result and test.result.verdict == "slower" for test in tests):
-            return None  # Its other measures cannot change the outcome.
         return "brief" if any(test.is_open for test in tests) else None
+
+    def needs_fresh_seed(self) -> bool:
+        """Tell whether the next pair should have a hash seed that no earlier one had."""
+        return any(self._test_of(measure).needs_seed for measure in self.head.sampled_measures)
 
     def verdict(self, measure: Measure = WALL_TIME) -> MeasureVerdict:
         """Judge one sampled measure, as if no more pairs were to come."""
@@ -133,7 +139,7 @@ class SequentialTest:
         if not self.base.has(measure):
             return MeasureVerdict(verdict="new", value=value)
         test = self._test_of(measure)
-        result = test.result or MeasureVerdict(verdict="unclear", reason=test.why_no_ratio())
+        result = test.result or MeasureVerdict(verdict="unclear", reason="too few pairs to judge")
         verdict, reason = result.verdict, result.reason
         if test.lacks_work:
             verdict, reason = "unclear", NO_WORK
@@ -141,15 +147,15 @@ class SequentialTest:
             verdict, reason = "unclear", difference
         elif self.pairs < FEWEST_PAIRS and verdict == "same":
             verdict, reason = "unclear", "too few pairs to rule a slowdown out"
-        elif test.stall == "suspected" and verdict != "unclear":
+        elif test.stall == "suspected" and verdict != "unclear" and not test.holds_in_total:
             verdict, reason = "unclear", "a few calls took far longer than the rest"
-        elif test.stall == "confirmed" and verdict != "unclear":
+        elif test.is_on_totals and verdict != "unclear":
             reason = "judged on total time, since a few calls take far longer than the rest"
         if verdict == "unclear" and self.need():
             count = f"{self.pairs} pair{'' if self.pairs == 1 else 's'}"
             reason = f"the budget ended after {count}; {reason}"
         # Base's own median may be from a quieter moment than head's, so it follows from the ratio.
-        if value and result.ratio and test.stall != "confirmed":
+        if value and result.ratio and not test.is_on_totals:
             base_value: float | None = value / result.ratio
         else:
             base_value = self.base.median(measure)
@@ -167,6 +173,82 @@ class SequentialTest:
         return {}
 
 
+class _Evidence:
+    """What one log ratio from each of two or more pairs says, given the seeds that they share."""
+
+    def __init__(
+        self,
+        pairs: Sequence[tuple[int | None, float]],
+        threshold: float,
+        alpha: float,
+        upward: bool,
+    ) -> None:
+        self._threshold, self._alpha, self._upward = threshold, alpha, upward
+        self._pairs, self._seeds = len(pairs), BySeed(pairs)
+        self._depends_on_seed = self._seeds.differ(by=threshold)
+        units = self._seeds.levels if self._depends_on_seed else [one for _, one in pairs]
+        estimate, self._units = combine(units), len(units)
+        self.estimate = replace(
+            estimate, standard_error=estimate.standard_error * STOPPING_ALLOWANCE
+        )
+        decision = self._decide(self.estimate, alpha / LOOKS)
+        # A few seeds can be alike by luck, and then nothing shows that the seed matters.
+        self._may_be_luck = (
+            decision.verdict in _CHANGES
+            and self._seeds.are_shared
+            and not self._seeds.agree(alpha, above=estimate.log_ratio > 0)
+        )
+        if self._may_be_luck and decision.verdict == "faster":
+            decision = decision.model_copy(update={"verdict": "same"})
+        elif self._may_be_luck:
+            reason = f"{len(self._seeds.levels)} hash seeds are too few to tell it from their luck"
+            decision = decision.model_copy(update={"verdict": "unclear", "reason": reason})
+        elif self._depends_on_seed and decision.verdict == "unclear":
+            reason = f"it depends on the hash seed or the address layout; {decision.reason}"
+            decision = decision.model_copy(update={"reason": reason})
+        self.decision = decision
+
+    @property
+    def needs_seed(self) -> bool:
+        seeds = len(self._seeds.levels)
+        if self._depends_on_seed:
+            return self.is_open and seeds < _MOST_SEEDS
+        if seeds < FEWEST_SEEDS:
+            return self._decide(self.estimate, _CHANCE_TO_PREPARE_SEEDS).verdict in _CHANGES
+        wanted = FEWEST_SEEDS + self._pairs // _PAIRS_FOR_EACH_FURTHER_SEED
+        return self._may_be_luck and seeds < wanted
+
+    @functools.cached_property
+    def is_open(self) -> bool:
+        """More pairs may yet change the verdict."""
+        estimate, verdict = self.estimate, self.decision.verdict
+        if self._may_be_luck:
+            return True
+        if verdict in _CHANGES:
+            return False
+        if verdict == "same":
+            cost = estimate.inverted() if self._upward else estimate
+            # Stopping at the first look that passes would let too many small slowdowns through.
+            narrow_pass = (
+                cost.interval(_MISS_RATE_TO_STOP_AS_SAME)[1] >= 1 + SAME_MARGIN * self._threshold
+            )
+            likely_faster = cost.ratio < 1 / (1 + self._threshold) and cost.interval()[1] < 1
+            return narrow_pass or likely_faster
+        if self._units < _PAIRS_BEFORE_GIVING_UP:
+            return True
+        # Give up where no likely value could be settled with all the pairs that are left.
+        error = estimate.standard_error
+        at_the_end = error * math.sqrt(self._units / MOST_PAIRS)
+        return any(
+            self._decide(Estimate(centre, at_the_end, MOST_PAIRS / 2), self._alpha / LOOKS).verdict
+            != "unclear"
+            for centre in (estimate.log_ratio - 2 * error, estimate.log_ratio + 2 * error)
+        )
+
+    def _decide(self, estimate: Estimate, alpha: float) -> MeasureVerdict:
+        return decide(estimate, self._threshold, alpha, higher_is_better=self._upward)
+
+
 class _MeasureTest:
     """The statistics of one measure, each computed at most once."""
 
@@ -174,95 +256,107 @@ class _MeasureTest:
         self, base: Measurement, head: Measurement, measure: Measure, threshold: float, alpha: float
     ) -> None:
         assert isinstance(measure.rule, SampleRule), "a footprint has no samples to test"
-        self._base, self._head, self._measure, self._rule = base, head, measure, measure.rule
+        self._measure, self._rule = measure, measure.rule
         self._threshold, self._alpha = threshold, alpha
+        self._pairs = [
+            (old, new)
+            for old, new in matched_processes(base, head)
+            if old.values(measure) and new.values(measure)
+        ]
         self.lacks_work = head.did_no_work and measure.rule.needs_work
 
     @functools.cached_property
     def stall(self) -> Stall:
-        return find_stall(self._long_pairs, self._threshold) if self._rule.can_stall else "none"
+        if not self._rule.can_stall:
+            return "none"
+        return find_stall([rounds for _, rounds in self._long_pairs], self._threshold)
 
     @functools.cached_property
     def result(self) -> MeasureVerdict | None:
-        """None where there is no ratio."""
-        # The estimate leaves out the rounds with a 0, which may be nearly all of them.
-        return (self._at_zero() if self._rule.can_be_zero else None) or self._decision
-
-    @functools.cached_property
-    def is_open(self) -> bool:
-        """More pairs may yet change the verdict."""
-        estimate, decision, pairs = self._estimate, self._decision, len(self._head.processes)
-        if estimate is None or decision is None or self.lacks_work:
-            return False
-        if decision.verdict in ("slower", "faster"):
-            return False
-        if decision.verdict == "same":
-            cost = estimate.inverted() if self._measure.higher_is_better else estimate
-            # Stopping at the first look that passes would let too many small slowdowns through.
-            narrow_pass = (
-                cost.interval(_MISS_RATE_TO_STOP_AS_SAME)[1] >= 1 + SAME_MARGIN * self._threshold
-            )
-            likely_faster = cost.ratio < 1 / (1 + self._threshold) and cost.interval()[1] < 1
-            return narrow_pass or likely_faster
-        if pairs < _PAIRS_BEFORE_GIVING_UP:
-            return True
-        # Give up where no likely value could be settled with all the pairs that are left.
-        error = estimate.standard_error
-        at_the_end = error * math.sqrt(pairs / MOST_PAIRS)
-        return any(
-            self._decide(Estimate(centre, at_the_end, MOST_PAIRS / 2)).verdict != "unclear"
-            for centre in (estimate.log_ratio - 2 * error, estimate.log_ratio + 2 * error)
-        )
-
-    def why_no_ratio(self) -> str:
-        for name, side in (("base", self._base), ("head", self._head)):
-            value = side.median(self._measure)
-            if value is None or value <= 0:
-                return f"{name}'s value is {'not finite' if value is None else value}: no ratio"
-        return "too few pairs for a ratio"
-
-    @functools.cached_property
-    def _decision(self) -> MeasureVerdict | None:
-        return self._decide(self._estimate) if self._estimate else None
-
-    def _decide(self, estimate: Estimate) -> MeasureVerdict:
-        upward = self._measure.higher_is_better
-        return decide(estimate, self._threshold, self._alpha / LOOKS, higher_is_better=upward)
-
-    @functools.cached_property
-    def _estimate(self) -> Estimate | None:
-        if self.stall == "confirmed":
-            ratios = [total_log_ratio(rounds) for rounds in self._long_pairs]
-        else:
-            ratios = [typical_log_ratio(rounds) for rounds, _ in self._rounds]
-        if len(ratios) < 2:
+        """None where there are too few pairs for one."""
+        evidence = self._totals if self.is_on_totals else self._typical
+        if evidence is None or self._levels is None:
+            return evidence.decision if evidence else None
+        if len(self._pairs) < FEWEST_PAIRS:
             return None
-        estimate = combine(ratios)
-        return replace(estimate, standard_error=estimate.standard_error * STOPPING_ALLOWANCE)
+        return without_ratio(evidence.decision, self._measure, *self._levels)
 
     @functools.cached_property
-    def _long_pairs(self) -> list[Rounds]:
+    def holds_in_total(self) -> bool:
+        """The typical call has clearly changed, and the slow calls do not make up for that."""
+        if not (self._typical and self._typical.decision.verdict in _CHANGES and self._long_pairs):
+            return False
+        total = statistics.median(total_log_ratio(rounds) for _, rounds in self._long_pairs)
+        return math.copysign(1, self._typical.estimate.log_ratio) * total > self._threshold
+
+    @functools.cached_property
+    def is_on_totals(self) -> bool:
+        """It has a stall. Totals are noisy, so where they are unclear a clear verdict stands."""
+        if self.stall != "confirmed" or self._totals is None:
+            return False
+        return self._totals.decision.verdict != "unclear" or not self.holds_in_total
+
+    @property
+    def is_open(self) -> bool:
+        evidence = self._awaited
+        if evidence is None or self.lacks_work:
+            return False
+        is_early = self._levels is not None and len(self._pairs) < _PAIRS_FOR_A_CHANGE_WITHOUT_RATIO
+        return evidence.is_open or (is_early and evidence.decision.verdict in _CHANGES)
+
+    @property
+    def needs_seed(self) -> bool:
+        watched = (self._awaited, self._typical)
+        return not self.lacks_work and any(one and one.needs_seed for one in watched)
+
+    @property
+    def _awaited(self) -> _Evidence | None:
+        return self._totals if self.stall == "confirmed" else self._typical
+
+    @functools.cached_property
+    def _typical(self) -> _Evidence | None:
+        if self._levels:
+            seeds = (new.hash_seed for _, new in self._pairs)
+            return self._weigh(list(zip(seeds, differences(*self._levels), strict=True)))
+        return self._weigh([(new.hash_seed, typical_log_ratio(one)) for new, one in self._rounds])
+
+    @functools.cached_property
+    def _totals(self) -> _Evidence | None:
+        return self._weigh([(seed, total_log_ratio(rounds)) for seed, rounds in self._long_pairs])
+
+    def _weigh(self, pairs: Sequence[tuple[int | None, float]]) -> _Evidence | None:
+        upward = self._measure.higher_is_better
+        return _Evidence(pairs, self._threshold, self._alpha, upward) if len(pairs) > 1 else None
+
+    @functools.cached_property
+    def _levels(self) -> tuple[list[float], list[float]] | None:
+        """The values of base's workers and of head's, but only where some pair has no ratio."""
+        if not self._rule.can_be_zero:
+            return None
+        sides = [[pair[side].values(self._measure) for pair in self._pairs] for side in (0, 1)]
+        if any(0 < sum(map(math.isfinite, values)) < len(values) for values in sides[0]):
+            # Base has such gaps itself, and they must not hide a change in the other samples.
+            sides = [[finite_if_any(values) for values in side] for side in sides]
+        before, after = ([level(self._measure, values) for values in side] for side in sides)
+        has_ratios = all(0 < one < math.inf for one in before + after) and all(
+            statistics.median(values) > 0 for side in sides for values in side
+        )
+        return None if has_ratios else (before, after)
+
+    @functools.cached_property
+    def _long_pairs(self) -> list[tuple[int | None, Rounds]]:
         # A short set-up never reaches a stall, and the step between two set-ups looks like one.
-        return long_pairs([rounds for rounds, set_ups in self._rounds if set_ups == 1])
+        whole = [(new.hash_seed, rounds) for new, rounds in self._rounds if new.set_ups == 1]
+        # To meet a stall, a pair must be as long as the first.
+        shortest = max(len(whole[0][1]) if whole else 0, _FEWEST_ROUNDS)
+        return [(seed, rounds) for seed, rounds in whole if len(rounds) >= shortest]
 
     @functools.cached_property
-    def _rounds(self) -> list[tuple[Rounds, int]]:
-        """The usable rounds of each pair, with the number of set-ups that they come from."""
+    def _rounds(self) -> list[tuple[ProcessSamples, Rounds]]:
+        """Head's process in each pair, with the pair's usable rounds."""
         measure = self._measure
         return [
-            (rounds, new.set_ups)
-            for old, new in matched_processes(self._base, self._head)
+            (new, rounds)
+            for old, new in self._pairs
             if (rounds := usable_rounds(old.values(measure), new.values(measure)))
         ]
-
-    def _at_zero(self) -> MeasureVerdict | None:
-        measure = self._measure
-        before, after = self._base.process_medians(measure), self._head.process_medians(measure)
-        if min(len(before), len(after)) < FEWEST_PAIRS:
-            return None
-        result = judge_zero(measure, before, after)
-        if result and result.verdict == "same":
-            # A median of 0 can hide a few rounds that are not 0.
-            has_other_values = any(any(one.values(measure)) for one in self._head.processes)
-            return None if has_other_values else result
-        return result

@@ -13,7 +13,7 @@ from ci_bench.judge.noise_band import (
     measured_band,
 )
 from ci_bench.judge.rule import Estimate, decide
-from ci_bench.judge.zero import judge_stored_zero
+from ci_bench.judge.zero import judge_stored_zero, stored_levels
 from ci_bench.model.comparison import MeasureVerdict
 from ci_bench.model.measures import Measure, SampleRule
 from ci_bench.model.run import Measurement, Series, finite_median
@@ -52,10 +52,26 @@ def stored_samples(
     standard: Standard,
 ) -> MeasureVerdict:
     """Judge a sampled measure from stored runs. `history` is not empty."""
+    result = _against_history(history, head, measure, rule, standard)
+    is_finite = set(map(math.isfinite, stored_levels(measure, head)))
+    if result.verdict in ("same", "faster") and len(is_finite) > 1:
+        # A store drops such workers, so nothing tells whether base had them too.
+        reason = "it is not finite in some of head's workers"
+        return result.model_copy(update={"verdict": "unclear", "reason": reason})
+    return result
+
+
+def _against_history(
+    history: Sequence[Observation],
+    head: Measurement,
+    measure: Measure,
+    rule: SampleRule,
+    standard: Standard,
+) -> MeasureVerdict:
     if not any(_has_name_of(past.series, measure) for past in history):
         return MeasureVerdict(verdict="new")
     recorded = _recorded(history, measure) if rule.can_be_zero else []
-    if at_zero := judge_stored_zero(measure, recorded, head.process_medians(measure)):
+    if at_zero := judge_stored_zero(measure, recorded, stored_levels(measure, head), standard):
         return at_zero
     if reason := why_no_level(history, measure):
         nearest = finite_median(recorded[0]) if recorded else None
