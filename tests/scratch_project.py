@@ -80,6 +80,8 @@ class ScratchProject:
         kept = {k: v for k, v in os.environ.items() if not k.startswith(("GITHUB_", "CI_BENCH_"))}
         self.env = kept | {"TMPDIR": str(self.temporary), "XDG_CACHE_HOME": str(folder / "cache")}
         self.env["CI_BENCH_LOCK_DIR"] = str(folder / "locks")
+        # Each further seed costs a fork server, and so an import of torch in many a test.
+        self.env["PYTHONHASHSEED"] = "1"
         self._results = 0
         self.git("init", "-q", "-b", "main")
         self.settings()

@@ -43,6 +43,7 @@ def test_a_dying_case_is_a_crash_that_names_its_signal(project, framework):
         "exits": ("os._exit(0)", "status 0"),
         "leaves_a_child": ("os._exit(7) if os.fork() else time.sleep(600)", "status 7"),
     }
+    project.settings(f"fork-server = {'false' if framework == 'python' else 'true'}")
     project.benchmarks(HEALTHY, *(case(name, d[0], framework) for name, d in deaths.items()))
     outcome = project.run("--backend", "cpu")
     assert outcome.status == 1

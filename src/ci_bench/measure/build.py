@@ -16,7 +16,8 @@ from ci_bench.errors import InfrastructureError
 from ci_bench.git.export import export
 from ci_bench.git.repository import Repository
 from ci_bench.measure.distributions import Installs
-from ci_bench.measure.interpreter import default_python, without_tokens
+from ci_bench.measure.environment import without_tokens
+from ci_bench.measure.interpreter import default_python
 from ci_bench.measure.locks import try_to_lock, wait_for_lock
 from ci_bench.measure.progress import Progress
 from ci_bench.measure.toolchain import toolchain_digest

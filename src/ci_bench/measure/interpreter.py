@@ -1,8 +1,7 @@
-"""One of the user's interpreters: its environment, and the launcher that starts its workers."""
+"""One of the user's interpreters, and a launcher that starts its workers."""
 
 import contextlib
 import os
-import re
 import shutil
 import socket
 import subprocess
@@ -10,39 +9,15 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
+
+import psutil
 
 import ci_bench
 from ci_bench.errors import InfrastructureError, UsageError
+from ci_bench.measure.environment import watch_variables, worker_environment
 from ci_bench.worker import protocol
-from ci_bench.worker.process_state import worker_variables
 from ci_bench.worker.protocol import Channel, Reply, Request, encode
-
-_WITHHELD = re.compile(
-    r"(.*_)?TOKEN|ACTIONS_.*|INPUT_.*|GIT_CONFIG_.*|GIT_(DIR|INDEX_FILE|WORK_TREE)"
-    r"|GITHUB_(ENV|OUTPUT|PATH|STATE|STEP_SUMMARY)"
-)
-_NEEDED_BY_BENCHMARKS = {"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"}
-
-
-def without_tokens() -> dict[str, str]:
-    token = os.environ.get("GITHUB_TOKEN") or None
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if (name in _NEEDED_BY_BENCHMARKS or not _WITHHELD.fullmatch(name)) and value != token
-    }
-
-
-def worker_environment() -> dict[str, str]:
-    environment = without_tokens() | worker_variables()
-    environment["PYTHONUNBUFFERED"] = "1"  # Then a crash loses no output.
-    environment.pop("PYTHONSAFEPATH", None)  # Workers find ci_bench in their starting folder.
-    if entries := environment.get("PYTHONPATH"):
-        # Workers start in another folder.
-        absolute = (str(Path(entry).absolute()) for entry in entries.split(os.pathsep))
-        environment["PYTHONPATH"] = os.pathsep.join(absolute)
-    return environment
-
 
 START_TIMEOUT = 600
 """The time allowed for what is not a benchmark's doing, such as importing a framework."""
@@ -81,8 +56,12 @@ def made_by_setup(settings_python: str | None, home: Path) -> Path | None:
 class Interpreter:
     """The controller's end of a launcher, which starts the workers of one Python."""
 
-    def __init__(self, python: Path, scratch: Path) -> None:
-        self.python = python
+    def __init__(self, python: Path, scratch: Path, hash_seed: int | None) -> None:
+        """All of its workers have `hash_seed`. None leaves them the one that the user has set."""
+        self.python, self.hash_seed = python, hash_seed
+        environment = worker_environment() | watch_variables(scratch)
+        if hash_seed is not None:
+            environment["PYTHONHASHSEED"] = str(hash_seed)
         # `-m` puts this folder on the path, and it holds nothing but our package.
         folder = Path(tempfile.mkdtemp(dir=scratch))
         (folder / "ci_bench").symlink_to(Path(ci_bench.__file__).parent)
@@ -92,7 +71,7 @@ class Interpreter:
             self._process = subprocess.Popen(
                 [python, "-m", "ci_bench.worker.launcher", str(theirs.fileno())],
                 cwd=folder,
-                env=worker_environment(),
+                env=environment,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -101,13 +80,35 @@ class Interpreter:
             )
         ours.settimeout(START_TIMEOUT)
         self._channel = Channel(ours)
-        self._interrupted = False
+        self._interrupted = self._is_importing = False
+        self._preloaded: protocol.Preloaded = {"forkable": False, "modules": {}}
+        self._workers: set[int] = set()
 
-    def preload(self, modules: Sequence[str]) -> protocol.Preloaded:
-        return self._ask(protocol.PreloadForForks(modules))
+    @property
+    def is_idle(self) -> bool:
+        return not self._workers
+
+    def preload(self, modules: Sequence[str]) -> None:
+        """Have it import modules for its forks, without waiting for that."""
+        self._send(protocol.PreloadForForks(modules))
+        self._is_importing = True
+
+    def wait_until_ready(self) -> protocol.Preloaded:
+        if self._is_importing:
+            self._is_importing = False
+            self._preloaded = self._receive()
+        return self._preloaded
+
+    def resident_bytes(self) -> int:
+        try:
+            return int(psutil.Process(self._process.pid).memory_info().rss)
+        except psutil.Error:
+            return 0
 
     def start(self, connection: socket.socket, log: int, *, fork: bool) -> int:
-        return self._ask(protocol.StartWorker(fork), [connection.fileno(), log])
+        pid = self._ask(protocol.StartWorker(fork), [connection.fileno(), log])
+        self._workers.add(pid)
+        return pid
 
     def exit_code(self, pid: int) -> int | None:
         """Return a worker's exit code, or minus its signal, or None while it runs."""
@@ -116,19 +117,30 @@ class Interpreter:
     def stop(self, pid: int) -> None:
         if not self._interrupted:  # After an interrupted request, only `close` can end workers.
             self._ask(protocol.StopWorker(pid))
+            self._workers.discard(pid)
 
     def close(self) -> None:
         self._channel.connection.close()
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(10)
+        if self._workers or (self._interrupted and not self._is_importing):
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.wait(10)  # It ends its workers first.
         self._process.kill()
         self._process.wait()
 
     def _ask(self, request: Request[Reply], descriptors: Sequence[int] = ()) -> Reply:
+        self._send(request, descriptors)
+        reply: Reply = self._receive()
+        return reply
+
+    def _send(self, request: Request[Any], descriptors: Sequence[int] = ()) -> None:
+        self.wait_until_ready()
         self._interrupted = True
-        try:
+        with contextlib.suppress(ConnectionError):  # `_receive` finds out why it has gone.
             socket.send_fds(self._channel.connection, [encode(request.as_message())], descriptors)
-            reply: Reply = self._channel.receive()["reply"]
+
+    def _receive(self) -> Any:
+        try:
+            reply = self._channel.receive()["reply"]
         except (EOFError, OSError) as error:
             last_words = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
             raise InfrastructureError(

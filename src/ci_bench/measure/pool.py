@@ -3,7 +3,6 @@
 import contextlib
 import random
 import shutil
-import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,12 +14,9 @@ from ci_bench.config.settings import Settings
 from ci_bench.errors import InfrastructureError, UsageError
 from ci_bench.measure.build import BaseUnusable, built_tree
 from ci_bench.measure.checkout import Checkout, Version
-from ci_bench.measure.interpreter import (
-    START_TIMEOUT,
-    Interpreter,
-    locate_python,
-    made_by_setup,
-)
+from ci_bench.measure.environment import withheld_from_the_user
+from ci_bench.measure.interpreter import START_TIMEOUT, Interpreter, locate_python, made_by_setup
+from ci_bench.measure.launchers import Launchers, Seeds
 from ci_bench.measure.progress import Progress
 from ci_bench.measure.worker import Stop, Stopped, Worker, ask_all
 from ci_bench.model.run import Target
@@ -57,6 +53,12 @@ class Workers(Protocol):
     def start(self, checkout: Checkout, *, fork: bool, chooses_device: bool) -> Worker:
         """Start a worker. The caller receives its first reply, so that two can start together."""
 
+    def hash_seed(self, checkout: Checkout, *, fork: bool) -> int | None:
+        """Return the seed that a worker would get now, or None if the user has set it."""
+
+    def change_seed(self, had: Seeds, *, fresh: bool) -> None:
+        """Give later workers another seed. Where that is dear, only `fresh` insists on it."""
+
 
 class WorkerPool(contextlib.ExitStack):
     """Leaving the pool ends every process and removes every temporary file."""
@@ -71,10 +73,16 @@ class WorkerPool(contextlib.ExitStack):
         self.has_run_setup = False
         """Whether a `setup` command has run for a checkout, and may have changed what is shared."""
         self._checkouts = [self.working_tree]
-        self._interpreters: dict[Path | None, Interpreter] = {}
+        self._launchers = Launchers(
+            lambda: locate_python(self.settings.python, project.home),
+            self.scratch,
+            fork=self.settings.fork_server,
+        )
         self._preloaded: protocol.Preloaded | None = None
         self._forks = False
         self.callback(self.stop_interpreter)
+        if withheld := withheld_from_the_user():
+            progress.announce(f"withholding what may be secret: {', '.join(withheld)}")
 
     @contextlib.contextmanager
     def check_out(self, commit: str, settings: Settings, name: str | None) -> Iterator[Checkout]:
@@ -91,6 +99,7 @@ class WorkerPool(contextlib.ExitStack):
             cleanup.callback(shutil.rmtree, scratch, ignore_errors=True)
             tree = built_tree(project, commit, name, settings, scratch, self.progress, note_setup)
             root = cleanup.enter_context(tree)
+            self._launchers.renew_bare()  # Python reads what `setup` installs only as it starts.
             home = root / project.relative(project.home)
             python = made_by_setup(settings.python, home) if settings.setup else None
             checkout = Checkout(root, scratch / "compiled", python)
@@ -108,10 +117,10 @@ class WorkerPool(contextlib.ExitStack):
             yield checkout
 
     def preload(self, modules: Sequence[str]) -> None:
-        """Import modules in the shared launcher, so that workers can be forks that have them."""
-        wanted = modules and self.settings.fork_server and sys.platform == "linux"
+        """Import modules in the fork servers, so that workers can be forks that have them."""
+        wanted = modules and self._launchers.may_fork
         if wanted and not any(checkout.python for checkout in self._checkouts):
-            self._preloaded = self._interpreter(None).preload(modules)
+            self._preloaded = self._launchers.preload(modules)
             self._forks = all(map(self._can_fork_for, self._checkouts))
 
     @property
@@ -126,8 +135,9 @@ class WorkerPool(contextlib.ExitStack):
         variables[FOLDER_VARIABLE] = str(checkout.cache / "bytecode")
         if chooses_device and "device_id" in self.settings.model_fields_set:
             variables |= only_device(self.settings.device_id)
-        interpreter, on_wait = self._interpreter(checkout.python), self.progress.still_waiting
-        worker = Worker(interpreter, root, fork=fork and self._forks, on_wait=on_wait)
+        launcher = self._launcher(checkout, fork)
+        forks = self._launchers.may_fork and launcher.wait_until_ready()["forkable"]
+        worker = Worker(launcher, root, fork=forks, on_wait=self.progress.still_waiting)
         checkout.add_worker(worker)
         worker.send(
             protocol.EnterCheckout(
@@ -141,26 +151,29 @@ class WorkerPool(contextlib.ExitStack):
         )
         return worker
 
+    def hash_seed(self, checkout: Checkout, *, fork: bool) -> int | None:
+        return self._launcher(checkout, fork).hash_seed
+
+    def change_seed(self, had: Seeds, *, fresh: bool) -> None:
+        self._launchers.change_seed(had, fresh=fresh, uses_servers=self._forks)
+
     def local_installs(self, checkout: Checkout) -> dict[str, list[str]]:
         """Ask which modules of a checkout's interpreter were installed from which folder."""
         with WorkerGroup(self, [checkout]) as group:
             return group.ready()[0].ask(protocol.LocalInstalls(), START_TIMEOUT)
 
     def stop_interpreter(self, python: Path | None = None) -> None:
-        """Stop a launcher, by default the shared one. The next worker starts a new one."""
-        if interpreter := self._interpreters.pop(python, None):
-            interpreter.close()
+        """Stop a Python's launchers, by default the shared one's. A worker then starts another."""
+        self._launchers.stop(python)
         if python is None:
             self._preloaded, self._forks = None, False
 
-    def _interpreter(self, python: Path | None) -> Interpreter:
-        if python not in self._interpreters:
-            found = python or locate_python(self.settings.python, self.project.home)
-            self._interpreters[python] = Interpreter(found, self.scratch)
-        return self._interpreters[python]
+    def _launcher(self, checkout: Checkout, fork: bool) -> Interpreter:
+        launchers = self._launchers
+        return launchers.server() if fork and self._forks else launchers.bare(checkout.python)
 
     def _can_fork_for(self, checkout: Checkout) -> bool:
-        """Tell whether forks of the shared launcher would run this checkout's own code.
+        """Tell whether forks of a fork server would run this checkout's own code.
 
         Forks share their launcher's address layout. That cancels out only if every side is a fork,
         so one checkout that cannot use them turns them off for all.
@@ -190,6 +203,8 @@ class WorkerGroup(contextlib.AbstractContextManager["WorkerGroup"]):
         self, pool: Workers, checkouts: Sequence[Checkout], rng: random.Random | None = None
     ) -> None:
         self.checkouts, self.settings = checkouts, pool.settings
+        self.hash_seed: int | None = None
+        """The seed that its latest workers share."""
         self._pool, self._rng = pool, rng or random.Random()
         self._workers: dict[Checkout, Worker] = {}
         self._loaded_files: set[str] = set()
@@ -287,6 +302,7 @@ class WorkerGroup(contextlib.AbstractContextManager["WorkerGroup"]):
         for checkout in self._rng.sample(self.checkouts, len(self.checkouts)):
             worker = self._pool.start(checkout, fork=fork, chooses_device=chooses_device)
             self._workers[checkout] = worker
+            self.hash_seed = self._pool.hash_seed(checkout, fork=fork)
         for worker in self._workers.values():
             worker.receive(START_TIMEOUT)
 

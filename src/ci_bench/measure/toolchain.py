@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ci_bench.measure.distributions import Installs, distributions_in
-from ci_bench.measure.interpreter import worker_environment
+from ci_bench.measure.environment import worker_environment
 
 _COMPILERS = "cc c++ gcc g++ clang clang++ gfortran nvcc hipcc rustc go cmake python3 python"
 _COMPILER_VARIABLES = ("CC", "CXX", "FC", "CUDACXX", "CUDAHOSTCXX", "RUSTC")

@@ -1,6 +1,6 @@
 """The parent of all workers of one interpreter.
 
-It forks them once it has imported the framework, or starts them afresh. Because it runs no user
+It forks them, with or without a framework imported, or starts them afresh. Because it runs no user
 code, it is always able to end them when the controller goes away, even by SIGKILL.
 """
 
@@ -19,6 +19,10 @@ from typing import Any, NoReturn
 from ci_bench.worker import protocol, server
 from ci_bench.worker.imports import module_files
 from ci_bench.worker.process_state import can_fork
+from ci_bench.worker.withheld import watch_look_ups
+
+_MODULE = "ci_bench.worker.launcher"
+_AS_WORKER = "--worker"
 
 
 class Launcher:
@@ -73,7 +77,7 @@ class Launcher:
             os.set_inheritable(connection, True)
             pid = os.posix_spawn(
                 sys.executable,
-                [sys.executable, "-m", server.__name__, str(connection)],
+                [sys.executable, "-m", _MODULE, _AS_WORKER, str(connection)],
                 os.environ,
                 file_actions=[(os.POSIX_SPAWN_DUP2, log, 1), (os.POSIX_SPAWN_DUP2, log, 2)],
                 setpgroup=0,
@@ -109,6 +113,9 @@ class Launcher:
 
 
 if __name__ == "__main__":
+    watch_look_ups()
+    if sys.argv[1] == _AS_WORKER:
+        server.serve(int(sys.argv[2]))
     own_connection = socket.socket(fileno=int(sys.argv[1]))
     own_connection.set_inheritable(False)
     Launcher(own_connection).serve()

@@ -265,7 +265,3 @@ def serve(descriptor: int) -> NoReturn:
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR1)  # The controller sends this to see where a case hangs.
     Server(descriptor).serve()
-
-
-if __name__ == "__main__":
-    serve(int(sys.argv[1]))

@@ -13,7 +13,8 @@ from ci_bench.config.settings import Settings
 from ci_bench.errors import InfrastructureError, UsageError
 from ci_bench.git.command import GitError, git
 from ci_bench.git.repository import Repository
-from ci_bench.measure.interpreter import START_TIMEOUT, locate_python, worker_environment
+from ci_bench.measure.environment import worker_environment
+from ci_bench.measure.interpreter import START_TIMEOUT, locate_python
 from ci_bench.setup.init.benchmarks import Benchmarks, find_benchmarks
 from ci_bench.setup.init.installation import Installation
 from ci_bench.setup.init.sources import ProjectFiles, environments_in, text_of
