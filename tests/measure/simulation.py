@@ -1,11 +1,13 @@
 """Simulated workers and a simulated clock, which drive the real scheduler and stopping rule."""
 
+import itertools
 import math
 import os
 import random
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 from ci_bench.config.settings import Settings
@@ -13,11 +15,13 @@ from ci_bench.judge.paired import judge_pairs
 from ci_bench.judge.rule import Policy
 from ci_bench.measure.case_state import CaseState
 from ci_bench.measure.checkout import Checkout
+from ci_bench.measure.launchers import ForkServers
 from ci_bench.measure.listing import Listing
-from ci_bench.measure.plan import PairPlanner
+from ci_bench.measure.plan import PairPlanner, plan_alone
 from ci_bench.measure.pool import SuiteFiles
 from ci_bench.measure.progress import Progress
 from ci_bench.measure.scheduler import Scheduler
+from ci_bench.measure.worker import Stop, Stopped, WorkerFailure
 from ci_bench.model.run import Case, Measurement, Run
 from ci_bench.worker import protocol
 from ci_bench.worker.kinds import kind_named
@@ -25,6 +29,7 @@ from ci_bench.worker.kinds import kind_named
 FILE = "bench_a.py"
 LISTING = Listing(FILE, SuiteFiles(kind_named("native"), (FILE,)))
 CALL_SECONDS = 0.002
+SERVER_SECONDS = 2
 
 
 def normal(spread):
@@ -52,14 +57,22 @@ class Side:
     """Every 50th call takes this many calls longer."""
     interruptions: float = 0
     """This share of the calls takes five times as long."""
+    seed_error: object = exact
+    """This is drawn once for each case and hash seed."""
+    failures: float = 0
+    """This share of the set-ups fails."""
+    collisions: float = 0
+    """This share fails too while a worker of the other side is alive."""
+    hangs: bool = False
+    """Whether a failure is a timeout."""
 
 
 class SimulatedWorker:
     pid, alive = os.getpid(), True
 
     def __init__(self, pool, side):
-        self._pool, self._side, self._reply = pool, side, None
-        self._errors = {}
+        self._pool, self._side, self._request = pool, side, None
+        self._errors, self._seed = {}, pool.seed
 
     def ask(self, request, timeout):
         match request:
@@ -70,8 +83,10 @@ class SimulatedWorker:
                 return self._call()
             case protocol.Prepare(case_id=case_id):
                 side, rng = self._side, self._pool.rng
+                self._fail_by_chance(case_id, timeout)
                 if case_id not in self._errors:
-                    self._errors[case_id] = side.process_error(rng)
+                    luck = self._pool.luck(side, case_id, self._seed)
+                    self._errors[case_id] = side.process_error(rng) + luck
                 error = self._errors[case_id] + side.set_up_error(rng)
                 self._seconds, self._calls = CALL_SECONDS * side.factor * math.exp(error), 0
                 return {"metrics": [], "flops": None, "bytes_moved": None, "called_once": False}
@@ -82,16 +97,26 @@ class SimulatedWorker:
         return None
 
     def send(self, request):
-        self._reply = self.ask(request, None)
+        self._request = request
 
     def receive(self, timeout):
-        return self._reply
+        return self.ask(self._request, timeout)
 
     def forget_output(self):
         pass
 
     def close(self):
         self.alive = False
+        self._pool.workers.discard(self)
+
+    def _fail_by_chance(self, case_id, timeout):
+        side, pool = self._side, self._pool
+        pool.set_ups += 1
+        rate = side.failures + side.collisions * (len(pool.workers) > 1)
+        if rate and pool.rng.random() < rate:
+            pool.now += timeout if side.hangs else CALL_SECONDS
+            kind = "timeout" if side.hangs else "exception"
+            raise Stopped({self: Stop(WorkerFailure(kind=kind, message=f"{case_id} failed"))})
 
     def _call(self):
         side, pool = self._side, self._pool
@@ -104,33 +129,80 @@ class SimulatedWorker:
 
 
 class SimulatedPool:
-    def __init__(self, rng, base, head, budget):
-        self.rng, self.now = rng, 0.0
+    """With `servers`, a new hash seed costs a fork server. Otherwise it is free."""
+
+    def __init__(self, rng, base, head, budget, servers):
+        self.rng, self.now, self.set_ups, self.workers = rng, 0.0, 0, set()
         self.settings, self.progress = Settings(budget=budget), mock.Mock(Progress)
-        self.progress.start_case = lambda title, backend: None
+        self.progress.start_case = self.progress.show = lambda *words: None
         self.scratch = Path(tempfile.gettempdir())
         self.base, self.head = (Checkout(Path(name), Path()) for name in ("base", "head"))
-        self._sides = {self.base: base, self.head: head}
+        self._sides = {self.base: replace(base), self.head: replace(head)}
+        self.seed, self.server_seconds = 0, 0
+        self._seeds, self._luck = itertools.count(), {}
+        self._servers = servers and ForkServers(
+            [self._start_server(ready=0), self._start_server(ready=0)],
+            SERVER_SECONDS,
+            start=lambda: self._start_server(ready=self.now + SERVER_SECONDS),
+            retire=lambda server: None,
+            room=lambda: 2,
+            clock=lambda: self.now,
+        )
 
     def start(self, checkout, *, fork, chooses_device):
-        return SimulatedWorker(self, self._sides[checkout])
+        worker = SimulatedWorker(self, self._sides[checkout])
+        self.workers.add(worker)
+        return worker
+
+    def hash_seed(self, checkout, *, fork):
+        return self.seed
+
+    def change_seed(self, had, *, fresh):
+        if self._servers:
+            self._servers.turn(had, fresh=fresh)
+        self.seed = self._servers.current.hash_seed if self._servers else next(self._seeds)
+
+    def luck(self, side, case_id, seed):
+        key = id(side), case_id, seed
+        if key not in self._luck:
+            self._luck[key] = side.seed_error(self.rng)
+        return self._luck[key]
+
+    def _start_server(self, ready):
+        def wait():
+            self.server_seconds += max(ready - self.now, 0)
+            self.now = max(self.now, ready)
+
+        return SimpleNamespace(hash_seed=next(self._seeds), wait_until_ready=wait)
 
 
-def check(base, head, *, rng=None, cases=20, budget=1200):
-    """Check one pull request. Return its rows, and the seconds that it took."""
+def check(base, head, *, rng=None, cases=20, budget=1200, servers=True):
+    """Check one pull request. Return its rows, and the pool, which has counted what that took."""
     rng = rng or random.Random(0)
-    pool, policy = SimulatedPool(rng, base, head, budget), Policy()
-    series = [
-        Measurement(case=Case(id=f"{FILE}::c{n}", file=FILE, benchmark=f"c{n}"), backend="cpu")
-        for n in range(cases)
-    ]
-    states = [CaseState(one, LISTING, one, base_has_case=True) for one in series]
-    scheduler = Scheduler(
-        pool, pool.head, pool.base, inspect=False, clock=lambda: pool.now, rng=rng
-    )
-    scheduler.run(states, PairPlanner(states, policy, None, budget))
+    pool, policy = SimulatedPool(rng, base, head, budget, servers), Policy()
+    states = [CaseState(one, LISTING, one, base_has_case=True) for one in _series(cases)]
+    pool.states = states
+    _scheduler(pool, pool.base).run(states, PairPlanner(states, policy, None, budget))
     runs = (
         Run(runner="box", measurements=[getattr(state, side) for state in states])
         for side in ("base", "head")
     )
-    return judge_pairs(*runs, policy)[0], pool.now
+    return judge_pairs(*runs, policy)[0], pool
+
+
+def run(head, *, rng):
+    """Measure one case alone."""
+    [state] = states = [CaseState(one, LISTING) for one in _series(1)]
+    _scheduler(SimulatedPool(rng, head, head, 1200, servers=True), None).run(states, plan_alone)
+    return state.head
+
+
+def _series(cases):
+    return [
+        Measurement(case=Case(id=f"{FILE}::c{n}", file=FILE, benchmark=f"c{n}"), backend="cpu")
+        for n in range(cases)
+    ]
+
+
+def _scheduler(pool, base):
+    return Scheduler(pool, pool.head, base, inspect=False, clock=lambda: pool.now, rng=pool.rng)

@@ -1,66 +1,77 @@
-"""Errors that come and go, with seeded stand-ins for the workers."""
+"""Errors that come and go, on seeded simulations through the real scheduler."""
 
 import random
+from collections import Counter
+from unittest import mock
 
 import pytest
 
 from ci_bench.measure.case_state import CaseState
-from ci_bench.measure.retries import Retries, share_collision
+from ci_bench.measure.caveats import measuring_caveats
+from ci_bench.measure.retries import share_collision
 from ci_bench.measure.worker import Stop, WorkerFailure
 from tests.judge.simulated_pairs import measurement
+from tests.measure.simulation import Side, check
 
 FAILED = Stop(WorkerFailure(kind="exception", message="ValueError"))
 
 
-def verdict(chance, head_rate, base_rate, collides=lambda: (None, None)):
-    def run_alone(version):
-        return FAILED if chance.random() < (base_rate if version else head_rate) else None
-
-    state = CaseState(measurement([]), None, measurement([]), base_has_case=True)
-    pairs = 0
-    while pairs < 8 and state.runs and state.paired:
-        stops = run_alone(None), run_alone("head")
-        if not (any(stops) or state.one_at_a_time):
-            stops = collides()
-        if any(stops):
-            Retries(state, run_alone, has_own_version=False).settle(*stops)
-        else:
-            pairs += 1
-            state.head_attempts.passed = state.base_attempts.passed = True
-    if state.head.error:
-        return "known" if state.base.error else "new"
-    return "fixed" if state.base.error and state.base.error.kind != "unavailable" else "measured"
+def word(row):
+    return row.verdict if row.verdict != "error" else "known" if row.known else "new"
 
 
-def verdicts(head_rate, base_rate):
-    chance = random.Random(0)
-    return [verdict(chance, head_rate, base_rate) for _ in range(500)]
+def verdicts(base, head, checks=1):
+    rng = random.Random(0)
+    return Counter(
+        word(row) for _ in range(checks) for row in check(base, head, rng=rng, cases=24)[0]
+    )
 
 
-def test_a_case_as_flaky_as_on_base_is_seldom_new_or_fixed():
-    seen = verdicts(0.15, 0.15)
-    assert seen.count("new") + seen.count("fixed") <= 10
-    assert seen.count("measured") >= 475
+@pytest.mark.parametrize("rate", [0.15, 0.5])
+def test_a_case_as_flaky_as_on_base_is_neither_new_nor_fixed(rate):
+    seen = verdicts(Side(failures=rate), Side(failures=rate), checks=5)
+    assert seen["new"] + seen["fixed"] == 0
+    assert seen["same"] >= 0.9 * 5 * 24
 
 
-def test_a_failure_that_only_head_has_is_new_even_if_it_comes_and_goes():
-    assert set(verdicts(1, 0)) == {"new"}
-    assert verdicts(0.5, 0).count("new") >= 475
+@pytest.mark.parametrize(("on_base", "on_head"), [(0, 1), (0, 0.5), (0.05, 1)])
+def test_a_failure_that_head_has_far_more_often_is_new(on_base, on_head):
+    assert verdicts(Side(failures=on_base), Side(failures=on_head))["new"] >= 23
 
 
 def test_lasting_failures_are_known_or_fixed():
-    assert (set(verdicts(1, 1)), set(verdicts(0, 1))) == ({"known"}, {"fixed"})
+    broken = Side(failures=1)
+    assert (verdicts(broken, broken), verdicts(broken, Side())) == ({"known": 24}, {"fixed": 24})
+
+
+def test_a_plain_error_is_cheap_to_confirm_and_is_proved_once_for_all_that_have_it():
+    one, many = (check(Side(), Side(failures=1), cases=n)[1].set_ups for n in (1, 100))
+    assert one <= 10
+    assert many <= 5 * 100 + 15
+
+
+def test_a_hang_is_waited_for_only_twice():
+    [row], pool = check(Side(), Side(failures=1, hangs=True), cases=1)
+    assert (word(row), pool.now // pool.settings.timeout) == ("new", 2)
 
 
 @pytest.mark.parametrize(
-    "outcomes",
-    [[(FAILED, None)], [(None, FAILED)], [(FAILED, None), (None, FAILED), (None, None)]],
-    ids=["head loses", "base loses", "a race"],
+    ("base", "budget"),
+    [(Side(), 400), (Side(failures=1, hangs=True), 700)],
+    ids=["no time for head", "no time for base"],
 )
-def test_workers_that_only_collide_are_measured_in_turn(outcomes):
-    chance = random.Random(0)
-    seen = {verdict(chance, 0, 0, lambda: chance.choice(outcomes)) for _ in range(200)}
-    assert seen == {"measured"}
+def test_retries_stay_inside_the_budget_and_an_unconfirmed_error_is_told(base, budget):
+    [row], pool = check(base, Side(failures=1, hangs=True), cases=1, budget=budget)
+    assert (row.verdict, pool.now <= budget) == ("unclear", True)
+    [caveat] = measuring_caveats(pool.states, [], mock.MagicMock(), budget, [])
+    assert "c0 on cpu (bench_a.py::c0 failed)" in caveat.message
+
+
+@pytest.mark.parametrize(
+    ("base", "head"), [(0, 1), (1, 0), (0.4, 0.4)], ids=["head loses", "base loses", "a race"]
+)
+def test_workers_that_only_collide_are_measured_in_turn(base, head):
+    assert verdicts(Side(collisions=base), Side(collisions=head)) == {"same": 24}
 
 
 def test_a_collision_is_proven_once_for_all_that_fail_in_the_same_words():

@@ -1,11 +1,13 @@
 """The paired method on seeded simulations, through the real scheduler and stopping rule."""
 
 import random
+from unittest import mock
 
 import pytest
 
 from ci_bench.judge.sequential import MOST_PAIRS
-from tests.measure.simulation import Side, check, exact, heavy_tailed, normal
+from tests.measure import simulation
+from tests.measure.simulation import Side, check, exact, heavy_tailed, normal, run
 
 
 def verdicts(count, ratio, bias, stall=(0, 0), **noise):
@@ -84,13 +86,74 @@ def test_a_quiet_case_stops_early_and_a_hopeless_one_before_the_limit():
 
 def test_the_budget_ends_a_check_within_one_set_up():
     noisy = Side(process_error=normal(0.1))
-    rows, seconds = check(noisy, noisy, budget=3)
-    assert 3 <= seconds < 3.1
+    rows, pool = check(noisy, noisy, budget=3)
+    assert 3 <= pool.now < 3.1
     assert all("the budget ended" in row.reason for row in rows if row.verdict == "unclear")
     assert share(rows, "unclear") > 0.5
 
 
 def test_one_seed_gives_one_schedule():
     noisy = Side(process_error=normal(0.02))
-    first, again, other = (check(noisy, noisy, rng=random.Random(n), cases=3) for n in (1, 1, 2))
+    first, again, other = (check(noisy, noisy, rng=random.Random(n), cases=3)[0] for n in (1, 1, 2))
     assert first == again != other
+
+
+SLOW = 1000
+"""A factor with which a pair holds one round, which is quick to simulate."""
+
+
+def two_orders(rng):
+    """A set of two strings is scanned until a hit."""
+    return rng.choice([0, 0.4])
+
+
+@pytest.mark.parametrize(
+    "luck", [normal(0.015), normal(0.5), two_orders], ids=["slight", "large", "two orders"]
+)
+def test_the_luck_of_a_hash_seed_is_no_change(luck):
+    side = Side(SLOW, normal(0.005), seed_error=luck)
+    with mock.patch.object(simulation, "SERVER_SECONDS", 2 * SLOW):
+        rows, _ = check(side, side, cases=40, budget=1e6)
+    assert share(rows, "slower", "faster") == 0
+
+
+@pytest.mark.parametrize("servers", [True, False], ids=["dear seeds", "cheap seeds"])
+def test_a_slowdown_shows_through_the_luck_of_hash_seeds(servers):
+    base, head = (Side(factor, normal(0.01), seed_error=normal(0.3)) for factor in (1, 3))
+    assert share(check(base, head, servers=servers)[0], "slower") == 1
+
+
+def test_only_a_change_pays_for_more_fork_servers():
+    base, head = Side(1, normal(0.005)), Side(1.1, normal(0.005))
+    assert [round(check(base, side)[1].server_seconds) for side in (base, head)] == [0, 4]
+
+
+def test_a_case_that_depends_on_the_seed_asks_for_sixteen_at_most():
+    side = Side(seed_error=normal(0.5))
+    [row], pool = check(side, side, cases=1)
+    assert (row.verdict, "hash seed" in row.reason) == ("unclear", True)
+    assert len({one.hash_seed for one in pool.states[0].head.processes}) == 16
+
+
+@pytest.mark.parametrize(("budget", "pairs"), [(0.001, 1), (1e-9, 0)])
+def test_a_millisecond_measures_one_case_however_slow_the_start(budget, pairs):
+    def start_slowly(pool, had, *, fresh):
+        pool.now += 1
+
+    with mock.patch.object(simulation.SimulatedPool, "change_seed", start_slowly):
+        _, pool = check(Side(), Side(), cases=3, budget=budget)
+    assert sum(len(state.head.processes) for state in pool.states) == pairs
+
+
+def test_a_case_alone_gets_more_seeds_only_if_they_matter():
+    def seeds(side):
+        return len({one.hash_seed for one in run(side, rng=random.Random(0)).processes})
+
+    assert (seeds(Side(1, normal(0.02))), seeds(Side(seed_error=normal(1)))) == (2, 5)
+
+
+@pytest.mark.parametrize("budget", [9, 12, 15, 20])
+def test_pauses_do_not_hide_a_threefold_slowdown_when_the_budget_ends(budget):
+    base, head = (Side(factor, normal(0.002), interruptions=0.06) for factor in (1, 3))
+    rows, _ = check(base, head, cases=4, budget=budget, servers=False)
+    assert {row.verdict for row in rows} == {"slower"}

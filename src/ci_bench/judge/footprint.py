@@ -78,6 +78,18 @@ def paired_footprint(
     return _with_subject(result, rule, head)
 
 
+def may_be_worse(base: Measurement, head: Measurement, measure: Measure, policy: Policy) -> bool:
+    """Tell whether a footprint looks worse, but in too few pairs for a verdict."""
+    rule, pairs = measure.rule, _readings(base, head, lambda process: process.median(measure))
+    if not (isinstance(rule, FootprintRule) and pairs) or other_work(base, head):
+        return False
+    loosest = _Limits(policy.footprint.of(rule), 0.0, measure.higher_is_better, 0.0)
+    return (
+        loosest.verdict(*_medians(pairs)) == "slower"
+        and paired_footprint(base, head, measure, rule, policy).verdict == "unclear"
+    )
+
+
 def is_slower_start(pairs: _Pairs) -> bool:
     """Judge the seconds of something that is no measure by the default rule of the first call."""
     limits = _Limits(FootprintThresholds().first_call, FIRST_CALL.rule.floor, False, 0.0)

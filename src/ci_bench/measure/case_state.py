@@ -33,6 +33,8 @@ class CaseState:
     version: Version = "head"
     head_attempts: Attempts = field(default_factory=Attempts)
     base_attempts: Attempts = field(default_factory=Attempts)
+    unconfirmed: Stop | None = None
+    """A stop that is still being looked into. Until that is done, the case is not measured."""
 
     needs_own_workers: bool = False
     """Whether it shares no workers: it has failed, changes its process, or may fill a cache."""

@@ -15,7 +15,11 @@ from ci_bench.worker.kinds.protocol import Kind
 
 
 def measuring_caveats(
-    states: Sequence[CaseState], unsettled: Sequence[CaseState], found: Survey, budget: float
+    states: Sequence[CaseState],
+    unsettled: Sequence[CaseState],
+    found: Survey,
+    budget: float,
+    missed_variables: Sequence[str],
 ) -> list[Caveat]:
     single_use = [state for state in states if state.single_use]
     advice = "".join(f" {kind.single_use_advice}".rstrip() for kind in _kinds(single_use))
@@ -25,6 +29,21 @@ def measuring_caveats(
             "budget",
             f"The budget of {budget:g} s ended before these were settled: {{}}.",
             (state.head.case.title for state in unsettled),
+        ),
+        *caveats_naming(
+            "budget",
+            "There was no time to confirm these failures, or to trace them to one side: {}.",
+            (
+                f"{state.label} ({state.unconfirmed.failure.message})"
+                for state in states
+                if state.unconfirmed and state.unconfirmed.failure
+            ),
+        ),
+        *caveats_naming(
+            "benchmark",
+            "The benchmarks looked for {}, which ci-bench withholds as a possible secret. To pass "
+            "a variable on, give it a name that neither ends in TOKEN nor starts with INPUT_.",
+            missed_variables,
         ),
         *caveats_naming(
             "benchmark",

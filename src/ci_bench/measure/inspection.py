@@ -1,7 +1,7 @@
 """What is looked at besides time: the output and the peak memory of a case.
 
 Each costs a call or a copy, so it is looked at in the first pair, and again only while base and
-head have differed in every pair.
+head have differed in every pair, or while the planner has a doubt about memory.
 """
 
 import uuid
@@ -40,8 +40,8 @@ class Inspector:
         self._folder, self._ignored = folder, ignored_outputs
         self._first_outputs: dict[CaseState, Output] = {}
 
-    def next_for(self, state: CaseState) -> Inspection:
-        memory = "memory" not in state.unreadable and _wants_memory(state)
+    def next_for(self, state: CaseState, *, memory: bool) -> Inspection:
+        memory = "memory" not in state.unreadable and (memory or _wants_memory(state))
         output = "output" not in state.unreadable and _wants_output(state)
         output &= not any(matches_pattern(one, state.head.case.id) for one in self._ignored)
         if not output and (first := self._first_outputs.pop(state, None)):

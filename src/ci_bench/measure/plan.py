@@ -5,14 +5,22 @@ import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from ci_bench.judge.footprint import may_be_worse
 from ci_bench.judge.paired import weigh
-from ci_bench.judge.rule import Policy
+from ci_bench.judge.rule import FALSE_ALARM_RATE, Policy
+from ci_bench.judge.seeds import FEWEST_SEEDS
 from ci_bench.measure.case_state import CaseState
+from ci_bench.model.measures import Measure
+from ci_bench.model.run import Measurement, with_speakers
 
 MOST_SET_UPS = 6
 PROCESSES_ALONE = 5
 _PAIRS_FOR_EACH_FURTHER_SET_UP = 5
 _BUDGET_SHARE_FOR_SCREENING = 0.25
+_GAP_BETWEEN_SEEDS = 1.25
+"""With no base, the seed is taken to matter if all of one seed's workers are this much slower."""
+_MOST_PAIRS_FOR_A_FOOTPRINT = 15
+"""Four pairs in five must agree, so this many can outvote three odd ones."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,12 @@ class SamplingPlan:
     noise."""
     set_ups: int | None = None
     """How often a quick case is set up in one pair. None forbids a second set-up."""
+    fresh_seed: bool = False
+    """Whether the workers need a hash seed that the case has not had, even if that is dear."""
+    reads_memory: bool = False
+    """Whether peak memory is read even if the pairs so far have not all differed in it."""
+    alpha: float = FALSE_ALARM_RATE
+    """The case's share of the false alarm rate, should it fail."""
 
     def rounds(self, calls_in_sample: int, call_seconds: float, rng: random.Random) -> int:
         if self.otherwise and self.calls * call_seconds > self.limit:
@@ -65,12 +79,24 @@ def brief_after(pairs: int) -> SamplingPlan:
 
 def plan_alone(waiting: Sequence[CaseState]) -> list[SamplingPlan | None]:
     """Give cases with no base enough processes to show their spread."""
-    return [ALONE if len(state.head.processes) < PROCESSES_ALONE else None for state in waiting]
+    return [_next_alone(state.head) for state in waiting]
+
+
+def _next_alone(head: Measurement) -> SamplingPlan | None:
+    if len(head.processes) < PROCESSES_ALONE:
+        return ALONE
+    by_seed: dict[int, list[float]] = {}
+    for process in head.processes:
+        if process.hash_seed is not None and (seconds := process.median()):
+            by_seed.setdefault(process.hash_seed, []).append(seconds)
+    shared = [times for times in by_seed.values() if len(times) > 1]
+    seed_matters = shared and max(map(min, shared)) > _GAP_BETWEEN_SEEDS * min(map(max, shared))
+    return replace(ALONE, fresh_seed=True) if seed_matters and len(by_seed) < FEWEST_SEEDS else None
 
 
 @dataclass(frozen=True)
 class PairPlanner:
-    """Plans pairs for as long as the sequential test asks for them."""
+    """Plans pairs for as long as the sequential test asks for them, or a footprint is in doubt."""
 
     states: Sequence[CaseState]
     """All the cases, since they share the false alarm rate."""
@@ -82,14 +108,36 @@ class PairPlanner:
         alpha = self.policy.alpha((state.head for state in self.states), self.shard)
         affordable = _BUDGET_SHARE_FOR_SCREENING * self.budget / (2 * max(len(self.states), 1))
         screening = replace(SCREENING, limit=min(SCREENING.limit, affordable))
+        heads = with_speakers(state.head for state in self.states)
+        as_judged = dict(zip(self.states, heads, strict=True))
 
         def next_pair(state: CaseState) -> SamplingPlan | None:
             assert state.base
             test = weigh(state.base, state.head, self.policy, alpha)
+            need, in_doubt = test.need(), self._footprints_in_doubt(state, as_judged[state])
+            if not (need or in_doubt):
+                return None
             plans = {"screening": screening, "brief": brief_after(test.pairs), "long": LONG}
-            return plans[need] if (need := test.need()) else None
+            # One odd reading is common, and not worth a seed.
+            seeds = {process.hash_seed for process in state.head.processes}
+            footprint_needs_seed = bool(in_doubt) and test.pairs > 1 and len(seeds) < FEWEST_SEEDS
+            return replace(
+                plans[need] if need else BRIEF,
+                fresh_seed=footprint_needs_seed or test.needs_fresh_seed(),
+                reads_memory=any(measure.kind == "memory" for measure in in_doubt),
+                alpha=alpha,
+            )
 
+        return [next_pair(state) if state.paired else _next_alone(state.head) for state in waiting]
+
+    def _footprints_in_doubt(self, state: CaseState, head: Measurement) -> list[Measure]:
+        """List the footprints that look worse, and that further pairs could settle."""
+        if state.base is None or len(head.processes) >= _MOST_PAIRS_FOR_A_FOOTPRINT:
+            return []
         return [
-            next_pair(state) if state.paired else alone
-            for state, alone in zip(waiting, plan_alone(waiting), strict=True)
+            measure
+            for measure in head.measures
+            if measure.is_footprint
+            and measure.kind not in state.unreadable
+            and may_be_worse(state.base, head, measure, self.policy)
         ]

@@ -1,22 +1,27 @@
 """Giving fresh workers to the cases that still need them, until none does or the budget ends."""
 
+import contextlib
 import random
 import tempfile
 import time
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from ci_bench.measure.case_state import CaseState, sharing_workers
-from ci_bench.measure.checkout import Checkout, Version
+from ci_bench.measure.checkout import Checkout
 from ci_bench.measure.inspection import Inspection, Inspector
+from ci_bench.measure.launchers import Seeds
 from ci_bench.measure.plan import MOST_SET_UPS, Planner, SamplingPlan
 from ci_bench.measure.pool import WorkerGroup, Workers
-from ci_bench.measure.retries import Retries, share_collision
+from ci_bench.measure.retries import OutOfTime, Retries, Side
 from ci_bench.measure.sampling import Audit, CaseSampler, Clock, SetUpResult, TryAgain
 from ci_bench.measure.worker import Stop, Stopped
-from ci_bench.model.run import Measurement, OutputCheck
+from ci_bench.model.run import Measurement
 
+_BUDGET_FOR_ONE_CASE = 0.001
+"""With this much, the first case is measured however long the planning before it has taken."""
 _SLOW_START_SECONDS = 1.0
 _FEWEST_CALLS_IN_A_SET_UP = 4
 """Each side makes at least a first call and one sample."""
@@ -54,23 +59,43 @@ class Scheduler:
         self, states: Sequence[CaseState], planner: Planner, budget: float | None = None
     ) -> list[CaseState]:
         """Add samples and errors to `states`, and return those that the budget left unsettled."""
-        self._states, settings = states, self._pool.settings
-        self._deadline = self._clock() + (settings.budget if budget is None else budget)
+        settings = self._pool.settings
+        budget = settings.budget if budget is None else budget
+        self._deadline, self._owes_a_case = self._clock() + budget, budget >= _BUDGET_FOR_ONE_CASE
+        self._retries = Retries(
+            states,
+            self._run_alone,
+            self._clock,
+            self._deadline,
+            has_own_version=bool(self._base and self._base.has_own_version),
+        )
+        self._seeds_tried: dict[tuple[CaseState, Side], Seeds] = defaultdict(Counter)
         with tempfile.TemporaryDirectory(dir=self._pool.scratch, ignore_cleanup_errors=True) as out:
             self._inspector = Inspector(Path(out), settings.ignore_output)
-            waiting, number = list(states), 0
-            while True:
-                waiting = [state for state in waiting if state.runs]
-                planned = zip(waiting, planner(waiting), strict=True)
-                plans = {state: plan for state, plan in planned if plan}
-                waiting = list(plans)
-                if not waiting or self._clock() > self._deadline:
-                    return waiting
+            return self._run_passes(states, planner)
+
+    def _has_time(self) -> bool:
+        return self._owes_a_case or self._clock() < self._deadline
+
+    def _run_passes(self, states: Sequence[CaseState], planner: Planner) -> list[CaseState]:
+        waiting, number = list(states), 0
+        while True:
+            has_retried = self._retries.resume()
+            unconfirmed = [state for state in waiting if state.unconfirmed]
+            ready = [state for state in waiting if state.runs and not state.unconfirmed]
+            plans = {state: plan for state, plan in zip(ready, planner(ready), strict=True) if plan}
+            waiting = [*plans, *unconfirmed]
+            if not (plans or has_retried) or not self._has_time():
+                return waiting
+            if plans:
                 number += 1
-                self._pool.progress.start_pass(number, len(waiting), len(states))
+                self._pool.progress.start_pass(number, len(plans), len(states))
                 self._run_pass(plans)
 
     def _run_pass(self, plans: _Plans) -> None:
+        self._pool.change_seed(_seeds_of(plans), fresh=False)
+        if demanding := [state for state, plan in plans.items() if plan.fresh_seed]:
+            self._pool.change_seed(_seeds_of(demanding), fresh=True)
         # The order is random, so that no case always inherits the heap of the same neighbour.
         for states in sharing_workers(self._shuffled(list(plans))):
             paired = [self._base] if self._base and states[0].paired else []
@@ -80,7 +105,8 @@ class Scheduler:
     def _serve(self, group: WorkerGroup, plans: _Plans) -> None:
         durations = []
         for state, plan in plans.items():
-            if (started := self._clock()) < self._deadline:
+            if self._has_time():
+                started, self._owes_a_case = self._clock(), False
                 self._pool.progress.start_case(state.head.case.title, state.head.backend)
                 self._measure_case(group, state, plan)
                 durations.append(self._clock() - started)
@@ -107,8 +133,9 @@ class Scheduler:
     def _measure_case(
         self, group: WorkerGroup, state: CaseState, plan: SamplingPlan, *, same_pair: bool = False
     ) -> None:
-        inspects = self._inspect and not same_pair
-        inspection = self._inspector.next_for(state) if inspects else Inspection()
+        started, inspection = self._clock(), Inspection()
+        if self._inspect and not same_pair:
+            inspection = self._inspector.next_for(state, memory=plan.reads_memory)
         try:
             if state.one_at_a_time:
                 outcomes = {
@@ -134,13 +161,7 @@ class Scheduler:
             if head_stop and not base_stop:
                 state.second_set_up = head_stop.failure
         else:
-            retries = Retries(
-                state,
-                run_alone=lambda version: self._run_alone(state, version, plan),
-                has_own_version=bool(self._base and self._base.has_own_version),
-            )
-            retries.settle(head_stop, base_stop)
-            share_collision(state, self._states)
+            self._retries.settle(state, plan, head_stop, base_stop, self._clock() - started)
 
     def _record(
         self, state: CaseState, on_head: SetUpResult, on_base: SetUpResult | None, same_pair: bool
@@ -149,7 +170,7 @@ class Scheduler:
         state.base_attempts.passed |= on_base is not None
         if on_base and on_base.output and on_head.output:
             checks = self._inspector.compare(state, on_base.output, on_head.output)
-            on_base, on_head = map(_with_check, (on_base, on_head), checks)
+            on_base, on_head = _with(on_base, output=checks[0]), _with(on_head, output=checks[1])
         pair = len(state.head.processes) - same_pair if on_base else None
         state.head = _with_result(state.head, on_head, pair)
         if state.base and on_base:
@@ -160,7 +181,8 @@ class Scheduler:
     ) -> _Outcomes:
         try:
             sampler = CaseSampler(group, state, inspection, self._audit, self._clock, self._rng)
-            return dict(zip(group.checkouts, sampler.run(plan), strict=True))
+            results = [_with(result, hash_seed=group.hash_seed) for result in sampler.run(plan)]
+            return dict(zip(group.checkouts, results, strict=True))
         except Stopped as stopped:
             return dict(group.recover(stopped))
         except TryAgain:
@@ -173,22 +195,36 @@ class Scheduler:
         with WorkerGroup(self._pool, [checkout], self._rng) as group:
             return self._attempt(group, state, plan, inspection)[checkout]
 
-    def _run_alone(
-        self, state: CaseState, version: Version | None, plan: SamplingPlan
-    ) -> Stop | None:
-        checkout = self._base if self._base and version else self._head
+    def _run_alone(self, state: CaseState, side: Side, plan: SamplingPlan) -> Stop | None:
+        """Try a side again. Raise OutOfTime if the budget, and not `timeout`, ends the try."""
+        pool, checkout = self._pool, self._base if self._base and side else self._head
         # This uses a copy, so that one side's speed does not set the calls for both.
         unmeasured = state.head.model_copy(update={"processes": []})
-        copy = CaseState(unmeasured, state.listing, version=version or "head")
-        outcome = self._attempt_alone(checkout, copy, plan, Inspection())
-        return outcome if isinstance(outcome, Stop) else None
+        copy = CaseState(unmeasured, state.listing, version=side or "head")
+        pool.progress.show(f"trying {state.label} again on {'base' if side else 'head'}")
+        pool.change_seed(self._seeds_tried[state, side], fresh=False)
+        while (left := self._deadline - self._clock()) > 0:
+            with WorkerGroup(pool, [checkout], self._rng) as group, contextlib.suppress(TryAgain):
+                if is_cut := left < pool.settings.timeout:
+                    group.settings = pool.settings.model_copy(update={"timeout": left})
+                outcome = self._attempt(group, copy, plan, Inspection())[checkout]
+                self._seeds_tried[state, side][group.hash_seed] += 1
+                if not isinstance(outcome, Stop):
+                    return None
+                if not (is_cut and outcome.failure and outcome.failure.kind == "timeout"):
+                    return outcome
+        raise OutOfTime
 
     def _shuffled(self, states: list[CaseState]) -> list[CaseState]:
         return self._rng.sample(states, len(states))
 
 
-def _with_check(result: SetUpResult, check: OutputCheck) -> SetUpResult:
-    return replace(result, samples=result.samples.model_copy(update={"output": check}))
+def _seeds_of(states: Iterable[CaseState]) -> Seeds:
+    return Counter(process.hash_seed for state in states for process in state.head.processes)
+
+
+def _with(result: SetUpResult, **fields: object) -> SetUpResult:
+    return replace(result, samples=result.samples.model_copy(update=fields))
 
 
 def _with_result(measurement: Measurement, result: SetUpResult, pair: int | None) -> Measurement:

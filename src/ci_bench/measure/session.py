@@ -19,6 +19,7 @@ from ci_bench.measure.build import BaseUnusable, has_cached_build, note_toolchai
 from ci_bench.measure.case_state import CaseState
 from ci_bench.measure.caveats import interruption_caveat, measuring_caveats
 from ci_bench.measure.checkout import Checkout
+from ci_bench.measure.environment import looked_for
 from ci_bench.measure.follow_ups import add_own_metrics, fail_skips_from_broken_imports
 from ci_bench.measure.listing import modules_to_preload, take_inventory
 from ci_bench.measure.pairing import pair_up
@@ -199,7 +200,9 @@ class Session(contextlib.ExitStack):
             shard=self._selection.shard,
             fingerprints=found.devices.saved_fingerprints,
             measurements=[state.head for state in states] or found.series,
-            caveats=measuring_caveats(states, unsettled, found, settings.budget),
+            caveats=measuring_caveats(
+                states, unsettled, found, settings.budget, looked_for(self.pool.scratch)
+            ),
         )
 
     def find_reach(self, states: Sequence[CaseState]) -> Reach:

@@ -345,17 +345,22 @@ class Run(RunHeader):
 
     @model_validator(mode="after")
     def _choose_speakers(self) -> "Run":
-        """Let each file's first well-measured case speak for it, so that an import is told once."""
-        files: dict[str, list[int]] = {}
-        for index, one in enumerate(self.measurements):
-            if one.process_medians(IMPORT):
-                files.setdefault(one.case.file, []).append(index)
-        for indexes in files.values():
-            if not any(self.measurements[index].speaks_for_file for index in indexes):
-                at = max(indexes, key=lambda index: _fitness_to_speak(self.measurements[index]))
-                speaker = self.measurements[at].model_copy(update={"speaks_for_file": True})
-                self.measurements[at] = speaker
+        self.measurements[:] = with_speakers(self.measurements)
         return self
+
+
+def with_speakers(measurements: Iterable[Measurement]) -> list[Measurement]:
+    """Let each file's first well-measured case speak for it, so that an import is told once."""
+    found = list(measurements)
+    files: dict[str, list[int]] = {}
+    for index, one in enumerate(found):
+        if any(process.import_seconds is not None for process in one.processes):
+            files.setdefault(one.case.file, []).append(index)
+    for indexes in files.values():
+        if not any(found[index].speaks_for_file for index in indexes):
+            at = max(indexes, key=lambda index: _fitness_to_speak(found[index]))
+            found[at] = found[at].model_copy(update={"speaks_for_file": True})
+    return found
 
 
 def _fitness_to_speak(measured: Measurement) -> tuple[int, int]:
