@@ -117,12 +117,19 @@ def test_devices_are_locked_in_one_order_and_only_once(order):
 
 
 def test_only_the_devices_in_use_are_locked_and_an_error_frees_them():
-    devices = Devices(identities={"cpu/torch": "cpu", "mps/torch": "metal"})
+    devices = Devices(identities={"cpu/torch": "cpu", "cuda/torch": "GPU-a"})
     with pytest.raises(FileNotFoundError), devices.in_use(Impatient(), ["mps/torch", "cuda/torch"]):
-        assert (is_free("cpu"), is_free("metal")) == (True, False)
+        assert (is_free("cpu"), is_free("GPU-a")) == (True, False)
         raise FileNotFoundError
-    assert is_free("metal")
+    assert is_free("GPU-a")
     assert not any("lock" in note for note in devices.notes)
+
+
+@pytest.mark.parametrize("identities", [["cpu"], ["metal"], ["cpu", "metal"]])
+def test_the_cpu_and_the_gpu_of_a_mac_are_locked_together(identities, monkeypatch):
+    monkeypatch.setattr("platform.system", lambda: "Darwin")
+    with Devices().locked(identities, Impatient()):
+        assert (is_free("cpu"), is_free("metal")) == (False, False)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ nvidia = pytest.mark.skipif(ON_METAL, reason="Metal has one device")
 
 
 def locks(project):
-    return [file.name for file in (project.outside / "locks").iterdir()]
+    return sorted(file.name for file in (project.outside / "locks").iterdir())
 
 
 def nvidia_smi(field):
@@ -63,5 +63,5 @@ def test_the_id_counts_within_the_visible_devices(project, backend):
 def test_metal_has_one_device_whatever_the_id(project, backend):
     declare_products(project, backend, 1)
     outcome = project.run("--backend", backend, "--device-id", "3")
-    assert (outcome.status, locks(project)) == (0, ["ci-bench-metal.lock"])
+    assert (outcome.status, locks(project)) == (0, ["ci-bench-cpu.lock", "ci-bench-metal.lock"])
     assert "device id 3 was ignored" in outcome.caveats

@@ -13,6 +13,7 @@ from ci_bench.measure.progress import Progress
 from ci_bench.measure.worker import Stopped, WorkerFailure
 from ci_bench.model.run import Fingerprint, Target
 from ci_bench.worker.backends import BACKENDS
+from ci_bench.worker.devices.device import with_whole_chip
 from ci_bench.worker.protocol import OpenBackend, ProbeBackend
 
 
@@ -48,7 +49,7 @@ class Devices:
     def locked(self, identities: Iterable[str], progress: Progress) -> Iterator[None]:
         with contextlib.ExitStack() as held:
             # Every process takes its locks in the same order, so none can wait in a circle.
-            for identity in sorted(identities):
+            for identity in sorted(with_whole_chip(identities)):
                 try:
                     held.enter_context(device_lock(identity, progress))
                 except OSError as error:

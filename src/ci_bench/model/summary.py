@@ -16,6 +16,7 @@ from ci_bench.model.run import (
     SeriesKey,
     finite_median,
 )
+from ci_bench.worker.devices.device import LATER_FIELDS
 
 
 class SeriesSummary(Series):
@@ -111,6 +112,7 @@ def fingerprint_change(before: Fingerprint, after: Fingerprint) -> str | None:
         f"{name} from {before.get(name, 'none')} to {after.get(name, 'none')}"
         for name in sorted(before | after)
         if before.get(name) != after.get(name)
+        if name not in LATER_FIELDS or (name in before and name in after)
     ]
     return ", ".join(changes) or None
 

@@ -13,38 +13,44 @@ from typing import Any, Protocol
 
 import psutil
 
-from ci_bench.worker.devices.cpu import command_output, is_on_battery
+from ci_bench.worker.devices.cpu import command_output, is_in_low_power_mode, is_on_battery
 
 _THERMAL_PRESSURE = "com.apple.system.thermalpressurelevel"
 """`pmset -g therm` shows nothing of it on Apple silicon."""
 _HEAVY = 2
 """Level 1, moderate, is usual under load."""
-# Macs that also have a high power mode use the second name, with 2 for that mode.
-_LOW_POWER = re.compile(r"^\s*(lowpowermode|powermode)\s+1\s*$", re.MULTILINE)
+_SWAPPED_BYTES = 100 * 2**20
+"""Less than this may be the system putting an idle program away."""
 
 
 class MacWatch:
-    """Notices a Mac on battery, in low power mode or under thermal pressure."""
+    """Notices a Mac on battery, in low power mode, under thermal pressure or swapping."""
 
     interval = 10.0
 
     def __init__(self) -> None:
         self._on_battery = self._low_power = self._hot = False
+        self._swapped: list[int] = []
 
     def look_while_idle(self) -> None:
         self.read()
 
     def read(self) -> None:
         self._on_battery |= is_on_battery()
-        self._low_power |= bool(_LOW_POWER.search(command_output("pmset", "-g")))
+        self._low_power |= is_in_low_power_mode()
         level = command_output("notifyutil", "-g", _THERMAL_PRESSURE).rpartition(" ")[2]
         self._hot |= level.isdecimal() and int(level) >= _HEAVY
+        # psutil's count is of page-outs, which writing to a mapped file also raises.
+        counts = command_output("vm_stat")
+        if found := re.search(r"page size of (\d+).*^Swapouts: +(\d+)", counts, re.M | re.S):
+            self._swapped.append(int(found[1]) * int(found[2]))
 
     def caveats(self) -> list[str]:
         states = {
             "on battery": self._on_battery,
             "in low power mode": self._low_power,
             "under heavy thermal pressure": self._hot,
+            "swapping": any(now - self._swapped[0] >= _SWAPPED_BYTES for now in self._swapped),
         }
         found = " and ".join(state for state, seen in states.items() if seen)
         return [f"The Mac was {found}, so times may be longer than usual."] if found else []

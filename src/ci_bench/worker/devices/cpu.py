@@ -9,6 +9,9 @@ from pathlib import Path
 
 from ci_bench.worker.devices.device import CPU, Device
 
+# Macs that also have a high power mode use the second name, with 2 for that mode.
+_LOW_POWER = re.compile(r"^\s*(lowpowermode|powermode)\s+1\s*$", re.MULTILINE)
+
 
 class Cpu(Device):
     variable_prefixes = (
@@ -37,12 +40,18 @@ def machine_fingerprint() -> dict[str, str]:
         # Metal's driver comes with the system.
         fingerprint["os"] = f"macOS {platform.mac_ver()[0]}"
         fingerprint["power"] = "battery" if is_on_battery() else "mains"
+        if is_in_low_power_mode():
+            fingerprint["low power mode"] = "on"
     return fingerprint
 
 
 def is_on_battery() -> bool:
     """Tell whether this Mac runs on its battery."""
     return "'Battery Power'" in command_output("pmset", "-g", "ps")
+
+
+def is_in_low_power_mode() -> bool:
+    return bool(_LOW_POWER.search(command_output("pmset", "-g")))
 
 
 def _cpu_name() -> str:

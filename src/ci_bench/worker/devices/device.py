@@ -5,7 +5,8 @@ attributes and class methods are for the controller. A framework reaches the dev
 further subclass, such as `TorchCuda`, which adds that framework's calls.
 """
 
-from collections.abc import Mapping
+import platform
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,9 +16,22 @@ from ci_bench.worker.devices.tracer import Tracer
 CPU, METAL = "cpu", "metal"
 """Identities. That of an NVIDIA GPU is its UUID as NVML writes it, which starts with `GPU-`."""
 
+GPU_MODEL = "gpu"
+LATER_FIELDS = (GPU_MODEL,)
+"""The fields of a fingerprint that the first release did not write, so its runs cannot differ in.
+
+Any other new field must be left out while it has its default, or stored runs stop being baselines.
+"""
+
 
 def describe_identity(identity: str) -> str:
     return {CPU: "the CPU", METAL: "the GPU"}.get(identity, identity)
+
+
+def with_whole_chip(identities: Iterable[str]) -> set[str]:
+    """Add the other half of a Mac's chip. Its CPU and GPU share memory bandwidth and power."""
+    named, chip = set(identities), {CPU, METAL}
+    return named | chip if platform.system() == "Darwin" and named & chip else named
 
 
 def unavailable(reason: str, remedy: str) -> RuntimeError:
@@ -39,6 +53,8 @@ class DeviceMemory:
     peak: int = 0
     free: int | None = None
     """It is None where the device draws on the machine's own memory."""
+    limit: int | None = None
+    """How much of the machine's memory such a device may use, for all processes together."""
 
 
 class Device:
@@ -73,6 +89,11 @@ class Device:
         """Return the identity of a device that admits one process at a time, without opening it."""
         return None
 
+    @classmethod
+    def failure_in(cls, output: str) -> str | None:
+        """Describe a failure of the device that a worker has printed, and that raises nothing."""
+        return None
+
     def __init__(self, device_id: int) -> None:
         self.device_id = device_id
         self.handle: Any = None
@@ -87,6 +108,17 @@ class Device:
     def fingerprint(self) -> dict[str, str]:
         """Return what changes the numbers, besides the machine and the framework."""
         return {}
+
+    def uses_tf32(self) -> bool:
+        """Tell whether it may round the inputs of a float32 product to ten bits."""
+        return False
+
+    def caveats_about(self, call: Callable[[], object]) -> list[str]:
+        """Return what the reader should know of how a call uses the device. It may be called.
+
+        Each sentence has `{}` in place of the case's name.
+        """
+        return []
 
     def select(self) -> None:
         """Make this the current device before each case, since an earlier one may choose another.
@@ -127,3 +159,6 @@ class Device:
 
 class Gpu(Device):
     """Any GPU. A backend names this kind where only opening it tells which GPU it gets."""
+
+    def uses_tf32(self) -> bool:
+        return True
