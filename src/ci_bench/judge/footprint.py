@@ -25,6 +25,7 @@ _STORED_RUNS = 5
 _NOISE_WIDTHS = 3
 _INCONSISTENT = "the change did not show in enough workers"
 _ONE_OFF = "it does work that later calls skip"
+_TOO_ROUGH = MeasureVerdict(verdict="skipped", reason="this count is too rough to be judged")
 _PER_FILE = "this is for the whole of {}, with all that it imports"
 
 _SMALLEST_WORK_ON_BASE = SMALLEST_ONE_OFF_WORK / 2
@@ -60,6 +61,8 @@ def paired_footprint(
     base: Measurement, head: Measurement, measure: Measure, rule: FootprintRule, policy: Policy
 ) -> MeasureVerdict:
     """Judge a footprint from pairs. Nearly every pair must show the change."""
+    if rule.is_only_shown:
+        return _TOO_ROUGH
     pairs = _readings(base, head, lambda process: process.median(measure))
     if not pairs or not base.has(measure):
         return MeasureVerdict(verdict="new")
@@ -161,6 +164,8 @@ def stored_footprint(
     policy: Policy,
 ) -> MeasureVerdict:
     """Judge a footprint from stored runs. All of head's workers must lie beyond most of theirs."""
+    if rule.is_only_shown:
+        return _TOO_ROUGH
     runs = [run.series for run in history if run.series.has(measure)][:_STORED_RUNS]
     past = [values for run in runs if (values := run.process_medians(measure))]
     if not past:

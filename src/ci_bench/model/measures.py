@@ -6,17 +6,17 @@ to ask which one they hold.
 """
 
 import functools
+import math
 from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
-from ci_bench.worker.devices.memory import PROCESS_SOURCES
+from ci_bench.worker.devices.memory import ROUGH_SOURCES
 from ci_bench.worker.measures import PROBES
 from ci_bench.worker.measures.probe import FootprintProbe
 
 PAIRS_TO_CONFIRM = 5
 """A change of footprint, or of output, must show in this many pairs."""
 SMALLEST_MEMORY_CHANGE = 2**20
-_SMALLEST_CHANGE_OF_A_PROCESS = 8 * 2**20
 SMALLEST_ONE_OFF_WORK = 0.0005
 """In seconds. A shorter first call may be slow only because the processor's caches are cold."""
 ONE_OFF_FACTOR = 100
@@ -73,6 +73,11 @@ class FootprintRule:
 
     can_stall: ClassVar[bool] = False
     can_be_zero: ClassVar[bool] = True
+
+    @property
+    def is_only_shown(self) -> bool:
+        """No change is large enough to be believed."""
+        return math.isinf(self.floor)
 
 
 Footprint = Literal["memory", "first-call"]
@@ -136,12 +141,11 @@ _MEMORY_RULE = FootprintRule(
 @functools.lru_cache
 def peak_memory(source: str) -> Measure:
     """Return the measure for one gauge. Readings of two gauges cannot be compared."""
-    is_rough = source in PROCESS_SOURCES
-    rule = replace(_MEMORY_RULE, floor=_SMALLEST_CHANGE_OF_A_PROCESS) if is_rough else _MEMORY_RULE
+    rule = replace(_MEMORY_RULE, floor=ROUGH_SOURCES.get(source, SMALLEST_MEMORY_CHANGE))
     return Measure(f"peak memory ({source})", "B", rule=rule, kind="memory")
 
 
-_MEMORY_RULES = {measure.name: measure.rule for measure in map(peak_memory, PROCESS_SOURCES)}
+_MEMORY_RULES = {measure.name: measure.rule for measure in map(peak_memory, ROUGH_SOURCES)}
 
 
 def measure_from_file(

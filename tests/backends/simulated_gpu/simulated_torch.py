@@ -68,6 +68,7 @@ for owner, name, value in cuda.replacements():
         replace(owner, name, absent)
 for name in ("synchronize", "manual_seed", "empty_cache", "driver_allocated_memory"):
     replace(torch.mps, name, nothing if KIND == "mps" else absent)
+replace(torch.mps, "recommended_max_memory", (lambda: 2**40) if KIND == "mps" else absent)
 replace(getattr(torch, KIND), "synchronize", synchronize)
 torch.backends.mps.is_built = lambda: KIND == "mps"
 real_full, real_matmul = torch.full, torch.matmul

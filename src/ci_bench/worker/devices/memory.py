@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import functools
+import math
 import os
 import re
 import tracemalloc
@@ -11,9 +12,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-RESIDENT_SET, METAL_DRIVER = "process RSS", "Metal driver total"
-PROCESS_SOURCES = RESIDENT_SET, METAL_DRIVER
-"""These sources count pages rather than allocations, so they are rough."""
+RESIDENT_SET, MPS_ALLOCATOR, METAL_DRIVER = "process RSS", "MPS allocator", "Metal driver total"
+ROUGH_SOURCES: dict[str, float] = {
+    RESIDENT_SET: 8 * 2**20,  # It counts pages rather than allocations.
+    MPS_ALLOCATOR: 64 * 2**20,  # A tensor may get a cached block that is 32 MiB too large.
+    METAL_DRIVER: math.inf,  # It counts heaps, each of which may be 1 GiB and nearly empty.
+}
+"""For each source that is not exact, the smallest change that it can show, in bytes."""
 
 
 class MemoryGauge(Protocol):
