@@ -71,6 +71,12 @@ class OwnDevices(Backend):
         super().seed(seed)
         seed_generators(seed)
 
+    def find_other_devices(self, call: Callable[[], object]) -> None:
+        if any(one.may_miss_a_device(self.device) for one in loaded_frameworks()):
+            # A call can fail for being watched. Any other error will show in the samples.
+            with contextlib.suppress(Exception), _watching(set()):
+                call()
+
     def _synchronise_all(self) -> None:
         self._device.synchronise()
         for framework in ARRAY_FRAMEWORKS:

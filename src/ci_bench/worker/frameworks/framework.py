@@ -16,7 +16,9 @@ from typing import Any
 
 from ci_bench.api import Call
 from ci_bench.worker.clock import perf_counter
+from ci_bench.worker.devices.device import unavailable
 from ci_bench.worker.frameworks.recorder import Recorder, Vocabulary
+from ci_bench.worker.versions import why_too_old
 
 _PYTHON_STEPS = 100_000
 _MATRIX_SIZES = (64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096, 6144, 8192)
@@ -61,6 +63,9 @@ class Framework:
 
     # Running a case.
 
+    def require_version(self) -> None:
+        """Raise if the library is too old."""
+
     def probe(self, device: Any, compiled: bool) -> None:
         """Run a real op and read its result. Raise if the device does not work."""
 
@@ -101,6 +106,11 @@ class ArrayFramework(Framework):
     """How the lines that pin those libraries start, in a list of requirements."""
     other_package_names: tuple[str, ...] = ()
     """What conda and its users also call it."""
+    oldest_version = "0"
+
+    def require_version(self) -> None:
+        if reason := why_too_old(self.title, str(self.library.__version__), self.oldest_version):
+            raise unavailable(reason, f"update {self.name}")
 
     # Starting workers.
 
@@ -122,6 +132,9 @@ class ArrayFramework(Framework):
 
     def can_fork(self) -> bool:
         return True
+
+    settings_at_import: object = None
+    """What `settings` returns before any code has used the library, if that is known."""
 
     def settings(self) -> object:
         """Return the global settings by which one file or case could change the others."""
@@ -152,6 +165,10 @@ class ArrayFramework(Framework):
     def parts(self, array: Any) -> Iterable[tuple[str, Any, bool]] | None:
         """Split an array that is not `readable`. Each part is (path, value, is optional)."""
         return None
+
+    def reading(self) -> AbstractContextManager[object]:
+        """Return the context in which to slice and convert arrays, whatever their dtype."""
+        return contextlib.nullcontext()
 
     def to_bytes(self, array: Any, dtype: str) -> bytes:
         """Return the elements in row-major order, converted to the dtype of that name."""
@@ -206,6 +223,10 @@ class ArrayFramework(Framework):
         return None
 
     def holds_gpu_memory(self) -> bool:
+        return False
+
+    def may_miss_a_device(self, device: Any) -> bool:
+        """Tell whether `synchronise_others` knows of some device only once `watching` saw it."""
         return False
 
     def synchronise_others(self, device: Any) -> None:

@@ -23,6 +23,7 @@ class Torch(ArrayFramework):
     cpu_index = "https://download.pytorch.org/whl/cpu"
     gpu_packages = ("nvidia-", "cuda-", "triton=")
     other_package_names = ("pytorch", "pytorch-cpu", "pytorch-gpu")
+    oldest_version = "2.5"  # Earlier profilers' events lack `is_user_annotation` or `start_ns`.
     version_fields = ("torch", "cuda")
     dtype_class = "dtype"
     futures = (("torch", "Future", "wait"), ("torch.distributed", "Work", "wait"))
@@ -38,9 +39,13 @@ class Torch(ArrayFramework):
     # With the fallback on, an op that MPS lacks would run on the CPU unnoticed.
     worker_variables = {"PYTORCH_ENABLE_MPS_FALLBACK": "0"}
 
-    out_of_memory_patterns = ("can't allocate memory", "_ALLOC_FAILED", "Invalid buffer size")
+    out_of_memory_patterns = (
+        *("can't allocate memory", "_ALLOC_FAILED"),
+        *("Invalid buffer size", "Failed to allocate memory on MPS"),
+    )
     unsupported_patterns = (
-        r"MPS (framework )?(doesn't|does not) support",
+        r"\bMPS(Graph)? (\w+ )?((doesn't|does not) support|(currently )?only supports)",
+        r"not (currently |yet )?(implemented|supported) (with|by|in) (the )?MPS",
         "no kernel image is available",
     )
     remedies = {
@@ -72,6 +77,9 @@ class Torch(ArrayFramework):
         branches=("generic_jump",),
         compiler_modules=("torch._dynamo.convert_frame", "torch._inductor.compile_fx"),
     )
+
+    _has_seen_mps = False
+    """torch cannot tell whether MPS is in use without starting it."""
 
     def probe(self, device: Any, compiled: bool) -> None:
         torch = self.library
@@ -195,6 +203,7 @@ class Torch(ArrayFramework):
             yield
             if self._cuda_allocations() > before:
                 backends.add("cuda")
+        self._has_seen_mps |= "mps" in backends and self.library.backends.mps.is_built()
 
     def started_backend(self) -> str | None:
         return "cuda" if _cuda_contexts() else None
@@ -202,7 +211,13 @@ class Torch(ArrayFramework):
     def holds_gpu_memory(self) -> bool:
         return bool(self.library.cuda.memory_allocated())
 
+    def may_miss_a_device(self, device: Any) -> bool:
+        is_waited_for = self._has_seen_mps or self.place_of(device) == "mps"
+        return not is_waited_for and self.library.backends.mps.is_built()
+
     def synchronise_others(self, device: Any) -> None:
+        if self._has_seen_mps and self.place_of(device) != "mps":
+            self.library.mps.synchronize()
         for index in _cuda_contexts():
             torch = self.library
             if (other := torch.device("cuda", index)) != device:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from ci_bench.worker.kinds.protocol import Kind, Suite, SuiteRefused
 from ci_bench.worker.protocol import OpenSuite
 from ci_bench.worker.sources import Sources
+from ci_bench.worker.versions import why_too_old
 
 if TYPE_CHECKING:
     from ci_bench.worker.kinds.pytest.search import Search
@@ -16,10 +17,11 @@ if TYPE_CHECKING:
 
 NAMES = ("benchmark", "codspeed_benchmark")
 """Each is the name of a fixture, and of a mark, in pytest-benchmark or pytest-codspeed."""
+_OLDEST_VERSION = "7"
 
 
 class PytestRefusal(SuiteRefused):
-    """pytest is absent or refuses its options. Users see this name in base's failures."""
+    """pytest is absent, too old or refuses its options. Users see this name in base's failures."""
 
 
 class PytestKind(Kind):
@@ -60,6 +62,9 @@ class PytestKind(Kind):
     def open(self, server: "Server", request: OpenSuite) -> Suite:
         if importlib.util.find_spec("pytest") is None:
             raise PytestRefusal(f"{sys.executable} lacks it; install it, or exclude the file")
+        version = importlib.import_module("pytest").__version__
+        if reason := why_too_old("pytest", version, _OLDEST_VERSION):
+            raise PytestRefusal(reason)
         from ci_bench.worker.kinds.pytest.suite import PytestSuite
 
         PytestSuite(server, request).serve()
