@@ -68,6 +68,8 @@ def test_a_generator_that_is_an_input_is_left_to_the_call():
 
 @pytest.mark.parametrize("maker", ["new_stream", "new_thread_local_stream", "another thread"])
 def test_work_on_any_stream_is_waited_for(maker):
+    if maker.startswith("new_") and not hasattr(mx, maker):
+        pytest.skip(f"this MLX has no {maker}")
     backend, x, sent = open_backend("mlx_cpu", "mlx", 0), mx.ones((600, 600)), []
     mx.eval(x)
 

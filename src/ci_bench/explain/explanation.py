@@ -16,6 +16,7 @@ from ci_bench.explain.diagnoses import (
 )
 from ci_bench.explain.profile import Difference, Profile, count, differences, net_gain, typical
 from ci_bench.model.comparison import Cause, Explanation
+from ci_bench.model.record import name_some
 from ci_bench.worker.frameworks.recorder import WHOLE_GRAPH
 
 _SHARE_TO_ACCOUNT_FOR = 0.5
@@ -52,6 +53,7 @@ def explain(
         for one in everything
         if (raw := recorded[one.head.key]).is_real and raw.added * one.added > 0
         if not (on_gpu and _only_waits(raw))
+        if raw.does_other_work or one.name not in head.too_short
         if raw.does_other_work or one.added < 0 or (is_reproduced and _is_credible(raw, fitted))
     ]
     # Scaling shrinks a true difference too, where the overhead was the same on both sides.
@@ -61,9 +63,10 @@ def explain(
     clues = Clues(base, head, everything, gains, on_gpu)
     diagnosis = diagnose(clues)
     if not causes:
-        return Explanation(summary=_unexplained(clues, diagnosis))
+        return Explanation(summary=_unexplained(clues, diagnosis) + _untimed(head.too_short))
     return Explanation(
-        summary=_summary(gains[0], causes, diagnosis),
+        summary=_summary(gains[0], causes, diagnosis)
+        + _untimed([one.name for one in causes if one.name in head.too_short]),
         causes=causes,
         diagnosis=diagnosis.name if diagnosis else None,
     )
@@ -184,6 +187,15 @@ def _summary(top: Difference, causes: Sequence[Cause], diagnosis: UsualCause | N
     where = f"{', from' if is_its_own else '; see'} {place_phrase(place)}" if place else ""
     sentence = f"{what}, {first.share:.0%} of the added time{where}."
     return f"{_opening(diagnosis)}: {sentence}" if diagnosis else sentence[0].upper() + sentence[1:]
+
+
+def _untimed(names: Sequence[str]) -> str:
+    if not names:
+        return ""
+    return (
+        f" It cannot tell the time of {name_some(map(quoted, names))}: "
+        "the wait for the GPU varies by more."
+    )
 
 
 def _how_much_longer(ratio: float) -> str:

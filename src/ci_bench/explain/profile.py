@@ -54,6 +54,8 @@ class Profile(Record):
     """The kinds of which something may have run, and yet have no entry."""
     primitives: dict[str, float] = {}
     """For a lazy framework, how many of each primitive the graphs of one call hold."""
+    too_short: list[str] = []
+    """The operations that take less than the wait for a result varies by. Their times are noise."""
     autograd_nodes: float = 0
     """How many nodes autograd recorded in one call."""
     graph_breaks: list[GraphBreak] = []

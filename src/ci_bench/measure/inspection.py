@@ -14,7 +14,6 @@ from ci_bench.measure.outputs import Output, Tolerance, compare_outputs
 from ci_bench.measure.selection import matches_pattern
 from ci_bench.model.measures import PAIRS_TO_CONFIRM, SMALLEST_MEMORY_CHANGE
 from ci_bench.model.run import OutputCheck
-from ci_bench.worker.backends import BACKENDS
 
 _READINGS_ALONE = 3
 _SLOW_CALL_SECONDS = 0.1
@@ -55,8 +54,9 @@ class Inspector:
     ) -> tuple[OutputCheck, OutputCheck]:
         """Return the checks of base and of head. Call this before the pair is added to `state`."""
         assert state.base
-        own, tf32 = state.base.case.tolerance, BACKENDS[state.head.backend].tf32
-        tolerance = Tolerance(own, tf32, base.working_dtypes)
+        tolerance = Tolerance(
+            state.base.case.tolerance, base.tf32 or head.tf32, base.working_dtypes
+        )
         on_head = compare_outputs(base, head, tolerance)
         head.discard()
         first = self._first_outputs.get(state) if state.head.processes else None

@@ -59,6 +59,11 @@ class Output:
     def parts(self) -> list[Part]:
         return [Part(self.file, **one) for one in self.description["parts"]]
 
+    @property
+    def tf32(self) -> bool:
+        """Whether its device may round the inputs of a float32 product to ten bits."""
+        return bool(self.description.get("tf32"))
+
     def discard(self) -> None:
         self.file.unlink(missing_ok=True)
 

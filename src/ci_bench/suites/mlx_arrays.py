@@ -1,7 +1,6 @@
 """`Arrays` for MLX."""
 
 import functools
-import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +8,7 @@ import mlx.core as mx
 import mlx.nn
 
 from ci_bench.suites.arrays import Integers, Product, Uniform, pool
+from ci_bench.worker.frameworks.mlx_devices import gpu_uses_tf32
 
 package = mlx
 
@@ -42,7 +42,7 @@ def to_torch(array: mx.array) -> Any:
 
 
 def uses_tf32(device: mx.Device, product: Product) -> bool:
-    return device.type == mx.gpu and os.environ.get("MLX_ENABLE_TF32") != "0"
+    return device.type == mx.gpu and gpu_uses_tf32()
 
 
 def uses_host_memory(device: mx.Device) -> bool:

@@ -33,14 +33,19 @@ class BackendSpec:
     frameworks: dict[str, str]
     """For each framework, the path below `ci_bench.worker` of what opens the device for it."""
     compiled: bool = False
-    tf32: bool = False
-    """Whether it may round the inputs of a float32 product to ten bits."""
     rivals: tuple[str, ...] = ()
     """The backends over which a report gives this one's speed-up."""
+    timed_one_by_one: bool = False
+    """Whether it is also timed with a wait after each call, for comparing it with a lazy GPU."""
 
     @property
     def on_gpu(self) -> bool:
         return issubclass(self.device, Gpu)
+
+    @property
+    def waits_in_every_call(self) -> bool:
+        """Whether each call pays for a round trip to a GPU, which others pay once in a sample."""
+        return self.on_gpu and FRAMEWORKS[self.main_framework].is_lazy
 
     @property
     def main_framework(self) -> str:
@@ -50,19 +55,20 @@ class BackendSpec:
 
 _CPU = {"torch": "frameworks.torch_devices.TorchCpu"}
 _CUDA = {"torch": "frameworks.torch_cuda.TorchCuda"}
+_MPS = {"torch": "frameworks.torch_mps.TorchMps"}
 _MLX_CPU = {"mlx": "frameworks.mlx_devices.MlxCpu"}
 _MLX_GPU = {"mlx": "frameworks.mlx_devices.open_gpu"}
 
 BACKENDS = {
     "cpu": BackendSpec(Cpu, _CPU | {"python": "devices.cpu.Cpu"}),
-    "cuda": BackendSpec(Cuda, _CUDA, tf32=True, rivals=("cpu",)),
-    "mps": BackendSpec(Metal, {"torch": "frameworks.torch_mps.TorchMps"}),
+    "cuda": BackendSpec(Cuda, _CUDA, rivals=("cpu",)),
+    "mps": BackendSpec(Metal, _MPS, timed_one_by_one=True),
     "mlx_cpu": BackendSpec(Cpu, _MLX_CPU),
-    "mlx_gpu": BackendSpec(Gpu, _MLX_GPU, tf32=True, rivals=("mps", "mlx_cpu")),
+    "mlx_gpu": BackendSpec(Gpu, _MLX_GPU, rivals=("mps", "mlx_cpu")),
     "cpu_compile": BackendSpec(Cpu, _CPU, compiled=True),
-    "cuda_compile": BackendSpec(Cuda, _CUDA, compiled=True, tf32=True),
+    "cuda_compile": BackendSpec(Cuda, _CUDA, compiled=True),
     "mlx_cpu_compile": BackendSpec(Cpu, _MLX_CPU, compiled=True),
-    "mlx_gpu_compile": BackendSpec(Gpu, _MLX_GPU, compiled=True, tf32=True),
+    "mlx_gpu_compile": BackendSpec(Gpu, _MLX_GPU, compiled=True),
 }
 DEVICE_KINDS = tuple(dict.fromkeys(spec.device for spec in BACKENDS.values()))
 CPU_BACKENDS = tuple(name for name, spec in BACKENDS.items() if not (spec.on_gpu or spec.compiled))
@@ -120,6 +126,7 @@ class Backend:
         self.evaluate: Callable[..., None] = framework.evaluate
 
     def probe(self, compiled: bool) -> None:
+        self._framework.require_version()
         self._framework.probe(self.device, compiled)
 
     def fingerprint(self) -> dict[str, str]:
@@ -140,6 +147,15 @@ class Backend:
 
     def start_tracer(self) -> Tracer:
         return self._device.start_tracer()
+
+    def uses_tf32(self) -> bool:
+        return self._device.uses_tf32()
+
+    def caveats_about(self, call: Callable[[], object]) -> list[str]:
+        return self._device.caveats_about(call)
+
+    def find_other_devices(self, call: Callable[[], object]) -> None:
+        """Learn what else to wait for, if cases choose their own device. This may make the call."""
 
     @contextmanager
     def case_scope(self) -> Iterator[None]:

@@ -1,5 +1,6 @@
 """Writing down what a call returned: a list of its parts, and their numbers in a plain file."""
 
+import contextlib
 import enum
 import hashlib
 import numbers
@@ -52,7 +53,9 @@ class _Writer:
         if value is None:
             self.parts.append(part | {"dtype": "None"})
         elif reader := reader_of(value):
-            self.parts.append(part | self._array(reader))
+            framework = framework_of_array(value)
+            with framework.reading() if framework else contextlib.nullcontext():
+                self.parts.append(part | self._array(reader))
         elif type(value) in (bool, int, float):
             self.parts.append(part | self._scalars([value]))
         elif isinstance(value, str | bytes | bytearray | Decimal | numbers.Number | enum.Enum):

@@ -52,9 +52,14 @@ def can_fork() -> bool:
 
 
 def framework_settings() -> dict[str, object] | None:
-    """Return the global settings of the loaded frameworks, or None if they have none."""
-    settings = {framework.name: framework.settings() for framework in loaded_frameworks()}
-    return {name: values for name, values in settings.items() if values is not None} or None
+    """Return the global settings of the loaded frameworks, or None if none is loaded."""
+    return {framework.name: framework.settings() for framework in loaded_frameworks()} or None
+
+
+def settings_differ(before: dict[str, object]) -> bool:
+    """Tell whether they have changed since `before`. Importing a framework is no change."""
+    earlier = ((one, before.get(one.name, one.settings_at_import)) for one in loaded_frameworks())
+    return any(settings is not None and one.settings() != settings for one, settings in earlier)
 
 
 class Snapshot:
@@ -66,7 +71,7 @@ class Snapshot:
     def changes(self) -> dict[str, bool]:
         return {
             "sets_variables": _variables_read_once() != self._variables,
-            "sets_settings": bool(self._settings) and framework_settings() != self._settings,
+            "sets_settings": settings_differ(self._settings or {}),
         }
 
 

@@ -29,6 +29,7 @@ class ServedCall:
         self._kept_result: list[object] = []
         self._timer = Timer(backend, call, compiled=compiled)
         self._first_imports = ImportStopwatch()
+        self._has_sampled = False
 
     def findings(self) -> protocol.Findings:
         lazy = self._timer.lazy
@@ -63,7 +64,8 @@ class ServedCall:
             case protocol.SampleEmptyCall(calls):
                 return min(self._timer.empty_sample(calls) for _ in range(3))
             case protocol.WriteOutput(file):
-                return describe_output(self._kept_result.pop(), Path(file), self._root)
+                described = describe_output(self._kept_result.pop(), Path(file), self._root)
+                return described | {"tf32": self._backend.uses_tf32()}
             case protocol.ListDtypes():
                 return sorted(self._backend.recorder().dtypes_in(self._timer.result))
             case protocol.ReadPeakMemory():
@@ -98,6 +100,9 @@ class ServedCall:
         self._timer.tear_down()
 
     def _sample(self, calls: int) -> protocol.Sampled:
+        if not self._has_sampled:
+            self._has_sampled = True
+            self._backend.find_other_devices(self._timer.result)
         clock = self._timer.lead_in(calls)
         started = perf_counter()
         seconds, metrics = self._timer.sample(calls)

@@ -52,7 +52,7 @@ class Server:
         self.changed_settings = False
         """Whether a case has changed its framework's settings, which later cases would meet."""
         self._compiled = False
-        self._settings_before_case: object = None
+        self._settings_before_case: dict[str, object] | None = None
         self._served: ServedCall | None = None
         self._case_scope = contextlib.ExitStack()
         self._padding = shift_heap()
@@ -75,7 +75,7 @@ class Server:
     def begin_case(self) -> None:
         """Seed the frameworks and move the heap. `end_case` undoes what the case then sets."""
         self._padding += shift_heap()
-        self._settings_before_case = process_state.framework_settings()
+        self._settings_before_case = process_state.framework_settings() or {}
         self._case_scope.enter_context(self.backend.case_scope())
         self._case_scope.callback(gc.collect)
 
@@ -104,7 +104,7 @@ class Server:
         self._case_scope.close()
         self.backend.synchronise()
         before, self._settings_before_case = self._settings_before_case, None
-        self.changed_settings |= before is not None and process_state.framework_settings() != before
+        self.changed_settings |= before is not None and process_state.settings_differ(before)
 
     def respond(self, request: Request[Any]) -> Response:
         try:

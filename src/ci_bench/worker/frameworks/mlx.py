@@ -13,6 +13,7 @@ from ci_bench.api import Call
 from ci_bench.worker.devices.device import unavailable
 from ci_bench.worker.frameworks.after_import import after_import
 from ci_bench.worker.frameworks.framework import ArrayFramework
+from ci_bench.worker.frameworks.mlx_settings import SETTINGS
 from ci_bench.worker.frameworks.mlx_streams import STREAMS
 from ci_bench.worker.frameworks.recorder import WAIT, Recorder, Vocabulary
 
@@ -27,17 +28,22 @@ _OPAQUE = (*_CONSTANTS, bytes, type, ModuleType, FunctionType)
 class Mlx(ArrayFramework):
     name, title, module = "mlx", "MLX", "mlx.core"
     extra = "[cpu]"  # Linux needs it, and a Mac ignores it.
+    oldest_version = "0.29"
     is_lazy = True
     version_fields = ("mlx",)
     dtype_class = "Dtype"
     variable_prefixes = ("MLX_",)
     futures = ()
+    settings_at_import: dict[str, int] = {}
 
     out_of_memory_patterns = (
         r"Attempting to allocate \d+ bytes",
         r"Resource limit \(\d+\) exceeded",
     )
-    unsupported_patterns = (r"^\[[\w:]+\] .*(not (yet )?support|not yet implemented)",)
+    unsupported_patterns = (
+        r"^\[[\w:]+\] .*(not (yet )?support|not yet implemented|only supports)",
+        r"has no (CPU|CUDA|GPU) implementation",
+    )
     last_words = (LAST_WORDS,)
     remedies = {
         r"No module named 'mlx|libmlx": (
@@ -77,6 +83,12 @@ class Mlx(ArrayFramework):
     def seed(self, seed: int) -> None:
         self.library.random.seed(seed)
 
+    def restoring_settings(self) -> contextlib.AbstractContextManager[None]:
+        return SETTINGS.restoring()
+
+    def settings(self) -> object:
+        return SETTINGS.changed()
+
     def evaluate(self, *values: Any) -> None:
         mx = self.library
         # A lone array is the usual result, and the search would add 2 µs to each call.
@@ -102,14 +114,18 @@ class Mlx(ArrayFramework):
 
     def recorder(self, device: Any) -> Recorder:
         # That module imports MLX, and few workers need it.
-        return cast(Recorder, importlib.import_module(f"{__package__}.mlx_recorder").MlxRecorder())
+        module = importlib.import_module(f"{__package__}.mlx_recorder")
+        return cast(Recorder, module.MlxRecorder(on_gpu=device.type == self.library.gpu))
 
     def prepare_worker(self) -> None:
-        after_import(self.module, STREAMS.watch)
+        after_import(self.module, watch)
 
     @property
     def array_type(self) -> type:
         return cast(type, self.library.array)
+
+    def reading(self) -> Any:
+        return self.library.stream(self.library.cpu)  # The GPU cannot even slice float64.
 
     def to_bytes(self, array: Any, dtype: str) -> bytes:
         mx = self.library
@@ -156,6 +172,12 @@ class Mlx(ArrayFramework):
         if type(value) is dict:
             return all(map(self._is_plain_tree, value.values()))
         return isinstance(value, (self.array_type, *_CONSTANTS))
+
+
+def watch(mx: ModuleType) -> None:
+    """Wrap the functions whose effects MLX does not tell of later. A second call does nothing."""
+    STREAMS.watch(mx)
+    SETTINGS.watch(mx)
 
 
 def arrays_in(value: Any, sequences: tuple[type[Any], ...] = _SEQUENCES) -> list[Any]:

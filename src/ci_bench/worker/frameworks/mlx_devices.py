@@ -15,7 +15,7 @@ from ci_bench.worker.devices.cuda import Cuda
 from ci_bench.worker.devices.device import Device, DeviceMemory, unavailable
 from ci_bench.worker.devices.memory import DeviceCounter, MemoryGauge
 from ci_bench.worker.devices.metal import Metal
-from ci_bench.worker.frameworks.mlx import LAST_WORDS
+from ci_bench.worker.frameworks.mlx import LAST_WORDS, watch
 from ci_bench.worker.frameworks.mlx_streams import STREAMS
 
 
@@ -29,7 +29,7 @@ class _MlxDevice(Device):
 
     def __init__(self, device_id: int) -> None:
         super().__init__(device_id)
-        STREAMS.watch(mx)
+        watch(mx)
         self.handle = self._choose(device_id)
         self.select()
 
@@ -67,10 +67,14 @@ class MlxMetal(_MlxDevice, Metal):
         return mx.Device(mx.gpu)
 
     def fingerprint(self) -> dict[str, str]:
-        return _gpu_fingerprint(self.handle)
+        return _gpu_fingerprint(self.handle) | super().fingerprint()
+
+    def uses_tf32(self) -> bool:
+        return gpu_uses_tf32()
 
     def memory(self) -> DeviceMemory:
-        return DeviceMemory(peak=mx.get_peak_memory())
+        limit = _described(self.handle)["max_recommended_working_set_size"]
+        return DeviceMemory(peak=_peak_with_cache(), limit=int(limit))
 
 
 class MlxCuda(_MlxDevice, Cuda):
@@ -101,18 +105,42 @@ class MlxCuda(_MlxDevice, Cuda):
 
     def memory(self) -> DeviceMemory:
         free = mx.device_info(self.handle).get("free_memory")
-        return DeviceMemory(peak=mx.get_peak_memory(), free=None if free is None else int(free))
+        return DeviceMemory(peak=_peak_with_cache(), free=None if free is None else int(free))
+
+
+def gpu_uses_tf32() -> bool:
+    """Tell whether the GPU may round the inputs of a float32 product to ten bits."""
+    return _allows_tf32() and (not mx.metal.is_available() or _rounds_products())
+
+
+def _allows_tf32() -> bool:
+    return os.environ.get("MLX_ENABLE_TF32") != "0"
+
+
+@functools.cache
+def _rounds_products() -> bool:
+    """Try a product. Whether Metal rounds depends on the chip, on macOS and on MLX's build."""
+    size = 512  # A much smaller product may get a kernel that never rounds.
+    fine = mx.full((size, size), 1 + 2**-16, mx.float32)
+    return not mx.array_equal(mx.matmul(fine, mx.eye(size), stream=mx.gpu), fine).item()
+
+
+def _peak_with_cache() -> int:
+    """MLX's peak leaves out freed buffers, which it keeps for arrays of about their size."""
+    return max(mx.get_peak_memory(), mx.get_active_memory() + mx.get_cache_memory())
 
 
 def _gpu_fingerprint(device: mx.Device) -> dict[str, str]:
-    tf32 = "off" if os.environ.get("MLX_ENABLE_TF32") == "0" else "on"
-    return {"device": _name(device), "tf32": tf32}
+    return {"device": _name(device), "tf32": "on" if _allows_tf32() else "off"}
 
 
 def _name(device: mx.Device) -> str:
+    return str(_described(device).get("device_name", "unknown"))
+
+
+def _described(device: mx.Device) -> dict[str, str | int]:
     # Before version 0.30.4 only Metal describes its device.
-    described = mx.device_info(device) if hasattr(mx, "device_info") else mx.metal.device_info()
-    return str(described.get("device_name", "unknown"))
+    return mx.device_info(device) if hasattr(mx, "device_info") else mx.metal.device_info()
 
 
 @functools.cache  # The cache also keeps the handler alive.

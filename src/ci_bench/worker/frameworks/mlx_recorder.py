@@ -3,7 +3,8 @@
 import contextlib
 import io
 import re
-from collections import Counter
+import statistics
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -21,9 +22,10 @@ from ci_bench.worker.frameworks.recorder import (
 )
 
 _WAITING = ("eval", "item", "tolist", "__bool__", "__int__", "__float__", "__array__")
+_SENDING, _JOINING = "async_eval", "synchronize"
 _LEFT_ALONE = (
     *("__init__", "__len__", "__iter__", "__repr__", "__format__", "__getstate__", "__setstate__"),
-    *("async_eval", "export_to_dot", "synchronize", "seed"),
+    *("export_to_dot", "seed"),
     # These run the project's own code, whose operations are seen one by one.
     *("vjp", "jvp", "grad", "value_and_grad", "vmap", "compile", "checkpoint"),
 )
@@ -38,9 +40,15 @@ _Wrapper = Callable[[str, Callable[..., Any]], Callable[..., Any]]
 class MlxRecorder(Recorder):
     packages = ("mlx",)
 
-    def __init__(self) -> None:
+    def __init__(self, *, on_gpu: bool) -> None:
         self._eval = mx.eval
-        self._wait_seconds = min(self._time_smallest_graph() for _ in range(20))
+        round_trips = [self._time_smallest_graph() for _ in range(20)]
+        low, median, high = statistics.quantiles(round_trips)
+        # On the CPU only a disturbance lengthens a round trip. A GPU's differs every time, and
+        # the best one would leave the rest of that time with every operation.
+        self._wait_seconds = median if on_gpu else min(round_trips)
+        self._resolution = high - low if on_gpu else 0.0
+        self._own_seconds: defaultdict[str, list[float]] = defaultdict(list)
 
     def observe(self, work: Work) -> Recording:
         recording = Recording()
@@ -61,14 +69,19 @@ class MlxRecorder(Recorder):
 
     def itemise(self, work: Work) -> Recording:
         operations: list[Operation] = []
+        has_sent = False
 
         def waiting(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
             def wait(*args: Any, **kwargs: Any) -> Any:
+                nonlocal has_sent
                 operations.extend(self._evaluate(WHOLE_GRAPH, arrays_in(args), ()))
-                now = perf_counter()
-                operations.append(
-                    Operation(WAIT, "primitive", now, now, self._wait_seconds, via=name)
-                )
+                sends, joins = name.endswith(_SENDING), name.endswith(_JOINING)
+                if not sends and (has_sent or not joins):  # An idle stream holds nobody up.
+                    now = perf_counter()
+                    operations.append(
+                        Operation(WAIT, "primitive", now, now, self._wait_seconds, via=name)
+                    )
+                has_sent = sends
                 return function(*args, **kwargs)
 
             return wait
@@ -100,7 +113,9 @@ class MlxRecorder(Recorder):
 
         with _wrapped(counting, None):
             call_once()
-        return {"primitives": primitives}
+        own = {name: statistics.median(seconds) for name, seconds in self._own_seconds.items()}
+        too_short = sorted(name for name in own if own[name] < self._resolution)
+        return {"primitives": primitives, "too_short": too_short}
 
     def _evaluate(
         self, function: str, arrays: Sequence[mx.array], inputs: Sequence[mx.array]
@@ -119,6 +134,7 @@ class MlxRecorder(Recorder):
         # What one function builds of several primitives can only be timed as a whole.
         name, via = (working[0], function) if alone else (function, "")
         seconds = max(end - start - self._wait_seconds, 0)
+        self._own_seconds[name].append(seconds)
         shapes = str([one.shape for one in (*inputs, *arrays)])
         dtypes = tuple(str(one.dtype).rpartition(".")[2] for one in (*inputs, *arrays))
         if function == WHOLE_GRAPH:
@@ -159,9 +175,10 @@ def _wrapped(for_waiting: _Wrapper, for_building: _Wrapper | None) -> Iterator[N
     with contextlib.ExitStack() as originals:
         for prefix, owner in owners.items():
             for name, function in list(vars(owner).items()):
-                wrap = for_waiting if name in _WAITING else for_building
+                waits = name in (*_WAITING, _SENDING, _JOINING)
+                wrap = for_waiting if waits else for_building
                 is_native = type(function).__name__ in ("nb_func", "nb_method")
-                if wrap and is_native and name not in _LEFT_ALONE:
+                if wrap and (is_native or name == _SENDING) and name not in _LEFT_ALONE:
                     setattr(owner, name, wrap(f"{prefix}.{name}", function))
                     originals.callback(setattr, owner, name, function)
         yield
