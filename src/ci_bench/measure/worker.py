@@ -4,7 +4,6 @@ import contextlib
 import os
 import signal
 import socket
-import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,13 +14,13 @@ from pydantic import Field
 
 from ci_bench.errors import InfrastructureError, UsageError
 from ci_bench.measure.interpreter import Interpreter
+from ci_bench.measure.worker_log import WorkerLog
 from ci_bench.model.run import Failure
-from ci_bench.worker.failures import kills_so_far, out_of_memory_line, shorten
+from ci_bench.worker.failures import cause_of_abort, kills_so_far, out_of_memory_line, shorten
 from ci_bench.worker.kinds import RUNNER_PACKAGES
 from ci_bench.worker.protocol import Channel, CloseSuite, Reply, Request, Response
 
 _POLL_SECONDS = 0.5
-_LOG_TAIL_BYTES = 1 << 14
 _NOT_THE_USERS = (
     *("/ci_bench/worker/", "<frozen ", "Extension modules:"),
     *(f"/{package}/" for package in RUNNER_PACKAGES),
@@ -69,10 +68,10 @@ class Worker:
         self._root = root
         self._on_wait = on_wait
         self._earlier_kills = kills_so_far()
-        self._log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
+        self._log = WorkerLog()
         ours, theirs = socket.socketpair()
         with theirs:
-            self.pid = interpreter.start(theirs, self._log.fileno(), fork=fork)
+            self.pid = interpreter.start(theirs, self._log.descriptor, fork=fork)
         ours.settimeout(_POLL_SECONDS)
         self._channel = Channel(ours)
         self._sent_at = 0.0
@@ -96,6 +95,9 @@ class Worker:
         """Return the reply to the last request, from whose sending `timeout` counts."""
         response = self._wait(timeout)
         self._busy = False
+        if failure := self._log.take_device_failure():
+            # A time is then that of undone work, and an error or a skip may only follow from it.
+            response = {"failure": failure | {"details": self._for_users(failure["details"])}}
         if "reply" in response:
             return response["reply"]
         if "usage_error" in response:
@@ -108,7 +110,7 @@ class Worker:
 
     def forget_output(self) -> None:
         """Empty the log, so that a crash shows only what the next case has printed."""
-        self._log.truncate(0)
+        self._log.clear()
 
     def close(self) -> None:
         """End the worker and its whole process group."""
@@ -143,7 +145,7 @@ class Worker:
                 raise self._death(WorkerFailure(kind="timeout", message=message))
             if hung_up:
                 time.sleep(0.02)
-            self._trim_output()
+            self._log.trim()
             self._on_wait()
 
     def _cause_of(self, exit_code: int) -> WorkerFailure:
@@ -151,29 +153,22 @@ class Worker:
         if killed and kills_so_far() > self._earlier_kills:
             message = "memory ran out, and the kernel killed the worker"
             return WorkerFailure(kind="oom", message=message)
-        output = self._last_output().decode(errors="replace")
+        output = self._log.tail()
+        if exit_code == -signal.SIGABRT and (cause := cause_of_abort(output)):
+            return WorkerFailure.model_validate(cause)
         last_words = out_of_memory_line(output)
         if exit_code == -signal.SIGSEGV and last_words:
             return WorkerFailure(kind="oom", message=last_words)
         return WorkerFailure(kind="crash", message=_describe_exit(exit_code), killed=killed)
 
     def _death(self, failure: WorkerFailure) -> Stopped:
-        output = self._last_output().decode(errors="replace").replace(f"{self._root}/", "")
-        lines = [line for line in output.splitlines() if not any(m in line for m in _NOT_THE_USERS)]
+        details = self._for_users(self._log.tail())
         self.close()
-        details = shorten("\n".join(lines))
         return Stopped({self: Stop(failure.model_copy(update={"details": details}))})
 
-    def _last_output(self) -> bytes:
-        size = os.fstat(self._log.fileno()).st_size
-        return os.pread(self._log.fileno(), _LOG_TAIL_BYTES, max(0, size - _LOG_TAIL_BYTES))
-
-    def _trim_output(self) -> None:
-        """Keep only the end of the log, so that a case that prints for ever fills no disk."""
-        tail = self._last_output()
-        if len(tail) == _LOG_TAIL_BYTES:
-            self.forget_output()
-            self._log.write(tail)
+    def _for_users(self, output: str) -> str:
+        lines = output.replace(f"{self._root}/", "").splitlines()
+        return shorten("\n".join(one for one in lines if not any(m in one for m in _NOT_THE_USERS)))
 
 
 def ask_all(workers: Sequence[Worker], request: Request[Reply], timeout: float) -> list[Reply]:

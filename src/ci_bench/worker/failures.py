@@ -4,7 +4,9 @@ import contextlib
 import re
 import traceback
 from pathlib import Path
+from typing import Literal
 
+from ci_bench.worker.backends import DEVICE_KINDS
 from ci_bench.worker.frameworks.registry import ARRAY_FRAMEWORKS
 from ci_bench.worker.kinds import RUNNER_PACKAGES
 from ci_bench.worker.protocol import Message
@@ -23,6 +25,10 @@ _UNSUPPORTED = "|".join(
         r"not (currently |yet )?(implemented|supported) (for|on)\b|Unsupported dtype|\bNYI\b",
         *(pattern for one in ARRAY_FRAMEWORKS for pattern in one.unsupported_patterns),
     ]
+)
+# LLVM's and GNU's C++ libraries on an exception that nothing caught, and Apple's assertions.
+_ABORT = re.compile(
+    r"(?:uncaught exception of type \S+: |^ *what\(\): +|failed assertion `)(.+?)'?$", re.MULTILINE
 )
 _OWN_FOLDER = str(Path(__file__).parents[1])
 
@@ -68,11 +74,31 @@ def _kind(error: BaseException, text: str) -> str:
         return "oom"
     # The frameworks raise these built-in types, and tell the cause only in words.
     if isinstance(error, RuntimeError | ValueError | TypeError | OSError):
-        if re.search(_OUT_OF_MEMORY, text, re.IGNORECASE):
-            return "oom"
-        if isinstance(error, NotImplementedError) or re.search(_UNSUPPORTED, text, re.IGNORECASE):
-            return "unsupported"
+        otherwise = "unsupported" if isinstance(error, NotImplementedError) else "exception"
+        return _kind_in_words(text) or otherwise
     return "exception"
+
+
+def _kind_in_words(text: str) -> Literal["oom", "unsupported"] | None:
+    if re.search(_OUT_OF_MEMORY, text, re.IGNORECASE):
+        return "oom"
+    return "unsupported" if re.search(_UNSUPPORTED, text, re.IGNORECASE) else None
+
+
+def device_failure_in(output: str) -> Message | None:
+    """Describe a failure that a device has only printed. The worker goes on as if it had worked."""
+    for device in DEVICE_KINDS:
+        if message := device.failure_in(output):
+            return {"kind": _kind_in_words(message) or "crash", "message": message[:MAX_MESSAGE]}
+    return None
+
+
+def cause_of_abort(output: str) -> Message | None:
+    """Describe an abort whose last words name a known cause, as an error on a GPU's thread does."""
+    for words in _ABORT.findall(output)[-1:]:
+        if kind := _kind_in_words(words):
+            return {"kind": kind, "message": words[:MAX_MESSAGE]}
+    return None
 
 
 def volunteer_to_be_killed() -> None:
