@@ -1,6 +1,6 @@
 import pytest
 
-from ci_bench.check.request import base_settings, guarded_request, make_request
+from ci_bench.check.request import guarded_request, make_request
 from ci_bench.model.comparison import UNJUDGED
 from ci_bench.model.run import Case
 from tests.github.upstream import Upstream
@@ -21,7 +21,7 @@ def test_a_change_that_weakens_its_own_check_is_told(tmp_path, monkeypatch, befo
     base = upstream.commit("main", {"ci-bench.toml": before})
     upstream.commit("change", {"ci-bench.toml": after})
     monkeypatch.chdir(upstream.folder)
-    _, caveats = base_settings(make_request([], [], None, {}), base)
+    _, _, caveats = guarded_request(make_request([], [], None, {}), base)
     assert len(caveats) == len(said)
     assert all(one.message.startswith(start) for one, start in zip(caveats, said, strict=True))
 

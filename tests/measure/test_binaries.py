@@ -91,6 +91,22 @@ def test_a_binary_that_no_installer_has_recorded(project, evidence):
         change.audit({name: project.write(project.outside / "local" / file, text)})
 
 
+def test_head_alone_needs_a_binary_that_is_newer_than_the_edit(project):
+    change = Change(project, {"pyproject.toml": NAMED}, ["a.c"])
+    binary = change.install("my_lib", {"mylib/_C.so": ELF})
+    head, settings = Checkout(project.root, project.root / "unused"), Settings()
+    home = Project(project.root, project.root, settings)
+    pool = SimpleNamespace(project=home, settings=settings, working_tree=head)
+
+    def audit():
+        Provenance(pool, head, head, ["a.c"]).binaries.audit_alone(head, {"mylib._C": str(binary)})
+
+    audit()
+    os.utime(binary, (0, 0))
+    with pytest.raises(UsageError, match=r"_C\.so was built before"):
+        audit()
+
+
 def test_third_parties_binaries_are_shared(project):
     files = {"pyproject.toml": NAMED, "cuda.cpp": "PYBIND11_MODULE(_C, m)", "vendor/libz.so": ELF}
     change = Change(project, files | {"backends/torch/__init__.py": "ours"}, ["cuda.cpp"])

@@ -124,6 +124,14 @@ SCENARIOS = [
         error=f"{_ADVICE}|libkernel",
     ),
     Scenario(
+        "a C library that was not built again, against a stored run",
+        base=with_kernel(in_tree=True),
+        head=[SLOWER_KERNEL],
+        on_base=f"{BUILD_IN_TREE} && ci-bench run --output ../r.json && ci-bench record ../r.json",
+        command=f"{CHECK} --mode stored",
+        error="built before",
+    ),
+    Scenario(
         "a C header, with the library built once for the machine",
         base=with_kernel(in_tree=False),
         head=[write("kernel.h", "#define STEPS 1500000")],

@@ -40,6 +40,16 @@ SCENARIOS = [
         head=[replace(LIBRARY, "0.001", "0.003")],
     ),
     Scenario(
+        "a generator that a future gives",
+        base=[
+            work(
+                "return POOL.submit(lambda: (burn(1) for _ in range(1)))",
+                "import concurrent.futures\nPOOL = concurrent.futures.ThreadPoolExecutor(1)",
+            )
+        ],
+        head=[replace(LIBRARY, "(burn(1) for", "(burn(3) for")],
+    ),
+    Scenario(
         "a coroutine",
         base=[library("async def work():\n    burn(1)")],
         head=[SLOWER],

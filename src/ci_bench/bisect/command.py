@@ -41,7 +41,7 @@ def bisect(request: Request, good: str, bad: str) -> Bisection:
         raise UsageError(f"found no bench_*.py file {selection.describe()}, under {project.root}")
 
     def settings_at(commit: str) -> Settings:
-        return base_settings(request, commit)[0]
+        return base_settings(request, commit)
 
     progress = SearchProgress()
     try:

@@ -77,12 +77,13 @@ def check(
             kind = UNJUDGED if isinstance(error, Unbuilt) else "baseline"
             caveats.append(_stored_stands_in(str(error), kind))
         if base is None:
-            head = session.measure_head(session.new_states())
+            changed = repository.changed_since(commit)
+            head = session.measure_head(session.new_states(), changed)
 
         # 4. Judge.
         if base is None:
             rows, of_verdicts = judge_stored(head, baseline, policy, found.covers)
-            rows = with_unrecorded(rows, set(repository.changed_since(commit)))
+            rows = with_unrecorded(rows, set(changed))
         else:
             rows, of_verdicts = judge_pairs(base, head, policy)
             if found.selection.suite and base.fingerprints == head.fingerprints:

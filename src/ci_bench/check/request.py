@@ -208,12 +208,9 @@ def _reader(project: Project, folder: Path, commit: str) -> Callable[[str], byte
     return lambda name: repository.read(commit, f"./{home}/{name}")
 
 
-def base_settings(request: Request, commit: str) -> tuple[Settings, list[Caveat]]:
-    """Read a commit's settings, and tell how head's differ if only the policy is taken from it."""
-    base = _read_base(request, commit)
-    head = request.project.settings
-    used = _joined(base.settings, head, _POLICY)
-    return base.settings, [*base.caveats, *_setting_caveats(base, head, used)]
+def base_settings(request: Request, commit: str) -> Settings:
+    """Read the settings that a commit is built with."""
+    return _read_base(request, commit).settings
 
 
 def guarded_request(request: Request, commit: str) -> tuple[Request, Settings, list[Caveat]]:

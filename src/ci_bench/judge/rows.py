@@ -100,7 +100,8 @@ def with_losses(rows: Sequence[Row], base: Iterable[Series]) -> list[Row]:
     def marked(row: Row) -> Row:
         old = before.get(row.key)
         if row.verdict not in ("removed", "skipped"):
-            return _with_lost_measures(row, old) if old and row.method else row
+            is_compared = row.method and not row.error
+            return _with_lost_measures(row, old) if old and is_compared else row
         moved = paired.get(_wherever_it_is(row)) if row.verdict == "removed" else None
         if moved and row.case.source_hash and _is_as_strict(moved, row):
             return row.model_copy(update={"missed": False, "reason": f"moved to {moved.case.file}"})

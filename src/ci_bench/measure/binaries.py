@@ -1,5 +1,6 @@
 """Proving that a change to compiled sources was built for each side before it was measured."""
 
+import contextlib
 import functools
 import mmap
 import os
@@ -83,6 +84,11 @@ class Binaries:
                 f"this change edits {name_some(sources)}, but both sides use the same "
                 f"{Path(file).name} {cause}: {_HOW_TO_BUILD}"
             )
+
+    def audit_alone(self, head: Checkout, modules: Modules) -> None:
+        """With head as both sides, raise only for a binary that is older than the edits."""
+        with contextlib.suppress(Unbuilt):
+            self.audit(head, modules)
 
     def require_fresh(self, files: Iterable[str]) -> None:
         """Refuse head's binaries if they predate the edits. Not even stored runs could judge it."""

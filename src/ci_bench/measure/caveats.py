@@ -197,9 +197,9 @@ def pairing_caveats(
             (path for path in changed if PurePosixPath(path).name in runner_files),
         ),
         *caveats_naming(
-            "benchmark",
-            "Head leaves a thread working between calls, and base does not: {}. The time that it "
-            "takes from the calls counts, but not the work that they hand to it.",
+            UNJUDGED,
+            "Head leaves a thread or a child process working between calls, and base does not: {}. "
+            "What the calls hand to it is not timed, unless they wait for it or return its future.",
             (
                 state.head.case.title
                 for state in paired

@@ -149,8 +149,12 @@ class Session(contextlib.ExitStack):
         found = self.survey()
         return [CaseState(one, found.inventory.listings.get(one.case.file)) for one in found.series]
 
-    def measure_head(self, states: Sequence[CaseState]) -> Run:
-        return self._measure(Scheduler(self.pool, self.head), states, plan_alone)
+    def measure_head(self, states: Sequence[CaseState], changed: Sequence[str] = ()) -> Run:
+        """Measure head alone. Its binaries must be newer than the `changed` compiled sources."""
+        if not changed or self._project.settings.setup:
+            return self._measure(Scheduler(self.pool, self.head), states, plan_alone)
+        audit = Provenance(self.pool, self.head, self.head, changed).binaries.audit_alone
+        return self._measure(Scheduler(self.pool, self.head, audit=audit), states, plan_alone)
 
     def measure_pairs(
         self, states: Sequence[CaseState], planner: Planner, base_paths: Sequence[str]

@@ -208,9 +208,9 @@ class Server:
         if os.getpid() != self._pid:
             os._exit(0)  # A benchmark has forked, and its child must not answer as well.
         try:
-            if response is not None:
-                self._channel.send(response)
-            with self._threads.idle():
+            with self._threads.idle():  # Sending lets other threads run, so it counts too.
+                if response is not None:
+                    self._channel.send(response)
                 return protocol.parse_request(self._channel.receive())
         except (EOFError, ConnectionError):
             os._exit(0)
