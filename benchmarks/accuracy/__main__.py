@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.accuracy.journal import Journal, read_entries
-from benchmarks.accuracy.scenarios import SCENARIOS, Scenario
+from benchmarks.accuracy.scenarios import ON_THE_CPU, SCENARIOS, Scenario
 from benchmarks.accuracy.summary import summarise
 from benchmarks.accuracy.tools.contenders import TOOLS, contenders
 from benchmarks.accuracy.tools.other_commit import OtherCommit
@@ -40,10 +40,10 @@ def commit(text: str) -> OtherCommit:
 
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", description=__doc__)
-    every = " ".join(f"{each.name}={each.trials}" for each in SCENARIOS.values())
+    every = " ".join(f"{each.name}={each.trials}" for each in ON_THE_CPU)
     add = parser.add_argument
     add("--scenarios", nargs="+", type=scenario, metavar="NAME[=TRIALS]", help=f"default: {every}")
-    add("--tools", nargs="+", choices=TOOLS, default=list(TOOLS), help="default: all")
+    add("--tools", nargs="+", choices=TOOLS, default=list(TOOLS), help="default: all that can")
     add("--against", type=commit, metavar="REF", help="also score ci-bench as of this commit")
     add("--peer-trials", type=positive, help="give the peers only a scenario's first N trials")
     add("--ops", choices=["tuning", "held-out"], default="held-out", help="default: %(default)s")
@@ -67,7 +67,7 @@ def main() -> int:
         return 0
     if options.against and not any(name.startswith("ci-bench") for name in options.tools):
         parser.error("--against needs ci-bench or ci-bench-pytest among --tools")
-    scenarios = options.scenarios or SCENARIOS.values()
+    scenarios = options.scenarios or ON_THE_CPU
     plan = Plan(
         scenarios=[replace(each, cases=options.cases or each.cases) for each in scenarios],
         tools=contenders(options.tools, options.against),

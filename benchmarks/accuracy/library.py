@@ -27,6 +27,18 @@ def evaluated(array):
     return array
 """,
 }
+ON_A_GPU = """
+def randn(*shape):
+    return torch.randn(*shape, device="{gpu}")
+
+def waiting(function):
+    def call(*inputs):
+        result = function(*inputs)
+        torch.{gpu}.synchronize()
+        return result
+    return call
+"""
+"""`waiting` is for a tool that would otherwise time only the launches."""
 
 # Bounded by CPU time, so it is as much work on a busy machine as on an idle one.
 LOAD_MODEL = """
@@ -44,6 +56,8 @@ def library_source(scenario: Scenario, cases: Sequence[Case], *, head: bool) -> 
     """Even where no case changes, head differs: in a docstring, a function and a local's name."""
     parts = ['"""The workloads, tidied."""' if head else '"""The workloads."""']
     parts += ["import itertools", IMPORTS[scenario.framework]]
+    if scenario.gpu:
+        parts.append(ON_A_GPU.format(gpu=scenario.gpu))
     if head:
         parts.append(f"def case_count():\n    return {len(cases)}\n")
     for case in cases:

@@ -13,7 +13,7 @@ from benchmarks.accuracy.journal import Entry
 
 def describe_machine() -> Entry:
     versions = {"Python": platform.python_version()}
-    for package in ("torch", "mlx", "asv", "pytest-benchmark"):
+    for package in ("torch", "mlx", "asv", "pytest-benchmark", "triton"):
         with contextlib.suppress(metadata.PackageNotFoundError):
             versions[package] = metadata.version(package)
     versions["ci-bench"] = _output_of("git", "describe", "--always", "--dirty") or "unknown"

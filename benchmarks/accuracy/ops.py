@@ -1,6 +1,6 @@
 """The ops that cases are made of. Tune on one pool, and take figures from the other."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -65,3 +65,19 @@ POOLS: dict[tuple[str, str], tuple[Op, ...]] = {
         Op("argmax", "mx.argmax(a, axis=-1)", (ROWS,), 1, 1500),
     ),
 }
+
+# By their bytes and operations, these should keep a large GPU busy for about 100 µs or more.
+_LARGEST_ON_A_GPU = {
+    **dict.fromkeys(["add", "relu", "sum", "gelu", "mul", "silu", "dot"], 2**25),
+    **dict.fromkeys(["softmax", "layer_norm", "cat", "cumsum", "transpose"], 2**18),
+    **dict.fromkeys(["sort", "topk"], 2**14),
+    **dict.fromkeys(["mm", "avg_pool2d"], 1536),
+    **dict.fromkeys(["conv2d", "bmm"], 768),
+    "group_norm": 2**16,
+    "attention": 2048,
+}
+
+
+def sized_for_a_gpu(pool: tuple[Op, ...]) -> tuple[Op, ...]:
+    """The smallest sizes stay, so some cases are bound by their launches and some by kernels."""
+    return tuple(replace(op, largest=_LARGEST_ON_A_GPU[op.name]) for op in pool)

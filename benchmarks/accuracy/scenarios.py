@@ -11,6 +11,7 @@ MIXED = tuple(
     for slowdown in ("+5%", "+10%", "+3%", STALL, *("+5%", "+10%", "+3%") * 2)
     for change in (slowdown, UNCHANGED)
 )
+THREE_PERCENT = ("+3%", UNCHANGED)
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,12 @@ class Scenario:
     bursty_load: bool = False
     fork_server: bool = True
     model_load_seconds: float = 0
+    gpu: str | None = None
+    """torch's name for the GPU that the cases run on. Without one, they run on the CPU."""
+
+    @property
+    def backend(self) -> str:
+        return self.gpu or ("mlx_cpu" if self.framework == "mlx" else "cpu")
 
     @property
     def environment(self) -> dict[str, str]:
@@ -49,5 +56,8 @@ SCENARIOS = {
         Scenario("large-unchanged", 5, cases=200),
         Scenario("large-slowdowns", 2, MIXED, cases=200),
         Scenario("shared-model", 3, ("+10%", UNCHANGED, UNCHANGED), 10, model_load_seconds=10),
+        Scenario("cuda-three-percent", 20, THREE_PERCENT, gpu="cuda"),
+        Scenario("mps-three-percent", 20, THREE_PERCENT, gpu="mps"),
     )
 }
+ON_THE_CPU = [scenario for scenario in SCENARIOS.values() if not scenario.gpu]

@@ -24,7 +24,7 @@ def summarise(entries: Sequence[Entry]) -> str:
             sections += _scaling(group, usual) if count != 20 else []
     if commands := sorted({(trial["tool"], f"`{trial['command']}`") for trial in trials}):
         sections += ["### Commands", _table(["Tool", "Command"], commands)]
-        sections.append("A peer's `same` is a case that it did not flag. Neither has `unclear`.")
+        sections.append("A peer's `same` is a case that it did not flag. None has `unclear`.")
     for entry in entries:
         if entry["kind"] == "calibration":
             sections += _calibration(entry)

@@ -14,10 +14,10 @@ from benchmarks.accuracy.calibration import calibrate
 from benchmarks.accuracy.cases import draw_cases
 from benchmarks.accuracy.journal import Entry, Journal
 from benchmarks.accuracy.machine import describe_machine
-from benchmarks.accuracy.ops import POOLS
+from benchmarks.accuracy.ops import POOLS, sized_for_a_gpu
 from benchmarks.accuracy.pull_request import PullRequest
 from benchmarks.accuracy.scenarios import Scenario
-from benchmarks.accuracy.tools.contenders import own_name
+from benchmarks.accuracy.tools.contenders import can_judge, own_name
 from benchmarks.accuracy.tools.tool import Tool, ToolFailed
 
 JUDGED = ("slower", "faster", "same", "unclear")
@@ -54,7 +54,7 @@ def _calibrate_once(plan: Plan, journal: Journal) -> None:
     for scenario in plan.scenarios:
         setting = {"framework": scenario.framework, "threads": scenario.threads, "ops": plan.ops}
         key = {"kind": "calibration", **setting}
-        if plan.calibration_seconds and not journal.has(key):
+        if plan.calibration_seconds and not scenario.gpu and not journal.has(key):
             print(f"calibrating {setting}", file=sys.stderr)
             cases = calibrate(
                 scenario.framework, scenario.threads, plan.ops, plan.calibration_seconds
@@ -74,7 +74,8 @@ def _run_pull_request(
         "index": index,
     }
     peers_run = plan.peer_trials is None or index < plan.peer_trials
-    wanted = [name for name in plan.tools if name.startswith("ci-bench") or peers_run]
+    tools = {name: tool for name, tool in plan.tools.items() if can_judge(name, scenario)}
+    wanted = [name for name in tools if name.startswith("ci-bench") or peers_run]
     pending = [name for name in wanted if not journal.has(key | {"tool": name})]
     if not pending:
         return
@@ -82,10 +83,11 @@ def _run_pull_request(
     label = f"{scenario.name}-{plan.ops}-{scenario.cases}-{plan.seed}-{index}"
     generator = random.Random(label)
     pool = POOLS[scenario.framework, plan.ops]
+    pool = sized_for_a_gpu(pool) if scenario.gpu else pool
     cases = draw_cases(pool, scenario.changes, scenario.cases, scenario.threads, generator)
     pull_request = PullRequest(scenario, cases, folder / "repository")
     files: dict[str, str] = {}
-    for tool in plan.tools.values():
+    for tool in tools.values():
         files |= tool.benchmark_files(pull_request)
     pull_request.create(files)
 

@@ -88,8 +88,7 @@ class CiBenchCheck:
 
     def _arguments(self, pull_request: PullRequest) -> list[str]:
         paths = ["tests"] if self._on_pytest_suite else []
-        backend = "mlx_cpu" if pull_request.scenario.framework == "mlx" else "cpu"
-        return ["check", *paths, "--base", "main", "--backend", backend]
+        return ["check", *paths, "--base", "main", "--backend", pull_request.scenario.backend]
 
 
 def read_row(row: dict[str, Any]) -> dict[str, Any]:

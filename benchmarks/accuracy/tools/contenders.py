@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+from benchmarks.accuracy.scenarios import Scenario
 from benchmarks.accuracy.tools.asv_continuous import AsvContinuous
 from benchmarks.accuracy.tools.ci_bench_check import CiBenchCheck
+from benchmarks.accuracy.tools.do_bench_compare import DoBenchCompare
 from benchmarks.accuracy.tools.other_commit import OtherCommit
 from benchmarks.accuracy.tools.pytest_benchmark_compare import PytestBenchmarkCompare
 from benchmarks.accuracy.tools.tool import Tool
@@ -29,7 +31,9 @@ TOOLS: dict[str, Tool] = {
             "--benchmark-min-rounds=100",
         ],
     ),
+    "do-bench": DoBenchCompare(threshold=0.02),
 }
+_WAITING_FOR_A_GPU = ("ci-bench", "ci-bench-pytest", "pytest-benchmark", "pytest-benchmark-tuned")
 _FORMS = {"ci-bench": False, "ci-bench-pytest": True}
 
 
@@ -43,6 +47,13 @@ def contenders(names: Sequence[str], against: OtherCommit | None) -> dict[str, T
             if name in names
         }
     return tools
+
+
+def can_judge(name: str, scenario: Scenario) -> bool:
+    """Tell whether a contender can time work on the scenario's device."""
+    if name == "do-bench":
+        return scenario.gpu == "cuda"
+    return not scenario.gpu or own_name(name) in _WAITING_FOR_A_GPU
 
 
 def own_name(name: str) -> str:
