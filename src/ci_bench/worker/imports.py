@@ -8,6 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from urllib.parse import unquote, urlsplit
 
+from ci_bench.worker.built_packages import prefer_built_packages
 from ci_bench.worker.children import Children
 from ci_bench.worker.libraries import native_libraries
 from ci_bench.worker.redirection import PACKAGE_FOLDERS, relative_source
@@ -20,6 +21,7 @@ def enter_checkout(root: Path, import_paths: Sequence[str], working_tree: Path) 
     children = Children(root, import_paths, working_tree)
     _children.append(children)
     sys.path[:0] = [str(root / path) for path in import_paths]
+    prefer_built_packages([root / path for path in import_paths], Path.cwd())
     children.finder.install()
 
 

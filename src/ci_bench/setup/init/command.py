@@ -10,9 +10,9 @@ from ci_bench.config.project import OWN_FILE
 from ci_bench.errors import UsageError
 from ci_bench.report.wording import printable
 from ci_bench.setup.init.findings import inspect_project
-from ci_bench.setup.init.installation import for_pip
 from ci_bench.setup.init.proposal import Proposal
 from ci_bench.setup.init.rendering import render
+from ci_bench.setup.init.requirements import for_pip
 from ci_bench.setup.init.workflows import UNKNOWN_REPOSITORY, own_reference, parse_reference
 from ci_bench.worker.frameworks.registry import ARRAY_FRAMEWORKS
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from ci_bench.config.project import MAX_FILE_BYTES
-from ci_bench.git.command import git
+from ci_bench.git.command import GitError, git
 from ci_bench.worker.frameworks.registry import LIBRARIES
 from ci_bench.worker.sources import packages_imported
 
@@ -68,6 +68,13 @@ class ProjectFiles:
 
     def text(self, path: PurePosixPath | str) -> str:
         return text_of(self.home / path)
+
+    def is_ignored(self, path: str) -> bool:
+        """Tell whether git would ignore the path, which need not exist yet."""
+        try:
+            return bool(git(self.home, "check-ignore", "--", path))
+        except GitError:  # It exits with 1 for a path that is not ignored.
+            return False
 
     def frameworks(self, *, library_only: bool) -> set[str]:
         return {
