@@ -23,8 +23,6 @@ _ASK_THE_BACKEND = (
     "needs = pkgutil.resolve_name(backend).get_requires_for_build_wheel(); "
     "needs and subprocess.check_call(install + needs)"
 )
-# Base is exported without its history, and setuptools-scm refuses to build with no version.
-_PRETEND_A_VERSION = "test $CI_BENCH_SIDE = head || export SETUPTOOLS_SCM_PRETEND_VERSION=0"
 
 
 @dataclass(frozen=True)
@@ -62,9 +60,7 @@ class BuildSystem:
         pip = [*pip, "--quiet"]
         # A script that declares no build requirements counts on those of the environment.
         is_isolated = not self.frameworks and (self._is_declared or not has_script)
-        steps = [_PRETEND_A_VERSION] if self._takes_version_from_git() else []
-        if not is_isolated:
-            steps += self._preparing_the_environment(pip)
+        steps = [] if is_isolated else self._preparing_the_environment(pip)
         if has_script and not is_isolated:
             steps.append("python3 setup.py build_ext --inplace")  # It keeps its objects for later.
         else:
@@ -108,10 +104,6 @@ class BuildSystem:
     def _lists_extensions(self) -> bool:
         in_setuptools = "ext-modules" in toml_table(self._tools, "setuptools")
         return in_setuptools or bool(toml_table(self._tools, "setuptools-rust"))
-
-    def _takes_version_from_git(self) -> bool:
-        asks = re.search(r"setuptools[_-]scm|use_scm_version|hatch[_-]vcs", self._texts)
-        return bool(asks) and not re.search(r"fallback[_-]version", self._texts)
 
 
 def _texts_in(value: object) -> list[str]:
