@@ -92,3 +92,26 @@ def test_an_extension_that_setup_py_does_not_build_goes_to_a_folder_of_each_side
     newcomer.init()
     settings = newcomer.read_settings()
     assert f"--target {settings.import_paths[0]} ." in settings.setup
+
+
+def built_by(newcomer, requires, files):
+    system = f"[build-system]\nrequires = {requires!r}\n"
+    newcomer.has({"pyproject.toml": PACKAGE + system, **files})
+    newcomer.init()
+    return newcomer.read_settings().setup.splitlines()
+
+
+def test_the_installer_fetches_the_requirements_of_a_build(newcomer):
+    files = {"setup.py": "setup(ext_modules=[])", ".gitignore": "build/"}
+    assert built_by(newcomer, ["setuptools", "pybind11"], files) == [
+        f"{PIP} --quiet --no-deps --upgrade --target build/ci-bench --editable ."
+    ]
+
+
+def test_a_build_against_torch_gets_its_other_requirements_and_leaves_torch_alone(newcomer):
+    files = {"setup.py": "import torch\nsetup(ext_modules=[])"}
+    assert built_by(newcomer, ["ninja", "torch==2.4", 'pybind11>=2; os_name=="posix"'], files) == [
+        "set -e",
+        f"""{PIP} --quiet ninja 'pybind11>=2; os_name=="posix"'""",
+        "python3 setup.py build_ext --inplace",
+    ]
