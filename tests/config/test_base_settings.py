@@ -66,6 +66,8 @@ def guard(tmp_path, monkeypatch):
         ("tag", '"fast"', '"new"', ["fast", "new"]),
         ("import-paths", '"lib"', '"src"', ["lib", "src"]),
         ("fork-server", "false", "true", False),
+        ("clock", None, '"wall"', "both"),
+        ("l2", None, '"warm"', "cold"),
         ("explain", "3", "0", 0),
     ],
 )

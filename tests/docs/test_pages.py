@@ -32,7 +32,7 @@ def test_the_readme_links_to_every_page():
 def test_every_setting_is_listed():
     text = (ROOT / "docs/commands.md").read_text(encoding="utf-8")
     settings = text.partition("\n## Settings\n")[2].partition("\n#")[0]
-    listed = re.findall(r"^\| `([a-z-]+)` \|", settings, re.MULTILINE)
+    listed = re.findall(r"^\| `([a-z\d-]+)` \|", settings, re.MULTILINE)
     assert listed == [field.alias for field in Settings.model_fields.values()]
 
 

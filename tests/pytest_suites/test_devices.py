@@ -65,9 +65,7 @@ def series(outcome):
 
 
 def with_gpu(project):
-    inherited = project.env.get("PYTHONPATH")
     simulate_gpu(project, "cuda")
-    project.env["PYTHONPATH"] += f":{inherited}" if inherited else ""
     shutil.copy(Path(__file__).with_name("simulated_contexts.py"), project.root)
     project.write("conftest.py", "import simulated_contexts\n")
 

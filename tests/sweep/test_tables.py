@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from ci_bench.model.run import Failure, Measurement
+from ci_bench.model.run import Failure, Measurement, NoDeviceTime, ProcessSamples
 from ci_bench.report.sweep import sweep_of
 from ci_bench.report.view import build_report
 from tests.report.results import SCENES, measurement, run, whole_file
@@ -207,3 +207,23 @@ def test_averages_agree_with_those_that_mlx_benchmark_publishes(machine):
     theirs = {(name, on): time for name, _, on, time in published("average") if time == time}
     # They round both tables to two decimals.
     assert ours == pytest.approx(theirs, abs=0.0101)
+
+
+def test_the_share_of_the_peak_goes_by_device_time_and_an_absent_one_is_told():
+    def copy(name, backend="cuda", **fields):
+        return timed(name, backend, 0.004, bytes_moved=1e9, **fields)
+
+    on_device = ProcessSamples(calls=1, seconds=[0.004], metrics={"device time": [0.001]})
+    measurements = (
+        copy("traced").model_copy(update={"processes": [on_device]}),
+        copy("untraced", no_device_time=NoDeviceTime(reason="it was lost")),
+        copy("traced", "cpu"),
+    )
+    found = sweep_of(build_report([run(*measurements, peak_bandwidths={"cuda/torch": 2e12})]))
+    tables = {table.title: cells(table) for table in found.tables}
+    assert tables["Device time for one call"] == {"traced": {"cuda": "1.00 ms"}}
+    assert tables["Share of peak memory bandwidth"] == {
+        "traced": {"cuda": "50.0 %"},
+        "untraced": {"cuda": "12.5 %"},
+    }
+    assert found.unmeasured == ["untraced on cuda: no device time, it was lost"]

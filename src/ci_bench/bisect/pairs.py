@@ -60,9 +60,12 @@ class Pairs:
     ) -> list[SequentialTest | Unusable]:
         """Measure each series until `enough` says so. Raise Unusable if a commit does not build."""
         base, head = self._checkout(before), self._checkout(after)
-        listings = self.found.inventory.listings
+        listings, traits_of = self.found.inventory.listings, self.found.devices.traits_of
         states = [
-            CaseState(one, listings[one.case.file], one, base_has_case=True) for one in series
+            CaseState(
+                one, listings[one.case.file], one, base_has_case=True, device=traits_of(one.runs_on)
+            )
+            for one in series
         ]
         as_in_a_check = PairPlanner(states, self.policy, None, self.revisions.pool.settings.budget)
 

@@ -155,7 +155,7 @@ def _command_to_repeat(
     flags = request.flags
     paths = [os.path.relpath(path, Path.cwd()) for path in flags.get("paths", ())]
     kept = []
-    for name in ("setup", "threshold"):
+    for name in ("setup", "threshold", "clock", "l2"):
         kept += [f"--{name}", flags[name]] if name in flags else []
     for name in ("exclude", "pytest_args"):
         kept += [f"--{name.replace('_', '-')}={value}" for value in flags.get(name, ())]

@@ -163,7 +163,9 @@ def _given(flags: Mapping[str, Any]) -> dict[str, Any]:
 
 def policy_of(settings: Settings) -> Policy:
     footprint = FootprintThresholds(settings.memory_threshold, settings.first_call_threshold)
-    return Policy(settings.threshold, settings.assumed_noise, settings.runners, footprint)
+    return Policy(
+        settings.threshold, settings.assumed_noise, settings.runners, footprint, settings.clock
+    )
 
 
 def _both(base: list[str], head: list[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import statistics
 
+from ci_bench.judge.clocks import advisory_measure, with_clock
 from ci_bench.judge.outputs import output_caveats, with_output_verdict
 from ci_bench.judge.rows import (
     counterpart,
@@ -17,6 +18,7 @@ from ci_bench.judge.sequential import SequentialTest
 from ci_bench.judge.stored import stored_baseline
 from ci_bench.judge.verdicts import paired_verdict
 from ci_bench.model.comparison import Row
+from ci_bench.model.measures import DEVICE_TIME
 from ci_bench.model.record import Caveat
 from ci_bench.model.run import Measurement, Run, Series, SeriesKey
 from ci_bench.model.summary import Baseline, fingerprint_change
@@ -27,6 +29,7 @@ def judge_pairs(base: Run, head: Run, policy: Policy) -> tuple[list[Row], list[C
     measured = {one.key: one for one in base.measurements}
     rows = [_row(counterpart(one, measured), one, policy, alpha) for one in head.measurements]
     rows = with_losses(rows + removed_rows(base.measurements, head), base.measurements)
+    rows = [with_clock(row, policy.clock) for row in rows]
     changes = {
         fingerprint_change(base.fingerprints[target], fingerprint)
         for target, fingerprint in head.fingerprints.items()
@@ -47,7 +50,9 @@ def judge_pairs(base: Run, head: Run, policy: Policy) -> tuple[list[Row], list[C
 
 def weigh(base: Measurement, head: Measurement, policy: Policy, alpha: float) -> SequentialTest:
     """Return the test of the pairs so far, at the case's threshold."""
-    return SequentialTest(base, head, policy.threshold_for(head.case, base.case), alpha)
+    compares = head.has(DEVICE_TIME) and base.has(DEVICE_TIME)
+    advisory = advisory_measure(policy.clock, compares_device_time=compares)
+    return SequentialTest(base, head, policy.threshold_for(head.case, base.case), alpha, advisory)
 
 
 def _row(base: Series | None, head: Measurement, policy: Policy, alpha: float) -> Row:

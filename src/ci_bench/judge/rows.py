@@ -12,7 +12,7 @@ from ci_bench.model.comparison import (
     Row,
     Verdict,
 )
-from ci_bench.model.measures import Measure
+from ci_bench.model.measures import DEVICE_TIME, Measure
 from ci_bench.model.record import Caveat, caveats_naming
 from ci_bench.model.run import Measurement, MetricSpec, Run, Series, SeriesKey
 
@@ -68,6 +68,9 @@ def judged_row(head: Measurement, judge: Callable[[Measure], MeasureVerdict]) ->
     if metrics and head.processes and not any(one.seconds for one in head.processes):
         gravest = min(metrics, key=lambda one: _GRAVITY.get(one.verdict, len(_GRAVITY)))
         own = {"verdict": gravest.verdict, "reason": gravest.reason, "timed": False}
+    if head.processes and (absent := head.no_device_time):
+        lacking = {"verdict": "unclear" if absent.is_fault else "skipped", "reason": absent.reason}
+        metrics.append(MetricVerdict.model_validate(dict(MetricSpec.of(DEVICE_TIME)) | lacking))
     return Row.model_validate(
         own | {"case": head.case, "backend": head.backend, "metrics": metrics}
     )
@@ -126,8 +129,9 @@ def _with_lost_measures(row: Row, base: Series) -> Row:
         kept = metrics.get(measure.name)
         if kept is None and measure.rule.is_per_file:
             continue  # Another case of the file has it.
-        if kept is None:
-            lost = {"verdict": "removed", "reason": "base has this measure, and head does not"}
+        if kept is None or kept.verdict == "skipped":
+            why = "base has this measure, and head does not" + (f": {kept.reason}" if kept else "")
+            lost = {"verdict": "removed", "reason": why}
             metrics[measure.name] = MetricVerdict.model_validate(
                 dict(MetricSpec.of(measure)) | lost
             )

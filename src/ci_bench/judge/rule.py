@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from ci_bench.model.comparison import MeasureVerdict, Verdict
-from ci_bench.model.measures import FootprintThresholds
+from ci_bench.model.measures import Clock, FootprintThresholds
 from ci_bench.model.run import Case, Series
 
 _LARGEST_LOG = 50.0
@@ -120,6 +120,7 @@ class Policy:
     runners: int = 1
     """How many runners share the comment, and with it the false alarm rate."""
     footprint: FootprintThresholds = field(default_factory=FootprintThresholds)
+    clock: Clock = "both"
 
     def threshold_for(self, head: Case, base: Case | None) -> float:
         """Use base's threshold, so that a pull request cannot loosen its own check."""

@@ -109,6 +109,8 @@ class SequentialTest:
     head: Measurement
     threshold: float
     alpha: float
+    advisory: Measure | None = None
+    """A measure that can fail nothing, so no pairs are spent on settling it."""
 
     @property
     def pairs(self) -> int:
@@ -120,10 +122,11 @@ class SequentialTest:
             return "screening"
         if self.pairs >= MOST_PAIRS:
             return None
-        tests = [self._test_of(measure) for measure in self.head.sampled_measures]
+        tests = self._deciding_tests()
         if any(test.stall == "suspected" for test in tests):
             return "long"
-        if self.pairs < FEWEST_PAIRS:
+        # A pair can lack a measure, as when the trace that gives its device time has failed.
+        if self.pairs < FEWEST_PAIRS or any(0 < test.pairs < FEWEST_PAIRS for test in tests):
             return "brief"
         if any(test.stall == "confirmed" and test.is_open for test in tests):
             return "long"
@@ -131,7 +134,7 @@ class SequentialTest:
 
     def needs_fresh_seed(self) -> bool:
         """Tell whether the next pair should have a hash seed that no earlier one had."""
-        return any(self._test_of(measure).needs_seed for measure in self.head.sampled_measures)
+        return any(test.needs_seed for test in self._deciding_tests())
 
     def verdict(self, measure: Measure = WALL_TIME) -> MeasureVerdict:
         """Judge one sampled measure, as if no more pairs were to come."""
@@ -145,7 +148,7 @@ class SequentialTest:
             verdict, reason = "unclear", NO_WORK
         elif difference := other_work(self.base, self.head):
             verdict, reason = "unclear", difference
-        elif self.pairs < FEWEST_PAIRS and verdict == "same":
+        elif test.pairs < FEWEST_PAIRS and verdict == "same":
             verdict, reason = "unclear", "too few pairs to rule a slowdown out"
         elif test.stall == "suspected" and verdict != "unclear" and not test.holds_in_total:
             verdict, reason = "unclear", "a few calls took far longer than the rest"
@@ -161,6 +164,9 @@ class SequentialTest:
             base_value = self.base.median(measure)
         changes = {"verdict": verdict, "reason": reason, "value": value, "base_value": base_value}
         return result.model_copy(update=changes)
+
+    def _deciding_tests(self) -> list["_MeasureTest"]:
+        return [self._test_of(one) for one in self.head.sampled_measures if one != self.advisory]
 
     def _test_of(self, measure: Measure) -> "_MeasureTest":
         if (test := self._tests.get(measure)) is None:
@@ -263,6 +269,7 @@ class _MeasureTest:
             for old, new in matched_processes(base, head)
             if old.values(measure) and new.values(measure)
         ]
+        self.pairs = len(self._pairs)
         self.lacks_work = head.did_no_work and measure.rule.needs_work
 
     @functools.cached_property

@@ -6,6 +6,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
+from ci_bench.judge.clocks import with_clock
 from ci_bench.judge.noise_band import (
     RUNS_FOR_OWN_NOISE,
     common_shift,
@@ -75,7 +76,7 @@ def judge_stored(
         place = describe_commit(baseline.commit, baseline.distance)
         sentence = f"This change, or a commit since {place}, removes {{}}."
         caveats += caveats_naming(UNJUDGED, sentence, (row.case.title for row in gone))
-    rows = with_losses(rows, baseline.series)
+    rows = [with_clock(row, policy.clock) for row in with_losses(rows, baseline.series)]
     return rows, caveats + weakening_caveats(rows, baseline.series, policy)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from ci_bench.measure.checkout import Version
+from ci_bench.measure.devices.traits import DeviceTraits
 from ci_bench.measure.listing import Listing
 from ci_bench.measure.pool import WorkerGroup
 from ci_bench.measure.worker import Stop, Worker, WorkerFailure
@@ -31,6 +32,7 @@ class CaseState:
     """None where there is no base, or nothing of this case runs on it."""
     base_has_case: bool = False
     version: Version = "head"
+    device: DeviceTraits = field(default_factory=DeviceTraits)
     head_attempts: Attempts = field(default_factory=Attempts)
     base_attempts: Attempts = field(default_factory=Attempts)
     unconfirmed: Stop | None = None
@@ -39,7 +41,7 @@ class CaseState:
     needs_own_workers: bool = False
     """Whether it shares no workers: it has failed, changes its process, or may fill a cache."""
     one_at_a_time: bool = False
-    """Whether whole processes take turns, because two do not fit in memory or they collide."""
+    """Whether whole processes take turns, because two do not fit, collide or are not admitted."""
     collision: WorkerFailure | None = None
     """How it fails beside the other side's worker, and only there."""
     single_use: bool = False
@@ -65,6 +67,11 @@ class CaseState:
     """Why the check of head's result was skipped."""
     unreadable: dict[Literal["memory", "output"], str] = field(default_factory=dict)
     """What is no longer inspected, and how inspecting it failed."""
+    throttled: bool = False
+    """Whether it has kept a pair in which the GPU's clock fell."""
+
+    def __post_init__(self) -> None:
+        self.one_at_a_time |= self.device.is_exclusive
 
     @property
     def runs(self) -> bool:
@@ -85,7 +92,8 @@ class CaseState:
     @property
     def sharing_key(self) -> object:
         """Cases with equal keys can share workers."""
-        if self.needs_own_workers or self.one_at_a_time or self.listing is None:
+        needs_room = self.one_at_a_time and not self.device.is_exclusive
+        if self.needs_own_workers or needs_room or self.listing is None:
             return self
         own_file = self.listing.file if self.listing.isolated else None
         kind = self.listing.suite.kind

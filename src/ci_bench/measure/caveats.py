@@ -75,6 +75,12 @@ def measuring_caveats(
             "If its items are the work, take them in the call.",
             (state.head.case.title for state in states if state.reuses_iterator),
         ),
+        *caveats_naming(
+            "device",
+            "The GPU's clock fell more often than the measuring could be repeated, so times may be "
+            "longer than usual: {}.",
+            (state.head.case.title for state in states if state.throttled),
+        ),
         *_unchecked(states),
         *_unreadable(states),
         *caveats_naming(
@@ -172,7 +178,17 @@ def pairing_caveats(
         *caveats_naming(
             "device",
             "Two workers do not fit in memory for {}, so whole processes took turns.",
-            (one.head.case.title for one in paired if one.one_at_a_time and not one.collision),
+            (
+                state.head.case.title
+                for state in paired
+                if state.one_at_a_time and not (state.collision or state.device.is_exclusive)
+            ),
+        ),
+        *caveats_naming(
+            "device",
+            "The GPU is in exclusive mode, so on {} whole processes took turns, which is less "
+            "exact.",
+            (state.head.backend for state in paired if state.device.is_exclusive),
         ),
         *caveats_naming(
             "benchmark",

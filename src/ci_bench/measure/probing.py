@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from ci_bench.measure.checkout import Checkout
 from ci_bench.measure.devices.health import watching
+from ci_bench.measure.devices.traits import DeviceTraits
 from ci_bench.measure.interpreter import START_TIMEOUT
 from ci_bench.measure.locks import device_lock, lock_folder
 from ci_bench.measure.pool import WorkerGroup, Workers
@@ -14,7 +15,7 @@ from ci_bench.measure.worker import Stopped, WorkerFailure
 from ci_bench.model.run import Fingerprint, Target
 from ci_bench.worker.backends import BACKENDS
 from ci_bench.worker.devices.device import with_whole_chip
-from ci_bench.worker.protocol import OpenBackend, ProbeBackend
+from ci_bench.worker.protocol import FindExclusiveDevice, OpenBackend, ProbeBackend
 
 
 @dataclass
@@ -24,12 +25,21 @@ class Devices:
     fingerprints: dict[Target, Fingerprint] = field(default_factory=dict)
     identities: dict[Target, str] = field(default_factory=dict)
     """The physical device. It is not in the fingerprint, so that like devices share a baseline."""
+    traits: dict[Target, DeviceTraits] = field(default_factory=dict)
     failures: dict[Target, WorkerFailure] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
     @property
     def saved_fingerprints(self) -> dict[str, Fingerprint]:
         return {str(target): fingerprint for target, fingerprint in self.fingerprints.items()}
+
+    @property
+    def saved_peak_bandwidths(self) -> dict[str, float]:
+        peaks = {str(target): one.peak_bandwidth for target, one in self.traits.items()}
+        return {target: peak for target, peak in peaks.items() if peak}
+
+    def traits_of(self, target: Target) -> DeviceTraits:
+        return self.traits.get(target, DeviceTraits())
 
     def note(self, sentence: str) -> None:
         if sentence not in self.notes:
@@ -71,12 +81,18 @@ def probe(
     pool: Workers, checkout: Checkout, targets: Iterable[Target], devices: Devices | None = None
 ) -> Devices:
     """Run a real op on each target, and add the results to `devices` if that is given."""
-    devices = devices or Devices()
-    with WorkerGroup(pool, [checkout]) as group:
+    devices, device_id, locked = devices or Devices(), pool.settings.device_id, set[str]()
+    # The locks are outermost, so that they are held until the worker has let go of its devices.
+    with contextlib.ExitStack() as locks, WorkerGroup(pool, [checkout]) as group:
         for target in targets:
             [worker] = group.ready()
             try:
-                worker.ask(OpenBackend(*target, pool.settings.device_id, False), START_TIMEOUT)
+                # While another job is timing on such a device, it would seem to be broken.
+                only = worker.ask(FindExclusiveDevice(target.backend, device_id), START_TIMEOUT)
+                if only and only not in locked:
+                    locks.enter_context(devices.locked([only], pool.progress))
+                    locked.add(only)
+                worker.ask(OpenBackend(*target, device_id, False), START_TIMEOUT)
                 reply = worker.ask(ProbeBackend(), START_TIMEOUT)
             except Stopped as stopped:
                 failure = stopped.stop.failure
@@ -84,7 +100,15 @@ def probe(
                 devices.failures[target] = failure.model_copy(update={"kind": "unavailable"})
             else:
                 devices.fingerprints[target] = reply["fingerprint"]
+                if reply["has_tracer"] and pool.settings.l2 == "warm":
+                    # Times from a cold cache are no baseline for these.
+                    devices.fingerprints[target]["l2"] = "warm"
                 devices.identities[target] = reply["identity"]
+                devices.traits[target] = DeviceTraits(
+                    has_tracer=reply["has_tracer"],
+                    is_exclusive=reply["is_exclusive"],
+                    peak_bandwidth=reply["peak_bandwidth"],
+                )
                 for note in reply["notes"]:
                     devices.note(note)
     return devices

@@ -19,7 +19,7 @@ from ci_bench.measure.plan import SamplingPlan
 from ci_bench.measure.pool import WorkerGroup, import_timeout
 from ci_bench.measure.worker import Stopped, Worker, ask_all
 from ci_bench.model.measures import ONE_OFF_FACTOR
-from ci_bench.model.run import MetricSpec, ProcessSamples, is_one_off
+from ci_bench.model.run import MetricSpec, ProcessSamples, finite_median, is_one_off
 from ci_bench.worker import protocol
 from ci_bench.worker.backends import BACKENDS
 from ci_bench.worker.core_and_heap import current_core
@@ -307,6 +307,7 @@ class CaseSampler:
             import_seconds=found.get("import_seconds"),
             set_up_seconds=found.get("set_up_seconds"),
             has_busy_thread=worker in self._busy,
+            clock_mhz=finite_median(sample.get("clock_mhz", math.nan) for sample in taken),
         )
         if test_for_work and self._may_work_once(worker, samples):
             # In shared workers another case could fill the cache, and no first call be fresh.

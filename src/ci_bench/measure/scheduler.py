@@ -1,22 +1,25 @@
 """Giving fresh workers to the cases that still need them, until none does or the budget ends."""
 
 import contextlib
+import math
 import random
 import tempfile
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ci_bench.measure.case_state import CaseState, sharing_workers
 from ci_bench.measure.checkout import Checkout
+from ci_bench.measure.devices.throttling import Throttling
 from ci_bench.measure.inspection import Inspection, Inspector
 from ci_bench.measure.launchers import Seeds
 from ci_bench.measure.plan import MOST_SET_UPS, Planner, SamplingPlan
 from ci_bench.measure.pool import WorkerGroup, Workers
 from ci_bench.measure.retries import OutOfTime, Retries, Side
 from ci_bench.measure.sampling import Audit, CaseSampler, Clock, SetUpResult, TryAgain
+from ci_bench.measure.tracing import DeviceTimes, TraceResult
 from ci_bench.measure.worker import Stop, Stopped
 from ci_bench.model.run import Measurement
 
@@ -31,6 +34,20 @@ a new pair."""
 
 _Plans = dict[CaseState, SamplingPlan]
 _Outcomes = dict[Checkout, SetUpResult | Stop]
+_Traces = dict[Checkout, TraceResult]
+
+
+@dataclass
+class _Turns:
+    """What the sides have measured of a case so far, where whole processes take turns."""
+
+    plan: SamplingPlan
+    inspection: Inspection | None = None
+    outcomes: _Outcomes = field(default_factory=dict)
+    traces: _Traces = field(default_factory=dict)
+    is_traced: bool = True
+    """False once a side has stopped or gone untraced, which makes the other's trace useless."""
+    seconds: float = 0
 
 
 class Scheduler:
@@ -70,6 +87,9 @@ class Scheduler:
             has_own_version=bool(self._base and self._base.has_own_version),
         )
         self._seeds_tried: dict[tuple[CaseState, Side], Seeds] = defaultdict(Counter)
+        halfway = self._deadline - budget / 2
+        self._throttling = Throttling(can_repeat=lambda: self._clock() < halfway)
+        self._device_times = DeviceTimes(self._rng)
         with tempfile.TemporaryDirectory(dir=self._pool.scratch, ignore_cleanup_errors=True) as out:
             self._inspector = Inspector(Path(out), settings.ignore_output)
             return self._run_passes(states, planner)
@@ -99,27 +119,75 @@ class Scheduler:
         # The order is random, so that no case always inherits the heap of the same neighbour.
         for states in sharing_workers(self._shuffled(list(plans))):
             paired = [self._base] if self._base and states[0].paired else []
-            with WorkerGroup(self._pool, [self._head, *paired], self._rng) as group:
-                self._serve(group, {state: plans[state] for state in states})
+            checkouts, own_plans = [self._head, *paired], {state: plans[state] for state in states}
+            if states[0].one_at_a_time:
+                self._serve_in_turns(checkouts, own_plans)
+            else:
+                with WorkerGroup(self._pool, checkouts, self._rng) as group:
+                    self._serve(group, own_plans)
 
     def _serve(self, group: WorkerGroup, plans: _Plans) -> None:
-        durations = []
+        durations, timed = [], []
         for state, plan in plans.items():
-            if self._has_time():
-                started, self._owes_a_case = self._clock(), False
-                self._pool.progress.start_case(state.head.case.title, state.head.backend)
-                self._measure_case(group, state, plan)
+            if self._starts(state, self._deadline):
+                started = self._clock()
+                if self._measure_case(group, state, plan):
+                    timed.append(state)
                 durations.append(self._clock() - started)
         if durations and len(group.checkouts) == 2:
             # The first case paid for starting the workers, and for any shared set-up. When that
             # is slow, each pair of workers measures more set-ups.
             spare = durations[0] / 2 if durations[0] > _SLOW_START_SECONDS else 0
-            self._set_up_again(group, plans, min(self._deadline, self._clock() + spare))
+            self._set_up_again(group, plans, timed, min(self._deadline, self._clock() + spare))
+        for state in timed:  # This comes last, since it leaves the workers slower.
+            has_time = self._clock() < self._deadline
+            self._add_traces(state, self._device_times.take(group, state) if has_time else {})
 
-    def _set_up_again(self, group: WorkerGroup, plans: _Plans, spare_until: float) -> None:
-        """Add set-ups to the current pair. Each one gives its case a new layout in memory."""
+    def _serve_in_turns(self, checkouts: list[Checkout], plans: _Plans) -> None:
+        """Let one side's worker measure the cases and end, before the other side's starts."""
+        turns = {state: _Turns(plan) for state, plan in plans.items()}
+        # The first side must leave the second as much time, which then does all that it has done.
+        until = self._clock() + (self._deadline - self._clock()) / len(checkouts)
+        for checkout in self._rng.sample(checkouts, len(checkouts)):
+            with WorkerGroup(self._pool, [checkout], self._rng) as group:
+                turns = {
+                    state: turn
+                    for state, turn in turns.items()
+                    if self._starts(state, until) and self._take_turn(group, state, turn)
+                }
+                for state, turn in turns.items():
+                    if turn.is_traced and self._clock() < until:
+                        turn.traces |= self._device_times.take(group, state)
+                    turn.is_traced &= checkout in turn.traces
+            until = math.inf
+        for state, turn in turns.items():
+            if self._conclude(state, turn.plan, turn.outcomes, turn.seconds):
+                self._add_traces(state, turn.traces if turn.is_traced else {})
+
+    def _take_turn(self, group: WorkerGroup, state: CaseState, turn: _Turns) -> bool:
+        """Add one side's outcome. Tell whether there is one."""
+        started = self._clock()
+        turn.inspection = turn.inspection or self._inspection_for(state, turn.plan)
+        outcomes = self._try(group, state, turn.plan, turn.inspection)
+        turn.outcomes |= outcomes
+        turn.seconds += self._clock() - started
+        turn.is_traced &= not any(isinstance(one, Stop) for one in outcomes.values())
+        return bool(outcomes)
+
+    def _starts(self, state: CaseState, until: float) -> bool:
+        """Tell whether there is time for a case. If so, show that it begins."""
+        if not (self._owes_a_case or self._clock() < until):
+            return False
+        self._owes_a_case = False
+        self._pool.progress.start_case(state.head.case.title, state.head.backend)
+        return True
+
+    def _set_up_again(
+        self, group: WorkerGroup, plans: _Plans, timed: list[CaseState], spare_until: float
+    ) -> None:
+        """Add set-ups to the cases that this pair has `timed`. Each gives a new memory layout."""
         for number in range(1, MOST_SET_UPS):
-            for state in self._shuffled(list(plans)):
+            for state in filter(timed.__contains__, self._shuffled(list(plans))):
                 plan = plans[state]
                 if not (plan.set_ups and state.can_be_set_up_again and group.has_first_workers):
                     continue
@@ -132,21 +200,28 @@ class Scheduler:
 
     def _measure_case(
         self, group: WorkerGroup, state: CaseState, plan: SamplingPlan, *, same_pair: bool = False
-    ) -> None:
-        started, inspection = self._clock(), Inspection()
-        if self._inspect and not same_pair:
-            inspection = self._inspector.next_for(state, memory=plan.reads_memory)
-        try:
-            if state.one_at_a_time:
-                outcomes = {
-                    checkout: self._attempt_alone(checkout, state, plan, inspection)
-                    for checkout in self._rng.sample(group.checkouts, len(group.checkouts))
-                }
-            else:
-                outcomes = self._attempt(group, state, plan, inspection)
-        except TryAgain:
-            group.end()
-            return
+    ) -> bool:
+        """Tell whether the case has gained samples."""
+        started = self._clock()
+        inspection = Inspection() if same_pair else self._inspection_for(state, plan)
+        outcomes = self._try(group, state, plan, inspection)
+        seconds = self._clock() - started
+        return bool(outcomes) and self._conclude(state, plan, outcomes, seconds, same_pair)
+
+    def _inspection_for(self, state: CaseState, plan: SamplingPlan) -> Inspection:
+        if not self._inspect:
+            return Inspection()
+        return self._inspector.next_for(state, memory=plan.reads_memory)
+
+    def _conclude(
+        self,
+        state: CaseState,
+        plan: SamplingPlan,
+        outcomes: _Outcomes,
+        seconds: float,
+        same_pair: bool = False,
+    ) -> bool:
+        """Record a set-up's samples or follow its stops up. Tell whether it has given samples."""
         on_head = outcomes.get(self._head)
         on_base = outcomes.get(self._base) if self._base else None
         head_stop, base_stop = (
@@ -154,20 +229,24 @@ class Scheduler:
         )
         if not (head_stop or base_stop):
             assert isinstance(on_head, SetUpResult) and not isinstance(on_base, Stop)
-            self._record(state, on_head, on_base, same_pair)
-        elif same_pair:
+            return self._record(state, on_head, on_base, same_pair)
+        if same_pair:
             # The case has just passed in these workers, and nobody promised that it can twice.
             state.once_in_a_process = True
             if head_stop and not base_stop:
                 state.second_set_up = head_stop.failure
         else:
-            self._retries.settle(state, plan, head_stop, base_stop, self._clock() - started)
+            self._retries.settle(state, plan, head_stop, base_stop, seconds)
+        return False
 
     def _record(
         self, state: CaseState, on_head: SetUpResult, on_base: SetUpResult | None, same_pair: bool
-    ) -> None:
+    ) -> bool:
         state.head_attempts.passed = True
         state.base_attempts.passed |= on_base is not None
+        clocks = (one.samples.clock_mhz for one in (on_head, on_base) if one)
+        if self._throttling.rejects(state, clocks):
+            return False
         if on_base and on_base.output and on_head.output:
             checks = self._inspector.compare(state, on_base.output, on_head.output)
             on_base, on_head = _with(on_base, output=checks[0]), _with(on_head, output=checks[1])
@@ -175,6 +254,13 @@ class Scheduler:
         state.head = _with_result(state.head, on_head, pair)
         if state.base and on_base:
             state.base = _with_result(state.base, on_base, pair)
+        return True
+
+    def _add_traces(self, state: CaseState, traces: _Traces) -> None:
+        clocks = (trace.clock_mhz for trace in traces.values() if trace.seconds)
+        kept = {} if self._throttling.rejects(state, clocks) else traces
+        on_base = kept.get(self._base) if self._base else None
+        self._device_times.add(state, kept.get(self._head), on_base)
 
     def _attempt(
         self, group: WorkerGroup, state: CaseState, plan: SamplingPlan, inspection: Inspection
@@ -189,11 +275,15 @@ class Scheduler:
             group.finish_quietly()
             raise
 
-    def _attempt_alone(
-        self, checkout: Checkout, state: CaseState, plan: SamplingPlan, inspection: Inspection
-    ) -> SetUpResult | Stop:
-        with WorkerGroup(self._pool, [checkout], self._rng) as group:
-            return self._attempt(group, state, plan, inspection)[checkout]
+    def _try(
+        self, group: WorkerGroup, state: CaseState, plan: SamplingPlan, inspection: Inspection
+    ) -> _Outcomes:
+        """Return no outcomes if the case is to be tried again in the next pass."""
+        try:
+            return self._attempt(group, state, plan, inspection)
+        except TryAgain:
+            group.end()
+            return {}
 
     def _run_alone(self, state: CaseState, side: Side, plan: SamplingPlan) -> Stop | None:
         """Try a side again. Raise OutOfTime if the budget, and not `timeout`, ends the try."""

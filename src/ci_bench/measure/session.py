@@ -147,7 +147,11 @@ class Session(contextlib.ExitStack):
 
     def new_states(self) -> list[CaseState]:
         found = self.survey()
-        return [CaseState(one, found.inventory.listings.get(one.case.file)) for one in found.series]
+        listings, traits_of = found.inventory.listings, found.devices.traits_of
+        return [
+            CaseState(one, listings.get(one.case.file), device=traits_of(one.runs_on))
+            for one in found.series
+        ]
 
     def measure_head(self, states: Sequence[CaseState], changed: Sequence[str] = ()) -> Run:
         """Measure head alone. Its binaries must be newer than the `changed` compiled sources."""
@@ -203,6 +207,7 @@ class Session(contextlib.ExitStack):
             runner=settings.runner or f"{platform.system()}-{platform.machine()}".lower(),
             shard=self._selection.shard,
             fingerprints=found.devices.saved_fingerprints,
+            peak_bandwidths=found.devices.saved_peak_bandwidths,
             measurements=[state.head for state in states] or found.series,
             caveats=measuring_caveats(
                 states, unsettled, found, settings.budget, looked_for(self.pool.scratch)

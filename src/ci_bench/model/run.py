@@ -11,6 +11,7 @@ from pydantic import AwareDatetime, Field, JsonValue, StringConstraints, model_v
 
 from ci_bench.api import OutputRule
 from ci_bench.model.measures import (
+    DEVICE_TIME,
     FIRST_CALL,
     IMPORT,
     ONE_OFF_FACTOR,
@@ -180,6 +181,8 @@ class ProcessSamples(Record):
     worker_bytes: int | None = None
     """All that the worker holds at that peak, including what is not the case's."""
     output: OutputCheck | None = None
+    clock_mhz: float | None = None
+    """The GPU's median clock as the samples of its first set-up began."""
     pair: int | None = None
     """Base's process with the same number took turns with this one, sample for sample."""
     hash_seed: int | None = None
@@ -257,12 +260,21 @@ class Series(Record):
         return measure == WALL_TIME or any(spec.measure == measure for spec in self.metrics)
 
 
+class NoDeviceTime(Record):
+    """Why a case has no device time, on a device that gives one."""
+
+    reason: str
+    is_fault: bool = True
+    """False where there is nothing to measure, so that no verdict is missing."""
+
+
 class Measurement(Series):
     processes: list[ProcessSamples] = []
     memory_source: str = ""
     """What `peak_bytes` counts."""
     did_no_work: bool = False
     """It took no longer than an empty call."""
+    no_device_time: NoDeviceTime | None = None
     interrupted: bool = False
     """A signal ended the run before this had any samples."""
     flops: float | None = None
@@ -277,7 +289,7 @@ class Measurement(Series):
 
     @property
     def measures(self) -> list[Measure]:
-        """Wall time, the declared metrics, and each footprint that was read.
+        """Wall time, the declared metrics, each footprint that was read, and the device time.
 
         A metric of the benchmark's own hides the footprint whose name it has.
         """
@@ -289,9 +301,20 @@ class Measurement(Series):
         ]
         return [
             measure
-            for measure in super().measures + built_in
+            for measure in super().measures + built_in + self._traced
             if not measure.is_footprint or self.process_medians(measure)
         ]
+
+    @property
+    def sampled_measures(self) -> list[Measure]:
+        return super().sampled_measures + self._traced
+
+    @property
+    def _traced(self) -> list[Measure]:
+        """The device time, if it was taken. No benchmark declares it."""
+        is_own = any(spec.name == DEVICE_TIME.name for spec in self.metrics)
+        was_taken = any(DEVICE_TIME.name in process.metrics for process in self.processes)
+        return [DEVICE_TIME] if was_taken and not is_own else []
 
     @property
     def _built_in_footprints(self) -> tuple[Measure, ...]:
@@ -311,7 +334,7 @@ class Measurement(Series):
         return is_one_off(self.first_call_work or 0.0, self.median() or 0.0)
 
     def has(self, measure: Measure) -> bool:
-        return super().has(measure) or measure in self._built_in_footprints
+        return super().has(measure) or measure in (*self._built_in_footprints, *self._traced)
 
     def process_medians(self, measure: Measure = WALL_TIME) -> list[float]:
         medians = (process.median(measure) for process in self.processes)
@@ -342,6 +365,8 @@ class Run(RunHeader):
     version: Literal[1] = 1
     measurements: list[Measurement]
     caveats: list[Caveat] = []
+    peak_bandwidths: dict[str, float] = {}
+    """In bytes a second, by `Series.target`, where the device tells it."""
 
     @model_validator(mode="after")
     def _choose_speakers(self) -> "Run":

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from pydantic import JsonValue
 
 from ci_bench.model.comparison import MetricVerdict, Row
-from ci_bench.model.measures import Measure
+from ci_bench.model.measures import DEVICE_TIME, Measure
 from ci_bench.model.run import Measurement
 from ci_bench.report.merge import SourcedRow
 from ci_bench.worker.backends import BACKENDS
@@ -31,7 +31,13 @@ def metrics_with_throughput(sourced: SourcedRow) -> list[MetricVerdict]:
     Scripts read them by position, so the measures that came later stand last.
     """
     metrics = sourced.row.metrics + _throughputs(sourced.row, sourced.measurement)
-    return sorted(metrics, key=lambda metric: metric.measure.rule.is_per_file)
+    declared = [spec.measure for spec in sourced.measurement.metrics] if sourced.measurement else []
+
+    def position(metric: MetricVerdict) -> tuple[bool, bool]:
+        measure = metric.measure
+        return measure == DEVICE_TIME and measure not in declared, measure.rule.is_per_file
+
+    return sorted(metrics, key=position)
 
 
 def _throughputs(row: Row, measurement: Measurement | None) -> list[MetricVerdict]:

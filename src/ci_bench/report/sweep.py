@@ -3,11 +3,11 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from typing import Literal
 
-from ci_bench.model.measures import FIRST_CALL, IMPORT, WALL_TIME, Measure
+from ci_bench.model.measures import DEVICE_TIME, FIRST_CALL, IMPORT, WALL_TIME, Measure
 from ci_bench.model.record import name_some
 from ci_bench.report import wording
 from ci_bench.report.document import (
@@ -54,6 +54,8 @@ _CELL_STYLES = {"best": Style.STRONG, "error": Style.BAD, "absent": Style.FAINT}
 _LONGEST_NAME = 120
 _LONGEST_NOTE = 500
 _ROWS_IN_THE_OPEN = 30
+_SHARE_OF_PEAK = Measure("share of peak memory bandwidth", "%", higher_is_better=True)
+_SHARE_NOTE = "The share of the peak goes by device time, or by wall time where a case has none."
 _SPEED_UP_NOTE = "A over B says how many times faster or slower A is than B."
 
 
@@ -118,7 +120,7 @@ class Sweep:
     averages: SweepTable
     times: SweepTable
     metrics: list[SweepTable]
-    """The benchmarks' own metrics, throughput, and the first calls of compiled backends."""
+    """The other measures, throughput, its share of the peak, and compiled backends' first calls."""
     unmeasured: list[str]
     """Why cases without an error have no time: a sentence for each reason."""
 
@@ -142,7 +144,7 @@ def tabulate(report: Report, lineup: Lineup) -> Sweep:
     return Sweep(
         averages=tables.averages(),
         times=tables.times(),
-        metrics=[*tables.metrics(), tables.first_calls()],
+        metrics=[*tables.metrics(), tables.shares_of_peak(), tables.first_calls()],
         unmeasured=_unmeasured(report.rows, Labels(report.rows, runners)),
     )
 
@@ -285,7 +287,17 @@ class _Tables:
             )
             if measure in THROUGHPUTS:
                 title = measure.name.capitalize()
+            elif measure == DEVICE_TIME:
+                title = "Device time for one call"
             yield self._table(title, measure, found[measure])
+
+    def shares_of_peak(self) -> SweepTable:
+        values = {
+            number: {place: _share_of_peak(one.sourced) for place, one in case.results.items()}
+            for number, case in enumerate(self._lineup.cases)
+        }
+        table = self._table(_SHARE_OF_PEAK.name.capitalize(), _SHARE_OF_PEAK, values)
+        return replace(table, notes=[_SHARE_NOTE])
 
     def first_calls(self) -> SweepTable:
         values = {
@@ -337,6 +349,18 @@ class _Tables:
         return (f"({place.runner})",) if self._names_runners else ()
 
 
+def _share_of_peak(sourced: SourcedRow) -> float | None:
+    """Return the percentage of its device's peak bandwidth that a case reaches."""
+    measured, on_device = sourced.measurement, sourced.row.device_time
+    if measured is None or measured.did_no_work:
+        return None
+    peak = sourced.source.head.peak_bandwidths.get(measured.target)
+    seconds = (on_device.value if on_device else None) or sourced.row.value
+    if not (peak and seconds and measured.bytes_moved):
+        return None
+    return 100 * measured.bytes_moved / seconds / peak
+
+
 def _cells(
     places: list[Place],
     values: Mapping[Place, float],
@@ -374,6 +398,8 @@ def _unmeasured(rows: list[SourcedRow], labels: Labels) -> list[str]:
             groups[_UNMEASURED[one.row.verdict], one.row.reason or "no reason was given"].append(
                 one
             )
+        elif one.measurement and one.row.device_time and (why := one.measurement.no_device_time):
+            groups["no device time", why.reason].append(one)
     return [
         f"{name_some(one.row.case.title for one in group)} "
         f"on {name_some(map(labels.place, group), shown=6)}: {outcome}, {reason}"
