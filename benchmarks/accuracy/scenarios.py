@@ -56,6 +56,7 @@ SCENARIOS = {
         Scenario("large-unchanged", 5, cases=200),
         Scenario("large-slowdowns", 2, MIXED, cases=200),
         Scenario("shared-model", 3, ("+10%", UNCHANGED, UNCHANGED), 10, model_load_seconds=10),
+        Scenario("three-percent", 5, THREE_PERCENT),
         Scenario("cuda-three-percent", 20, THREE_PERCENT, gpu="cuda"),
         Scenario("mps-three-percent", 20, THREE_PERCENT, gpu="mps"),
     )

@@ -6,7 +6,7 @@ import pytest
 
 from tests.hardware.gpus import ON_METAL, declare, declare_products, gpu_count, on
 
-pytestmark = pytest.mark.hardware
+pytestmark = [pytest.mark.hardware, pytest.mark.shares_gpu]
 
 nvidia = pytest.mark.skipif(ON_METAL, reason="Metal has one device")
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.hardware.gpus import ON_METAL, declare, on
 
-pytestmark = pytest.mark.hardware
+pytestmark = [pytest.mark.hardware, pytest.mark.shares_gpu]
 
 
 def error_before_a_healthy_case(project, backend, expression):

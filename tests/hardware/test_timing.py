@@ -7,6 +7,7 @@ from tests.hardware.gpus import declare, declare_products, on
 pytestmark = pytest.mark.hardware
 
 
+@pytest.mark.shares_gpu
 @on("cuda", "cuda_compile", "mps", "mlx_gpu", "mlx_gpu_compile")
 def test_the_work_is_timed_and_not_its_launch(project, backend):
     declare_products(project, backend, 4)
@@ -82,6 +83,7 @@ def test_doctor_finds_the_timing_sound(project, backend):
     assert "a slowdown of" in outcome.stdout
 
 
+@pytest.mark.shares_gpu
 @on("cuda", "mps", "mlx_gpu", "mlx_gpu_compile")
 def test_every_op_gives_the_answer_of_the_cpu(project, backend):
     rows = project.run("--suite", "ops", "--size", "small", "--backend", backend).rows
