@@ -48,5 +48,5 @@ venv:
 	@# An editable install has no bytecode, and under PYTHONDONTWRITEBYTECODE would never get any.
 	@$(BIN)/python -m compileall -q src
 
-tools:
+tools: venv
 	@scripts/install_tools.sh

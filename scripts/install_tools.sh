@@ -17,6 +17,15 @@ if [ "${CI:-}" = true ] && command -v apt-get >/dev/null; then
     fi
 fi
 
+# Triton stays off the import path, where torch's compiler would load it in every test.
+if [ "$(uname)" = Linux ] && ! cmp -s requirements/triton.txt .venv/triton/installed-pins; then
+    echo "Installing requirements/triton.txt into .venv/triton" >&2
+    rm -rf .venv/triton
+    .venv/bin/python -m pip install --quiet --no-deps --target .venv/triton \
+        --requirement requirements/triton.txt &&
+        cp requirements/triton.txt .venv/triton/installed-pins
+fi
+
 pins="act=0.2.87 actionlint=1.7.12 shellcheck=0.11.0"
 if [ "$(cat .tools/installed-pins 2>/dev/null)" = "$pins" ]; then exit 0; fi
 

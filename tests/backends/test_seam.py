@@ -14,6 +14,7 @@ from ci_bench.worker.own_devices import _precedence
 SOURCE = Path(ci_bench.__file__).parent
 MAY_NAME_THEM = (
     *("worker/backends.py", "worker/frameworks/", "worker/devices/", "measure/devices/"),
+    "worker/kinds/triton/absent_gpu.py",  # It stands in for the GPU that such files ask about.
     "suites/",  # They are benchmarks.
     "api.py",  # The type of `framework=` lists the names, for users' type checkers.
     "config/settings.py",  # The default machines are settings, written as a user would write them.

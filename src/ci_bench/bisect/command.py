@@ -24,6 +24,7 @@ from ci_bench.measure.build import BaseUnusable
 from ci_bench.measure.pool import WorkerPool
 from ci_bench.measure.survey import Survey, survey
 from ci_bench.model.comparison import MeasureVerdict
+from ci_bench.model.measures import Measure
 from ci_bench.model.record import name_some
 from ci_bench.model.run import Measurement
 from ci_bench.report.wording import change, short_commit
@@ -134,7 +135,7 @@ class _Bisect:
             self._good,
             self._bad,
             runnable,
-            lambda test: gives_verdicts(test, test.head.sampled_measures),
+            lambda test: gives_verdicts(test, _measures_of(test)),
             self._revisions.audit(good, bad, changed),
         )
         judged = [
@@ -164,7 +165,7 @@ class _Bisect:
     ) -> Iterator[_Judged]:
         case, backend = series.case, series.backend
         if isinstance(outcome, SequentialTest):
-            for measure in outcome.head.sampled_measures:
+            for measure in _measures_of(outcome):
                 yield CaseMeasure(case, backend, measure), outcome.verdict(measure)
         elif series.skipped is not None:
             yield (
@@ -222,3 +223,9 @@ class _Bisect:
                 doubt = {"verdict": "unclear", "reason": "it was slower once, and not again"}
                 others.insert(0, (measure, total.result.model_copy(update=doubt)))
         return slowdowns, others
+
+
+def _measures_of(test: SequentialTest) -> list[Measure]:
+    """Leave out wall time for a case that gives only a number of its own."""
+    wall_time, *others = test.head.sampled_measures
+    return others if others and not test.head.process_medians() else [wall_time, *others]

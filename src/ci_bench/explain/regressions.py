@@ -20,7 +20,9 @@ def explain_worst(
 ) -> tuple[list[Row], list[Caveat]]:
     """Add explanations to the worst rows. Whatever goes wrong here, the verdicts stand."""
     project, by_key = session.pool.project, {state.head.key: state for state in states}
-    worst = {by_key[row.key]: row for row in _worst_first(rows)[: project.settings.explain]}
+    # A case that gives its own number is never calibrated, and its call is not what was measured.
+    timed = [row for row in rows if row.key in by_key and by_key[row.key].calls]
+    worst = {by_key[row.key]: row for row in _worst_first(timed)[: project.settings.explain]}
     if not worst:
         return rows, []
     traces, caveats = _traces_folder(project)

@@ -1,8 +1,6 @@
 """Reads one of airspeed velocity's result files, with the `benchmarks.json` that describes it."""
 
-import ast
 import math
-import re
 from collections.abc import Iterator
 from itertools import product, zip_longest
 from pathlib import Path
@@ -32,12 +30,8 @@ from ci_bench.formats.text import (
 )
 from ci_bench.formats.units import NO_DIRECTION
 from ci_bench.model.run import Failure
+from ci_bench.worker.kinds.asv import names
 
-_UNITS_BY_PREFIX = {
-    "seconds": re.compile(r"time(raw)?_|Time(raw)?[A-Z_]"),
-    "bytes": re.compile(r"(peak)?mem_|(Peak)?Mem[A-Z_]"),
-}
-_LITERAL = re.compile(r"'[^'\\\n\r]*'|-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?|True|False|None")
 # These facts about the machine change without changing the times, so the fingerprint omits them.
 _INCIDENTAL = ("machine", "os", "ram")
 _FAILED = Failure(kind="exception", message="it failed under asv, whose log says why")
@@ -133,39 +127,27 @@ def _benchmarks(
         raise Refusal(
             f"{quoted(name)} has {len(values)} result(s) for {count} set(s) of parameters"
         )
-    names = description.param_names
-    if len(set(names)) != len(grid) or len(names) != len(grid):
-        names = [f"param{number}" for number in range(1, len(grid) + 1)]
-    unit = context.directions.unit(description.unit or _unit_by_name(name), name)
+    keys = description.param_names
+    if len(set(keys)) != len(grid) or len(keys) != len(grid):
+        keys = names.numbered_names(len(grid))
+    usual_unit = names.UNITS.get(names.type_of(name), names.NO_UNIT)
+    unit = context.directions.unit(description.unit or usual_unit, name)
     for choice, value, samples in zip_longest(
         product(*grid), values, (result.samples or [])[:count]
     ):
-        shown = [re.sub(r" at 0x[0-9a-fA-F]+", "", text) for text in choice]
+        shown = list(map(names.without_addresses, choice))
         skipped = "asv skipped it" if value is not None and math.isnan(value) else None
         if value is not None and unit is None:
             skipped = skipped or NO_DIRECTION
         yield ForeignBenchmark(
             name,
             [ForeignSamples(unit, [samples or [value]])] if unit else [],
-            params=dict(zip(names, map(_parameter, shown), strict=True)),
-            title=f"{name}({', '.join(shown)})" if shown else "",
+            params=names.labels_of(keys, shown),
+            title=names.title_of(name, shown),
             version=result.version or "",
             error=_FAILED if value is None else None,
             skipped=skipped,
         )
-
-
-def _unit_by_name(name: str) -> str:
-    function = name.rpartition(".")[2]
-    return next(
-        (unit for unit, prefix in _UNITS_BY_PREFIX.items() if prefix.match(function)), "unit"
-    )
-
-
-def _parameter(written: str) -> Any:
-    """Turn the `repr` that asv saves back into a value, if it is a simple literal."""
-    is_literal = _LITERAL.fullmatch(written) and written.isprintable()
-    return ast.literal_eval(written) if is_literal else written
 
 
 def _descriptions(path: Path) -> tuple[dict[str, _Description], list[str]]:

@@ -2,6 +2,7 @@
 
 import math
 from array import array
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -27,6 +28,7 @@ class Setup(NamedTuple):
 
     fingerprint: frozenset[tuple[str, str]]
     source_hash: str
+    tool: str
 
 
 @dataclass
@@ -52,6 +54,34 @@ class SeriesRuns:
     metrics: dict[tuple[str, str, bool], MetricColumn] = field(default_factory=dict)
     errors: dict[int, Failure] = field(default_factory=dict)
 
+    def add_rows_of(self, other: "SeriesRuns") -> None:
+        first = len(self.runs)
+        self.runs += other.runs
+        self.setups += other.setups
+        self.seconds += other.seconds
+        self.errors |= {first + row: failure for row, failure in other.errors.items()}
+        for key, added in other.metrics.items():
+            column = self.metrics.setdefault(key, MetricColumn(added.measure))
+            column.rows.extend(first + row for row in added.rows)
+            column.values += added.values
+
+
+Key = tuple[str, str, str]
+"""A case's id, a backend and a runner."""
+
+
+@dataclass
+class Namesakes:
+    """The series that have one title: another tool's, and those of ours that continue them."""
+
+    imported: list[Key] = field(default_factory=list)
+    continuing: list[Key] = field(default_factory=list)
+
+    def joins(self) -> list[tuple[Key, Key]]:
+        """Pair them by runner. Where there is only one of each, the names need not agree."""
+        pairs = [(old, new) for old in self.imported for new in self.continuing]
+        return [(old, new) for old, new in pairs if len(pairs) == 1 or old[2] == new[2]]
+
 
 class PackedRuns:
     """What a history needs of a store's summaries, packed so that a million values stay small."""
@@ -62,9 +92,12 @@ class PackedRuns:
         """`commits` and `times` have one item for each run."""
         self.recorded: dict[str, Recorded] = {}
         self.setups: dict[Setup, int] = {}
-        self.seen: dict[tuple[str, str, str], SeriesRuns | None] = {}
-        """By case id, backend and runner. None where it is not wanted."""
+        self.seen: dict[Key, SeriesRuns | None] = {}
+        """None where it is not wanted."""
         self._wanted = wanted
+        self._imported: dict[Key, SeriesRuns] = {}
+        """These are read even if they are not wanted, since one that is may continue them."""
+        self._namesakes: dict[tuple[str, str], Namesakes] = defaultdict(Namesakes)
         self._failures: dict[Failure, Failure] = {}
         dirty, unreadable = [], []
         for one in found:
@@ -74,6 +107,7 @@ class PackedRuns:
                 dirty.append(one.commit[:7])
             elif one.commit:
                 self._add_run(one, one.commit.lower())
+        self._join_imported_pasts()
         sentence = "Runs with uncommitted changes are left out, at {}."
         self.caveats = first_few(unreadable) + caveats_naming("order", sentence, sorted(dirty))
 
@@ -96,17 +130,32 @@ class PackedRuns:
                 continue
             if time > packed.newest:
                 packed.case, packed.newest = series.case, time
-            setup = Setup(fingerprints.get(series.target, frozenset()), series.case.source_hash)
+            tool = series.backend if series.case.is_imported else "ci-bench"
+            fingerprint = fingerprints.get(series.target, frozenset())
+            setup = Setup(fingerprint, series.case.source_hash, tool)
             self._add_values(packed, series)
             packed.runs.append(number)
             packed.setups.append(self.setups.setdefault(setup, len(self.setups)))
 
     def _runs_of(self, series: Series, runner: str) -> SeriesRuns | None:
-        key = series.case.id, series.backend, runner
+        case = series.case
+        key = case.id, series.backend, runner
         if key not in self.seen:
-            wanted = self._wanted(series, runner)
-            self.seen[key] = SeriesRuns(series.case, series.backend, runner) if wanted else None
-        return self.seen[key]
+            packed = SeriesRuns(case, series.backend, runner)
+            self.seen[key] = packed if self._wanted(series, runner) else None
+            if case.is_imported:
+                self._imported[key] = packed
+                self._namesakes[series.backend, case.title].imported.append(key)
+            elif case.continues:
+                self._namesakes[case.continues, case.title].continuing.append(key)
+        return self.seen[key] or self._imported.get(key)
+
+    def _join_imported_pasts(self) -> None:
+        for namesakes in self._namesakes.values():
+            for old, new in namesakes.joins():
+                if packed := self.seen[new]:
+                    packed.add_rows_of(self._imported[old])
+                    self.seen[old] = None
 
     def _add_values(self, packed: SeriesRuns, series: SeriesSummary) -> None:
         row = len(packed.seconds)
@@ -214,6 +263,9 @@ def _breaks(setups: Setups, failed: Sequence[int], known: Sequence[Setup]) -> It
     for at in np.flatnonzero(np.diff(setups[measured])):
         index = int(measured[at + 1])
         old, new = known[setups[measured[at]]], known[setups[index]]
+        if old.tool != new.tool:  # Two tools describe neither machines nor sources alike.
+            yield Break(index, "fingerprint", f"the tool from {old.tool} to {new.tool}")
+            continue
         if (old, new) not in described:
             described[old, new] = fingerprint_change(dict(old.fingerprint), dict(new.fingerprint))
         if description := described[old, new]:

@@ -80,7 +80,7 @@ def matches_pattern(pattern: str, case_id: str) -> bool:
     if _WITH_FILE.search(pattern) and case_id.startswith(pattern):
         # A whole id does not also match the longer names that start with it.
         following = case_id[len(pattern) :][:1]
-        return pattern.endswith("::") or "[" in pattern or following in ("", "[", ":")
+        return pattern.endswith("::") or "[" in pattern or following in ("", "[", "(", ":")
     return pattern in case_id
 
 

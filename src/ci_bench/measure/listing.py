@@ -29,6 +29,8 @@ class Placement:
     failed_early: bool = False
     """Whether it failed before it used a device, so that the target is a guess."""
     caveat: str | None = None
+    ask_base: bool = False
+    """Whether base must run it once too, before the kind can tell how to time it."""
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,9 @@ def pair_up(
         provenance.audit(base, with_heads_files.modules)
     _require_dependencies(found.inventory, own, with_heads_files)
 
+    to_ask = {case_id for case_id, where in _placements(found).items() if where.ask_base}
+    place(pool, base, with_heads_files, to_ask)  # The kind keeps what it learns.
+
     devices = found.devices
     if base.python != head.python:
         devices = probe(pool, base, found.devices.fingerprints)

@@ -78,6 +78,7 @@ def _place_case(group: WorkerGroup, listing: Listing, case_id: str) -> Placement
             placement = Placement(target, _why_unwanted(target, named), caveat=reply["caveat"])
         else:
             placement = replace(placement, failed_early=reply["failed"])
+        placement = replace(placement, ask_base=reply.get("ask_base", False))
         doubtful = reply["unsure"] or placement.failed_early
     if doubtful and has_run_others:  # An earlier case may be to blame, so ask a fresh worker.
         group.end()

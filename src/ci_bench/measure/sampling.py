@@ -14,6 +14,7 @@ from ci_bench.measure.checkout import Checkout
 from ci_bench.measure.inspection import Inspection
 from ci_bench.measure.interpreter import START_TIMEOUT
 from ci_bench.measure.outputs import Output
+from ci_bench.measure.own_numbers import gives_own_number, sample_own_numbers
 from ci_bench.measure.pausing import leaves_a_child_working, paused
 from ci_bench.measure.plan import SamplingPlan
 from ci_bench.measure.pool import WorkerGroup, import_timeout
@@ -24,6 +25,7 @@ from ci_bench.worker import protocol
 from ci_bench.worker.backends import BACKENDS
 from ci_bench.worker.core_and_heap import current_core
 from ci_bench.worker.devices.memory import within_container
+from ci_bench.worker.own_numbers import ReadFigure
 
 SLOW_CALL_SECONDS = 0.25
 """For anything slower, the first call is all the warm-up."""
@@ -98,14 +100,15 @@ class CaseSampler:
         else:
             self._set_up(workers)
 
+        gives_numbers = any(map(gives_own_number, self._prepared.values()))
         # Memory is always read in the second call, since some cases grow with every call.
-        inspected = workers if self._inspection.memory else []
+        inspected = workers if self._inspection.memory and not gives_numbers else []
         peaks = [self._inspect(worker, "memory", protocol.ReadPeakMemory()) for worker in inspected]
         for worker in workers if self._inspection.dtypes else ():
             dtypes = tuple(self._inspect(worker, "output", protocol.ListDtypes()))
             self._outputs[worker] = replace(self._outputs[worker], working_dtypes=dtypes)
 
-        results = self._warm_up_and_sample(plan, is_first)
+        results = self._own_numbers() if gives_numbers else self._warm_up_and_sample(plan, is_first)
         if is_first:
             # The check comes after the samples, which it must not disturb.
             timeout = import_timeout(self._group.settings)
@@ -113,6 +116,10 @@ class CaseSampler:
             state.unchecked = state.unchecked if skipped is None else skipped
 
         changed_settings = ask_all(workers, protocol.Finish(), self._timeout)
+        if state.head.case.figure_unit is not None:
+            results = list(
+                map(_with_figure, results, ask_all(workers, ReadFigure(), START_TIMEOUT))
+            )
         for index, (worker, peak) in enumerate(zip(inspected, peaks, strict=True)):
             level = self._inspect(worker, "memory", protocol.ReadMemoryLevel())
             results[index] = _with_peak(results[index], peak, level)
@@ -180,6 +187,18 @@ class CaseSampler:
             calls = self._warm_up(order, plan.sample_seconds)
             samples = self._take_turns(order, calls, plan)
         return [self._result(worker, samples[worker], calls, is_first) for worker in self._workers]
+
+    def _own_numbers(self) -> list[SetUpResult]:
+        state, workers = self._state, self._workers
+        state.call_seconds = max(*self._first_calls.values(), _SHORTEST_SECONDS)
+        taken = sample_own_numbers(
+            self._rng.sample(workers, len(workers)),
+            self._prepared,
+            state.call_seconds,
+            lambda worker: self._sample(worker, 1),
+            self._timeout,
+        )
+        return [SetUpResult(*taken[worker], None, None, did_no_work=False) for worker in workers]
 
     def _take_turns(
         self, order: list[Worker], calls: int, plan: SamplingPlan
@@ -320,6 +339,10 @@ class CaseSampler:
             did_no_work = self._state.single_use or is_empty
         work = prepared["flops"], prepared["bytes_moved"]
         return SetUpResult(samples, metrics, *work, did_no_work, output=self._outputs.get(worker))
+
+
+def _with_figure(result: SetUpResult, figure: float | None) -> SetUpResult:
+    return replace(result, samples=result.samples.model_copy(update={"figure": figure}))
 
 
 def _with_peak(result: SetUpResult, peak: protocol.PeakMemory, level_after: int) -> SetUpResult:

@@ -76,6 +76,8 @@ class Worker:
         self._channel = Channel(ours)
         self._sent_at = 0.0
         self._busy = False
+        self._own_timeout: float | None = None
+        """The time that the current case allows itself, which replaces any other."""
         self.alive = True
         self.teardown_timeout: float | None = None
         """This is set once a suite is open, since closing the worker must then close the suite."""
@@ -128,7 +130,10 @@ class Worker:
             hung_up = False
             try:
                 response: Response = self._channel.receive()
-                return response
+                if "time_limit" not in response:
+                    return response
+                self._own_timeout, self._sent_at = response["time_limit"], time.monotonic()
+                continue
             except TimeoutError:
                 pass
             except (EOFError, ValueError):
@@ -137,11 +142,12 @@ class Worker:
             exit_code = self._interpreter.exit_code(self.pid)
             if exit_code is not None:
                 raise self._death(self._cause_of(exit_code))
-            if time.monotonic() - self._sent_at > timeout:
+            limit = self._own_timeout or timeout
+            if time.monotonic() - self._sent_at > limit:
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(self.pid, signal.SIGUSR1)  # This makes it print its stack.
                 time.sleep(0.1)
-                message = f"no answer in {timeout:g} s"
+                message = f"no answer in {limit:g} s"
                 raise self._death(WorkerFailure(kind="timeout", message=message))
             if hung_up:
                 time.sleep(0.02)

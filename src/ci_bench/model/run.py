@@ -106,6 +106,10 @@ class Case(Record):
     """A hash of the numbers in the source. A rename leaves it alone; another size does not."""
     swept: bool = False
     """`--param` gave it a value that its grid lacks."""
+    continues: str | None = None
+    """The tool whose imported results of the same title are this case's past."""
+    figure_unit: str | None = None
+    """Set if the benchmark works a figure out from its time, such as one in GB/s."""
 
     @property
     def is_whole_file(self) -> bool:
@@ -174,6 +178,8 @@ class ProcessSamples(Record):
     import_seconds: float | None = None
     """What the case's file takes to import, whichever file loaded its libraries first."""
     set_up_seconds: float | None = None
+    figure: float | None = None
+    """What the benchmark made of this worker's time. It is shown, and the time is judged."""
     has_busy_thread: bool = False
     """Another thread went on working between calls. Only the first process is watched."""
     peak_bytes: int | None = None
@@ -325,6 +331,10 @@ class Measurement(Series):
         """The median seconds of the first call, without its imports."""
         readings = (process.first_call_work for process in self.processes)
         return finite_median(reading for reading in readings if reading is not None)
+
+    @property
+    def figure(self) -> float | None:
+        return finite_median(one.figure for one in self.processes if one.figure is not None)
 
     @property
     def works_once(self) -> bool:

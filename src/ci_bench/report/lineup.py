@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from pydantic import JsonValue
 
+from ci_bench.formats.units import known_unit
 from ci_bench.model.comparison import MetricVerdict, Row
 from ci_bench.model.measures import DEVICE_TIME, Measure
 from ci_bench.model.run import Measurement
@@ -30,8 +31,9 @@ def metrics_with_throughput(sourced: SourcedRow) -> list[MetricVerdict]:
 
     Scripts read them by position, so the measures that came later stand last.
     """
-    metrics = sourced.row.metrics + _throughputs(sourced.row, sourced.measurement)
-    declared = [spec.measure for spec in sourced.measurement.metrics] if sourced.measurement else []
+    row, measurement = sourced.row, sourced.measurement
+    metrics = row.metrics + _throughputs(row, measurement) + _own_figure(row, measurement)
+    declared = [spec.measure for spec in measurement.metrics] if measurement else []
 
     def position(metric: MetricVerdict) -> tuple[bool, bool]:
         measure = metric.measure
@@ -61,6 +63,26 @@ def _throughputs(row: Row, measurement: Measurement | None) -> list[MetricVerdic
         for measure, work in declared.items()
         if work is not None and 0 < work < math.inf and measure.name not in taken
     ]
+
+
+def _own_figure(row: Row, measurement: Measurement | None) -> list[MetricVerdict]:
+    """Give what the benchmark has worked out from its time that time's verdict."""
+    if measurement is None or (value := measurement.figure) is None:
+        return []
+    text = row.case.figure_unit or ""
+    unit = known_unit(text)
+    is_rate = unit is not None and unit.higher_is_better
+    high, low = map(_inverse, row.interval or (None, None))
+    figure = MetricVerdict(
+        name="result",
+        unit=text,
+        higher_is_better=unit is None or is_rate,
+        verdict=row.verdict,
+        value=value,
+        ratio=_inverse(row.ratio) if is_rate else None,
+        interval=(low, high) if is_rate and low and high else None,
+    )
+    return [figure]
 
 
 def _inverse(number: float | None) -> float | None:

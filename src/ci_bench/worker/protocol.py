@@ -55,6 +55,8 @@ class Response(TypedDict, total=False):
     skipped: str
     failure: Message
     usage_error: str
+    time_limit: float | None
+    """This ends nothing. It is how long each request may now take, if not the usual."""
 
 
 # Requests to the launcher.
@@ -224,7 +226,12 @@ class ListCases(Request[ListedFile]):
     """The paths that the user gave, which led to the file."""
 
 
-class Located(TypedDict):
+class _MoreOfLocated(TypedDict, total=False):
+    ask_base: bool
+    """Whether base must run the case once too, before the kind can tell how to time it."""
+
+
+class Located(_MoreOfLocated):
     target: Sequence[str] | None
     """The backend and the framework, or None if the case stopped before it used a device."""
     failed: bool

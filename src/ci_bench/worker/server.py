@@ -61,6 +61,7 @@ class Server:
         self._opening = contextlib.ExitStack()
         self._threads = ThreadWatch()
         self._file = ""
+        self._time_limit: float | None = None
         self._set_up_started = self._set_up_seconds = 0.0
 
     def serve(self, suite: Suite | None = None) -> NoReturn:
@@ -105,6 +106,12 @@ class Server:
         self.backend.synchronise()
         before, self._settings_before_case = self._settings_before_case, None
         self.changed_settings |= before is not None and process_state.settings_differ(before)
+
+    def limit_time(self, seconds: float | None) -> None:
+        """Give each request this long from now on, in place of the timeout. None undoes that."""
+        if seconds != self._time_limit and os.getpid() == self._pid:
+            self._channel.send({"time_limit": None if seconds is None else float(seconds)})
+            self._time_limit = seconds
 
     def respond(self, request: Request[Any]) -> Response:
         try:

@@ -65,13 +65,13 @@ class ResidentSet:
 
     def level(self) -> int:
         _libc().malloc_trim(0)  # A call that reused freed pages would seem to need none.
-        return _status_bytes("VmRSS")
+        return status_bytes("VmRSS")
 
     def extra_during(self, work: Callable[[], object]) -> int:
         before = self.level()
         _CLEAR_REFS.write_text("5")
         work()
-        return max(_status_bytes("VmHWM") - before, 0)
+        return max(status_bytes("VmHWM") - before, 0)
 
 
 class PythonAllocations:
@@ -123,7 +123,7 @@ def _libc() -> ctypes.CDLL:
     return ctypes.CDLL(None)
 
 
-def _status_bytes(field: str) -> int:
+def status_bytes(field: str) -> int:
     found = re.search(rf"^{field}:\s*(\d+)".encode(), Path("/proc/self/status").read_bytes(), re.M)
     return 1024 * int(found[1]) if found else 0
 

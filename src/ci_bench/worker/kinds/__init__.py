@@ -1,14 +1,18 @@
 """The kinds of suite that a project can have."""
 
+from ci_bench.worker.kinds.asv.kind import AsvKind
 from ci_bench.worker.kinds.built_in import BuiltInKind
 from ci_bench.worker.kinds.native import NativeKind
 from ci_bench.worker.kinds.protocol import Kind
 from ci_bench.worker.kinds.pytest.kind import PytestKind
+from ci_bench.worker.kinds.triton.kind import TritonKind
 from ci_bench.worker.sources import Sources
 
 # The first kind that claims a file gets it. The native kind claims every file, so it comes last.
 KINDS: tuple[Kind, ...] = (
     BuiltInKind(),
+    TritonKind(),
+    AsvKind(),
     PytestKind(),
     NativeKind(),
 )

@@ -4,6 +4,7 @@ A kind is used on both ends. The controller asks it which files are its own, wit
 and a worker asks it to open them. So its module imports only the standard library at the top.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -118,6 +119,13 @@ class Kind(Protocol):
 
         A runner that must stay on the stack calls `server.serve(suite)`, and never returns.
         """
+
+
+def has_benchmarks_of_ours(sources: Sources, file: str) -> bool:
+    """Tell whether a file is for the native or the pytest kind, whatever else it holds."""
+    path = sources.root / file
+    asks_for_fixture = re.search(r"\bdef +test\w* *\([^)]*\bbenchmark\b", sources.text(path))
+    return bool(asks_for_fixture) or "ci_bench" in sources.modules_named(path)
 
 
 class SuiteRefused(Exception):

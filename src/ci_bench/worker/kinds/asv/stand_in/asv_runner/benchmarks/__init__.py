@@ -1,0 +1,1 @@
+"""The part of asv_runner that holds the decorators."""
