@@ -164,11 +164,18 @@ def pairing_caveats(
         for state in paired
         if state.base and state.base.case.source_hash != state.head.case.source_hash
     ]
+    kept = [one for one in edited if one.version == "head" and one.base and one.base.own_version]
     return [
         *caveats_naming(
             "benchmark",
             "This change edits the benchmark code of {}; both sides ran the new version.",
-            (state.head.case.benchmark for state in edited if state.version == "head"),
+            (one.head.case.benchmark for one in edited if one.base and not one.base.own_version),
+        ),
+        *caveats_naming(
+            "benchmark",
+            "This change edits the benchmark code of {}, which shares a file with the code that it "
+            "measures. Base ran its own version; the work may differ.",
+            (state.head.case.benchmark for state in kept),
         ),
         *caveats_naming(
             "benchmark",

@@ -117,9 +117,8 @@ class CaseSampler:
 
         changed_settings = ask_all(workers, protocol.Finish(), self._timeout)
         if state.head.case.figure_unit is not None:
-            results = list(
-                map(_with_figure, results, ask_all(workers, ReadFigure(), START_TIMEOUT))
-            )
+            figures = ask_all(workers, ReadFigure(), self._timeout)
+            results = list(map(_with_figure, results, figures))
         for index, (worker, peak) in enumerate(zip(inspected, peaks, strict=True)):
             level = self._inspect(worker, "memory", protocol.ReadMemoryLevel())
             results[index] = _with_peak(results[index], peak, level)

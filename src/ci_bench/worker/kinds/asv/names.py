@@ -27,7 +27,7 @@ _LITERAL = r"'[^'\\\n\r]*'|-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?|True|False|None"
 
 def type_of(name: str) -> BenchmarkType | None:
     last = name.rpartition(".")[2]
-    return next((one for one, pattern in _PATTERNS.items() if re.match(pattern, last)), None)
+    return next((one for one, pattern in _PATTERNS.items() if re.match(pattern, last, re.S)), None)
 
 
 def without_addresses(written: str) -> str:
