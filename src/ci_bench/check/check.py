@@ -46,10 +46,8 @@ def check(
 
     with Session(project, request.selection) as session:
         # 1. Build both sides, and find head's cases.
-        if settings.mode != "stored":
-            session.check_filters()
-            if unusable := session.build_base(commit, on_base):
-                _require_fall_back(settings, unusable)
+        if settings.mode != "stored" and (unusable := session.build_base(commit, on_base)):
+            _require_fall_back(settings, unusable)
         found = session.survey()
 
         # 2. Look for earlier runs in the store.

@@ -14,6 +14,7 @@ from ci_bench.measure.build import BaseUnusable
 from ci_bench.measure.checkout import Checkout
 from ci_bench.measure.compiled_sources import (
     compiled_sources,
+    is_binary,
     is_build_file,
     is_shared_input,
     is_source,
@@ -25,8 +26,6 @@ from ci_bench.worker.imports import source_within
 from ci_bench.worker.protocol import Modules
 from ci_bench.worker.redirection import ISOLATED
 
-_MAGIC_NUMBERS = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
-"""These start ELF, Mach-O and universal Mach-O files."""
 _SYSTEM_FOLDERS = ("/usr/lib/", "/usr/lib64/", "/usr/bin/", "/lib/", "/lib64/", "/bin/", "/System/")
 _HOW_TO_BUILD = (
     "build each side into an environment of its own, as with "
@@ -220,14 +219,6 @@ class Binaries:
             if source_within(str(root / path), root):
                 files.setdefault(Path(path).name, []).append(root / path)
         return files
-
-
-def is_binary(file: str) -> bool:
-    try:
-        with Path(file).open("rb") as opened:
-            return opened.read(4) in _MAGIC_NUMBERS
-    except OSError:
-        return False
 
 
 def _names_any(binary: str, sources: Sequence[str]) -> bool:

@@ -1,28 +1,28 @@
-"""Exporting a commit, and building it with the `setup` command. Builds are kept in a cache."""
+"""Exporting a commit, and building it with the `setup` command, unless a kept build will do."""
 
 import contextlib
-import hashlib
 import os
 import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TextIO
 
 from ci_bench.config.project import Project
 from ci_bench.config.settings import Settings
 from ci_bench.errors import InfrastructureError
 from ci_bench.git.export import export
 from ci_bench.git.repository import Repository
+from ci_bench.measure.build_cache import BuildCache, CacheEntry, cache_folder, drop_old_builds
+from ci_bench.measure.build_record import SIDE_VARIABLE, BuildRecord, BuildWatch, files_of
+from ci_bench.measure.checkout import Checkout
 from ci_bench.measure.distributions import Installs
 from ci_bench.measure.environment import without_tokens
 from ci_bench.measure.interpreter import default_python
-from ci_bench.measure.locks import try_to_lock, wait_for_lock
+from ci_bench.measure.lending import Loan, lendable
 from ci_bench.measure.progress import Progress
-from ci_bench.measure.toolchain import toolchain_digest
-
-KEPT_BUILDS = 3
+from ci_bench.measure.toolchain import has_installed_project, toolchain_digest
 
 
 class BaseUnusable(InfrastructureError):
@@ -54,71 +54,121 @@ def built_tree(
 
     The folder above the tree belongs to it too, for what must not lie among its files.
     """
-
-    def build(tree: Path) -> None:
-        home = tree / project.relative(project.home)
-        try:
-            export(project.root, commit, tree)
-        except InfrastructureError as error:
-            _require_room(tree)
-            raise BaseUnusable(str(error)) from error
-        home.mkdir(parents=True, exist_ok=True)
-        if settings.setup:
-            progress.announce(f"running the setup command on {name or commit[:7]}")
-            progress.clear()
-            on_setup()
-            if status := set_up_base(settings.setup, project, home, settings.python):
-                _require_room(tree)
-                where = f" on {name}" if name else ""
-                raise BaseUnusable(f"the setup command failed{where} with status {status}")
-
     progress.announce(f"checking out {f'{name}, ' if name else ''}{commit[:7]}")
-    if settings.setup is None:
-        build(scratch / project.root.name)
+    if not settings.setup:
+        _export(project, commit, scratch / project.root.name)
         yield scratch / project.root.name
         return
-    entry = _cache_entry(project, commit, settings)
-    tree, built = entry / "tree" / project.root.name, entry / "built"
-    entry.parent.mkdir(parents=True, exist_ok=True)
-    with _lock_file(entry) as lock:
-        wait_for_lock(lock.fileno(), progress, "another check, which is using base's cached build")
-        if not built.exists() or built.read_text() != _toolchain(project, settings):
-            built.unlink(missing_ok=True)
-            shutil.rmtree(entry, ignore_errors=True)
-            try:
-                build(tree)
-            except BaseException:
-                shutil.rmtree(entry, ignore_errors=True)
-                raise
-            note_toolchain(project, commit, settings)
-        built.touch()
-        _drop_old_builds(entry.parent)
-        yield tree
+    command, files = settings.setup, files_of(project.root, commit)
+
+    def build(tree: Path) -> BuildRecord:
+        home = _export(project, commit, tree)
+        progress.announce(f"running the setup command on {name or commit[:7]}")
+        progress.clear()
+        on_setup()
+        watch = BuildWatch(tree)
+        if status := set_up_base(command, project, home, settings.python):
+            _require_room(tree)
+            where = f" on {name}" if name else ""
+            raise BaseUnusable(f"the setup command failed{where} with status {status}")
+        inputs, installs = watch.inputs(command), _installs(project)
+        # Head's own `setup` must take base out of an environment that both sides share.
+        may_lend = inputs and not any(
+            has_installed_project(python, watch.started, installs)
+            for python in _heads_python(project)
+        )
+        return BuildRecord(
+            commit=commit,
+            home=project.relative(project.home),
+            files=files,
+            toolchain=_toolchain(project, settings),
+            inputs=inputs,
+            lendable=lendable(tree, watch.products(), inputs) if inputs and may_lend else {},
+        )
+
+    with BuildCache(project, settings).claim(commit, progress) as entry:
+        record = entry.record()
+        fits = record and (record.commit == commit or record.stands_for(files))
+        try:
+            if not (record and fits and record.toolchain == _toolchain(project, settings)):
+                entry.clear()
+                record = build(entry.tree)
+            elif record.commit != commit:
+                progress.announce(f"keeping the build of {record.commit[:7]}, of the same inputs")
+                entry.mark_unfinished()
+                Checkout(entry.tree, scratch).restore()
+                _export(project, commit, entry.tree)
+                record = replace(record, commit=commit, files=files)
+        except BaseException:
+            entry.clear()
+            raise
+        entry.save(record)
+        drop_old_builds()
+        yield entry.tree
 
 
-def has_cached_build(project: Project, commit: str, settings: Settings) -> bool:
-    return bool(settings.setup) and (_cache_entry(project, commit, settings) / "built").exists()
+class BaseBuild:
+    """What the cache has for base, and whether head can do with the same."""
+
+    def __init__(self, project: Project, commit: str, settings: Settings) -> None:
+        self._project, self._commit, self._settings = project, commit, settings
+        kept = BuildCache(project, settings).standing_for(commit) if settings.setup else []
+        self.is_cached = bool(kept)
+        self.serves_both_sides = any(
+            not self._obstacle(Loan(record, entry.tree, project.root))
+            and record.toolchain == _toolchain(project, settings)
+            for entry, record in kept[:1]
+        )
+        """Whether neither side will have to run the command."""
+
+    def lend_to_head(self, tree: Path, progress: Progress) -> bool:
+        """Copy the build in base's `tree` to the working tree, unless head needs its own."""
+        record = self._entry(tree).record() if self._settings.setup else None
+        if not (record and record.lendable):
+            return False
+        loan = Loan(record, tree, self._project.root)
+        if obstacle := self._obstacle(loan):
+            progress.announce(f"head needs its own build: {obstacle}")
+            return False
+        progress.announce("head shares base's build, which read nothing that the change touches")
+        loan.carry_out()
+        return True
+
+    def note_toolchain(self, tree: Path) -> None:
+        """Mark the build as good for as long as the toolchain stays as it is now."""
+        if record := self._entry(tree).record():
+            toolchain = _toolchain(self._project, self._settings)
+            self._entry(tree).save(replace(record, toolchain=toolchain))
+
+    def _entry(self, tree: Path) -> CacheEntry:
+        return CacheEntry(tree.parents[1], self._project)
+
+    def _obstacle(self, loan: Loan) -> str | None:
+        head, base = self._project.settings, self._settings
+        if (head.setup, head.python) != (base.setup, base.python):
+            return "it has another setup or python"
+        return loan.obstacle(Repository(self._project.root).changed_since(self._commit))
 
 
-def note_toolchain(project: Project, commit: str, settings: Settings) -> None:
-    """Mark a commit's cached build as good for as long as the toolchain stays as it is now."""
-    (_cache_entry(project, commit, settings) / "built").write_text(_toolchain(project, settings))
+def _export(project: Project, commit: str, tree: Path) -> Path:
+    """Give `tree` the commit's files, and return the project's folder there."""
+    try:
+        export(project.root, commit, tree)
+    except InfrastructureError as error:
+        _require_room(tree)
+        raise BaseUnusable(str(error)) from error
+    home = tree / project.relative(project.home)
+    home.mkdir(parents=True, exist_ok=True)
+    return home
 
 
-def _cache_entry(project: Project, commit: str, settings: Settings) -> Path:
-    recipe = (project.home, commit, settings.setup, project.settings.python, default_python())
-    return _cache_folder() / hashlib.sha256(repr(recipe).encode()).hexdigest()[:20]
-
-
-def _cache_folder() -> Path:
-    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return (caches / "ci-bench" / "bases").resolve()
+def _installs(project: Project) -> Installs:
+    return Installs([project.root, cache_folder()], Repository(project.root).tracked())
 
 
 def _toolchain(project: Project, settings: Settings) -> str:
-    pythons = _heads_python(project)
-    installs = Installs([project.root, _cache_folder()], Repository(project.root).tracked())
-    return toolchain_digest(pythons, _search_path(pythons), settings.setup or "", installs)
+    pythons, command = _heads_python(project), settings.setup or ""
+    return toolchain_digest(pythons, _search_path(pythons), command, _installs(project))
 
 
 def _require_room(folder: Path) -> None:
@@ -147,7 +197,7 @@ def _search_path(pythons: Sequence[Path]) -> str:
 
 def _run(command: str, folder: Path, side: str, pythons: Sequence[Path]) -> int:
     """Run a shell command with its output on stderr, and return its status."""
-    variables = {"CI_BENCH_SIDE": side, "PWD": str(folder), "PATH": _search_path(pythons)}
+    variables = {SIDE_VARIABLE: side, "PWD": str(folder), "PATH": _search_path(pythons)}
     with (
         subprocess.Popen(
             command,
@@ -176,16 +226,3 @@ def _watcher_of(group: int) -> "subprocess.Popen[bytes]":
         stderr=subprocess.DEVNULL,
         start_new_session=True,
     )
-
-
-def _lock_file(entry: Path) -> TextIO:
-    return entry.with_suffix(".lock").open("w")
-
-
-def _drop_old_builds(cache: Path) -> None:
-    newest_first = sorted(cache.glob("*/built"), key=lambda one: -one.stat().st_mtime)
-    for built in newest_first[KEPT_BUILDS:]:
-        with _lock_file(built.parent) as lock:
-            if try_to_lock(lock.fileno()):
-                built.unlink(missing_ok=True)
-                shutil.rmtree(built.parent, ignore_errors=True)

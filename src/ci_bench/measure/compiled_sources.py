@@ -20,6 +20,16 @@ _BUILD_FILE = re.compile(
     r"|setup\.py|BUILD(\.bazel)?|configure\.ac"
 )
 _BUILD_TOOLS = ("scikit-build", "meson-python", "maturin", "setuptools-rust", "cython")
+_MAGIC_NUMBERS = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
+"""These start ELF, Mach-O and universal Mach-O files."""
+
+
+def is_binary(file: str) -> bool:
+    try:
+        with Path(file).open("rb") as opened:
+            return opened.read(4) in _MAGIC_NUMBERS
+    except OSError:
+        return False
 
 
 def is_source(path: str) -> bool:

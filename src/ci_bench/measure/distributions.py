@@ -18,6 +18,7 @@ from ci_bench.config.project import SHARED_FILE, parse_toml
 from ci_bench.errors import UsageError
 from ci_bench.worker.imports import source_within
 
+VERSION_FILES = {"_version.py", "version.py", "__version__.py"}
 _MANIFESTS = (SHARED_FILE, "setup.py", "setup.cfg")
 
 

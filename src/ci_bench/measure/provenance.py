@@ -11,14 +11,13 @@ from ci_bench.measure.binaries import Binaries, Unbuilt
 from ci_bench.measure.build import BaseUnusable
 from ci_bench.measure.checkout import Checkout
 from ci_bench.measure.compiled_sources import is_beside_the_library
-from ci_bench.measure.distributions import Distribution, Installs, same_content
+from ci_bench.measure.distributions import VERSION_FILES, Distribution, Installs, same_content
 from ci_bench.measure.pool import WorkerPool
 from ci_bench.model.record import Caveat, caveats_naming
 from ci_bench.worker.imports import is_installed, source_within
 from ci_bench.worker.protocol import Modules
 from ci_bench.worker.redirection import ISOLATED, PROGRAM
 
-_VERSION_FILES = {"_version.py", "version.py", "__version__.py"}
 _NOT_BUILT_IN = (".py", ".pyi", ".md", ".rst", ".toml", ".gitignore")
 """An edit to any other file may be an input of a build, such as a code generator's."""
 
@@ -126,7 +125,7 @@ class Provenance:
         if Path(file).parent.name == "bin":
             # An installer gives a script a new first line, so only its name tells.
             return name in self._changed_names and bool(self._installs.owner(file, of_project=True))
-        if "editable" in name or name in _VERSION_FILES or not name.endswith((".py", ".so")):
+        if "editable" in name or name in VERSION_FILES or not name.endswith((".py", ".so")):
             return False
         owner = self._installs.owner(file, of_project=True)
         return bool(owner and self._is_outdated(owner, name.endswith(".py")))
@@ -152,7 +151,7 @@ class Provenance:
         compiled = [path for path in absent if not path.endswith(".py") and path in self._changed]
         for path in compiled + Repository(self.head.root).ignored(absent):
             wanted = self.base.root / path
-            if wanted.name in _VERSION_FILES and wanted.parent.is_dir():
+            if wanted.name in VERSION_FILES and wanted.parent.is_dir():
                 self.base.add_file(self.head.root, path)  # A version file changes no time.
             else:
                 self._built_for_head.append(path)

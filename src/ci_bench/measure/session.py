@@ -15,7 +15,7 @@ from ci_bench.errors import UsageError
 from ci_bench.git.repository import Repository
 from ci_bench.measure.base_run import Change, base_run, changed_pins
 from ci_bench.measure.benchmark_code import BenchmarkCode
-from ci_bench.measure.build import BaseUnusable, has_cached_build, note_toolchain, set_up_head
+from ci_bench.measure.build import BaseBuild, BaseUnusable, set_up_head
 from ci_bench.measure.case_state import CaseState
 from ci_bench.measure.caveats import interruption_caveat, measuring_caveats
 from ci_bench.measure.checkout import Checkout
@@ -73,7 +73,7 @@ class Session(contextlib.ExitStack):
         self.signal_status: int | None = None
         """The exit status for the signal that ended the measuring, if one did."""
 
-    def check_filters(self) -> None:
+    def _check_filters(self) -> None:
         """Raise UsageError for a mistyped `-k` or `--param`, so that it costs no build of base."""
         if not (self._selection.patterns or self._selection.sweep):
             return
@@ -95,11 +95,17 @@ class Session(contextlib.ExitStack):
         return is_whole and (bool(unknown) or not any(map(self._selection.matches, cases)))
 
     def build_base(self, commit: str, settings: Settings) -> BaseUnusable | None:
-        """Check base out and build it. A failure is returned, and raised if base is then used."""
+        """Check base out and build it, for head too where one build serves both.
+
+        A failure is returned, and raised if base is then used.
+        """
         self._base_commit = commit
-        if has_cached_build(self._project, commit, settings):
-            # Only what head's setup installs today can tell whether that build is out of date.
-            self._set_up_head()
+        build = BaseBuild(self._project, commit, settings)
+        if not build.serves_both_sides:
+            self._check_filters()
+            if build.is_cached:
+                # Only what head's setup installs today can tell whether that build is out of date.
+                self._set_up_head()
         try:
             self._base = self.enter_context(self.pool.check_out(commit, settings, "base"))
         except BaseUnusable as error:
@@ -109,9 +115,11 @@ class Session(contextlib.ExitStack):
             # must run last, so that the user is left with head's, and any survey is out of date.
             self._survey, self._head_is_set_up = None, False
             self.pool.stop_interpreter()
-            if isinstance(self._base, Checkout):
+        if isinstance(self._base, Checkout) and not self._head_is_set_up:
+            self._head_is_set_up = build.lend_to_head(self._base.root, self.pool.progress)
+            if self.pool.has_run_setup and not self._head_is_set_up:
                 self._set_up_head()
-                note_toolchain(self._project, commit, settings)
+                build.note_toolchain(self._base.root)
         return self._base if isinstance(self._base, BaseUnusable) else None
 
     @property

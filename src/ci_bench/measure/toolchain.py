@@ -14,6 +14,8 @@ from pathlib import Path
 
 from ci_bench.measure.distributions import Installs, distributions_in
 from ci_bench.measure.environment import worker_environment
+from ci_bench.worker.devices.cpu import machine_fingerprint
+from ci_bench.worker.redirection import PACKAGE_FOLDERS
 
 _COMPILERS = "cc c++ gcc g++ clang clang++ gfortran nvcc hipcc rustc go cmake python3 python"
 _COMPILER_VARIABLES = ("CC", "CXX", "FC", "CUDACXX", "CUDAHOSTCXX", "RUSTC")
@@ -48,6 +50,7 @@ def toolchain_digest(
         )
         facts = [
             (platform.machine(), platform.libc_ver(), platform.mac_ver()[0]),
+            machine_fingerprint()["cpu"],  # A build may be tuned to it, and hosted runners differ.
             [_python_and_packages(python, environment, installs) for python in pythons],
             list(versions),
             sorted(one for one in os.environ.items() if _BUILD_VARIABLES.fullmatch(one[0])),
@@ -57,13 +60,31 @@ def toolchain_digest(
     return hashlib.sha256(repr(facts).encode()).hexdigest()
 
 
-def _python_and_packages(python: Path, environment: dict[str, str], installs: Installs) -> object:
+def has_installed_project(python: Path, since: float, installs: Installs) -> bool:
+    """Tell whether anything but third parties' packages has entered a Python's environment."""
+    _, path = _version_and_path(python, worker_environment())
+    for folder in (one for one in path if one.name in PACKAGE_FOLDERS and one.is_dir()):
+        others = (one for one in distributions_in(folder) if installs.origin(one) is None)
+        theirs = {file.partition("/")[0] for one in others for file in one.files.values()}
+        rest = (entry for entry in folder.iterdir() if entry.name not in theirs)
+        files = (file for entry in rest for file in (entry, *entry.rglob("*")) if file.is_file())
+        if any(file.suffix != ".pyc" and file.stat().st_ctime >= since for file in files):
+            return True
+    return False
+
+
+def _version_and_path(python: Path, environment: dict[str, str]) -> tuple[str | None, list[Path]]:
     answer = _output([str(python), "-c", _ABOUT_PYTHON], environment).strip().rpartition("\n")[2]
     try:
         version, folders = json.loads(answer)
     except (ValueError, TypeError):
-        return None  # The setup command has yet to make it.
-    found = (one for folder in folders if folder for one in distributions_in(Path(folder)))
+        return None, []  # The setup command has yet to make it.
+    return version, [Path(folder) for folder in folders if folder]
+
+
+def _python_and_packages(python: Path, environment: dict[str, str], installs: Installs) -> object:
+    version, path = _version_and_path(python, environment)
+    found = (one for folder in path for one in distributions_in(folder))
     return version, sorted({(one.name, one.release) for one in found if not installs.origin(one)})
 
 
