@@ -6,14 +6,12 @@ from datetime import timezone
 
 from ci_bench import __version__
 from ci_bench.model.run import Fingerprint
-from ci_bench.report.entries import Labels, measure_entry
 from ci_bench.report.lineup import line_up
+from ci_bench.report.page_rows import sweep_words, verdict_rows
 from ci_bench.report.sweep import SweepTable, tabulate
 from ci_bench.report.view import Report
-from ci_bench.report.web import html_environment, plotly_source, script_json
-from ci_bench.report.wording import one_line, short_commit
-
-_CHANGES_CHARTED = 25
+from ci_bench.report.web import html_environment
+from ci_bench.report.wording import short_commit
 
 
 @dataclass(frozen=True)
@@ -27,8 +25,6 @@ class _Machine:
 
 def render_html(report: Report) -> str:
     sweep = tabulate(report, line_up(report.rows))
-    measures = [_measure(table) for table in sweep.tables if _has_numbers(table)]
-    changes = _largest_changes(report)
     return (
         html_environment()
         .get_template("report.html.j2")
@@ -39,10 +35,9 @@ def render_html(report: Report) -> str:
             base_commit=short_commit(report.base_commit),
             measured_at=f"{report.measured_at.astimezone(timezone.utc):%Y-%m-%d %H:%M} UTC",
             machines=_machines(report),
-            has_measures=bool(measures),
-            has_changes=bool(changes),
-            chart_data=script_json({"measures": measures, "changes": changes}),
-            plotly=plotly_source() if measures or changes else "",
+            verdicts=verdict_rows(report),
+            charted=[table for table in sweep.tables if _has_numbers(table)],
+            sweep_words=sweep_words,
             version=__version__,
         )
     )
@@ -50,55 +45,6 @@ def render_html(report: Report) -> str:
 
 def _has_numbers(table: SweepTable) -> bool:
     return any(cell.value is not None for line in table.lines for cell in line.cells)
-
-
-def _measure(table: SweepTable) -> dict[str, object]:
-    places = [one_line(heading.text) for heading in table.headings if heading.kind == "place"]
-    return {
-        "title": one_line(table.title),
-        "unit": one_line(table.unit),
-        "isAverage": table.of_averages,
-        "places": places,
-        "lines": [
-            {
-                "operation": one_line(line.operation),
-                "params": [list(map(one_line, param)) for param in line.params.items()],
-                "values": [cell.value for cell in line.cells[: len(places)]],
-                "texts": [one_line(cell.text) for cell in line.cells[: len(places)]],
-            }
-            for line in table.lines
-        ],
-    }
-
-
-def _largest_changes(report: Report) -> list[dict[str, object]]:
-    """Choose the changes of wall time to chart. A confirmed one goes before larger noise."""
-    labels = Labels(report.rows, len({one.runner for one in report.rows}))
-    judged = [
-        one
-        for one in report.rows
-        if one.row.interval
-        and all(0 < (end or 0) < 1e9 for end in (one.row.ratio, *one.row.interval))
-    ]
-    judged.sort(
-        key=lambda one: (
-            {"slower": 0, "faster": 1}.get(one.row.verdict, 2),
-            -max(one.row.cost, 1 / one.row.cost),
-        )
-    )
-    changes: list[dict[str, object]] = []
-    for one in sorted(judged[:_CHANGES_CHARTED], key=lambda one: -one.row.cost):
-        entry = measure_entry(one, one.row, labels)
-        changes.append(
-            {
-                "label": one_line(f"{entry.name} on {entry.place}"),
-                "verdict": entry.verdict,
-                "ratio": one.row.ratio,
-                "interval": one.row.interval,
-                "text": f"{entry.verdict} {entry.change} (95%: {entry.interval})",
-            }
-        )
-    return changes
 
 
 def _machines(report: Report) -> list[_Machine]:

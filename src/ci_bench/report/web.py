@@ -1,6 +1,8 @@
 """What the self-contained HTML pages share: templates, the chart library, and data for scripts."""
 
 import importlib.util
+import math
+import re
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -9,6 +11,8 @@ from markupsafe import Markup
 
 from ci_bench.errors import InfrastructureError
 from ci_bench.report.wording import printable
+
+_LONGEST_WHOLE_PART = 24
 
 
 def built_in_folder() -> Path:
@@ -33,6 +37,7 @@ def html_environment() -> Environment:
     )
     environment.globals["inline"] = _inline
     environment.filters["printable"] = printable
+    environment.filters.update(breakable=_breakable, with_code=_with_code, number=_script_number)
     return environment
 
 
@@ -52,6 +57,33 @@ def script_json(value: object) -> Markup:
 
 def _inline(name: str) -> Markup:
     return Markup((built_in_folder() / name).read_text(encoding="utf-8"))
+
+
+def _breakable(name: str) -> Markup:
+    """Let a name wrap between its parts, and a long part at its punctuation."""
+    pieces = [
+        piece
+        for part in re.split(r"(?<=[/,[ ])|(?<=::)", printable(name))
+        for piece in (re.split(r"(?<=[_.=])", part) if len(part) > _LONGEST_WHOLE_PART else [part])
+    ]
+    marked = Markup("<wbr>").join(filter(None, pieces))
+    return Markup(re.sub("(?<= )<wbr>|<wbr>(?= )", "", marked))  # A space needs no help.
+
+
+def _with_code(sentence: str) -> Markup:
+    """Set the names that stand between backticks as code."""
+    parts = re.split(r"`([^`]*)`", printable(sentence))
+    return Markup().join(
+        Markup("<code>{}</code>").format(_breakable(part)) if index % 2 else part
+        for index, part in enumerate(parts)
+    )
+
+
+def _script_number(value: float | None) -> str | None:
+    """Spell a number as JavaScript reads it."""
+    if value is None or math.isnan(value):
+        return None
+    return repr(float(value)).replace("inf", "Infinity")
 
 
 def _shown(value: object) -> object:
