@@ -273,11 +273,11 @@ def test_a_long_table_is_filtered_and_sorted_whole(show):
     assert page.inner_text("#times [role=status]") == "Showing 1,150 of 1,200 rows."
     page.fill("#filter", "N=1199 opé49")
     assert column(page, "#times", 1) == ["opé49 n=1199"]
-    page.fill("#filter", "n=99")
+    page.fill("#filter", "opé49")
     page.click("#times th:nth-child(2) button")
-    assert column(page, "#times", 2)[:2] == ["1.00 ms", "9.91 ms"]
+    assert column(page, "#times", 2)[:2] == ["500 µs", "1.00 ms"]
     page.click("#times th:nth-child(2) button")
-    assert column(page, "#times", 2)[:2] == ["10.0 ms", "9.99 ms"]
+    assert column(page, "#times", 2)[:2] == ["12.0 ms", "11.5 ms"]
 
 
 def test_every_row_shows_without_scripts(browser_page):
