@@ -12,7 +12,7 @@ from ci_bench.model.files import read_result
 from ci_bench.report.exports import render_json
 from ci_bench.report.view import build_report
 
-HEADER = "from ci_bench import Call, Metric, benchmark, shared, skip\n"
+HEADER = "from ci_bench import Call, Metric, benchmark, lap, shared, skip\n"
 HEALTHY = """
 @benchmark(framework="python")
 def healthy(device):

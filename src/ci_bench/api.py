@@ -75,6 +75,7 @@ class Benchmark:
     threshold: float | None
     output: OutputRule
     tolerance: float | None
+    cold: bool
     module: str
     line: int
     """Where it is declared."""
@@ -97,8 +98,12 @@ def benchmark(
     threshold: float | None = None,
     output: OutputRule = "flag",
     tolerance: float | None = None,
+    cold: bool = False,
 ) -> Callable[[Function], Function]:
-    """Declare `function(device, **params)`, which prepares inputs and returns what to time."""
+    """Declare `function(device, **params)`, which prepares inputs and returns what to time.
+
+    With `cold`, that is called once in each fresh process, which has empty compile caches.
+    """
     if misplaced or framework is None or framework not in get_args(Framework):
         raise TypeError('write @benchmark(framework="torch"), or "mlx" or "python"')
     if threshold is not None and not (isinstance(threshold, float) and 0 < threshold < 1):
@@ -107,6 +112,8 @@ def benchmark(
         raise ValueError(f'output is "flag", "match" or "ignore", not {output!r}')
     if tolerance is not None and not (isinstance(tolerance, int | float) and 0 <= tolerance < 1):
         raise ValueError(f"tolerance is a fraction, such as 1e-3, not {tolerance!r}")
+    if not isinstance(cold, bool):
+        raise TypeError(f"cold is True or False, not {cold!r}")
     if params is not None and not isinstance(params, Mapping):
         raise TypeError('params maps each name to its values, such as {"length": [128, 1024]}')
 
@@ -126,6 +133,7 @@ def benchmark(
                 threshold=threshold,
                 output=output,
                 tolerance=tolerance,
+                cold=cold,
                 module=frame.f_globals.get("__name__", ""),
                 line=frame.f_lineno,
             )
@@ -142,6 +150,21 @@ def _names(given: Iterable[str]) -> tuple[str, ...]:
 def skip(reason: str) -> NoReturn:
     """Skip this case; at the top of a file, the whole file; in a `check`, only the check."""
     raise Skipped(reason)
+
+
+OnLap = Callable[[str, tuple[Any, ...]], None]
+on_lap: OnLap | None = None
+"""A worker sets this. Anywhere else a lap is an empty call, which a compiler traces away."""
+
+
+def lap(name: str, /, *lazy_values: Any) -> None:
+    """End a phase of the timed call, once the device is idle and `lazy_values` are computed.
+
+    The phase began with the call, or with the lap before. Laps of the same name are added up, and
+    the time after the last is the phase `rest`. Outside a timed call, this does nothing.
+    """
+    if on_lap is not None:
+        on_lap(name, lazy_values)
 
 
 def shared(function: Function) -> Function:

@@ -65,6 +65,8 @@ class Side:
     """This share fails too while a worker of the other side is alive."""
     hangs: bool = False
     """Whether a failure is a timeout."""
+    laps: tuple = ()
+    """The phases that each call has besides its usual time, as (name, seconds, process error)."""
 
 
 class SimulatedWorker:
@@ -73,12 +75,21 @@ class SimulatedWorker:
     def __init__(self, pool, side):
         self._pool, self._side, self._request = pool, side, None
         self._errors, self._seed = {}, pool.seed
+        self._laps = [(name, one * math.exp(error(pool.rng))) for name, one, error in side.laps]
+        self._kept_laps = None
+        self.requests = []
 
     def ask(self, request, timeout):
+        self.requests.append(type(request))
         match request:
+            case protocol.ColdCall():
+                return self._sample(1)
+            case protocol.KeepLaps(names):
+                self._kept_laps = names
+            case protocol.ReadFindings():
+                return {"laps": [name for name, _ in self._laps]}
             case protocol.Sample(calls):
-                seconds = sum(self._call() for _ in range(calls))
-                return {"seconds": seconds / calls, "metrics": {}, "wall_seconds": seconds}
+                return self._sample(calls)
             case protocol.FirstCall():
                 return self._call()
             case protocol.Prepare(case_id=case_id):
@@ -109,6 +120,17 @@ class SimulatedWorker:
         self.alive = False
         self._pool.workers.discard(self)
 
+    def _sample(self, calls):
+        phases, passed = {}, 0.0
+        for name, seconds in self._laps:
+            passed += seconds
+            if self._kept_laps is None or name in self._kept_laps:
+                phases[name], passed = passed, 0.0
+        phases["rest"] = passed + sum(self._call() for _ in range(calls)) / calls
+        seconds = sum(phases.values())
+        sample = {"seconds": seconds, "metrics": {}, "wall_seconds": seconds * calls}
+        return sample | {"phases": phases} if len(phases) > 1 else sample
+
     def _fail_by_chance(self, case_id, timeout):
         side, pool = self._side, self._pool
         pool.set_ups += 1
@@ -138,7 +160,7 @@ class SimulatedPool:
         self.scratch = Path(tempfile.gettempdir())
         self.base, self.head = (Checkout(Path(name), Path()) for name in ("base", "head"))
         self._sides = {self.base: replace(base), self.head: replace(head)}
-        self.seed, self.server_seconds = 0, 0
+        self.seed, self.server_seconds, self.started = 0, 0, []
         self._seeds, self._luck = itertools.count(), {}
         self._servers = servers and ForkServers(
             [self._start_server(ready=0), self._start_server(ready=0)],
@@ -152,6 +174,7 @@ class SimulatedPool:
     def start(self, checkout, *, fork, chooses_device):
         worker = SimulatedWorker(self, self._sides[checkout])
         self.workers.add(worker)
+        self.started.append((worker, fork))
         return worker
 
     def hash_seed(self, checkout, *, fork):
@@ -176,11 +199,11 @@ class SimulatedPool:
         return SimpleNamespace(hash_seed=next(self._seeds), wait_until_ready=wait)
 
 
-def check(base, head, *, rng=None, cases=20, budget=1200, servers=True):
+def check(base, head, *, rng=None, cases=20, budget=1200, servers=True, cold=False):
     """Check one pull request. Return its rows, and the pool, which has counted what that took."""
     rng = rng or random.Random(0)
     pool, policy = SimulatedPool(rng, base, head, budget, servers), Policy()
-    states = [CaseState(one, LISTING, one, base_has_case=True) for one in _series(cases)]
+    states = [CaseState(one, LISTING, one, base_has_case=True) for one in _series(cases, cold)]
     pool.states = states
     _scheduler(pool, pool.base).run(states, PairPlanner(states, policy, None, budget))
     runs = (
@@ -197,11 +220,11 @@ def run(head, *, rng):
     return state.head
 
 
-def _series(cases):
-    return [
-        Measurement(case=Case(id=f"{FILE}::c{n}", file=FILE, benchmark=f"c{n}"), backend="cpu")
-        for n in range(cases)
-    ]
+def _series(count, cold=False):
+    cases = (
+        Case(id=f"{FILE}::c{n}", file=FILE, benchmark=f"c{n}", cold=cold) for n in range(count)
+    )
+    return [Measurement(case=case, backend="cpu") for case in cases]
 
 
 def _scheduler(pool, base):

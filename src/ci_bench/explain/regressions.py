@@ -44,7 +44,8 @@ def explain_worst(
 def _worst_first(rows: Sequence[Row]) -> list[Row]:
     """Put each benchmark's worst row first, since its other cases mostly share the cause."""
     paired = (row for row in rows if row.verdict == "slower" and row.method == "paired")
-    slower = sorted(paired, key=lambda row: -row.cost)
+    warm = (row for row in paired if not row.case.cold)  # A profile would need many more compiles.
+    slower = sorted(warm, key=lambda row: -row.cost)
     leaders = {(row.case.file, row.case.benchmark): row.key for row in reversed(slower)}
     return sorted(slower, key=lambda row: row.key not in leaders.values())
 

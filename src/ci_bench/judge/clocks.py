@@ -11,6 +11,11 @@ def advisory_measure(clock: Clock, *, compares_device_time: bool) -> Measure | N
     return WALL_TIME if clock == "device" and compares_device_time else None
 
 
+def is_advisory(measure: Measure, advisory: Measure | None) -> bool:
+    """Laps are wall times, so they can fail a check only where the whole call's can."""
+    return advisory is not None and measure.clock == advisory
+
+
 def with_clock(row: Row, clock: Clock) -> Row:
     """Mark the verdict that fails nothing under this setting."""
     if (on_device := row.device_time) is None:
@@ -18,7 +23,7 @@ def with_clock(row: Row, clock: Clock) -> Row:
     advisory = advisory_measure(clock, compares_device_time=on_device.ratio is not None)
 
     def marks(result: RowVerdict) -> dict[str, object]:
-        if result.measure != advisory:
+        if not is_advisory(result.measure, advisory):
             return {}
         excuse = f"it fails nothing, since the clock setting is {clock}"
         reason = "; ".join(filter(None, (result.reason, excuse)))

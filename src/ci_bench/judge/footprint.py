@@ -99,6 +99,12 @@ def is_slower_start(pairs: _Pairs) -> bool:
     return bool(pairs) and _agreed(pairs, limits) == "slower"
 
 
+def agreed_start(pairs: _Pairs, threshold: float) -> Verdict:
+    """Judge seconds as a first call's are, but with no floor and at least that threshold."""
+    limits = _Limits(max(FootprintThresholds().first_call, threshold), 0.0, False, 0.0)
+    return _agreed(pairs, limits) if pairs else "unclear"
+
+
 def _readings(
     base: Measurement, head: Measurement, read: Callable[[ProcessSamples], float | None]
 ) -> _Pairs:

@@ -3,6 +3,7 @@
 import statistics
 
 from ci_bench.judge.clocks import advisory_measure, with_clock
+from ci_bench.judge.cold import ColdTest
 from ci_bench.judge.outputs import output_caveats, with_output_verdict
 from ci_bench.judge.rows import (
     counterpart,
@@ -52,7 +53,8 @@ def weigh(base: Measurement, head: Measurement, policy: Policy, alpha: float) ->
     """Return the test of the pairs so far, at the case's threshold."""
     compares = head.has(DEVICE_TIME) and base.has(DEVICE_TIME)
     advisory = advisory_measure(policy.clock, compares_device_time=compares)
-    return SequentialTest(base, head, policy.threshold_for(head.case, base.case), alpha, advisory)
+    test = ColdTest if head.case.cold else SequentialTest
+    return test(base, head, policy.threshold_for(head.case, base.case), alpha, advisory)
 
 
 def _row(base: Series | None, head: Measurement, policy: Policy, alpha: float) -> Row:

@@ -164,7 +164,7 @@ _STRICTNESS = ("ignore", "flag", "match")
 def weakening_caveats(rows: Sequence[Row], base: Iterable[Series], policy: Policy) -> list[Caveat]:
     """Tell how the change weakens the check. The rows have been through `with_losses`."""
     before = {one.key: one for one in base}
-    removed, skipped, loosened, tolerant = [], [], [], []
+    removed, skipped, loosened, tolerant, warmed = [], [], [], [], []
     relaxed: dict[str, list[str]] = {"policy": [], UNJUDGED: []}
     for row in rows:
         old = before.get(row.key)
@@ -175,7 +175,7 @@ def weakening_caveats(rows: Sequence[Row], base: Iterable[Series], policy: Polic
             if row.missed:
                 skipped.append(row.case.title)
         elif old:
-            was, now = (case.threshold or policy.threshold for case in (old.case, row.case))
+            was, now = (policy.threshold_for(case, None) for case in (old.case, row.case))
             if now > was:
                 loosened.append(f"{row.case.title} ({was * 100:g}% to {now * 100:g}%)")
             if _STRICTNESS.index(row.case.output) < _STRICTNESS.index(old.case.output):
@@ -185,9 +185,12 @@ def weakening_caveats(rows: Sequence[Row], base: Iterable[Series], policy: Polic
                 )
             if (row.case.tolerance or 0) > (old.case.tolerance or 0):
                 tolerant.append(row.case.benchmark)
+            if old.case.cold and not row.case.cold:
+                warmed.append(row.case.benchmark)
     return [
         *caveats_naming("policy", "This change removes {}.", removed),
         *caveats_naming("policy", "This change skips {}.", skipped),
+        *caveats_naming(UNJUDGED, "This change stops timing the cold start of {}.", warmed),
         *caveats_naming(
             "policy", "This change loosens the threshold of {}; base's was used.", loosened
         ),

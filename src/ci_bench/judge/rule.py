@@ -110,6 +110,8 @@ FALSE_ALARM_RATE = 0.02
 """The chance that a comment reports any slowdown where there is none."""
 SAME_MARGIN = 1.5
 """`same` rules out a slowdown of this many thresholds."""
+COLD_THRESHOLD = 0.15
+"""For a cold case that sets none. Its few single calls could never rule out a change of 3%."""
 
 
 @dataclass(frozen=True)
@@ -124,7 +126,9 @@ class Policy:
 
     def threshold_for(self, head: Case, base: Case | None) -> float:
         """Use base's threshold, so that a pull request cannot loosen its own check."""
-        return (base or head).threshold or self.threshold
+        deciding = base or head
+        least = COLD_THRESHOLD if head.cold and deciding.cold else 0.0
+        return deciding.threshold or max(self.threshold, least)
 
     def alpha(self, series: Iterable[Series], shard: tuple[int, int] | None) -> float:
         """Return one sampled measure's share of the false alarm rate."""

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from ci_bench.judge.clocks import is_advisory
 from ci_bench.judge.rule import (
     SAME_MARGIN,
     Estimate,
@@ -166,7 +167,8 @@ class SequentialTest:
         return result.model_copy(update=changes)
 
     def _deciding_tests(self) -> list["_MeasureTest"]:
-        return [self._test_of(one) for one in self.head.sampled_measures if one != self.advisory]
+        measures = self.head.sampled_measures
+        return [self._test_of(one) for one in measures if not is_advisory(one, self.advisory)]
 
     def _test_of(self, measure: Measure) -> "_MeasureTest":
         if (test := self._tests.get(measure)) is None:
@@ -263,7 +265,7 @@ class _MeasureTest:
     ) -> None:
         assert isinstance(measure.rule, SampleRule), "a footprint has no samples to test"
         self._measure, self._rule = measure, measure.rule
-        self._threshold, self._alpha = threshold, alpha
+        self._threshold, self._alpha = measure.threshold_within(threshold, base.median), alpha
         self._pairs = [
             (old, new)
             for old, new in matched_processes(base, head)

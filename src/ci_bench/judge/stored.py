@@ -42,6 +42,7 @@ from ci_bench.model.run import Failure, Measurement, Run, Series, SeriesKey
 from ci_bench.model.summary import (
     Baseline,
     Observation,
+    SeriesSummary,
     describe_commit,
     fingerprint_change,
     summarise,
@@ -145,10 +146,22 @@ def _row(
     history = baseline.history.get(head.key)
     if not history:
         return _without_history(head, baseline, latest)
+    if _has_other_laps(history[0].series, head):
+        return plain_row(head, "unclear", "no baseline: it was recorded with other laps")
+    history = [past for past in history if not _has_other_laps(past.series, head)]
     row = judged_row(head, lambda measure: stored_verdict(measure, history, head, standard, policy))
     return row.model_copy(
         update={"method": "stored", "threshold": standard.threshold, "baseline": stored}
     )
+
+
+def _has_other_laps(past: SeriesSummary, head: Measurement) -> bool:
+    """A lap changes the phase after it, and its wait for the device changes the whole call."""
+    before, now = (
+        {spec.name for spec in side.metrics if spec.lap and side.process_medians(spec.measure)}
+        for side in (past, head)
+    )
+    return bool(past.seconds) and before != now
 
 
 def _base_status(head: Measurement, latest: Sequence[Observation]) -> Series | None:

@@ -52,6 +52,8 @@ def stored_samples(
     standard: Standard,
 ) -> MeasureVerdict:
     """Judge a sampled measure from stored runs. `history` is not empty."""
+    threshold = measure.threshold_within(standard.threshold, history[0].series.median)
+    standard = replace(standard, threshold=threshold)
     result = _against_history(history, head, measure, rule, standard)
     is_finite = set(map(math.isfinite, stored_levels(measure, head)))
     if result.verdict in ("same", "faster") and len(is_finite) > 1:

@@ -56,6 +56,8 @@ class CaseState:
     """Whether a second set-up in one worker stopped, as one does that registers an operator."""
     second_set_up: Failure | None = None
     """How that second set-up failed on head, where base's did not."""
+    kept_laps: list[str] | None = None
+    """The only laps to time, once it is known that a side has some which the other lacks."""
 
     calls: int | None = None
     """The calls in each sample, once they are calibrated."""
@@ -72,6 +74,16 @@ class CaseState:
 
     def __post_init__(self) -> None:
         self.one_at_a_time |= self.device.is_exclusive
+        # A compiler's processes go on working after the call, and would disturb the other side's.
+        self.one_at_a_time |= self.needs_fresh_process
+
+    @property
+    def needs_fresh_process(self) -> bool:
+        """Whether each of its calls needs a new worker that does nothing else.
+
+        That worker is no fork, starts with empty compile caches, and is never used again.
+        """
+        return self.head.case.cold
 
     @property
     def runs(self) -> bool:
@@ -83,7 +95,8 @@ class CaseState:
 
     @property
     def can_be_set_up_again(self) -> bool:
-        return self.runs and self.paired and not (self.single_use or self.once_in_a_process)
+        only_once = self.single_use or self.once_in_a_process or self.needs_fresh_process
+        return self.runs and self.paired and not only_once
 
     @property
     def label(self) -> str:
@@ -93,7 +106,7 @@ class CaseState:
     def sharing_key(self) -> object:
         """Cases with equal keys can share workers."""
         needs_room = self.one_at_a_time and not self.device.is_exclusive
-        if self.needs_own_workers or needs_room or self.listing is None:
+        if self.needs_own_workers or self.needs_fresh_process or needs_room or not self.listing:
             return self
         own_file = self.listing.file if self.listing.isolated else None
         kind = self.listing.suite.kind
@@ -109,6 +122,7 @@ class CaseState:
             self.head.runs_on,
             version=self.version,
             sets_variables=listing.sets_variables,
+            cold=self.needs_fresh_process,
             first=first,
         )
 

@@ -188,7 +188,8 @@ def pairing_caveats(
             (
                 state.head.case.title
                 for state in paired
-                if state.one_at_a_time and not (state.collision or state.device.is_exclusive)
+                if state.one_at_a_time
+                and not (state.collision or state.device.is_exclusive or state.needs_fresh_process)
             ),
         ),
         *caveats_naming(
@@ -228,6 +229,12 @@ def pairing_caveats(
                 for state in paired
                 if _has_busy_thread(state.head) and not _has_busy_thread(state.base)
             ),
+        ),
+        *caveats_naming(
+            "benchmark",
+            "The sides have different laps in {}. Only those that both have were timed, and the "
+            "time of any other counts to the next phase.",
+            (state.head.case.title for state in paired if state.kept_laps is not None),
         ),
         *caveats_naming(
             "benchmark",

@@ -1,10 +1,12 @@
 """Two questions that are asked after the timing, because pairs alone would miss their answers."""
 
+import contextlib
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from ci_bench.measure.case_state import CaseState, sharing_workers
 from ci_bench.measure.checkout import Checkout
+from ci_bench.measure.laps import lap_specs
 from ci_bench.measure.pool import SuiteFiles, WorkerGroup, Workers, import_timeout
 from ci_bench.measure.worker import Stopped, WorkerFailure
 from ci_bench.model.run import Measurement, MetricSpec
@@ -14,7 +16,7 @@ from ci_bench.worker import protocol
 def add_own_metrics(
     pool: Workers, base: Checkout, states: Sequence[CaseState], has_time: Callable[[], bool]
 ) -> None:
-    """Set each edited case up as base wrote it, to notice a metric that the edit has dropped."""
+    """Set each edited case up as base wrote it, to notice a metric or a lap that has gone."""
     for together in sharing_workers(filter(_was_edited, states)):
         with WorkerGroup(pool, [base]) as group:
             for state in together:
@@ -39,9 +41,13 @@ def _declared(group: WorkerGroup, state: CaseState) -> list[MetricSpec]:
     except Stopped:  # A benchmark that does not run on base has no metrics there.
         group.end()
         return []
+    laps: list[str] = []
+    if not state.needs_fresh_process:  # Only a call shows them, and a cold one may be a compile.
+        with contextlib.suppress(Stopped):
+            laps = worker.ask(protocol.FindLaps(), timeout)
     if not group.finish_quietly():
         group.end()
-    return [MetricSpec.model_validate(spec) for spec in prepared["metrics"]]
+    return [*map(MetricSpec.model_validate, prepared["metrics"]), *lap_specs(laps)]
 
 
 def fail_skips_from_broken_imports(

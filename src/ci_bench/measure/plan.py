@@ -5,6 +5,7 @@ import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from ci_bench.judge.cold import MOST_COLD_PAIRS
 from ci_bench.judge.footprint import may_be_worse
 from ci_bench.judge.paired import weigh
 from ci_bench.judge.rule import FALSE_ALARM_RATE, Policy
@@ -132,7 +133,8 @@ class PairPlanner:
 
     def _footprints_in_doubt(self, state: CaseState, head: Measurement) -> list[Measure]:
         """List the footprints that look worse, and that further pairs could settle."""
-        if state.base is None or len(head.processes) >= _MOST_PAIRS_FOR_A_FOOTPRINT:
+        most = MOST_COLD_PAIRS if state.needs_fresh_process else _MOST_PAIRS_FOR_A_FOOTPRINT
+        if state.base is None or len(head.processes) >= most:
             return []
         return [
             measure

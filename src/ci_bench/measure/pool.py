@@ -209,6 +209,8 @@ class WorkerGroup(contextlib.AbstractContextManager["WorkerGroup"]):
         self._workers: dict[Checkout, Worker] = {}
         self._loaded_files: set[str] = set()
         self._has_stopped = False
+        self._caches: list[str] = []
+        """The folders into which its cold workers compile."""
 
     def __exit__(self, *_: object) -> None:
         self.end()
@@ -230,14 +232,18 @@ class WorkerGroup(contextlib.AbstractContextManager["WorkerGroup"]):
         *,
         version: Version | None = None,
         sets_variables: bool = False,
+        cold: bool = False,
         first: protocol.Request[None] | None = None,
     ) -> list[Worker]:
         """Return the workers in the order of the checkouts. Raise Stopped if a step fails.
 
         They have the suite and the backend open, and the file loaded. Only `file` may differ
         between two calls while the workers run. New workers get the request `first` before they
-        import any of the project's code.
+        import any of the project's code. `cold` workers are always new, are no forks, and have
+        empty compile caches.
         """
+        if cold:
+            self.end()
         for checkout in self.checkouts:
             if version:
                 checkout.use(version)
@@ -245,7 +251,7 @@ class WorkerGroup(contextlib.AbstractContextManager["WorkerGroup"]):
         starting = not self.is_running
         if starting:
             try:
-                self._start(fork=not sets_variables, chooses_device=chooses_device)
+                self._start(fork=not (sets_variables or cold), chooses_device=chooses_device)
             except Stopped as stopped:
                 if target:  # Measuring is under way, and one lost worker must not end all of it.
                     raise
@@ -253,6 +259,8 @@ class WorkerGroup(contextlib.AbstractContextManager["WorkerGroup"]):
                 cause = failure and f"{failure.message} {failure.details[-200:]}".strip()
                 raise InfrastructureError(f"cannot start a worker: {cause}") from stopped
         workers = [self._workers[checkout] for checkout in self.checkouts]
+        if cold and target:
+            self._empty_caches(workers, target)
         # A framework reads its variables on import, so a file that sets some must come first.
         if starting and target and not sets_variables:
             self._open_backend(workers, target, chooses_device)
@@ -294,6 +302,8 @@ class WorkerGroup(contextlib.AbstractContextManager["WorkerGroup"]):
     def end(self) -> None:
         for worker in self._workers.values():
             worker.close()
+        while self._caches:
+            shutil.rmtree(self._caches.pop(), ignore_errors=True)
         self._workers, self._loaded_files, self._has_stopped = {}, set(), True
 
     def _start(self, *, fork: bool, chooses_device: bool) -> None:
@@ -305,6 +315,11 @@ class WorkerGroup(contextlib.AbstractContextManager["WorkerGroup"]):
             self.hash_seed = self._pool.hash_seed(checkout, fork=fork)
         for worker in self._workers.values():
             worker.receive(START_TIMEOUT)
+
+    def _empty_caches(self, workers: list[Worker], target: Target) -> None:
+        for worker in workers:
+            self._caches.append(tempfile.mkdtemp(prefix="cold-", dir=self._pool.scratch))
+            worker.ask(protocol.EmptyCaches(self._caches[-1], target.framework), START_TIMEOUT)
 
     def _open_backend(self, workers: list[Worker], target: Target, chooses_device: bool) -> None:
         # Cases that choose their own device see only the one that the user named, as device 0.

@@ -202,6 +202,8 @@ class _GroupRecorder:
 
     def record(self, state: CaseState) -> dict[Checkout, Usage]:
         """Return what the case uses on each side, or nothing if recording it fails."""
+        if state.needs_fresh_process:
+            return {}  # It has no call to spare, so its reach stays unknown.
         group = self._group
         if not group.is_running:
             self._carried = [Usage() for _ in group.checkouts]

@@ -13,6 +13,7 @@ from ci_bench.measure.case_state import CaseState
 from ci_bench.measure.checkout import Checkout
 from ci_bench.measure.inspection import Inspection
 from ci_bench.measure.interpreter import START_TIMEOUT
+from ci_bench.measure.laps import lap_specs, phase_samples
 from ci_bench.measure.outputs import Output
 from ci_bench.measure.own_numbers import gives_own_number, sample_own_numbers
 from ci_bench.measure.pausing import leaves_a_child_working, paused
@@ -148,6 +149,8 @@ class CaseSampler:
         self._prepared.update(zip(workers, ask_all(workers, prepare, self._timeout), strict=True))
         if most_items := self._state.most_items:
             ask_all(workers, protocol.LimitIterators(most_items), self._timeout)
+        if (laps := self._state.kept_laps) is not None:
+            ask_all(workers, protocol.KeepLaps(laps), self._timeout)
         for worker in self._rng.sample(workers, len(workers)):
             file = self._inspection.new_output_file()
             first_call = protocol.FirstCall(keep_result=bool(file), core=self._core)
@@ -210,7 +213,8 @@ class CaseSampler:
 
     def _first_as_sample(self, worker: Worker) -> protocol.Sampled:
         seconds = self._first_calls[worker]
-        return {"seconds": seconds, "metrics": {}, "wall_seconds": seconds}
+        phases = self._findings[worker].get("first_call_phases", {})
+        return {"seconds": seconds, "metrics": {}, "wall_seconds": seconds, "phases": phases}
 
     def _read_findings(self) -> bool:
         """Ask what the workers have noticed. Tell whether an iterator has just proved endless."""
@@ -316,10 +320,12 @@ class CaseSampler:
             readings = worker.ask(protocol.ReadFootprints(), self._timeout)
             values |= {name: [reading] for name, reading in readings.items()}
         seconds, found = [sample["seconds"] for sample in taken], self._findings.get(worker, {})
+        phases = phase_samples(taken)
+        metrics += lap_specs([*found.get("laps", ()), *phases])
         samples = ProcessSamples(
             calls=calls,
             seconds=seconds,
-            metrics=values,
+            metrics=values | phases,
             first_call_seconds=self._first_calls[worker] if self._has_fair_first_calls else None,
             first_call_import_seconds=found.get("first_call_import_seconds", 0.0),
             import_seconds=found.get("import_seconds"),

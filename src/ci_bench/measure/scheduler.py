@@ -12,8 +12,10 @@ from pathlib import Path
 
 from ci_bench.measure.case_state import CaseState, sharing_workers
 from ci_bench.measure.checkout import Checkout
+from ci_bench.measure.cold_starts import ColdSampler
 from ci_bench.measure.devices.throttling import Throttling
 from ci_bench.measure.inspection import Inspection, Inspector
+from ci_bench.measure.laps import laps_to_keep, with_earlier_laps
 from ci_bench.measure.launchers import Seeds
 from ci_bench.measure.plan import MOST_SET_UPS, Planner, SamplingPlan
 from ci_bench.measure.pool import WorkerGroup, Workers
@@ -245,7 +247,7 @@ class Scheduler:
         state.head_attempts.passed = True
         state.base_attempts.passed |= on_base is not None
         clocks = (one.samples.clock_mhz for one in (on_head, on_base) if one)
-        if self._throttling.rejects(state, clocks):
+        if self._throttling.rejects(state, clocks) or not _has_same_laps(state, on_head, on_base):
             return False
         if on_base and on_base.output and on_head.output:
             checks = self._inspector.compare(state, on_base.output, on_head.output)
@@ -266,8 +268,12 @@ class Scheduler:
         self, group: WorkerGroup, state: CaseState, plan: SamplingPlan, inspection: Inspection
     ) -> _Outcomes:
         try:
-            sampler = CaseSampler(group, state, inspection, self._audit, self._clock, self._rng)
-            results = [_with(result, hash_seed=group.hash_seed) for result in sampler.run(plan)]
+            given = group, state, inspection, self._audit
+            if state.needs_fresh_process:
+                taken = ColdSampler(*given).run()
+            else:
+                taken = CaseSampler(*given, self._clock, self._rng).run(plan)
+            results = [_with(result, hash_seed=group.hash_seed) for result in taken]
             return dict(zip(group.checkouts, results, strict=True))
         except Stopped as stopped:
             return dict(group.recover(stopped))
@@ -313,6 +319,17 @@ def _seeds_of(states: Iterable[CaseState]) -> Seeds:
     return Counter(process.hash_seed for state in states for process in state.head.processes)
 
 
+def _has_same_laps(state: CaseState, on_head: SetUpResult, on_base: SetUpResult | None) -> bool:
+    """Tell whether both sides have timed the same phases, and see to it that the next ones do."""
+    state.kept_laps, is_fair = None, True
+    if state.base and on_base:
+        state.kept_laps, is_fair = laps_to_keep(
+            ([*state.base.metrics, *on_base.metrics], on_base.samples),
+            ([*state.head.metrics, *on_head.metrics], on_head.samples),
+        )
+    return is_fair
+
+
 def _with(result: SetUpResult, **fields: object) -> SetUpResult:
     return replace(result, samples=result.samples.model_copy(update=fields))
 
@@ -327,7 +344,7 @@ def _with_result(measurement: Measurement, result: SetUpResult, pair: int | None
     return measurement.model_copy(
         update={
             "processes": processes,
-            "metrics": result.metrics,
+            "metrics": with_earlier_laps(result.metrics, measurement.metrics),
             "flops": result.flops,
             "bytes_moved": result.bytes_moved,
             "memory_source": result.memory_source or measurement.memory_source,

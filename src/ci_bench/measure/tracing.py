@@ -36,6 +36,7 @@ HANGS_TO_GIVE_UP = 2
 _NOT_YET = NoDeviceTime(reason="the budget ended before it was measured")
 _NO_WORK = NoDeviceTime(reason="it gives the GPU no work", is_fault=False)
 _ONLY_ONCE = NoDeviceTime(reason="only its first call does the work", is_fault=False)
+_COLD = NoDeviceTime(reason="it is a cold start, which is called only once", is_fault=False)
 _NO_CALL = NoDeviceTime(reason="it reports a number of its own", is_fault=False)
 
 
@@ -99,6 +100,8 @@ class DeviceTimes:
         target = state.head.runs_on
         if state in self._given_up:
             return self._given_up[state]
+        if state.needs_fresh_process:
+            return _COLD
         if state.single_use or state.calls is None:
             return _ONLY_ONCE if state.single_use else _NO_CALL
         if state.device.tracer_fault:
@@ -115,6 +118,8 @@ class DeviceTimes:
         ask_all(workers, protocol.Prepare(case.file, case.id, case.framework), settings.timeout)
         if state.most_items:
             ask_all(workers, protocol.LimitIterators(state.most_items), settings.timeout)
+        if state.kept_laps is not None:
+            ask_all(workers, protocol.KeepLaps(state.kept_laps), settings.timeout)
         order = self._rng.sample(workers, len(workers))
         for worker in order:  # One at a time, since a first call may time kernels to choose one.
             worker.ask(protocol.FirstCall(), settings.timeout)

@@ -1,12 +1,13 @@
 """Measures: what is measured of a case, and the rule that judges each.
 
-Wall time, device time, peak memory, the first call, the import, users' metrics and the worker's
-probes are all a `Measure`. How one is judged is a matter of its rule, so the statistics never need
-to ask which one they hold.
+Wall time, device time, laps, peak memory, the first call, the import, users' metrics and the
+worker's probes are all a `Measure`. How one is judged is a matter of its rule, so the statistics
+never need to ask which one they hold.
 """
 
 import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
@@ -21,6 +22,8 @@ SMALLEST_ONE_OFF_WORK = 0.0005
 """In seconds. A shorter first call may be slow only because the processor's caches are cold."""
 ONE_OFF_FACTOR = 100
 """A first call that takes this many later ones does far more than they do."""
+_SMALLEST_SHARE_OF_A_CALL, _SMALLEST_CHANGE_OF_A_PHASE = 0.002, 5e-6
+"""A phase must change by this share of its whole call, and by this many seconds."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +42,8 @@ class SampleRule:
     """Reaching or leaving 0 can be a regression, though it gives no ratio."""
     borrows_noise: bool = False
     """Against stored runs, the noise in the other cases' wall times may widen its own."""
+    is_phase: bool = False
+    """It is the part of the wall time that a lap has cut off."""
 
     setting: ClassVar[str] = "threshold"
     floor: ClassVar[float] = 0.0
@@ -73,6 +78,7 @@ class FootprintRule:
 
     can_stall: ClassVar[bool] = False
     can_be_zero: ClassVar[bool] = True
+    is_phase: ClassVar[bool] = False
 
     @property
     def is_only_shown(self) -> bool:
@@ -102,6 +108,24 @@ class Measure:
         """It is taken once in each worker, rather than with every sample."""
         return isinstance(self.rule, FootprintRule)
 
+    @property
+    def clock(self) -> "Measure | None":
+        """The one of the two times that it is, or is a phase of."""
+        if self.rule.is_phase:
+            return WALL_TIME
+        return self if self in (WALL_TIME, DEVICE_TIME) else None
+
+    def threshold_within(self, usual: float, on_base: Callable[["Measure"], float | None]) -> float:
+        """Return its threshold in a case whose own is `usual`, given base's values.
+
+        A short phase gets a wider one. The `rest` after a final lap takes about a microsecond, and
+        can double for no reason that matters.
+        """
+        if not (self.rule.is_phase and (level := on_base(self))):
+            return usual
+        share = _SMALLEST_SHARE_OF_A_CALL * (on_base(WALL_TIME) or 0.0)
+        return max(usual, max(share, _SMALLEST_CHANGE_OF_A_PHASE) / level)
+
 
 WALL_TIME = Measure(
     "wall time",
@@ -115,6 +139,12 @@ DEVICE_TIME = Measure("device time", "s")
 
 Clock = Literal["both", "wall", "device"]
 """Which of those two times can fail a check."""
+
+
+def lap_time(name: str) -> Measure:
+    """Return the measure of one phase. Files keep it like a metric, with a mark."""
+    return Measure(name, "s", rule=SampleRule(needs_work=True, borrows_noise=True, is_phase=True))
+
 
 _FIRST_CALL_RULE = FootprintRule(
     threshold=0.25,

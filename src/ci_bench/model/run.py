@@ -20,6 +20,7 @@ from ci_bench.model.measures import (
     WALL_TIME,
     Footprint,
     Measure,
+    lap_time,
     measure_from_file,
     peak_memory,
 )
@@ -101,6 +102,8 @@ class Case(Record):
     """What it means when head returns other values than base."""
     tolerance: float | None = None
     """How far those values may differ, in place of their dtype's tolerance."""
+    cold: bool = False
+    """Each of its samples is the one call of a fresh process, with empty compile caches."""
     source_hash: str = ""
     numbers_hash: str = ""
     """A hash of the numbers in the source. A rename leaves it alone; another size does not."""
@@ -145,6 +148,8 @@ class MetricSpec(Record):
     higher_is_better: bool
     footprint: Footprint | None = None
     """Set for peak memory, the first call and the import."""
+    lap: bool = False
+    """Set for a phase of the call, which `rest` is too."""
 
     @staticmethod
     def of(measure: Measure) -> "MetricSpec":
@@ -154,10 +159,13 @@ class MetricSpec(Record):
             unit=measure.unit,
             higher_is_better=measure.higher_is_better,
             footprint=kind if kind in ("memory", "first-call") else None,
+            lap=measure.rule.is_phase,
         )
 
     @property
     def measure(self) -> Measure:
+        if self.lap:
+            return lap_time(self.name)
         return measure_from_file(self.name, self.unit, self.higher_is_better, self.footprint)
 
 

@@ -15,7 +15,7 @@ from ci_bench.model.comparison import (
     RowVerdict,
     Verdict,
 )
-from ci_bench.model.measures import DEVICE_TIME, WALL_TIME, Measure
+from ci_bench.model.measures import WALL_TIME, Measure
 from ci_bench.model.record import name_some
 from ci_bench.model.run import Failure
 from ci_bench.report import wording
@@ -25,7 +25,6 @@ from ci_bench.report.wording import is_printable
 
 _CHANGES = {"slower": "worse", "faster": "better"}
 """The verdicts that mean a change, with the words for a measure other than a time."""
-_TIMES = (WALL_TIME, DEVICE_TIME)
 # Every character that ends a Markdown link, a table cell or an HTML attribute is left out.
 _KEPT_IN_ADDRESS = "%/:?=&@+,"
 _BARS = "▁▂▃▄▅▆▇█"
@@ -39,8 +38,8 @@ def measure_name(measure: Measure) -> str:
 
 
 def verdict_word(measure: Measure, verdict: Verdict) -> str:
-    """Word a verdict. The two times are slower or faster, and any other measure worse or better."""
-    return verdict if measure in _TIMES else _CHANGES.get(verdict, verdict)
+    """Word a verdict. Times and laps are slower or faster, and other measures worse or better."""
+    return verdict if measure.clock else _CHANGES.get(verdict, verdict)
 
 
 def chart_url(dashboard_url: str, case_id: str, backend: str, runner: str) -> str:
@@ -198,9 +197,9 @@ class Labels:
 def measure_entry(sourced: SourcedRow, result: RowVerdict, labels: Labels) -> MeasureEntry:
     row, measure = sourced.row, result.measure
     metric = measure_name(measure)
-    if measure not in _TIMES and not measure.is_footprint:
+    if not measure.clock and not measure.is_footprint:
         metric += f", {'higher' if measure.higher_is_better else 'lower'} is better"
-    growth = what_grew(row) if measure in _TIMES and result.verdict == "slower" else ""
+    growth = what_grew(row) if measure.clock == measure and result.verdict == "slower" else ""
     entry = MeasureEntry(
         name=labels.name(row),
         place=labels.place(sourced),
@@ -315,6 +314,8 @@ def _compared_with(row: Row, result: RowVerdict) -> str:
     if row.method == "stored":
         return "against a saved run" if result.ratio is not None and row.timed else ""
     parts = [wording.counted(row.pairs, "pair")] if row.method == "paired" and row.pairs else []
+    if row.case.cold:
+        parts.insert(0, "cold start")
     if stored and result is row and (time := wording.duration(stored.seconds)):
         parts.append(f"{time} in {runs}")
     return "; ".join(parts)

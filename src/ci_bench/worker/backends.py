@@ -119,7 +119,7 @@ class Backend:
         self.device = device.handle
         """What a benchmark receives."""
         self.notes = device.notes
-        self.is_lazy = framework.is_lazy
+        self.is_lazy, self.compiles_whole_calls = framework.is_lazy, framework.compiles_whole_calls
         self.on_gpu, self.has_tracer = isinstance(device, Gpu), device.has_tracer
         # These two run inside the clock, so they are bound here and cost no further call.
         self.synchronise: Callable[[], None] = device.synchronise
@@ -173,8 +173,8 @@ class Backend:
         self._framework.seed(seed)
         self._device.seed(seed)
 
-    def compile(self, call: Call, eager_result: Any) -> Callable[[], Any]:
-        return self._framework.compile(call, eager_result)
+    def compile(self, call: Call) -> Callable[[], Any]:
+        return self._framework.compile(call)
 
     def memory(self) -> DeviceMemory:
         return self._device.memory()

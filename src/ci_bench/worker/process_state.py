@@ -33,6 +33,16 @@ def cache_variables(compile_cache: Path, extensions: Path | None) -> dict[str, s
     return variables
 
 
+def empty_cache_variables(folder: Path, framework: str) -> dict[str, str]:
+    """Return the environment variables that give a cold case of that framework empty caches."""
+    variables: dict[str, str] = {}
+    for kind in DEVICE_KINDS:
+        variables |= kind.empty_cache_variables(folder)
+    for one in ARRAY_FRAMEWORKS:
+        variables |= one.empty_cache_variables(folder, is_timed=one.name == framework)
+    return variables
+
+
 def only_device(device_id: int) -> dict[str, str]:
     """Return the environment variables that show code which chooses its own device one GPU."""
     variables: dict[str, str] = {}

@@ -105,6 +105,14 @@ class EnterCheckout(Request[None]):
 
 
 @fields
+class EmptyCaches(Request[None]):
+    """Move every compile cache into this empty folder. It comes before the backend is opened."""
+
+    folder: str
+    framework: str
+
+
+@fields
 class Preload(Request[None]):
     """Import these first, so that what their import sets is not blamed on a benchmark file."""
 
@@ -284,17 +292,31 @@ class LimitIterators(Request[None]):
 
 
 @fields
+class KeepLaps(Request[None]):
+    """From now on, time only the laps of these names."""
+
+    names: Sequence[str]
+
+
+@fields
+class FindLaps(Request[list[str]]):
+    """Make one call, without compiling it, and reply with the names of its laps."""
+
+
+@fields
 class FirstCall(Request[float]):
     keep_result: bool = False
     core: int | None = None
 
 
-class _SampledOnGpu(TypedDict, total=False):
+class _SampledAtTimes(TypedDict, total=False):
     clock_mhz: float
     """The device's clock as the sample began."""
+    phases: dict[str, float]
+    """The time of each phase of one call, once the case has had a lap."""
 
 
-class Sampled(_SampledOnGpu):
+class Sampled(_SampledAtTimes):
     seconds: float
     """The time of one call."""
     metrics: dict[str, float]
@@ -306,6 +328,11 @@ class Sampled(_SampledOnGpu):
 class Sample(Request[Sampled]):
     calls: int
     core: int | None = None
+
+
+@fields
+class ColdCall(Request[Sampled]):
+    """Make a cold case's only call. `WriteOutput` and `CheckResult` then use its result."""
 
 
 @fields
@@ -324,6 +351,9 @@ class Findings(TypedDict, total=False):
     gave_up_after: int | None
     """How many items had been taken of an iterator when it was judged endless."""
     reuses_iterator: bool
+    laps: list[str]
+    """The names of the laps that its calls have reached, whether or not they were timed."""
+    first_call_phases: dict[str, float]
 
 
 @fields

@@ -27,8 +27,10 @@ class ServedCall:
     ) -> None:
         self._backend, self._call, self._root = backend, call, root
         self._kept_result: list[object] = []
+        self._cold_result: list[object] = []
         self._timer = Timer(backend, call, compiled=compiled)
         self._first_imports = ImportStopwatch()
+        self._first_phases: dict[str, float] = {}
         self._has_sampled = False
 
     def findings(self) -> protocol.Findings:
@@ -37,6 +39,8 @@ class ServedCall:
             "first_call_import_seconds": self._first_imports.seconds,
             "gave_up_after": lazy.drain.gave_up_after,
             "reuses_iterator": lazy.reuses_iterator,
+            "laps": self._timer.laps.names,
+            "first_call_phases": self._first_phases,
         }
 
     def declaration(self, called_once: bool) -> protocol.Prepared:
@@ -56,7 +60,14 @@ class ServedCall:
             case protocol.FirstCall(keep_result):
                 seconds, result = self._timer.first_call(self._first_imports.running)
                 self._kept_result = [result] if keep_result else []
+                self._first_phases = self._timer.phases
                 return seconds
+            case protocol.ColdCall():
+                return self._cold_call()
+            case protocol.KeepLaps(names):
+                self._timer.laps.keep_only(names)
+            case protocol.FindLaps():
+                return self._timer.find_laps()
             case protocol.LimitIterators(most_items):
                 self._timer.lazy.drain.limit(most_items)
             case protocol.UsesArrays():
@@ -110,7 +121,15 @@ class ServedCall:
         sampled = protocol.Sampled(seconds=seconds, metrics=metrics, wall_seconds=wall_seconds)
         if clock is not None:
             sampled["clock_mhz"] = clock
+        if self._timer.phases:
+            sampled["phases"] = self._timer.phases
         return sampled
+
+    def _cold_call(self) -> protocol.Sampled:
+        seconds, metrics, result = self._timer.cold_call()
+        self._kept_result, self._cold_result = [result], [result]
+        phases = self._timer.phases
+        return {"seconds": seconds, "metrics": metrics, "wall_seconds": seconds, "phases": phases}
 
     def _peak_memory(self) -> protocol.PeakMemory:
         gauge = self._backend.memory_gauge()
@@ -120,10 +139,10 @@ class ServedCall:
         return {"source": gauge.source, "level": level, "arrays": arrays, "extra": extra}
 
     def _check(self) -> str | None:
-        """Run the benchmark's check on one more result. Return the reason if it skips."""
+        """Run the benchmark's check on a result. Return the reason if it skips."""
         if (check := self._call.check) is None:
             return None
-        result = self._timer.result()
+        result = self._cold_result.pop() if self._cold_result else self._timer.result()
         try:
             verdict = awaited(check(result))
             if verdict is not None and not verdict:

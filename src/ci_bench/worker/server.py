@@ -62,6 +62,7 @@ class Server:
         self._threads = ThreadWatch()
         self._file = ""
         self._time_limit: float | None = None
+        self._empty_caches: dict[str, str] = {}
         self._set_up_started = self._set_up_seconds = 0.0
 
     def serve(self, suite: Suite | None = None) -> NoReturn:
@@ -92,6 +93,7 @@ class Server:
         A suite can pass its own `respond`, to see the requests or to let an error reach a test.
         """
         self._set_up_seconds = perf_counter() - self._set_up_started
+        os.environ.update(self._empty_caches)  # The project may have named lasting ones since.
         self._served = ServedCall(self.backend, call, self.root, compiled=self._compiled)
         try:
             response: Response = {"reply": self._served.declaration(called_once)}
@@ -145,6 +147,9 @@ class Server:
         match request:
             case protocol.EnterCheckout():
                 return self._enter(request)
+            case protocol.EmptyCaches(folder, framework):
+                self._empty_caches = process_state.empty_cache_variables(Path(folder), framework)
+                os.environ.update(self._empty_caches)
             case protocol.Preload(modules):
                 for name in modules:
                     with contextlib.suppress(Exception):  # The file's own import will tell.

@@ -55,6 +55,17 @@ def packages_imported(text: str) -> set[str]:
     return {one.dotted_name.partition(".")[0] for one in imports_in(text) if not one.level}
 
 
+def imports_native_api(text: str) -> bool:
+    """Tell whether source text imports `ci_bench` for more than `lap`, which any suite may use."""
+    used: set[str] = set()
+    for one in imports_in(text) if "ci_bench" in text else ():
+        if one.dotted_name.partition(".")[0] != "ci_bench":
+            continue
+        attributes = re.findall(rf"\b{re.escape(one.alias or one.name)}\.(\w+)", text)
+        used.update([one.name] if one.source else attributes or [one.name])
+    return bool(used - {"lap"})
+
+
 def with_packages(module: str) -> list[str]:
     """Turn `a.b.c` into `a`, `a.b` and `a.b.c`, all of which its import loads."""
     return list(itertools.accumulate(module.split("."), "{}.{}".format))

@@ -12,6 +12,7 @@ from ci_bench.worker import event_loop
 from ci_bench.worker.backends import CALL_SEED, Backend
 from ci_bench.worker.clock import perf_counter
 from ci_bench.worker.frameworks.recorder import Span
+from ci_bench.worker.laps import Laps
 from ci_bench.worker.lazy_results import GENERATORS, LazyResults, Step
 from ci_bench.worker.measures import PROBES
 from ci_bench.worker.measures.probe import FootprintProbe, Probe, SampleProbe
@@ -42,6 +43,10 @@ class Timer:
             probe for probe in PROBES if probe.name not in taken and probe.applies(self)
         ]
         self._sample_probes = [probe for probe in self._probes if isinstance(probe, SampleProbe)]
+        names = {one["name"] for one in self.declared()}
+        self.laps = Laps(lambda: backend.synchronise(), perf_counter, names)
+        self.phases: dict[str, float] = {}
+        """The seconds of each phase of one call, in the first call or else the last sample."""
 
     def declared(self) -> list[dict[str, Any]]:
         """Describe, as JSON, each measure that `sample` or `readings` gives a value by name."""
@@ -56,21 +61,35 @@ class Timer:
 
         Each stretch on the clock runs inside a `scope`.
         """
-        self.backend.evaluate(self.call.args, self.call.kwargs, self.call.state)
-        self.backend.seed(CALL_SEED)  # Both sides draw the same, whatever their set-ups drew.
         time_batch = self._batch_timer_within(scope)
         # Eager even for a compiled mode, which would otherwise trace lazy inputs into its graph.
-        seconds, *box = self._time(self._function, 1, time_batch)
-        is_generator = type(box[0]) in GENERATORS
-        self.lazy.learn_from(box)
-        if self._compiled and (is_generator or self.lazy.loop):
-            raise NotImplementedError("a compiled backend cannot time a generator or a coroutine")
-        seconds += self._finish(box, time_batch)
+        seconds, *box = self._unprepared_call(time_batch)
         if self._compiled:
-            self._function = self.backend.compile(self.call, box.pop())
-            self._step = self.lazy.finishing(self._function)
+            box.clear()
+            self._compile()
             seconds, *box = self._time(self._step, 1, time_batch)
+        self.phases = self.laps.take()
         return seconds, box[0]
+
+    def cold_call(self) -> tuple[float, dict[str, float], Any]:
+        """Make the only call, in place of `first_call`. Return what `sample` does, and the result.
+
+        No eager call comes before a compiled one, since it would fill some of the caches.
+        """
+        self.backend.evaluate(*_captured_by(self.call.function))
+        if self._compiled:
+            self._compile()
+        totals = {probe.name: 0.0 for probe in self._sample_probes}
+        seconds, result = self._unprepared_call(functools.partial(self._probed_batch, totals))
+        self.phases = self.laps.take()
+        return seconds, self._read_metrics(result, seconds) | totals, result
+
+    def find_laps(self) -> list[str]:
+        """Make an eager call in place of `first_call`, and name the laps of its samples."""
+        if not (self._compiled and self.backend.compiles_whole_calls):
+            self._compiled = False
+            self.first_call()
+        return self.laps.names
 
     def lead_in(self, calls: int) -> float | None:
         """Ready a GPU for a sample of that many calls. Return its clock in MHz, if it tells."""
@@ -88,14 +107,17 @@ class Timer:
         """
         totals = {probe.name: 0.0 for probe in self._sample_probes}
         time_batch = functools.partial(self._probed_batch, totals) if totals else None
+        had_laps = self.laps.cut_calls
         seconds, *box = self._time(self._step, calls, time_batch)
         started = perf_counter()
-        if self.lazy.learn_from(box):  # The sample has left work undone, so it does not count.
+        # A sample does not count if it has left work undone, or met its first lap within a batch.
+        if self.lazy.learn_from(box) or self.laps.cut_calls != had_laps:
             self._finish(box, self._time_batch)
             box.clear()
             return self.sample(calls)
         self.search_seconds = perf_counter() - started
-        values = {metric.name: float(metric.read(box[0], seconds)) for metric in self.call.metrics}
+        self.phases = self.laps.take(calls)
+        values = self._read_metrics(box[0], seconds)
         return seconds, values | {name: total / calls for name, total in totals.items()}
 
     def readings(self) -> dict[str, float]:
@@ -131,7 +153,7 @@ class Timer:
             return None
 
         step = self.lazy.finishing(nothing)
-        if self.call.reset:
+        if self.call.reset or self.laps.cut_calls:
             return sum(self._time_batch(step, 1)[0] for _ in range(calls)) / calls
         return self._time_batch(step, calls)[0] / calls
 
@@ -142,6 +164,27 @@ class Timer:
         finally:
             if self.call.teardown:
                 event_loop.awaited(self.call.teardown())
+
+    def _unprepared_call(self, time_batch: _BatchTimer) -> tuple[float, Any]:
+        """Time a call before it is known what is lazy in its result, and then finish that."""
+        self.backend.evaluate(self.call.args, self.call.kwargs, self.call.state)
+        self.backend.seed(CALL_SEED)  # Both sides draw the same, whatever their set-ups drew.
+        seconds, *box = self._time(self._function, 1, time_batch)
+        is_generator = type(box[0]) in GENERATORS
+        self.lazy.learn_from(box)
+        if self._compiled and (is_generator or self.lazy.loop):
+            raise NotImplementedError("a compiled backend cannot time a generator or a coroutine")
+        seconds += self._finish(box, time_batch)
+        return seconds, box.pop()
+
+    def _read_metrics(self, result: Any, seconds: float) -> dict[str, float]:
+        return {metric.name: float(metric.read(result, seconds)) for metric in self.call.metrics}
+
+    def _compile(self) -> None:
+        if self.backend.compiles_whole_calls:
+            self.laps.turn_off()
+        self._function = self.backend.compile(self.call)
+        self._step = self.lazy.finishing(self._function)
 
     def _finish(self, box: list[Any], time_batch: _BatchTimer) -> float:
         """Finish a result that has just been searched, in its box, and return the seconds taken."""
@@ -158,15 +201,18 @@ class Timer:
         self, step: Step, calls: int, time_batch: _BatchTimer | None = None
     ) -> tuple[float, Any]:
         time_batch, reset = time_batch or self._time_batch, self.call.reset
-        if reset is None:
+        self.laps.take()  # Earlier calls are no part of these.
+        if reset is None and not self.laps.cut_calls:
             total, result = time_batch(step, calls)
             return total / calls, result
         total, result = 0.0, None
         for _ in range(calls):
             result = None
-            made = event_loop.awaited(reset())
-            self.backend.evaluate(made, self.call.args, self.call.kwargs, self.call.state)
-            del made
+            if reset:
+                made = event_loop.awaited(reset())
+                self.backend.evaluate(made, self.call.args, self.call.kwargs, self.call.state)
+                del made
+            self.laps.begin_call()
             seconds, result = time_batch(step, 1)
             total += seconds
         return total / calls, result
@@ -196,26 +242,40 @@ class Timer:
         synchronise = self.backend.synchronise
         all_but_last = repeat(None, calls - 1)
         synchronise()
-        start = perf_counter()
-        for _ in all_but_last:
-            step()
-        result = step()  # Only this one is kept, so memory does not grow with the batch.
-        synchronise()
-        return self._elapsed(start, perf_counter()), result
+        with self.laps.listening():
+            self.laps.phase_start = start = perf_counter()
+            for _ in all_but_last:
+                step()
+            result = step()  # Only this one is kept, so memory does not grow with the batch.
+            synchronise()
+            return self._elapsed(start, perf_counter()), result
 
     async def _time_async_batch(self, step: Step, calls: int, box: list[Any]) -> float:
         """Time the whole batch inside one task, so that starting the loop is off the clock."""
         synchronise = self.backend.synchronise
         all_but_last = repeat(None, calls - 1)
         synchronise()
-        start = perf_counter()
-        for _ in all_but_last:
-            await step()
-        box.append(await step())
-        synchronise()
-        return self._elapsed(start, perf_counter())
+        with self.laps.listening():
+            self.laps.phase_start = start = perf_counter()
+            for _ in all_but_last:
+                await step()
+            box.append(await step())
+            synchronise()
+            return self._elapsed(start, perf_counter())
 
     def _elapsed(self, start: float, end: float) -> float:
+        self.laps.stop(end)
         if self._spans is not None:
             self._spans.append((start, end))
         return end - start
+
+
+def _captured_by(function: Callable[..., Any]) -> list[Any]:
+    """List what a callable holds. Lazy arrays among that are work of the set-up, not of a call."""
+    held = [function, getattr(function, "__self__", None), getattr(function, "__defaults__", None)]
+    if isinstance(function, functools.partial):
+        held += [*_captured_by(function.func), function.args, function.keywords]
+    for cell in getattr(function, "__closure__", None) or ():
+        with contextlib.suppress(ValueError):  # The cell is empty.
+            held.append(cell.cell_contents)
+    return held

@@ -11,7 +11,7 @@ from ci_bench.worker.folders import benchmark_folder
 from ci_bench.worker.frameworks.registry import FRAMEWORKS
 from ci_bench.worker.kinds.native import FILE_NAME as NATIVE_NAME
 from ci_bench.worker.kinds.pytest.search import SUPPORT_NAMES, TEST_NAMES, Search
-from ci_bench.worker.sources import Sources, packages_imported
+from ci_bench.worker.sources import Sources, imports_native_api
 
 _DEFINES_TESTS = re.compile(r"^((async +)?def +test|class +Test)", re.MULTILINE)
 _FRAMEWORK_ARGUMENT = re.compile(rf"""\bframework\s*=\s*["']({"|".join(FRAMEWORKS)})["']""")
@@ -60,7 +60,7 @@ def find_benchmarks(sources: ProjectFiles) -> Benchmarks:
         has_tests = holds or (named and search.has_own_test_names(file))
         if (has_tests or _may_be_run_by_name(path, source)) and search.is_for_pytest(file):
             found.pytest.append(path)
-        elif (named or (declared and "\n@benchmark(" in source)) and _imports_our_api(source):
+        elif (named or (declared and "\n@benchmark(" in source)) and imports_native_api(source):
             found.native.append(path)
         else:
             found.lookalikes += [path] if searched else []
@@ -69,10 +69,6 @@ def find_benchmarks(sources: ProjectFiles) -> Benchmarks:
         if not searched:
             found.overlooked.add(path)
     return found
-
-
-def _imports_our_api(source: str) -> bool:
-    return "ci_bench" in packages_imported(source)
 
 
 def _may_be_run_by_name(path: PurePosixPath, source: str) -> bool:

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+from pathlib import Path
 
 from ci_bench.errors import UsageError
 from ci_bench.worker.devices.cpu import command_output
@@ -34,6 +35,10 @@ class Cuda(Gpu):
             "the GPU admits one process at a time: end the one that nvidia-smi lists"
         ),
     }
+
+    @classmethod
+    def empty_cache_variables(cls, folder: Path) -> dict[str, str]:
+        return {"CUDA_CACHE_PATH": str(folder / "cuda")}
 
     @classmethod
     def only_device(cls, device_id: int) -> dict[str, str]:

@@ -8,6 +8,7 @@ further subclass, such as `TorchCuda`, which adds that framework's calls.
 import platform
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from ci_bench.worker.devices.memory import MemoryGauge, best_host_gauge
@@ -72,6 +73,11 @@ class Device:
     @classmethod
     def worker_variables(cls) -> dict[str, str]:
         """Return the environment variables that every worker starts with."""
+        return {}
+
+    @classmethod
+    def empty_cache_variables(cls, folder: Path) -> dict[str, str]:
+        """Return the environment variables that move its driver's compile cache into a folder."""
         return {}
 
     @classmethod

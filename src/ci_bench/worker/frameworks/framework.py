@@ -14,7 +14,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from ci_bench.api import Call
+from ci_bench.api import Call, Function
 from ci_bench.worker.clock import perf_counter
 from ci_bench.worker.devices.device import unavailable
 from ci_bench.worker.frameworks.recorder import Recorder, Vocabulary
@@ -42,6 +42,8 @@ class Framework:
     module = "builtins"
     is_lazy = False
     """Whether every result needs `evaluate`."""
+    compiles_whole_calls = False
+    """Whether a compiled call runs none of its Python, and so has no laps."""
     version_fields: tuple[str, ...] = ()
     """The fields of a fingerprint that change when the framework is upgraded."""
     vocabulary = Vocabulary()
@@ -82,8 +84,17 @@ class Framework:
     def evaluate(self, *values: Any) -> None:
         """Compute whatever is lazy in `values`. This runs inside the clock."""
 
-    def compile(self, call: Call, eager_result: Any) -> Callable[[], Any]:
+    def compile(self, call: Call) -> Callable[[], Any]:
         raise NotImplementedError("this backend has no compiled mode")
+
+    @property
+    def can_trace(self) -> bool:
+        """Whether it has loaded a compiler that follows a call into every function."""
+        return False
+
+    def untraced(self, function: Function) -> Function:
+        """Return a function at which that compiler ends its graph, and which it runs as it is."""
+        return function
 
     def recorder(self, device: Any) -> Recorder:
         return Recorder()
@@ -125,6 +136,13 @@ class ArrayFramework(Framework):
 
     def cache_variables(self, compile_cache: Path, extensions: Path | None) -> dict[str, str]:
         """Return the environment variables that keep one side's compiled code in these folders."""
+        return {}
+
+    def empty_cache_variables(self, folder: Path, *, is_timed: bool) -> dict[str, str]:
+        """Return those that move all of its compile caches into an empty folder, for a cold case.
+
+        `is_timed` says that the case is of this framework. Others may use it too.
+        """
         return {}
 
     def prepare_worker(self) -> None:

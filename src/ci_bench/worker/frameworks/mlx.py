@@ -6,6 +6,7 @@ import io
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from types import FunctionType, GeneratorType, ModuleType
 from typing import Any, cast
 
@@ -29,7 +30,7 @@ class Mlx(ArrayFramework):
     name, title, module = "mlx", "MLX", "mlx.core"
     extra = "[cpu]"  # Linux needs it, and a Mac ignores it.
     oldest_version = "0.29"
-    is_lazy = True
+    is_lazy = compiles_whole_calls = True
     version_fields = ("mlx",)
     dtype_class = "Dtype"
     variable_prefixes = ("MLX_",)
@@ -95,18 +96,17 @@ class Mlx(ArrayFramework):
         lone = len(values) == 2 and type(values[0]) is mx.array and values[1] is None
         mx.eval(values[0] if lone else arrays_in(values))
 
-    def compile(self, call: Call, eager_result: Any) -> Callable[[], Any]:
+    def compile(self, call: Call) -> Callable[[], Any]:
         mx = self.library
         # mx.compile takes and returns only trees of arrays, and would turn a module into a dict.
         given: dict[Any, Any] = {**dict(enumerate(call.args)), **call.kwargs}
         inputs = {key: value for key, value in given.items() if self._is_plain_tree(value)}
-        plain_result = self._is_plain_tree(eager_result)
 
         def traced(*values: Any) -> Any:
             arguments = given | dict(zip(inputs, values, strict=True))
             positional = [arguments.pop(index) for index in range(len(call.args))]
             result = call.function(*positional, **arguments)
-            return result if plain_result else arrays_in(result, _READ_IN_A_TRACE)
+            return result if self._is_plain_tree(result) else arrays_in(result, _READ_IN_A_TRACE)
 
         state = [mx.random.state, _containers(call.state)]
         compiled = mx.compile(traced, inputs=state, outputs=state)
@@ -116,6 +116,11 @@ class Mlx(ArrayFramework):
         # That module imports MLX, and few workers need it.
         module = importlib.import_module(f"{__package__}.mlx_recorder")
         return cast(Recorder, module.MlxRecorder(on_gpu=device.type == self.library.gpu))
+
+    def empty_cache_variables(self, folder: Path, *, is_timed: bool) -> dict[str, str]:
+        variables = {f"MLX_{code}_CACHE_DIR": str(folder / code) for code in ("CPU", "PTX")}
+        # An older MLX keeps its CPU kernels in the temporary folder, whatever else is set.
+        return variables | {"TMPDIR": str(folder)} if is_timed else variables
 
     def prepare_worker(self) -> None:
         after_import(self.module, watch)

@@ -36,6 +36,8 @@ class Streams:
                 setattr(mx, name, functools.wraps(function)(wrap(function)))  # type: ignore[operator]
 
     def wait(self) -> None:
+        if threading.get_ident() != self._thread:
+            return  # A lap on another thread cannot use this one's streams.
         mx, self.have_work = self._mx, False
         devices = [device for device in (mx.cpu, mx.gpu) if mx.is_available(mx.Device(device))]
         for stream in (*map(mx.default_stream, devices), *self._streams):

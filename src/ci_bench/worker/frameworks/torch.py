@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, cast
 
-from ci_bench.api import Call
+from ci_bench.api import Call, Function
 from ci_bench.worker.frameworks.framework import ArrayFramework
 from ci_bench.worker.frameworks.recorder import COMPILED_REGION, Recorder, Vocabulary
 
@@ -115,12 +115,19 @@ class Torch(ArrayFramework):
                 if torch.get_num_threads() != threads:
                     torch.set_num_threads(threads)
 
-    def compile(self, call: Call, eager_result: Any) -> Callable[[], Any]:
+    def compile(self, call: Call) -> Callable[[], Any]:
         torch = self.library
         # The cases of a benchmark share their code. Without a reset the second would be compiled
         # for dynamic shapes, and the ninth not at all.
         torch.compiler.reset()
         return functools.partial(torch.compile(call.function), *call.args, **call.kwargs)
+
+    @property
+    def can_trace(self) -> bool:
+        return "torch._dynamo" in sys.modules
+
+    def untraced(self, function: Function) -> Function:
+        return cast(Function, self.library.compiler.disable(function))
 
     def recorder(self, device: Any) -> Recorder:
         # That module imports torch, and few workers need it.
@@ -133,6 +140,17 @@ class Torch(ArrayFramework):
             # torch builds extensions by name, so the two sides would load each other's.
             variables["TORCH_EXTENSIONS_DIR"] = str(extensions)
         return variables
+
+    def empty_cache_variables(self, folder: Path, *, is_timed: bool) -> dict[str, str]:
+        remote = ("FX_GRAPH", "AUTOGRAD", "AUTOTUNE", "BUNDLED_AUTOTUNE")
+        return {
+            "TORCHINDUCTOR_CACHE_DIR": str(folder / "inductor"),
+            # Inductor would choose a place within its own, but a user's kernels use ~/.triton.
+            "TRITON_CACHE_DIR": str(folder / "triton"),
+            # Some eager CUDA ops are compiled on first use. This folder must already exist.
+            "PYTORCH_KERNEL_CACHE_PATH": str(folder),
+            **{f"TORCHINDUCTOR_{cache}_REMOTE_CACHE": "0" for cache in remote},
+        }
 
     def can_fork(self) -> bool:
         return not self.library.cuda.is_initialized()

@@ -170,6 +170,7 @@ def _describe(case: LoadedCase, file: str, hashes: dict[str, str]) -> ListedCase
         "threshold": benchmark.threshold,
         "output": benchmark.output,
         "tolerance": benchmark.tolerance,
+        "cold": benchmark.cold,
         "swept": case.swept,
         **hashes,
     }

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from ci_bench.worker.protocol import ListedFile, Located, Message, OpenSuite
-from ci_bench.worker.sources import Sources
+from ci_bench.worker.sources import Sources, imports_native_api
 
 if TYPE_CHECKING:
     from ci_bench.worker.server import Server
@@ -125,7 +125,7 @@ def has_benchmarks_of_ours(sources: Sources, file: str) -> bool:
     """Tell whether a file is for the native or the pytest kind, whatever else it holds."""
     path = sources.root / file
     asks_for_fixture = re.search(r"\bdef +test\w* *\([^)]*\bbenchmark\b", sources.text(path))
-    return bool(asks_for_fixture) or "ci_bench" in sources.modules_named(path)
+    return bool(asks_for_fixture) or imports_native_api(sources.text(path))
 
 
 class SuiteRefused(Exception):

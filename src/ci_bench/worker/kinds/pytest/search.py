@@ -13,7 +13,7 @@ from pathlib import Path
 from ci_bench.worker.folders import benchmark_folder
 from ci_bench.worker.kinds.native import FILE_NAME as NATIVE_NAME
 from ci_bench.worker.kinds.pytest.kind import NAMES
-from ci_bench.worker.sources import Sources, reachable, with_packages
+from ci_bench.worker.sources import Sources, imports_native_api, reachable, with_packages
 
 TEST_NAMES = ("test_*.py", "*_test.py")
 SUPPORT_NAMES = ("conftest.py", "__init__.py")
@@ -77,7 +77,7 @@ class Search:
 
     def is_for_pytest(self, path: Path) -> bool:
         """Tell whether a selected file is for pytest, rather than a native benchmark file."""
-        if "ci_bench" in self._sources.modules_named(path):
+        if imports_native_api(self._sources.text(path)):
             named = self._is_named_like_a_test(path) and not path.match(NATIVE_NAME)
             declares = "@benchmark(" in self._sources.text(path)
             return named and (
