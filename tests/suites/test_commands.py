@@ -10,6 +10,7 @@ import pytest
 
 from ci_bench.check.request import make_request
 from ci_bench.errors import UsageError
+from ci_bench.judge.rows import status_row
 from tests.backends.simulation import simulate_gpu
 from tests.in_process import run_in_process
 from tests.scratch_project import HEALTHY
@@ -151,3 +152,11 @@ def test_a_suite_takes_no_path_and_a_size_needs_a_suite(project):
         make_request([project.root], [], None, {}, suite="ops")
     with pytest.raises(UsageError, match="needs --suite"):
         make_request([], [], None, {}, size="small")
+
+
+def test_what_torch_is_known_to_lack_fails_no_run_unless_base_had_it(project):
+    outcome = project.run("--suite", "layers", "-k", "MaxPool and not loop", "--backend", "cpu")
+    [error] = (row["error"] for row in outcome.rows if row["error"])
+    assert (outcome.status, error["kind"], error["known"]) == (0, "unsupported", True)
+    works, fails = sorted(outcome.result.measurements, key=lambda one: bool(one.error))
+    assert status_row(fails, works.model_copy(update={"case": fails.case})).newly_broken

@@ -5,6 +5,7 @@ import itertools
 import pytest
 import torch
 
+from ci_bench.worker.failures import KnownGap
 from tests.suites.cases import cases, prepare, result_of
 
 CASES = cases("layers")
@@ -25,7 +26,7 @@ def test_each_size_has_8_layers_by_3_ways():
 def test_a_layer_is_right_or_unsupported_and_its_check_can_fail(title):
     case = CASES[title]
     if case.labels["batching"] == "nested" and case.benchmark.name not in NESTED_TODAY:
-        with pytest.raises(NotImplementedError, match="nested lacks this layer"):
+        with pytest.raises(KnownGap, match="nested lacks this layer"):
             prepare(case)
         return
     call = prepare(case)
@@ -55,3 +56,18 @@ def test_the_sizes_are_drawn_from_the_seed_with_the_spread():
     assert not torch.equal(heights(), heights(seed=["1"]))
     assert (heights().mean().item(), heights().std().item()) == pytest.approx((48, 8), abs=1.5)
     assert set(heights(spread=["0"]).tolist()) == {48}
+
+
+def test_losing_a_layer_that_torch_has_is_no_known_gap(monkeypatch):
+    def lost(x):
+        raise RuntimeError("Could not run aten::relu")
+
+    monkeypatch.setattr(torch.nn.functional, "relu", lost)
+    [case] = (
+        one
+        for one in CASES.values()
+        if (one.benchmark.name, one.labels["batching"]) == ("ReLU", "nested")
+    )
+    with pytest.raises(NotImplementedError) as raised:
+        prepare(case)
+    assert not isinstance(raised.value, KnownGap)

@@ -23,6 +23,11 @@ _GRAVITY = {"slower": 0, "faster": 1, "unclear": 2, "same": 3}
 def as_comparison(run: Run) -> Comparison:
     """Turn a lone run into a comparison with no base, which is the form that reports read."""
     rows = [status_row(one, None) or plain_row(one, "measured") for one in run.measurements]
+    # Only here: if base could run the case, then losing it is news, however well it is known.
+    rows = [
+        row.model_copy(update={"known": True}) if row.error and row.error.expected else row
+        for row in rows
+    ]
     return Comparison(method=None, head=run, rows=rows, caveats=run.caveats)
 
 

@@ -115,7 +115,7 @@ class Row(MeasureVerdict):
     metrics: list[MetricVerdict] = []
     error: Failure | None = None
     known: bool = False
-    """Base has the case and fails with the same kind of error."""
+    """Base has the case and fails with the same kind of error. In a lone run, it is expected."""
     output_change: OutputDifference | None = None
     """It returns other values than base, which fails nothing."""
     explanation: Explanation | None = None

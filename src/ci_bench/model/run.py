@@ -138,6 +138,8 @@ class Failure(Record):
     """The one line that matters."""
     details: str = ""
     """The traceback, or a dead worker's last output."""
+    expected: bool = False
+    """The framework is known to lack what this built-in case needs."""
 
 
 class MetricSpec(Record):

@@ -252,10 +252,8 @@ def _improvements(contents: Contents) -> list[Block]:
 
 def _known_errors(contents: Contents) -> list[Block]:
     report = contents.shown
-    title: Inline = (
-        "Known errors",
-        Either("", f", which base has too ({report.counts.known_errors:,})"),
-    )
+    why = ", which base has too" if report.compared else ""
+    title: Inline = ("Known errors", Either("", f"{why} ({report.counts.known_errors:,})"))
     return [Fold(title, [error_list(report.known_errors, known=True)])]
 
 

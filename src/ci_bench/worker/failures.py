@@ -33,6 +33,10 @@ _ABORT = re.compile(
 _OWN_FOLDER = str(Path(__file__).parents[1])
 
 
+class KnownGap(NotImplementedError):
+    """A built-in case needs something that its framework is known to lack."""
+
+
 def describe_failure(error: BaseException, root: Path) -> Message:
     text = _text(error)
     summary = next((line.strip() for line in text.splitlines() if line.strip()), "")
@@ -43,11 +47,13 @@ def describe_failure(error: BaseException, root: Path) -> Message:
         if not frame.filename.startswith((_OWN_FOLDER, "<frozen"))
         and not any(f"/{package}/" in frame.filename for package in RUNNER_PACKAGES)
     ]
-    message = f"{type(error).__name__}: {summary}" if summary else type(error).__name__
+    name = (NotImplementedError if isinstance(error, KnownGap) else type(error)).__name__
+    message = f"{name}: {summary}" if summary else name
     return {
         "kind": _kind(error, text[:MAX_DETAILS]),
         "message": message.replace(f"{root}/", "")[:MAX_MESSAGE],
         "details": shorten("".join(trace.format()).replace(f"{root}/", "")),
+        **({"expected": True} if isinstance(error, KnownGap) else {}),
     }
 
 

@@ -24,6 +24,7 @@ from ci_bench.suites.arrays import (
     make,
     require_room,
 )
+from ci_bench.worker.failures import KnownGap
 
 _KERNEL = 3
 
@@ -40,13 +41,15 @@ class Layer:
     convolves: bool = False
     drops: float = 0
     """The share of numbers that it sets to 0, at random."""
+    takes_nested: bool = False
+    """Whether torch is known to have it for nested tensors, so that its lack would be news."""
 
 
 def layers(channels: int) -> dict[str, Layer]:
     each = Input((channels,))
     return {
-        "ReLU": Layer(lambda x: functional.relu(x)),
-        "InPlaceReLU": Layer(lambda x: functional.relu(x, inplace=True)),
+        "ReLU": Layer(lambda x: functional.relu(x), takes_nested=True),
+        "InPlaceReLU": Layer(lambda x: functional.relu(x, inplace=True), takes_nested=True),
         "Conv2d": Layer(
             lambda x, weight, bias: functional.conv2d(x, weight, bias, padding=_KERNEL // 2),
             weights=[Input((channels, channels, _KERNEL, _KERNEL)), each],
@@ -65,7 +68,7 @@ def layers(channels: int) -> dict[str, Layer]:
             growth=1 / channels,
             terms=channels,
         ),
-        "Dropout": Layer(lambda x: functional.dropout(x, 0.5), drops=0.5),
+        "Dropout": Layer(lambda x: functional.dropout(x, 0.5), drops=0.5, takes_nested=True),
         "Interpolate": Layer(lambda x: functional.interpolate(x, scale_factor=2), growth=4),
     }
 
@@ -83,9 +86,10 @@ class Batching(enum.Enum):
 
 
 def batched(
-    way: Batching, apply: Callable[..., Any], columns: Columns, weights: Sequence[torch.Tensor]
+    way: Batching, layer: Layer, columns: Columns, weights: Sequence[torch.Tensor]
 ) -> tuple[Callable[..., Any], tuple[Any, ...]]:
     """Return what to time, and its arguments. Its result has one item for each image."""
+    apply = layer.apply
     if way is Batching.loop:
         singles = [[one[None] for one in row] for row in zip(*columns, strict=True)]
         return functools.partial(_each, apply), (singles, *weights)
@@ -98,7 +102,8 @@ def batched(
         if "memory" in str(error).partition("\n")[0]:
             raise
         # torch words this differently for each layer, and at times as an internal error.
-        raise NotImplementedError("torch.nested lacks this layer") from error
+        lack = NotImplementedError if layer.takes_nested else KnownGap
+        raise lack("torch.nested lacks this layer") from error
     return apply, arguments
 
 
@@ -168,7 +173,7 @@ class _Case:
         require_room(_ARRAYS, self.device, round(held * bytes_for_each))
         rows = (self._image(index, self.device) for index in range(len(self.shapes)))
         columns = list(zip(*rows, strict=True))
-        function, args = batched(self.batching, layer.apply, columns, self._weights(self.device))
+        function, args = batched(self.batching, layer, columns, self._weights(self.device))
         # Padding is no useful work, so it counts for nothing.
         flops = 2 * numbers * layer.terms if layer.convolves else None
         size = round(numbers * bytes_for_each)
