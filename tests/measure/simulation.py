@@ -103,6 +103,8 @@ class SimulatedWorker:
                 return {"metrics": [], "flops": None, "bytes_moved": None, "called_once": False}
             case protocol.SampleEmptyCall():
                 return 0.0
+            case protocol.FindDeviceCaveats():
+                return []
             case protocol.ReadMemoryUse():
                 return {"host_peak": 0, "device_peak": 0, "device_free": None}
         return None

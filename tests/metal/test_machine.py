@@ -7,10 +7,12 @@ from ci_bench.judge.paired import judge_pairs
 from ci_bench.judge.rule import Policy
 from ci_bench.judge.stored import compare_runs
 from ci_bench.measure.devices.health import MacWatch
+from ci_bench.measure.sampling import _fits_twice
 from ci_bench.model.summary import fingerprint_change
 from ci_bench.worker.backends import open_backend
 from ci_bench.worker.devices.cpu import machine_fingerprint
 from tests.footprint.test_verdicts import measured, verdicts
+from tests.history.series import history_of, run_on_day
 from tests.metal.stand_ins import gpu_entry, page_counts
 from tests.report.results import run
 
@@ -68,6 +70,12 @@ def test_swapping_during_the_measuring_is_a_caveat(prints, pages, told):
     assert watch.caveats() == ["The Mac was swapping, so times may be longer than usual."] * told
 
 
+@pytest.mark.parametrize(("peak", "fits"), [(40, True), (50, False)])
+def test_two_workers_must_fit_into_the_working_set(peak, fits):
+    use = {"host_peak": 0, "device_peak": peak, "device_free": None, "device_limit": 100}
+    assert _fits_twice(use, 1) == fits
+
+
 @pytest.mark.parametrize(
     ("source", "new", "verdict"),
     [
@@ -84,3 +92,16 @@ def test_the_slack_of_an_allocator_is_no_regression(source, new, verdict):
         assert (verdicts(row)["memory"], row.regressed) == (verdict, verdict == "slower")
         assert row.metrics[0].value == new * 2**20
     assert not unjudged_in(paired)
+
+
+def test_a_history_blames_a_commit_across_the_new_field_and_ignores_the_drivers_total(tmp_path):
+    before, after = {"cpu": "Apple M2 Max"}, {"cpu": "Apple M2 Max", "gpu": "38 cores"}
+    days = [(100, 0.1, before)] * 12 + [(1124, 0.2, after)] * 12
+    runs = []
+    for day, (peak, seconds, fingerprint) in enumerate(days):
+        case = measured([peak], seconds=seconds, source="Metal driver total")
+        runs.append(
+            run_on_day(day, case).model_copy(update={"fingerprints": {case.target: fingerprint}})
+        )
+    [change] = [one for group in history_of(tmp_path, runs).groups for one in group.changes]
+    assert (change.timeline.metric, change.index, change.cause) == (None, 12, "commit")

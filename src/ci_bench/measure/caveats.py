@@ -25,6 +25,7 @@ def measuring_caveats(
     advice = "".join(f" {kind.single_use_advice}".rstrip() for kind in _kinds(single_use))
     return [
         *(Caveat(kind="device", message=note) for note in found.devices.notes),
+        *_about_devices(states),
         *caveats_naming(
             "budget",
             f"The budget of {budget:g} s ended before these were settled: {{}}.",
@@ -118,6 +119,14 @@ def interruption_caveat(unmeasured: int, cases: int) -> Caveat:
 
 def _kinds(states: Sequence[CaseState]) -> list[Kind]:
     return list(dict.fromkeys(state.listing.suite.kind for state in states if state.listing))
+
+
+def _about_devices(states: Sequence[CaseState]) -> list[Caveat]:
+    titles: dict[str, list[str]] = {}
+    for state in states:
+        for sentence in (one for process in state.head.processes for one in process.device_caveats):
+            titles.setdefault(sentence, []).append(state.head.case.title)
+    return [one for text, names in titles.items() for one in caveats_naming("device", text, names)]
 
 
 def _unchecked(states: Sequence[CaseState]) -> list[Caveat]:

@@ -39,6 +39,8 @@ _SHORTEST_SECONDS = 1e-9
 """A coarse clock can read 0, and times are divided by."""
 _SLOWDOWN_TO_RECALIBRATE = 100
 _MEMORY_HEADROOM = 0.9
+_MOST_CALLS_ONE_BY_ONE = 25
+"""A wait can take many times as long as a call, so a whole sample of them would be costly."""
 
 Audit = Callable[[Checkout, protocol.Modules], None]
 """An audit is told what a side has imported, and raises if that is not the side's own code."""
@@ -337,6 +339,14 @@ class CaseSampler:
             # In shared workers another case could fill the cache, and no first call be fresh.
             self._state.needs_own_workers = True
             samples = samples.model_copy(update={"may_work_once": True})
+        backend = BACKENDS[self._state.head.backend]
+        if backend.timed_one_by_one:
+            request = protocol.SampleOneByOne(min(calls, _MOST_CALLS_ONE_BY_ONE))
+            waited = self._timed(worker, request) if calls > 1 else samples.median()
+            samples = samples.model_copy(update={"seconds_one_by_one": waited})
+        if test_for_work and backend.on_gpu:
+            caveats = worker.ask(protocol.FindDeviceCaveats(), self._timeout)
+            samples = samples.model_copy(update={"device_caveats": caveats})
         did_no_work = None
         if test_for_work:
             empty = worker.ask(protocol.SampleEmptyCall(calls), self._timeout)
@@ -361,6 +371,9 @@ def _with_peak(result: SetUpResult, peak: protocol.PeakMemory, level_after: int)
 def _fits_twice(first: protocol.MemoryUse, second_pid: int) -> bool:
     """Tell whether a second worker can run what the first has. A Mac would swap, and not fail."""
     peak = first["host_peak"]
+    # A worker's cache keeps what it has used, so both hold their peak on the device at once.
+    if (limit := first.get("device_limit")) and 2 * first["device_peak"] > _MEMORY_HEADROOM * limit:
+        return False
     if first["device_free"] is None:  # The device draws on the machine's own memory.
         peak += first["device_peak"]
     elif first["device_peak"] > _MEMORY_HEADROOM * first["device_free"]:

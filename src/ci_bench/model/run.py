@@ -178,6 +178,8 @@ class ProcessSamples(Record):
     """Calls in each sample."""
     seconds: list[float]
     """Time for one call, in each sample."""
+    seconds_one_by_one: float | None = None
+    """Time for one call where the device is waited for after each, if the backend takes it."""
     metrics: dict[str, list[float]] = {}
     first_call_seconds: float | None = None
     """Includes compiling."""
@@ -192,6 +194,8 @@ class ProcessSamples(Record):
     """What the benchmark made of this worker's time. It is shown, and the time is judged."""
     has_busy_thread: bool = False
     """Another thread went on working between calls. Only the first process is watched."""
+    device_caveats: list[str] = []
+    """Sentences with `{}` in place of the case's name. Only the first process is asked."""
     peak_bytes: int | None = None
     """What the case holds, and the most that a call needs on top."""
     worker_bytes: int | None = None

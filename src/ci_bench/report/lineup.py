@@ -5,7 +5,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from pydantic import JsonValue
@@ -13,7 +13,7 @@ from pydantic import JsonValue
 from ci_bench.formats.units import known_unit
 from ci_bench.model.comparison import MetricVerdict, Row
 from ci_bench.model.measures import DEVICE_TIME, Measure
-from ci_bench.model.run import Measurement
+from ci_bench.model.run import Measurement, finite_median
 from ci_bench.report.merge import SourcedRow
 from ci_bench.worker.backends import BACKENDS
 
@@ -120,13 +120,15 @@ class Lineup:
     """The cases of one operation stand together."""
     constants: dict[str, str]
     """The parameters that have one value in every case."""
+    notes: list[str]
+    """What the reader must know to compare the places' times."""
 
 
 def line_up(rows: Sequence[SourcedRow]) -> Lineup:
     """Group the rows that are one case in different places. Broken files and backends stay out."""
     cases = [one for one in rows if _is_a_case(one)]
     working = {_place(one) for one in cases if not one.row.unavailable}
-    cases = [one for one in cases if _place(one) in working]
+    cases, notes = _waiting_alike([one for one in cases if _place(one) in working])
     if any(one.source.head.shard for one in cases):
         # Shards deal the cases out, which loses the order in which they were declared.
         cases.sort(key=lambda one: _with_numbers_in_order(one.row.case.title))
@@ -140,7 +142,29 @@ def line_up(rows: Sequence[SourcedRow]) -> Lineup:
     for case in lined_cases:
         for name in constants:
             del case.params[name]
-    return Lineup(sorted(working, key=_position), lined_cases, constants)
+    return Lineup(sorted(working, key=_position), lined_cases, constants, notes)
+
+
+def _waiting_alike(rows: list[SourcedRow]) -> tuple[list[SourcedRow], list[str]]:
+    """Where one backend waits for the GPU in every call, give its rivals times that do so too."""
+    timed = {one.row.backend for one in rows if one.row.value}
+    specs = {name: spec for name, spec in BACKENDS.items() if name in timed}
+    waiting = next((name for name, spec in specs.items() if spec.waits_in_every_call), None)
+    rivals = {name for name, spec in specs.items() if waiting and spec.timed_one_by_one}
+    alike, notes = [], []
+    for one in rows:
+        if (backend := one.row.backend) in rivals and one.row.value and one.measurement:
+            readings = (process.seconds_one_by_one for process in one.measurement.processes)
+            if seconds := finite_median(filter(None, readings)):
+                one = replace(one, row=one.row.model_copy(update={"value": seconds}))
+                notes.append(f"Here {backend} waits for the GPU in each call, as {waiting} does.")
+            else:
+                notes.append(
+                    f"An older run of {backend} did not wait for the GPU in each call, "
+                    f"as {waiting} does, so its short calls seem too fast."
+                )
+        alike.append(one)
+    return alike, sorted(set(notes), reverse=True)
 
 
 def params_text(params: dict[str, str]) -> str:

@@ -244,7 +244,8 @@ class _Tables:
             *map(self._place_heading, lineup.places),
             *map(self._speed_up_heading, figures.speed_ups),
         ]
-        self._time_notes = self._constants + ([_SPEED_UP_NOTE] if figures.speed_ups else [])
+        speed_up_notes = [_SPEED_UP_NOTE] if figures.speed_ups else []
+        self._time_notes = self._constants + speed_up_notes + lineup.notes
 
     def times(self) -> SweepTable:
         lines = [

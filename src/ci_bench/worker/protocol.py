@@ -171,6 +171,7 @@ class MemoryUse(TypedDict):
     host_peak: int
     device_peak: int
     device_free: int | None
+    device_limit: int | None
 
 
 @fields
@@ -336,6 +337,13 @@ class ColdCall(Request[Sampled]):
 
 
 @fields
+class SampleOneByOne(Request[float]):
+    """Reply with the mean time of a call, where the device is waited for after each."""
+
+    calls: int
+
+
+@fields
 class SampleEmptyCall(Request[float]):
     calls: int
 
@@ -364,6 +372,11 @@ class ReadFindings(Request[Findings]):
 @fields
 class FindBusyThread(Request[bool]):
     """Reply whether another thread of the worker goes on working between calls."""
+
+
+@fields
+class FindDeviceCaveats(Request[list[str]]):
+    """Reply with sentences about how a call uses its device, with `{}` in place of its name."""
 
 
 @fields

@@ -72,6 +72,10 @@ class ServedCall:
                 self._timer.lazy.drain.limit(most_items)
             case protocol.UsesArrays():
                 return uses_arrays(self._timer.result)
+            case protocol.FindDeviceCaveats():
+                return self._backend.caveats_about(self._timer.result)
+            case protocol.SampleOneByOne(calls):
+                return self._timer.sample_one_by_one(calls)
             case protocol.SampleEmptyCall(calls):
                 return min(self._timer.empty_sample(calls) for _ in range(3))
             case protocol.WriteOutput(file):

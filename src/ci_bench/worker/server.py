@@ -258,7 +258,12 @@ class Server:
         unit = 1 if sys.platform == "darwin" else 1024
         host_peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
         device = self.backend.memory()
-        return {"host_peak": host_peak, "device_peak": device.peak, "device_free": device.free}
+        return {
+            "host_peak": host_peak,
+            "device_peak": device.peak,
+            "device_free": device.free,
+            "device_limit": device.limit,
+        }
 
     def _list_cases(self, request: protocol.ListCases) -> protocol.ListedFile:
         listed = self._suite.list_cases(request.file, request.named_paths)

@@ -120,6 +120,10 @@ class Timer:
         values = self._read_metrics(box[0], seconds)
         return seconds, values | {name: total / calls for name, total in totals.items()}
 
+    def sample_one_by_one(self, calls: int) -> float:
+        """Return the mean seconds of a call, with a wait for the device after each."""
+        return sum(self._time(self._step, 1)[0] for _ in range(calls)) / calls
+
     def readings(self) -> dict[str, float]:
         """Take the measures that a worker reads only once, after its samples."""
         probes = [probe for probe in self._probes if isinstance(probe, FootprintProbe)]
