@@ -134,7 +134,7 @@ def _with_lost_measures(row: Row, base: Series) -> Row:
         kept = metrics.get(measure.name)
         if kept is None and measure.rule.is_per_file:
             continue  # Another case of the file has it.
-        if kept is None or kept.verdict == "skipped":
+        if kept is None or (kept.verdict == "skipped" and kept.value is None):
             why = "base has this measure, and head does not" + (f": {kept.reason}" if kept else "")
             lost = {"verdict": "removed", "reason": why}
             metrics[measure.name] = MetricVerdict.model_validate(
