@@ -4,7 +4,7 @@
 BIN := .venv/bin
 WITH_TOOLS := PATH="$(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$$PATH"
 
-.PHONY: demo test lint test-hardware examples accuracy causes silent-passes change-points startup venv tools
+.PHONY: demo test lint test-hardware bundle gpu-report examples accuracy causes silent-passes change-points startup venv tools
 
 demo: venv
 	$(BIN)/python scripts/run_example.py project $(ARGS)
@@ -20,6 +20,13 @@ lint: venv
 
 test-hardware: venv
 	$(WITH_TOOLS) $(BIN)/python -m pytest -m hardware -p tests.hardware.no_empty_pass $(ARGS)
+
+bundle: venv
+	$(BIN)/python scripts/bundle.py $(ARGS)
+
+# This one has no network, so it takes torch from PYTHON, and all else from `make bundle`.
+gpu-report:
+	@scripts/gpu_report.sh $(ARGS)
 
 examples: venv
 	@scripts/install_venv.sh examples

@@ -32,3 +32,5 @@ jobs:
             --override-channels --channel conda-forge micromamba
           echo "$RUNNER_TEMP/micromamba/bin" >> "$GITHUB_PATH"
       - run: make test
+      - run: make bundle
+      - run: make gpu-report PYTHON=.venv/bin/python ARGS=--short
