@@ -40,8 +40,9 @@ def run_plan(plan: Plan, journal: Journal) -> None:
         journal.append(machine)
     _calibrate_once(plan, journal)
     with tempfile.TemporaryDirectory(prefix="ci-bench-accuracy-") as workspace:
-        for tool in plan.tools.values():
-            tool.prepare(Path(workspace))
+        for name, tool in plan.tools.items():
+            if any(can_judge(name, scenario) for scenario in plan.scenarios):
+                tool.prepare(Path(workspace))
         # Scenarios take turns, so that a run which is stopped early has some of each.
         for index in range(max(scenario.trials for scenario in plan.scenarios)):
             for scenario in plan.scenarios:

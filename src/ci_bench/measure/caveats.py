@@ -24,8 +24,8 @@ def measuring_caveats(
     single_use = [state for state in states if state.single_use]
     advice = "".join(f" {kind.single_use_advice}".rstrip() for kind in _kinds(single_use))
     return [
-        *(Caveat(kind="device", message=note) for note in found.devices.notes),
         *_about_devices(states),
+        *(Caveat(kind="device", message=note) for note in found.devices.notes),
         *caveats_naming(
             "budget",
             f"The budget of {budget:g} s ended before these were settled: {{}}.",
