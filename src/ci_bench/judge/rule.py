@@ -8,6 +8,7 @@ import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from ci_bench.judge.distributions import t_distance
 from ci_bench.model.comparison import MeasureVerdict, Verdict
 from ci_bench.model.measures import Clock, FootprintThresholds
 from ci_bench.model.run import Case, Series
@@ -29,9 +30,7 @@ class Estimate:
 
     def interval(self, alpha: float = 0.05) -> tuple[float, float]:
         """Return the interval that misses the true ratio, on either side, with chance `alpha`."""
-        from scipy.special import stdtrit  # Late, since it takes half a second.
-
-        margin = -float(stdtrit(self.degrees_of_freedom, alpha / 2)) * self.standard_error
+        margin = t_distance(self.degrees_of_freedom, alpha / 2) * self.standard_error
         return _bounded_exp(self.log_ratio - margin), _bounded_exp(self.log_ratio + margin)
 
     def inverted(self) -> "Estimate":

@@ -9,6 +9,7 @@ import itertools
 import statistics
 from collections.abc import Iterable, Sequence
 
+from ci_bench.judge.distributions import f_tail
 from ci_bench.judge.rule import combine, trimmed
 
 FEWEST_SEEDS = 5
@@ -41,8 +42,6 @@ class BySeed:
         """Tell whether the seed has proved to matter, by a test on ranks that no outlier sways."""
         if not self.are_shared or max(self.levels) - min(self.levels) <= by:
             return False
-        from scipy.special import fdtrc  # Late, since it takes half a second.
-
         rank_of = _ranks([one for group in self._groups for one in group])
         ranked = [[rank_of[one] for one in group] for group in self._groups]
         every = [rank for group in ranked for rank in group]
@@ -51,8 +50,8 @@ class BySeed:
         if not within:
             return True
         of_seeds, of_pairs = len(ranked) - 1, len(every) - len(ranked)
-        chance = fdtrc(of_seeds, of_pairs, (between / of_seeds) / (within / of_pairs))
-        return bool(chance < _CHANCE_TO_BLAME_THE_SEED)
+        chance = f_tail(of_seeds, of_pairs, (between / of_seeds) / (within / of_pairs))
+        return chance < _CHANCE_TO_BLAME_THE_SEED
 
 
 def _ranks(values: Sequence[float]) -> dict[float, float]:
