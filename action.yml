@@ -8,14 +8,26 @@ inputs:
   stage:
     description: >-
       `measure` runs the benchmarks. `publish` comments on a pull request, or records a baseline on
-      the default branch. `both` does one after the other. For a fleet, `plan` comes first, and
-      `watch` publishes while runners are late. `bisect` and `dashboard` run those commands.
+      the default branch. `both` does one after the other. `plan` builds a matrix from the fleet,
+      and `watch` publishes if runners are late. `bisect` and `dashboard` run those commands.
     default: both
+  machine:
+    description: >-
+      For `measure`, this job's machine in the setting `github.fleet`, such as `mac` or, for a
+      shard, `mac 1/2`. That gives it its backends and its GPU.
+    default: ""
+  install:
+    description: >-
+      Shell commands that install the project, in a new environment on top of the job's `python3`.
+    default: ""
+  sweep:
+    description: The inputs of a manual run, as JSON. Those that are not empty replace the Action's own.
+    default: ""
   backends:
     description: The backends to measure, such as `cpu,cuda`. One that does not work fails the check.
     default: ""
   runner:
-    description: The name of this machine in reports and baselines. For `plan`, which ones to use.
+    description: The name of this machine in reports and baselines. For `plan` and `machine`, which ones to use.
     default: ""
   device-id:
     description: The GPU, counted within CUDA_VISIBLE_DEVICES.
@@ -70,7 +82,9 @@ inputs:
 
 outputs:
   verdict:
-    description: The first that applies of `regression`, `error`, `incomplete`, `inconclusive` and `fine`, or `skipped`.
+    description: >-
+      The first that applies of `regression`, `error`, `incomplete`, `inconclusive`, `unjudged` (if
+      `fail-on` lists it) and `fine`, or `skipped`.
     value: ${{ steps.run.outputs.verdict }}
   regressions:
     description: How many cases got worse.
@@ -81,6 +95,9 @@ outputs:
   results:
     description: The folder that holds the results, to upload as an artifact.
     value: ${{ steps.run.outputs.results }}
+  artifact:
+    description: With `machine`, the name under which `publish` looks for those results.
+    value: ${{ steps.run.outputs.artifact }}
   matrix:
     description: From `plan`, the measuring jobs as JSON, which is `[]` if there is nothing to measure.
     value: ${{ steps.run.outputs.matrix }}
@@ -94,15 +111,19 @@ runs:
     - id: install
       name: Install ci-bench
       shell: bash
+      env:
+        CI_BENCH_INPUT_STAGE: ${{ inputs.stage }}
       run: bash "$GITHUB_ACTION_PATH/action/install.sh"
 
     - id: run
       name: Run ci-bench
       shell: bash
-      working-directory: ${{ inputs.working-directory }}
       env:
         CI_BENCH_ACTION_PYTHON: ${{ steps.install.outputs.python }}
         CI_BENCH_INPUT_STAGE: ${{ inputs.stage }}
+        CI_BENCH_INPUT_MACHINE: ${{ inputs.machine }}
+        CI_BENCH_INPUT_INSTALL: ${{ inputs.install }}
+        CI_BENCH_INPUT_SWEEP: ${{ inputs.sweep }}
         CI_BENCH_INPUT_BACKENDS: ${{ inputs.backends }}
         CI_BENCH_INPUT_RUNNER: ${{ inputs.runner }}
         CI_BENCH_INPUT_DEVICE_ID: ${{ inputs.device-id }}
@@ -119,6 +140,7 @@ runs:
         CI_BENCH_INPUT_PULL_REQUEST: ${{ inputs.pull-request }}
         CI_BENCH_INPUT_KEY: ${{ inputs.key }}
         CI_BENCH_INPUT_FAIL_ON: ${{ inputs.fail-on }}
+        CI_BENCH_INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
         GITHUB_TOKEN: ${{ inputs.token }}
       # exec, so that the signal that cancels a job reaches ci-bench.
       run: exec "$CI_BENCH_ACTION_PYTHON" -I -m ci_bench action

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Installs this copy of ci-bench in a virtual environment of its own, or finds the one that an
-# earlier job left, and names its interpreter in the step's output `python`.
-# Must run in bash 3.2, which is what macOS has.
+# Installs this copy of ci-bench, with only the packages that the stage needs, in a virtual
+# environment of its own, or finds the one that an earlier job left. Names its interpreter in the
+# step's output `python`. Must run in bash 3.2, which is what macOS has.
 set -euo pipefail
 
 source_folder=$(cd "$(dirname "$0")/.." && pwd -P)
@@ -10,6 +10,19 @@ unused_days=30
 fail() {
   echo "::error title=ci-bench::$1"
   exit 3
+}
+
+# The names of files in action/packages.
+package_lists() {
+  local stage=${CI_BENCH_INPUT_STAGE:-both}
+  case "${stage//[[:space:]]/} on ${GITHUB_EVENT_NAME:-}" in
+    "both on workflow_dispatch") echo base arrays measuring charts ;;
+    "both on "* | "measure on "* | "bisect on "*) echo base arrays measuring ;;
+    "publish on push" | "publish on schedule") echo base arrays ;;
+    "publish on workflow_dispatch" | "watch on workflow_dispatch") echo base charts ;;
+    "dashboard on "*) echo base arrays charts ;;
+    *) echo base ;;
+  esac
 }
 
 # The tool cache outlives a job. A self-hosted Mac often has none that it can write.
@@ -28,49 +41,59 @@ choose_cache() {
 # By content: the folder has no .git, and a tag can move.
 source_digest() (
   cd "$source_folder"
-  find action pyproject.toml src templates -type f ! -name '*.pyc' -exec cksum {} + |
-    LC_ALL=C sort | cksum | cut -d ' ' -f 1
+  {
+    echo "$lists"
+    find action src templates -type f ! -name '*.pyc' -exec cksum {} +
+  } | LC_ALL=C sort | cksum | cut -d ' ' -f 1
 )
 
-# An install is whole once it has its mark. An upgrade of Python can still break it.
+# An install is whole once it has its mark. An upgrade of Python can still break it, and so can
+# another container's image, since all of a machine's containers share its tool cache.
 find_install() {
   local mark
   for mark in "$cache/$digest".*/installed; do
-    if [ -e "$mark" ] && "${mark%/*}/bin/python" -I -c 'import ci_bench' 2>/dev/null; then
+    if [ -e "$mark" ] && "${mark%/*}/bin/python" -I -c 'import pydantic_core' 2>/dev/null; then
       echo "${mark%/*}"
       return
     fi
   done
 }
 
+# Sets `installer` to a Python that has pip. Borrowing the job's saves the seconds that ensurepip
+# takes, and many images have no ensurepip.
 create_venv() {
   local python
+  local has_pip='import importlib.util, sys; sys.exit(not importlib.util.find_spec("pip"))'
   for python in python3 python python3.14 python3.13 python3.12 python3.11 python3.10; do
     if "$python" -I -c 'import sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null &&
-      "$python" -I -m venv --clear "$venv"; then
-      return 0
+      "$python" -I -m venv --clear --without-pip "$venv"; then
+      installer=$python
+      "$python" -I -c "$has_pip" && return 0
+      installer=$venv/bin/python
+      "$installer" -I -m ensurepip >/dev/null && return 0
     fi
   done
   return 1
 }
 
-as_url() {
-  "$venv/bin/python" -I -c 'import pathlib, sys; print(pathlib.Path(sys.argv[1]).as_uri())' "$1"
+install_packages() {
+  local name
+  set --
+  for name in $lists; do
+    set -- "$@" --requirement "$source_folder/action/packages/$name.txt"
+  done
+  # The pins have no wheels for a Python that is newer than they are.
+  if "$installer" -I -c 'import sys; sys.exit(sys.version_info >= (3, 15))'; then
+    set -- "$@" --constraint "$source_folder/action/constraints.txt"
+  fi
+  # These override the job's own settings of pip, as a CUDA image has them.
+  PIP_CONSTRAINT=/dev/null PIP_REQUIRE_VIRTUALENV=0 PIP_ROOT_USER_ACTION=ignore PIP_USER=0 \
+    "$installer" -I -m pip install --target "$packages" --only-binary :all: --no-compile \
+    --quiet --disable-pip-version-check --no-input --no-warn-conflicts "$@"
 }
 
-install_into_venv() (
-  # The pins have no wheels for a Python that is newer than they are.
-  if "$venv/bin/python" -I -c 'import sys; sys.exit(sys.version_info >= (3, 15))'; then
-    # A URL, since pip splits these at spaces. Old versions apply the first to builds too.
-    PIP_CONSTRAINT=$(as_url "$source_folder/action/build_constraints.txt")
-    export PIP_CONSTRAINT PIP_BUILD_CONSTRAINT="$PIP_CONSTRAINT"
-    set -- --constraint "$source_folder/action/constraints.txt"
-  fi
-  PIP_USER=0 "$venv/bin/python" -I -m pip install \
-    --quiet --disable-pip-version-check --no-input --no-compile ${1:+"$@"} "$source_folder"
-)
-
 cache=$(choose_cache) || fail "there is no folder that ci-bench can be installed in"
+lists=$(package_lists)
 digest=$(source_digest)
 venv=$(find_install)
 if [ -z "$venv" ]; then
@@ -79,13 +102,16 @@ if [ -z "$venv" ]; then
   venv=$(mktemp -d "$cache/$digest.XXXXXX")
   trap '[ -e "$venv/installed" ] || rm -rf "$venv"' EXIT
   # The job's index and proxy settings apply here too. These would divert or break the install.
-  unset PYTHONHOME PYTHONPATH PIP_BUILD_CONSTRAINT PIP_CONSTRAINT PIP_NO_DEPS PIP_PREFIX \
-    PIP_PYTHON PIP_REQUIRE_HASHES PIP_ROOT PIP_TARGET
+  unset PYTHONHOME PYTHONPATH PIP_NO_DEPS PIP_PREFIX PIP_PYTHON PIP_REQUIRE_HASHES PIP_ROOT
   create_venv ||
-    fail "ci-bench needs Python 3.10 or later on PATH, with its venv module (python3-venv on Debian)"
-  install_into_venv || fail "pip could not install ci-bench; its output above says why"
+    fail "ci-bench needs Python 3.10 or later on PATH, with pip (python3-pip on Debian)"
+  packages=$("$venv/bin/python" -I -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
+  install_packages || fail "pip could not install ci-bench; its output above says why"
+  # This is all that its wheel holds, and building that would take longer than the rest.
+  cp -R "$source_folder/src/ci_bench" "$packages/"
+  cp -R "$source_folder/templates" "$packages/ci_bench/"
   : >"$venv/installed"
-  echo "Installed ci-bench in $venv"
+  echo "Installed ci-bench in $venv, with the packages for: $lists"
 fi
 touch "$venv"
 echo "python=$venv/bin/python" >>"$GITHUB_OUTPUT"

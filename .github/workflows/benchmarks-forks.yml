@@ -1,23 +1,28 @@
+# A fork's token is read-only, so this comments for it.
 name: Benchmarks of forks
-
 on: # zizmor: ignore[dangerous-triggers] It runs nothing from the fork, and validates its artifacts.
   workflow_run:
     workflows: [Benchmarks]
-    types: [requested, in_progress, completed]
-
+    types: [completed]
 permissions: {}
 
-concurrency:
-  group: ${{ github.workflow }}-${{ github.event.workflow_run.id }}
-  cancel-in-progress: false
-
 jobs:
-  forks:
-    uses: $/.github/workflows/fleet.yml
+  publish:
+    if: >-
+      github.event.workflow_run.event == 'pull_request' &&
+      github.event.workflow_run.conclusion != 'skipped' &&
+      github.event.workflow_run.head_repository.full_name != github.repository
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
     permissions:
-      actions: read
+      actions: read # To fetch the results.
       contents: read
-      pull-requests: write
-      statuses: write
-    with:
-      working-directory: examples/project
+      pull-requests: write # To comment.
+      statuses: write # To set the check ci-bench.
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with: {persist-credentials: false}
+      - uses: ./ # zizmor: ignore[self-repository] It must be that of the checkout.
+        with:
+          stage: publish
+          working-directory: examples/project

@@ -1,6 +1,6 @@
 # For callers of the same owner: GitHub lends self-hosted runners to no other's reusable workflow.
-# It serves pull_request, push, schedule and, for forks, workflow_run. The jobs that publish have
-# the permissions that the caller gives; docs/action.md lists them.
+# It serves pull_request, merge_group, push, schedule and, for forks, workflow_run. The jobs that
+# publish have the permissions that the caller gives; docs/action.md lists them.
 # The machines are the setting github.fleet. By default they are [self-hosted, cuda] and
 # [self-hosted, macOS].
 name: Fleet
@@ -32,6 +32,10 @@ on:
         description: The folder of the project.
         type: string
         default: .
+      watch:
+        description: Publish at the deadline if a runner is late. This uses a hosted runner until then.
+        type: boolean
+        default: false
     outputs:
       verdict:
         description: As the Action's output of that name.
@@ -39,8 +43,10 @@ on:
 
 jobs:
   plan:
-    if: github.event_name != 'workflow_run'
-    runs-on: ubuntu-latest
+    if: >-
+      github.event_name != 'workflow_run' &&
+      (github.event.action != 'edited' || github.event.changes.base)
+    runs-on: ubuntu-24.04
     timeout-minutes: 10
     permissions:
       contents: read
@@ -67,6 +73,7 @@ jobs:
       matrix:
         include: ${{ fromJSON(needs.plan.outputs.matrix) }}
     runs-on: ${{ matrix.labels }}
+    container: ${{ matrix.container }} # zizmor: ignore[unpinned-images] The settings name it.
     timeout-minutes: 60
     permissions:
       contents: read
@@ -96,22 +103,23 @@ jobs:
           name: ${{ matrix.artifact }}
           path: ${{ steps.bench.outputs.results }}
           overwrite: true
+          retention-days: 14
 
   watch: # Publishes what has come, once a runner is later than the deadline.
     needs: plan
     if: >-
-      !cancelled() && (
+      inputs.watch && !cancelled() && (
         (github.event.action != 'completed' && github.event.workflow_run.event == 'pull_request' &&
           github.event.workflow_run.head_repository.full_name != github.repository) ||
         (needs.plan.result == 'success' && needs.plan.outputs.matrix != '[]' && (
           !github.event.pull_request ||
           github.event.pull_request.head.repo.full_name == github.repository)))
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     timeout-minutes: 355
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
-          ref: ${{ github.event.pull_request.base.ref }}
+          ref: ${{ github.base_ref }}
           persist-credentials: false
       - uses: $/.
         with:
@@ -124,17 +132,19 @@ jobs:
   publish:
     needs: [measure, watch]
     if: >-
-      always() && (github.event_name != 'workflow_run' ||
+      always() && (github.event.action != 'edited' || github.event.changes.base) && (
+        github.event_name != 'workflow_run' ||
         (github.event.action == 'completed' && github.event.workflow_run.event == 'pull_request' &&
+          github.event.workflow_run.conclusion != 'skipped' &&
           github.event.workflow_run.head_repository.full_name != github.repository))
     outputs:
       verdict: ${{ steps.bench.outputs.verdict }}
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     timeout-minutes: 15
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
-          ref: ${{ github.event.pull_request.base.ref }}
+          ref: ${{ github.base_ref }}
           persist-credentials: false
       - id: bench
         uses: $/.

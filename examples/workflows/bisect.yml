@@ -1,39 +1,24 @@
-# Copy to .github/workflows/. ci-bench has no public address yet: replace OWNER/ci-bench@v0 with
-# your copy of it, pinned by commit.
-# The answer goes to the job summary.
+# From `ci-bench init --bisect`. The answer goes to the job summary.
 name: Bisect
-
 on:
   workflow_dispatch:
     inputs:
-      good:
-        description: A branch, tag or commit from before the slowdown.
-        required: true
-      bad:
-        description: A later one that is slower. Empty means the one chosen above.
-      case:
-        description: Text from the id of the case.
-        required: true
-      runner:
-        description: Its name in the fleet, such as cuda-box.
-        required: true
-      backend:
-        description: Such as cuda. Empty means the runner's own.
-
-permissions: {}
+      good: {description: "A branch, tag or commit from before the slowdown", required: true}
+      bad: {description: A later one that is slower. Empty means the one chosen above}
+      case: {description: Text from the id of the case, required: true}
+      runner: {description: Its name in the fleet, required: true, default: hosted}
+      backend: {description: Empty means the runner's own}
+permissions: {contents: read}
 
 jobs:
   plan:
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     timeout-minutes: 10
-    permissions:
-      contents: read
     outputs:
       matrix: ${{ steps.plan.outputs.matrix }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with:
-          persist-credentials: false
+        with: {persist-credentials: false}
       - id: plan
         uses: OWNER/ci-bench@v0
         with:
@@ -45,14 +30,11 @@ jobs:
     needs: plan
     runs-on: ${{ fromJSON(needs.plan.outputs.matrix)[0].labels }}
     timeout-minutes: 180
-    permissions:
-      contents: read
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with:
-          ref: ${{ inputs.bad }}
-          persist-credentials: false
-      # Install your project's dependencies here. Benchmarks run in the python3 on PATH.
+        with: {ref: "${{ inputs.bad }}", persist-credentials: false}
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        with: {python-version: "3.12", cache: pip, cache-dependency-path: pyproject.toml}
       - uses: OWNER/ci-bench@v0
         with:
           stage: bisect
@@ -61,3 +43,6 @@ jobs:
           runner: ${{ fromJSON(needs.plan.outputs.matrix)[0].runner }}
           backends: ${{ fromJSON(needs.plan.outputs.matrix)[0].backends }}
           device-id: ${{ fromJSON(needs.plan.outputs.matrix)[0].device-id }}
+          install: | # Into a new environment, on top of the python3 on PATH.
+            export PIP_EXTRA_INDEX_URL=https://download.pytorch.org/whl/cpu
+            python3 -m pip install -e .

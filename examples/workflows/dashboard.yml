@@ -1,33 +1,25 @@
-# Copy to .github/workflows/. ci-bench has no public address yet: replace OWNER/ci-bench@v0 with
-# your copy of it, pinned by commit.
-# In the repository's settings, set the source of Pages to "GitHub Actions". This replaces the site.
+# From `ci-bench init --dashboard`. In the repository's settings, set the source of Pages to
+# "GitHub Actions". This replaces the site.
 name: Dashboard
-
 on: # zizmor: ignore[dangerous-triggers] It reads only the default branch and the store.
   workflow_run:
-    workflows: [Baselines]
+    workflows: [Benchmarks]
     types: [completed]
     branches: [main]
-  schedule:
-    - cron: "17 6 * * *" # A runner that is offline holds up the event above for a day.
   workflow_dispatch:
-
 permissions: {}
-
 concurrency:
   group: ${{ github.workflow }}
   cancel-in-progress: false
 
 jobs:
   build:
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     timeout-minutes: 20
-    permissions:
-      contents: read
+    permissions: {contents: read}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with:
-          persist-credentials: false
+        with: {persist-credentials: false}
       - id: site
         uses: OWNER/ci-bench@v0
         with:
@@ -38,11 +30,9 @@ jobs:
 
   deploy:
     needs: build
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     timeout-minutes: 15
-    permissions:
-      id-token: write
-      pages: write
+    permissions: {id-token: write, pages: write}
     environment:
       name: github-pages
       url: ${{ steps.deploy.outputs.page_url }}

@@ -10,17 +10,10 @@ from types import SimpleNamespace
 
 from tests.action.shipped import PLACEHOLDER, REUSABLE, ROOT
 from tests.github.api_repository import REPOSITORY, zipped
+from tests.github.api_server import Lag
 from tests.github.upstream import git
 
-_ACTION_FILES = [
-    "action.yml",
-    "action",
-    "pyproject.toml",
-    "README.md",
-    "LICENSE",
-    "src",
-    "templates",
-]
+_ACTION_FILES = ["action.yml", "action", "src", "templates"]
 _STAND_INS = Path(__file__).parent / "stand_ins"
 
 
@@ -31,19 +24,20 @@ class Act:
         self.action = _copy_without_git(folder / "ci-bench")
         self.run_id = 100
 
-    def run(self, workflow, event, *, only=None, token="actions-token", queued=()):
-        """With `only`, the jobs of every other runner stay queued, as if it were off."""
+    def run(self, workflow, event, *, token="actions-token", queued=(), lag=()):
+        """`lag` says, for each read of the run's jobs, whether it shows them as still queued."""
         self.run_id += 1
         folder = self.folder / f"run-{self.run_id}"
         (folder / "artifacts").mkdir(parents=True)
         run = self.api.add_run(self.run_id, event=event.name)
         for name in queued:
             self.api.set_job(run, name, "queued")
+        self.api.lags = [Lag(f"/{run.id}/jobs", self.api.snapshot(), list(lag))]
         checkout = self.upstream.check_out(event.commit, folder / "checkout")
         git(checkout, "switch", "-qc", "any")  # Or act warns at every step.
         log, jobs = [], {}
         with subprocess.Popen(
-            self._command(workflow, event, folder, only, token),
+            self._command(workflow, event, folder, token),
             cwd=checkout,
             env={
                 "PATH": f"{self.folder / 'job-python/bin'}:/usr/local/bin:/usr/bin:/bin",
@@ -59,9 +53,7 @@ class Act:
                 entry = json.loads(line) if line.startswith("{") else {"msg": line}
                 log.append(f"[{entry.get('job', '').strip()}] {entry['msg'].rstrip()}")
                 self._relay(entry, run, jobs, folder / "artifacts")
-        run.status = (
-            "in_progress" if "queued" in [j["status"] for j in run.jobs.values()] else "completed"
-        )
+        run.status, run.conclusion = "completed", "success" if jobs else "skipped"
         return SimpleNamespace(
             run=run,
             status=act.returncode,
@@ -77,13 +69,14 @@ class Act:
         name = re.sub(r"-\d+$", "", entry["job"].strip().split("/", 1)[1])
         name = name.rpartition("Fleet/")[2]
         state = jobs[name] = entry.get("jobResult", jobs.get(name, "in_progress"))
-        if "jobResult" in entry and (made := entry.get("matrix", {}).get("artifact")):
+        if "jobResult" in entry and name.startswith("measure "):
+            made = name.replace("measure", "ci-bench", 1)
             paths = (path for path in (artifacts / made).rglob("*") if path.is_file())
             files = {str(path.relative_to(artifacts / made)): path.read_bytes() for path in paths}
             self.api.add_artifact(run, made, zipped(files))
         self.api.set_job(run, name, state)
 
-    def _command(self, workflow, event, folder, only, token):
+    def _command(self, workflow, event, folder, token):
         text = workflow.read_text() + REUSABLE.read_text()
         actions = {PLACEHOLDER: self.action} | {
             uses: _STAND_INS / name
@@ -112,7 +105,6 @@ class Act:
                 f"--platform={label}=-self-hosted"
                 for label in ("self-hosted", "ubuntu-latest", "ubuntu-24.04")
             ),
-            *([f"--matrix=runner:{only}"] if only else []),
             *(f"--local-repository={uses}={path}" for uses, path in actions.items()),
             *(f"--env={name}={value}" for name, value in variables.items()),
         ]

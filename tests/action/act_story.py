@@ -8,26 +8,31 @@ import json
 import socket
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
+
+import pip
 
 from tests.action import small_project
 from tests.action.act import Act
-from tests.action.shipped import EXAMPLES, PLACEHOLDER
+from tests.action.shipped import PLACEHOLDER, RELEASED
 from tests.github import events
 from tests.github.api_repository import FORK
 from tests.github.api_server import ApiServer
 from tests.github.upstream import Upstream, git
 
-BENCHMARKS = EXAMPLES / "benchmarks.yml"
 # The default machines, but this one need not have their GPUs.
-SETTINGS = """
+TWO_MACHINES = """
+threshold = 0.5
+[github.fleet]
+cuda-box = { labels = ["self-hosted", "cuda"], backend = "cpu" }
+mac = { labels = ["self-hosted", "macOS"], backend = "cpu" }
+"""
+ONE_MACHINE = """
 threshold = 0.5
 [github]
 deadline = 0
 [github.fleet]
-cuda-box = { labels = ["self-hosted", "cuda"], backend = "cpu" }
-mac = { labels = ["self-hosted", "macOS"], backend = "cpu" }
+hosted = { labels = "ubuntu-24.04", backend = "cpu" }
 """
 CALLER = """
 name: Caller
@@ -38,8 +43,8 @@ jobs:
     with:
       install: echo "the project is $(echo installed)"
 """
-MEASURING = {"measure cuda-box": "success", "measure mac": "success"}
-HOSTED = {"plan": "success", "watch": "success", "publish": "success"}
+ON_BOTH = ["measure cuda-box", "measure mac", "publish"]
+ON_ONE = ["measure hosted", "publish"]
 
 
 class Story:
@@ -47,25 +52,26 @@ class Story:
         self.act, self.api, self.upstream = act, act.api, act.upstream
         # The benchmark imports this module, so it passes only in the job's own interpreter.
         benchmark = "import only_in_the_job\n" + small_project.BENCHMARK
-        own = {"benchmarks/bench_total.py": benchmark, "ci-bench.toml": SETTINGS}
-        own["requirements.txt"] = _wheel_of("only_in_the_job", act.folder).as_uri()
+        own = {"benchmarks/bench_total.py": benchmark}
+        own["requirements.txt"] = small_project.wheel_of("only_in_the_job", act.folder).as_uri()
         self.first = self.upstream.commit("main", small_project.FILES | own)
-        self.written = self.initialised()
-        self.main = self.upstream.commit("main", {"notes": ""})
 
-    def initialised(self):
-        """The folder of the workflows that `init` writes for this project."""
-        clone = self.upstream.check_out(self.first, self.act.folder / "clone")
+    def initialise(self, settings, *flags):
+        """Commit the settings, and keep the workflows that `init` writes for them."""
+        self.main = self.upstream.commit("main", {"ci-bench.toml": settings})
+        clone = self.upstream.check_out(self.main, self.act.folder / f"clone-{self.main}")
         git(clone, "switch", "-qc", "main")
-        command = [sys.executable, "-m", "ci_bench", "init", "--uses", PLACEHOLDER]
+        command = [sys.executable, "-m", "ci_bench", "init", "--uses", PLACEHOLDER, *flags]
         subprocess.run(command, cwd=clone, check=True)
-        return clone / ".github/workflows"
+        self.written = clone / ".github/workflows"
+        self.workflow = self.written / "benchmarks.yml"
 
-    def play(self, workflow, event, jobs, status=0, **options):
+    def play(self, workflow, event, jobs, failing=(), **options):
         """act exits 0 when it skips a job, so each scene names those that must have run."""
-        queued = [name for name in jobs if name.startswith("measure")] + options.pop("offline", [])
+        queued = [name for name in jobs if name.startswith("measure")]
         seen = self.act.run(workflow, event, queued=queued, **options)
-        assert (seen.jobs, seen.status) == (jobs, status), f"{seen.log}\n{seen.jobs}"
+        ends = {name: "failure" if name in failing else "success" for name in jobs}
+        assert (seen.jobs, seen.status) == (ends, bool(failing)), f"{seen.log}\n{seen.jobs}"
         return seen
 
     def propose(self, passes, fork=False):
@@ -74,7 +80,7 @@ class Story:
         return self.upstream.pull_request("change", stale_base=self.first, fork=fork)
 
     def expect(self, state, headline):
-        [comment] = self.api.comments
+        comment = self.api.comments[0]
         first_line = comment.body.splitlines()[2]
         assert headline in first_line and self.api.head[:7] in first_line, comment.body
         assert self.api.status() == state, self.api.statuses
@@ -83,72 +89,73 @@ class Story:
         return git(self.upstream.folder, "ls-tree", "-r", "--name-only", "ci-bench-data")
 
     def a_push_records_both_runners(self):
-        seen = self.play(self.written / "baselines.yml", events.push(self.main), MEASURING | HOSTED)
-        assert seen.log.count("Installed ci-bench in") == 1, "later jobs use the cached install"
+        seen = self.play(self.workflow, events.push(self.main), ON_BOTH)
+        assert "with the packages for: base arrays\n" in seen.log, seen.log
         assert sum("summaries" in one and self.main in one for one in self.stored().split()) == 2
         assert (self.api.comments, self.api.statuses) == ([], [])
 
-    def two_runners_merge_from_a_shallow_merge_checkout(self):
+    def two_runners_merge_from_a_shallow_merge_checkout_despite_a_stale_reply(self):
         self.slow = self.propose(passes=3)
-        seen = self.play(self.written / "benchmarks.yml", self.slow, MEASURING | HOSTED)
+        seen = self.play(self.workflow, self.slow, ON_BOTH, lag=[True])
         self.expect("failure", "2 regressions")
-        assert seen.log.count(f"checked out {self.slow.commit}, commits: 1") == 3
-        assert seen.log.count(f"checked out {self.main}, commits: 1") == 2
+        assert (len(self.api.comments), len(self.api.statuses)) == (1, 1)
+        assert not self.api.lags[0].stale
+        assert seen.log.count("Installed ci-bench in") == 1, "the measuring jobs have theirs"
+        assert seen.log.count(f"checked out {self.slow.commit}, commits: 1") == 2
+        assert seen.log.count(f"checked out {self.main}, commits: 1") == 1
         assert seen.log.count("file=benchmarks/bench_total.py,line=5") == 2, seen.log
         for path in seen.artifacts.glob("*/*.json"):
             result = json.loads(path.read_text())
             assert result["base_commit"] == result["rows"][0]["baseline"]["commit"] == self.main
 
+    def a_title_or_another_label_starts_no_job(self):
+        for event in events.edited(self.slow, "title"), events.labelled(self.slow, "any"):
+            self.play(self.workflow, event, [])
+
     def a_label_accepts_without_measuring(self):
         self.api.add_label("accept-slowdown")
-        event = events.labelled(self.slow, "accept-slowdown")
-        self.play(BENCHMARKS, event, {"plan": "success", "publish": "success"})
+        self.play(self.workflow, events.labelled(self.slow, "accept-slowdown"), ["publish"])
         self.expect("success", "2 accepted slowdowns")
         self.api.labels.clear()
 
-    def an_offline_mac_is_pending_and_then_missing_in_the_reusable_workflow(self):
-        jobs = {"measure cuda-box": "success"} | HOSTED
-        event = self.propose(passes=1)
-        (caller := self.act.folder / "caller.yml").write_text(CALLER)
-        seen = self.play(caller, event, jobs, only="cuda-box", offline=["measure mac"])
-        assert "the project is installed" in seen.log
-        self.expect("pending", "Incomplete: mac pending")
-        assert "cpu on cuda-box" in self.api.comments[0].body
-        self.api.set_job(seen.run, "measure mac", "cancelled", step=None)
-        self.play(
-            BENCHMARKS, events.labelled(event, "any"), {"plan": "success", "publish": "success"}
-        )
-        self.expect("error", "Incomplete: mac missing")
-
-    def a_fork_is_published_by_the_second_workflow(self):
-        self.api.source = FORK
-        before = self.api.comments[0].body
-        jobs = MEASURING | {"plan": "success", "publish": "success"}
-        seen = self.play(
-            BENCHMARKS, self.propose(passes=1, fork=True), jobs, token="read-only-token"
-        )
-        assert (self.api.comments[0].body, self.api.status()) == (before, None)
-        forks = self.written / "benchmarks-forks.yml"
-        self.play(forks, events.workflow_run(seen.run, self.main), {"publish": "success"})
-        self.expect("success", "No regressions: 2 same")
-
-    def a_sweep_compares_a_ref_with_a_base(self):
+    def a_sweep_compares_with_a_base_on_one_of_the_machines(self):
         self.slowed = self.upstream.commit("slow", small_project.library(passes=3))
-        choices = {"ref": "slow", "base": "main", "runners": "mac", "suite": "project"}
-        event = events.dispatch(self.main, **choices, filter="summing", **{"pull-request": "7"})
-        jobs = {"measure mac for sweep": "success"} | HOSTED | {"publish": "failure"}
-        seen = self.play(EXAMPLES / "sweep.yml", event, jobs, status=1)
+        choices = {"base": "main", "runners": "mac", "filter": "summing", "pull-request": "7"}
+        event = events.dispatch(self.slowed, **choices)
+        seen = self.play(self.workflow, event, ON_BOTH, failing=["publish"])
         files = sorted(path.name for path in (seen.artifacts / "sweep").iterdir())
         assert files == ["report.csv", "report.html", "report.json"]
         [row] = json.loads((seen.artifacts / "sweep/report.json").read_text())["rows"]
         assert (row["runner"], row["verdict"]) == ("mac", "slower")
-        assert "1 regression" in self.api.comments[-1].body
+        assert "1 regression" in self.api.comments.pop(1).body
+
+    def a_merge_queue_gets_its_status(self):
+        before = self.api.comments[0].body
+        queued = self.upstream.commit("queue", small_project.library(passes=3))
+        self.play(self.workflow, events.merge_group(queued, self.main), ON_ONE)
+        assert (self.api.status(queued), self.api.comments[0].body) == ("failure", before)
 
     def a_dispatch_bisects(self):
         self.upstream.commit("slow", {"later": ""})
-        event = events.dispatch(self.main, good="main", bad="slow", case="summing", runner="mac")
-        seen = self.play(EXAMPLES / "bisect.yml", event, {"plan": "success", "bisect": "success"})
+        choices = {"good": self.first, "bad": "slow", "case": "summing", "runner": "hosted"}
+        event = events.dispatch(self.main, **choices)
+        seen = self.play(self.written / "bisect.yml", event, ["plan", "bisect"])
         assert self.slowed[:7] in seen.log.partition("Summary")[2], seen.log
+
+    def the_workflow_of_the_release_still_checks(self):
+        self.play(RELEASED / "benchmarks.yml", self.propose(passes=3), ["plan", "watch", *ON_ONE])
+        self.expect("failure", "1 regression")
+
+    def a_fork_is_measured_by_the_reusable_workflow_and_published_by_the_second(self):
+        self.api.source = FORK
+        before, event = self.api.comments[0].body, self.propose(passes=1, fork=True)
+        (caller := self.act.folder / "caller.yml").write_text(CALLER)
+        seen = self.play(caller, event, ["plan", *ON_ONE], token="read-only-token")
+        assert "the project is installed" in seen.log
+        assert (self.api.comments[0].body, self.api.status()) == (before, None)
+        forks = self.written / "benchmarks-forks.yml"
+        self.play(forks, events.workflow_run(seen.run, self.main), ["publish"])
+        self.expect("success", "No regressions: 1 same")
 
 
 def main(program, folder, wheels):
@@ -158,30 +165,26 @@ def main(program, folder, wheels):
     job_python = folder / "job-python"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", job_python], check=True)
     packages = next(job_python.glob("lib/*/site-packages"))
+    (packages / "pip").symlink_to(Path(pip.__file__).parent)  # ensurepip would take seconds.
+    before = set(packages.iterdir())
     with ApiServer() as api:
         story = Story(Act(program, folder, wheels, api, Upstream(folder)))
+        story.initialise(TWO_MACHINES)
         story.a_push_records_both_runners()
         baselines = story.stored()
-        story.two_runners_merge_from_a_shallow_merge_checkout()
-        # So far init's workflows have installed it. The examples install nothing.
-        (packages / "only_in_the_job.py").touch()
+        story.two_runners_merge_from_a_shallow_merge_checkout_despite_a_stale_reply()
+        story.a_title_or_another_label_starts_no_job()
         story.a_label_accepts_without_measuring()
-        story.an_offline_mac_is_pending_and_then_missing_in_the_reusable_workflow()
-        story.a_fork_is_published_by_the_second_workflow()
-        story.a_sweep_compares_a_ref_with_a_base()
+        story.a_sweep_compares_with_a_base_on_one_of_the_machines()
+        story.initialise(ONE_MACHINE, "--forks", "--bisect")
+        story.a_merge_queue_gets_its_status()
         story.a_dispatch_bisects()
+        # So far init's workflows have installed it. The others install nothing.
+        (packages / "only_in_the_job.py").touch()
+        story.the_workflow_of_the_release_still_checks()
+        story.a_fork_is_measured_by_the_reusable_workflow_and_published_by_the_second()
         assert story.stored() == baselines, "only the default branch may write baselines"
-    assert [path.stem for path in packages.glob("[!_]*")] == ["only_in_the_job"]
-
-
-def _wheel_of(module, folder):
-    path, record = folder / f"{module}-1-py3-none-any.whl", f"{module}-1.dist-info"
-    with zipfile.ZipFile(path, "w") as wheel:
-        wheel.writestr(f"{module}.py", "")
-        wheel.writestr(f"{record}/METADATA", f"Metadata-Version: 2.1\nName: {module}\nVersion: 1\n")
-        wheel.writestr(f"{record}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
-        wheel.writestr(f"{record}/RECORD", "")
-    return path
+    assert set(packages.glob("[!_]*")) - before == {packages / "only_in_the_job.py"}
 
 
 def _is_up(interface):

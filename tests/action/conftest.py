@@ -24,6 +24,7 @@ def set_inputs(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("RUNNER_TEMP", str(tmp_path))
     monkeypatch.setenv("GITHUB_OUTPUT", str(tmp_path / "outputs"))
+    (tmp_path / "README.md").touch()  # An empty folder would be one that base lacks.
     # The job's python3.
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
 
@@ -37,9 +38,9 @@ def set_inputs(monkeypatch, tmp_path):
 
 @pytest.fixture
 def use_action(set_inputs, start_job, tmp_path, capfd):  # noqa: F811
-    def use(event, run_id=100, **inputs):
+    def use(event, run_id=100, attempt=1, **inputs):
         set_inputs(**inputs)
-        summary, outputs = start_job(event, run_id), tmp_path / "outputs"
+        summary, outputs = start_job(event, run_id, attempt), tmp_path / "outputs"
         outputs.write_text("")
         status = run_action()
         found = re.findall(r"^([\w-]+)<<(\w+)\n(.*)\n\2$", outputs.read_text(), re.MULTILINE)

@@ -3,6 +3,7 @@
 import itertools
 import re
 
+from ci_bench.github.artifacts import SKIPPED
 from ci_bench.model.files import serialise
 from tests.github import events
 from tests.github.api_repository import FORK, zipped
@@ -62,22 +63,30 @@ class FakeFleet:
         self.finish("mac")
         return self.stage("publish")
 
-    def relabel(self):
+    def relabel(self, name="any"):
         """The run that a label starts, in which the measuring job is skipped."""
         self.new_run()
         self.job("${{ matrix.name }}", "skipped", step=None)
-        return self.stage("publish")
+        action = "labeled" if name in self._api.labels else "unlabeled"
+        return self.stage("publish", events.labelled(self.event, name, action))
+
+    def skip(self, name):
+        """The job finds that it has nothing to measure."""
+        self.upload(name, zipped({"skipped.json": SKIPPED}))
 
     @property
     def event(self):
         fork = self._api.source == FORK
         return events.pull_request(merge=HEAD, head=self.run.head, base=BASE, fork=fork)
 
-    def stage(self, stage, **inputs):
+    def stage(self, stage, event=None, **inputs):
+        run = self.run
         if self._api.source == FORK:
-            event = events.workflow_run(self.run, BASE)
-            return self._use_action(event, run_id=9000, stage=stage, **inputs)
-        return self._use_action(self.event, run_id=self.run.id, stage=stage, **inputs)
+            action = "completed" if stage == "publish" else "in_progress"
+            return self._use_action(
+                events.workflow_run(run, BASE, action), 9000, stage=stage, **inputs
+            )
+        return self._use_action(event or self.event, run.id, run.attempt, stage=stage, **inputs)
 
     @property
     def comment(self):

@@ -66,7 +66,8 @@ def test_a_runner_without_results_is_named_and_is_not_green(
     fleet.finish("box")
     if state:
         fleet.job("mac", state, step=step)
-    outcome = fleet.stage("publish", fail_on="never")
+    fleet.configure("deadline = 0")
+    outcome = fleet.stage("watch" if status == "pending" else "publish", fail_on="never")
     assert f"**mac** {said}" in fleet.comment
     assert ("#### No results yet\n" in fleet.comment) == (status == "pending")
     assert "Incomplete: mac" in fleet.headline
@@ -84,7 +85,8 @@ def test_a_run_with_no_measuring_job_at_all_replaces_a_clean_comment(api, fleet,
 def test_a_regression_fails_at_once_while_another_runner_is_awaited(api, fleet):
     fleet.finish("box", SLOWER)
     fleet.job("mac", "queued")
-    fleet.stage("publish")
+    fleet.configure("deadline = 0")
+    fleet.stage("watch")
     assert ("1 regression, mac pending" in fleet.headline, api.status()) == (True, "failure")
 
 
@@ -324,25 +326,27 @@ def test_each_request_survives_a_rough_api(api, fleet, path):
     assert (api.faults, len(api.comments), api.status()) == ([], 1, "success")
 
 
-def test_a_publish_makes_at_most_15_requests_on_a_thread_of_300(api, fleet, any_source):
+def test_a_publish_makes_at_most_16_requests_on_a_thread_of_300(api, fleet, any_source):
     for _ in range(299):
         api.add_comment("reader", "chat")
     for act in (lambda: fleet.measure(SLOWER)), fleet.relabel:
         api.requests.clear()
         act()
-        assert len(api.requests) <= 15
+        assert len(api.requests) <= 16
         api.add_label("accept-slowdown")
     assert (len(api.comments), api.status()) == (300, "success")
 
 
-def test_a_sweep_has_files_and_its_own_comment_but_no_status(api, fleet, use_action):
+@pytest.mark.parametrize(("key", "suffix"), [("sweep", " for sweep"), ("default", "")])
+def test_a_sweep_has_files_and_its_own_comment_but_no_status(api, fleet, use_action, key, suffix):
     fleet.measure()
     sweep = fleet.new_run()
     sweep.event = "workflow_dispatch"
-    api.set_job(sweep, "measure box for sweep", "success")
+    api.set_job(sweep, f"measure box{suffix}", "success")
     result = serialise(run(measurement("matmul", 0.002), runner="box", commit=BASE))
-    api.add_artifact(sweep, "ci-bench box for sweep", zipped({"a.json": result}))
-    step = use_action(events.dispatch(BASE), sweep.id, stage="publish", key="sweep", pull_request=7)
+    api.add_artifact(sweep, f"ci-bench box{suffix}", zipped({"a.json": result}))
+    fleet.skip(f"mac{suffix}")
+    step = use_action(events.dispatch(BASE), sweep.id, stage="publish", key=key, pull_request=7)
     assert (step.status, len(api.comments), len(api.statuses)) == (0, 2, 1)
     assert all("matmul" in text for text in (step.summary, api.comments[1].body))
     files = sorted(Path(step.outputs["reports"]).iterdir())

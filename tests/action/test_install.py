@@ -62,20 +62,26 @@ def pins_in(pattern, python):
 
 
 def declared():
-    settings = tomllib.loads((ROOT / "pyproject.toml").read_text())
-    needs = settings["project"]["dependencies"] + settings["build-system"]["requires"]
-    return list(map(Requirement, needs))
+    """All that ci-bench needs, except for what only `doctor --github` does."""
+    needs = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    return [need for need in map(Requirement, needs) if need.name != "pyyaml"]
+
+
+def test_each_dependency_is_in_the_list_of_some_stage():
+    listed = pins_in("action/packages/*.txt", "3.10")
+    applying = (need for need in declared() if sys.platform == "linux" or "nvidia" not in need.name)
+    assert listed.keys() == {need.name for need in applying}
 
 
 @pytest.mark.parametrize("python", ["3.10", "3.11", "3.14"])
 def test_the_pins_meet_what_the_project_declares(python):
-    pins = pins_in("action/*constraints.txt", python)
+    pins = pins_in("action/constraints.txt", python)
     for need in declared():
         assert pins[canonicalize_name(need.name)] in need.specifier
 
 
 def test_everything_that_is_installed_is_pinned_as_it_is_tested():
-    pins = pins_in("action/*constraints.txt", "3.11")
+    pins = pins_in("action/constraints.txt", "3.11")
     tested = pins_in("requirements/development.txt", "3.11")
     unseen = [need for need in declared() if not need.marker or need.marker.evaluate()]
     while unseen:

@@ -1,7 +1,6 @@
 """Stage plan, the settings behind it, and pull requests that are left out."""
 
 import json
-from dataclasses import replace
 
 import pytest
 
@@ -114,8 +113,7 @@ def test_a_label_measures_only_if_it_is_the_one_that_asks_for_it(api, fleet, pla
 
 @pytest.mark.parametrize(("changed", "measured"), [("base", True), ("title", False)])
 def test_an_edit_measures_only_if_it_is_of_the_base(plan, changed, measured):
-    payload = PULL_REQUEST.payload | {"action": "edited", "changes": {changed: {}}}
-    assert bool(plan(replace(PULL_REQUEST, payload=payload))) == measured
+    assert bool(plan(events.edited(PULL_REQUEST, changed))) == measured
 
 
 def test_drafts_are_measured_unless_the_settings_say_not_and_are_then_not_green(api, fleet, plan):

@@ -5,14 +5,16 @@ import subprocess
 
 import pytest
 
+from ci_bench.config.project import Project
 from ci_bench.config.settings import GitHubSettings, Machine
-from ci_bench.github.action.inputs_outputs import variable_for
+from ci_bench.github.action.inputs_outputs import SWEEP_INPUTS, variable_for
 from ci_bench.github.action.plan import matrix
 from tests.action.shipped import ACTION, EXAMPLES, PLACEHOLDER, REUSABLE, ROOT, WORKFLOWS, load
 from tests.optional_tools import require_tool
 
 DOCS = ROOT / "docs/action.md"
 SCRIPTS = sorted(ROOT.glob("action/*.sh"))
+OURS = (PLACEHOLDER, "$/.", "./")
 ON = True  # As YAML reads that key.
 
 every_workflow = pytest.mark.parametrize(
@@ -63,12 +65,15 @@ def test_the_docs_list_every_input_with_its_default_and_every_output():
 
 def test_the_docs_list_every_workflow_and_the_inputs_of_those_that_have_some():
     linked = re.findall(r"\]\(\.\./([\w./-]+\.yml)\)", DOCS.read_text())
-    assert {ROOT / path for path in linked} == {*EXAMPLES.glob("*.yml"), REUSABLE}
-    for heading, path, event in [
-        ("Sweeps", EXAMPLES / "sweep.yml", "workflow_dispatch"),
-        ("The reusable workflow", REUSABLE, "workflow_call"),
-    ]:
-        assert documented(heading).keys() == load(path)[ON][event]["inputs"].keys()
+    assert {ROOT / path for path in linked} >= {*EXAMPLES.glob("*.yml"), REUSABLE}
+    inputs = load(REUSABLE)[ON]["workflow_call"]["inputs"]
+    assert documented("The reusable workflow").keys() == inputs.keys()
+    assert documented("Sweeps").keys() == {*SWEEP_INPUTS, "pull-request"}
+
+
+def test_the_docs_start_with_the_file_that_init_writes():
+    first_block = DOCS.read_text().partition("```yaml\n")[2].partition("```")[0]
+    assert first_block == (EXAMPLES / "benchmarks.yml").read_text()
 
 
 def test_the_docs_list_every_setting_of_the_github_table():
@@ -81,29 +86,30 @@ def test_the_docs_list_every_setting_of_the_github_table():
 def test_the_reusable_workflow_has_the_actions_defaults():
     inputs = load(ACTION)["inputs"]
     for name, declared in load(REUSABLE)[ON]["workflow_call"]["inputs"].items():
-        assert name == "install" or declared["default"] == inputs[name]["default"]
+        assert name in ("install", "watch") or declared["default"] == inputs[name]["default"]
 
 
 def test_the_workflows_that_follow_another_name_it():
-    for follower, followed in ("benchmarks-forks", "benchmarks"), ("dashboard", "baselines"):
-        names = load(EXAMPLES / f"{follower}.yml")[ON]["workflow_run"]["workflows"]
-        assert names == [load(EXAMPLES / f"{followed}.yml")["name"]]
+    for follower in "benchmarks-forks", "dashboard":
+        trigger = load(EXAMPLES / f"{follower}.yml")[ON]["workflow_run"]
+        assert trigger["workflows"] == [load(EXAMPLES / "benchmarks.yml")["name"]]
+        assert trigger["types"] == ["completed"]
 
 
 def test_every_input_reaches_the_step_through_its_environment():
     action = load(ACTION)
     install, step = action["runs"]["steps"]
-    for name in action["inputs"].keys() - {"working-directory"}:
+    for name in action["inputs"]:
         variable = "GITHUB_TOKEN" if name == "token" else variable_for(name)
         assert step["env"][variable] == f"${{{{ inputs.{name} }}}}"
     for name, output in action["outputs"].items():
         assert output["value"] == f"${{{{ steps.{step['id']}.outputs.{name} }}}}"
     assert "${{" not in install["run"] + step["run"]
-    assert "env" not in install, "pip runs other people's code, and must not see the token"
+    assert list(install["env"]) == [variable_for("stage")], "pip must not see the token"
 
 
 def own_steps(job):
-    return [one for one in job.get("steps", []) if one.get("uses") in (PLACEHOLDER, "$/.")]
+    return [one for one in job.get("steps", []) if one.get("uses") in OURS]
 
 
 @every_workflow
@@ -112,7 +118,8 @@ def test_workflows_use_real_inputs_and_outputs_and_name_their_backends(workflow)
     for job in load(workflow)["jobs"].values():
         for step in own_steps(job):
             assert step["with"].keys() <= action["inputs"].keys()
-            assert step["with"]["stage"] not in ("measure", "bisect") or step["with"]["backends"]
+            if step["with"]["stage"] in ("measure", "bisect"):
+                assert step["with"].keys() & {"backends", "machine"}
             used = re.findall(rf"steps\.{step.get('id')}\.outputs\.([\w-]+)", text)
             assert set(used) <= action["outputs"].keys()
     entry = matrix("default", GitHubSettings().fleet)[0]
@@ -125,7 +132,7 @@ def test_other_actions_are_pinned_and_leave_no_credentials(workflow):
     for job in load(workflow)["jobs"].values():
         for step in job.get("steps", []):
             uses = step.get("uses", PLACEHOLDER)
-            assert uses in (PLACEHOLDER, "$/.") or re.fullmatch(r"[\w/-]+@[0-9a-f]{40}", uses)
+            assert uses in OURS or re.fullmatch(r"[\w/-]+@[0-9a-f]{40}", uses)
             if uses.startswith("actions/checkout@"):
                 assert step["with"]["persist-credentials"] is False
 
@@ -136,19 +143,44 @@ def test_a_job_either_runs_the_projects_code_or_can_write(workflow):
     for job in document["jobs"].values():
         for step in own_steps(job):
             if step["with"]["stage"] in ("plan", "measure", "bisect", "dashboard"):
-                assert set(job["permissions"].values()) == {"read"}
+                assert set(job.get("permissions", document.get("permissions")).values()) == {"read"}
                 continue
-            assert job["runs-on"] == "ubuntu-latest"
+            assert job["runs-on"] == "ubuntu-24.04"
             assert not any("run" in one for one in job["steps"])
-            on_base = (
-                job["steps"][0]["with"].get("ref") == "${{ github.event.pull_request.base.ref }}"
-            )
+            on_base = job["steps"][0]["with"].get("ref") == "${{ github.base_ref }}"
             assert on_base == bool({"pull_request", "workflow_call"} & document[ON].keys())
 
 
-def test_only_the_workflow_of_the_default_branch_can_write_the_store():
-    writers = [path for path in EXAMPLES.glob("*.yml") if "contents: write" in path.read_text()]
-    assert [list(load(path)[ON]) for path in writers] == [["push", "schedule"]]
+@every_workflow
+def test_only_a_job_that_records_baselines_can_write_the_store(workflow):
+    document = load(workflow)
+    for job in filter(own_steps, document["jobs"].values()):
+        stages = [step["with"]["stage"] for step in own_steps(job)]
+        records = stages == ["publish"] and "push" in document[ON]
+        assert (job.get("permissions", {}).get("contents") == "write") == records
+
+
+@every_workflow
+def test_images_are_pinned_and_the_actions_artifacts_expire(workflow):
+    assert "-latest" not in workflow.read_text()
+    for job in filter(own_steps, load(workflow)["jobs"].values()):
+        uploads = [one for one in job["steps"] if "/upload-artifact@" in one.get("uses", "")]
+        assert all(one["with"]["retention-days"] == 14 for one in uploads)
+
+
+def test_this_repository_has_the_workflow_that_init_writes_and_a_sweep_on_both_gpus():
+    own, example = (load(folder / "benchmarks.yml") for folder in (REUSABLE.parent, EXAMPLES))
+    sweep = load(REUSABLE.parent / "sweep.yml")
+    assert list(own[ON]) == list(example[ON])
+    assert list(own["jobs"]) == list(sweep["jobs"]) == list(example["jobs"])
+    for name, job in example["jobs"].items():
+        for field in "if", "permissions", "concurrency":
+            assert own["jobs"][name].get(field) == job.get(field)
+    for workflow, folder in (own, ROOT / "examples/project"), (sweep, ROOT):
+        fleet = Project.find(folder).settings.github.fleet
+        entries = [{"name": name, "labels": machine.labels} for name, machine in fleet.items()]
+        assert workflow["jobs"]["measure"]["strategy"]["matrix"]["include"] == entries
+    assert fleet == GitHubSettings().fleet
 
 
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.name)

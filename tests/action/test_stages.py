@@ -63,7 +63,7 @@ def has_baselines(upstream):
         ([NEW], None, "inconclusive", 0),
         ([NEW], "inconclusive", "inconclusive", 4),
         ([SAME, REMOVED], None, "fine", 0),
-        ([SAME, REMOVED], "regression, unjudged", "fine", 4),
+        ([SAME, REMOVED], "regression, unjudged", "unjudged", 4),
         ([SAME, NEW], "unjudged", "fine", 0),
         ([SLOWER], "error", "regression", 0),
         ([SLOWER, BROKEN], "error", "regression", 1),
@@ -80,6 +80,16 @@ def test_fail_on_decides_the_job_and_never_the_comment(
     assert len(api.comments) == 1
 
 
+@pytest.mark.parametrize("runners", [1, 5])
+def test_the_status_counts_what_was_not_judged_beside_other_problems(api, publish, runners):
+    results = [comparison(SLOWER, BROKEN, REMOVED)]
+    results += [comparison(UNAVAILABLE, runner=f"{'long-' * 10}{n}") for n in range(1, runners)]
+    publish(*results)
+    text = api.statuses[-1]["description"]
+    assert text.startswith("1 regression, 1 new error") and text.endswith("; 1 not judged"), text
+    assert ("…; 1" in text) == (runners > 1)
+
+
 def test_artifacts_are_merged_and_every_declared_output_is_set(publish, tmp_path):
     step = publish(comparison(SLOWER, BROKEN), comparison(SLOWER, runner="mac"))
     assert step.outputs == {
@@ -88,7 +98,7 @@ def test_artifacts_are_merged_and_every_declared_output_is_set(publish, tmp_path
         "new-errors": "1",
         "results": str(tmp_path / "artifacts"),
     }
-    assert {*step.outputs, "matrix", "reports"} == load(ACTION)["outputs"].keys()
+    assert {*step.outputs, "artifact", "matrix", "reports"} == load(ACTION)["outputs"].keys()
 
 
 @pytest.mark.parametrize("damaged", [False, True])
@@ -147,6 +157,19 @@ def test_a_refused_push_fails_and_names_the_permission(upstream, check_out, publ
     assert step.status == 3
     assert "hidden ref" in step.log
     assert "`contents: write`" in step.log
+
+
+def test_a_push_that_a_ruleset_refuses_quotes_the_rule_and_blames_no_permission(
+    upstream, check_out, publish
+):
+    check_out(commit := upstream.tip("main"))
+    hook = upstream.folder / ".git/hooks/pre-receive"
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_text("#!/bin/sh\necho 'error: GH013: Rules\n\n- It must be signed.'; exit 1")
+    hook.chmod(0o755)
+    step = publish(run(measurement("case", 1.0), commit=commit), event=events.push(commit))
+    assert (step.status, "contents: write" in step.log) == (3, False)
+    assert re.search("It must be signed.*Exclude by pattern and enter ci-bench-data", step.log)
 
 
 def test_one_job_comments_on_a_regression_and_then_fails(api, upstream, check_out, use_action):
@@ -307,6 +330,12 @@ def test_base_is_never_measured_against_itself(upstream, check_out, use_action, 
         ({"check_args": "--output=x"}, "input check-args cannot hold --output"),
         ({"key": "two\nlines"}, "a key is"),
         ({"store": ""}, "input store is empty"),
+        ({"machine": "mac"}, "input machine is for stage measure, not both"),
+        ({"stage": "publish", "install": "make"}, "input install is for stage measure or"),
+        ({"sweep": "base=main"}, "input sweep must be a JSON object"),
+        ({"sweep": "[1]"}, "input sweep must be a JSON object"),
+        ({"stage": "measure", "machine": "max"}, "github.fleet has only cuda-box, mac"),
+        ({"working_directory": "absent"}, "input working-directory, absent: No such"),
     ],
 )
 def test_a_bad_input_is_one_error_line(use_action, inputs, cause):

@@ -4,8 +4,6 @@ import hashlib
 import subprocess
 import sys
 
-import tomllib
-
 from tests.action.shipped import ROOT
 from tests.optional_tools import require_tool, skip_unless_ci
 
@@ -20,10 +18,10 @@ def isolating_command():
 
 def wheel_folder(cache):
     """What installing ci-bench needs, at the versions that the Action pins. Downloaded once."""
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    wanted = [*project["dependencies"], "hatchling"]
-    pins = [file.read_text() for file in sorted(ROOT.glob("action/*constraints.txt"))]
-    key = hashlib.sha256(repr([sys.version, wanted, pins]).encode()).hexdigest()
+    lists = sorted(ROOT.glob("action/packages/*.txt"))
+    wanted = [f"--requirement={file}" for file in lists]
+    pins = [file.read_text() for file in (ROOT / "action/constraints.txt", *lists)]
+    key = hashlib.sha256(repr([sys.version, pins]).encode()).hexdigest()
     folder = cache.mkdir(f"wheels-{key}")
     if not (folder / "complete").exists():
         command = [sys.executable, "-m", "pip", "download", "--quiet", "--dest", folder, *wanted]
@@ -35,7 +33,7 @@ def wheel_folder(cache):
     return folder
 
 
-# One test, since each scene builds on the last, and all share one install.
+# One test, since each scene builds on the last, and all share the cache of installs.
 def test_the_story_in_act_story(tmp_path, pytestconfig):
     require_tool("ip")
     act, isolated = require_tool("act"), isolating_command()

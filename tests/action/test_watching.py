@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from ci_bench.github.action import watch as watch_stage
-from tests.github.api_server import Fault
+from tests.github.api_server import Fault, Lag
 
 MINUTE = 60
 
@@ -68,19 +68,23 @@ def test_a_late_runner_holds_the_others_back_until_the_deadline_and_then_joins(
     assert ("2 same" in fleet.headline, api.status()) == (True, "success")
 
 
-def test_a_runner_that_never_comes_does_not_hold_back_one_that_is_late(api, fleet, watch):
+def test_a_fleet_that_is_off_is_watched_only_until_the_deadline(api, fleet, watch):
     start(fleet, "box", "mac")
-    _, headlines = watch({90: lambda: fleet.finish("box")})
-    assert list(headlines) == ["Incomplete: box, mac pending", "Incomplete: mac pending"]
-    assert 90 <= headlines["Incomplete: mac pending"] <= 92
+    ended, headlines = watch({})
+    assert (ended, list(headlines)) == (
+        pytest.approx(10, abs=0.01),
+        ["Incomplete: box, mac pending"],
+    )
+    assert len(api.requests) < 35
 
 
-def test_a_fleet_that_is_off_costs_few_requests_and_ends_before_the_job_is_killed(
+def test_an_endless_deadline_costs_few_requests_and_ends_before_the_job_is_killed(
     api, fleet, watch
 ):
+    fleet.configure("deadline = 999_999_999")
     start(fleet, "box", "mac")
     ended, _ = watch({})
-    assert 340 <= ended < 345
+    assert ended == pytest.approx(340, abs=0.01)
     assert len(api.requests) < 50 * ended / 60
 
 
@@ -99,5 +103,20 @@ def test_a_forks_run_is_watched_from_before_it_has_jobs(api, fleet, watch):
 
 def test_a_run_that_measures_nothing_leaves_the_status_alone(api, fleet, watch):
     fleet.from_a_fork()
+    fleet.measure()
+    fleet.new_run()
     ended, _ = watch({1: lambda: setattr(fleet.run, "status", "completed")})
-    assert (ended < 2, api.statuses) == (True, [])
+    assert (ended < 2, {one["state"] for one in api.statuses}) == (True, {"success"})
+
+
+@pytest.mark.parametrize("stale", [False, True])
+def test_a_forks_event_that_comes_after_the_last_one_publishes_in_its_place(
+    api, fleet, watch, stale
+):
+    fleet.from_a_fork()
+    start(fleet, "box", "mac")
+    api.lags = [Lag("/jobs", api.snapshot(), [stale])]
+    fleet.finish("box")
+    fleet.finish("mac")
+    watch({})
+    assert ("2 same" in fleet.headline, api.status()) == (True, "success")

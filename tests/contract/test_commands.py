@@ -101,12 +101,14 @@ def test_the_version_is_printed(project):
     assert output_of(project, "--version") == f"ci-bench {ci_bench.__version__}\n"
 
 
-def test_init_writes_settings_a_benchmark_and_three_workflows(project):
+def test_init_writes_settings_a_benchmark_and_workflows_for_the_releases_three_events(project):
     (project.root / "ci-bench.toml").unlink()
     output_of(project, "init", "--fleet=cuda,mac", "--uses=acme/bench@v0", "--default-branch=main")
     workflows = project.root / ".github" / "workflows"
-    for name in ("benchmarks.yml", "benchmarks-forks.yml", "baselines.yml"):
-        assert "uses: acme/bench@v0" in (workflows / name).read_text()
+    check = (workflows / "benchmarks.yml").read_text()
+    assert all(text in check for text in ("uses: acme/bench@v0", " pull_request:", " push:"))
+    output_of(project, "init", "--uses=acme/bench@v0", "--forks")
+    assert "uses: acme/bench@v0" in (workflows / "benchmarks-forks.yml").read_text()
     assert "[github.fleet" in (project.root / "ci-bench.toml").read_text()
     assert list(project.root.glob("benchmarks/bench_*.py"))
 

@@ -48,6 +48,7 @@ class WorkflowRun:
     event: str = "pull_request"
     status: str = "in_progress"
     conclusion: str | None = None
+    attempt: int = 1
     started: datetime = field(default_factory=lambda: datetime.now(timezone.utc))
     jobs: dict[str, dict] = field(default_factory=dict)
     artifacts: list[dict] = field(default_factory=list)
@@ -62,6 +63,7 @@ class WorkflowRun:
             "head_sha": self.head,
             "head_branch": "change",
             "head_repository": {"full_name": self.source},
+            "run_attempt": self.attempt,
             "run_started_at": self.started.isoformat(),
             "pull_requests": [],
         }
@@ -111,17 +113,31 @@ class Repository:
             {"name": "Set up job", "conclusion": "success"},
             {"name": step, "conclusion": conclusion},
         ]
+        earlier = run.jobs.get(name, {})
         run.jobs[name] = {
-            "id": run.jobs.get(name, {}).get("id") or next(self._ids),
+            "id": earlier.get("id") or next(self._ids),
+            "started_at": earlier.get("started_at") or self.tick(),
+            "run_attempt": run.attempt,
             "name": name,
             "status": "completed" if ended else state,
             "conclusion": conclusion,
             "steps": steps if step and state != "queued" else [],
         }
 
+    def run_again(self, run, *names):
+        """Starts a new attempt of these jobs. The others are listed again, with their old times."""
+        run.attempt, run.status = run.attempt + 1, "in_progress"
+        for name in names:
+            del run.jobs[name]
+            self.set_job(run, name, "queued")
+        for job in run.jobs.values():
+            job.update(id=next(self._ids), run_attempt=run.attempt)
+
     def add_artifact(self, run, name, packed):
-        self.blobs[number := next(self._ids)] = packed
-        run.artifacts.insert(0, {"id": number, "name": name, "size_in_bytes": len(packed)})
+        # GitHub's ids do not always grow, so these never do.
+        self.blobs[number := 10**6 - next(self._ids)] = packed
+        described = {"id": number, "name": name, "size_in_bytes": len(packed)}
+        run.artifacts.insert(0, described | {"created_at": self.tick()})
         return run.artifacts[0]
 
     def status(self, commit=None, context="ci-bench"):
@@ -175,6 +191,10 @@ class Repository:
             self.add_comment(request.login, request.sent["body"])
         )
 
+    @route("GET", r"issues/comments/(\d+)", "pull-requests")
+    def _(self, request, number):
+        return next((self._describe(one) for one in self.comments if one.id == int(number)), None)
+
     # Write access is enough to edit anyone's comment, so only the client protects them.
     @route("PATCH", r"issues/comments/(\d+)", "pull-requests")
     def _(self, request, number):
@@ -211,7 +231,7 @@ class Repository:
 
     @route("GET", r"actions/runs/(\d+)", "actions")
     def _(self, request, run):
-        return self.runs[int(run)].describe()
+        return self.runs[int(run)].describe() if int(run) in self.runs else None
 
     @route("GET", f"actions/workflows/{WORKFLOW}/runs", "actions")
     def _(self, request):

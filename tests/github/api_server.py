@@ -1,5 +1,6 @@
-"""A small, stateful stand-in for GitHub's API, on loopback: HTTP, tokens, paging and faults."""
+"""A stateful stand-in for GitHub's API, on loopback: HTTP, tokens, paging, faults and lag."""
 
+import copy
 import json
 import re
 import threading
@@ -37,6 +38,16 @@ class Fault:
 
 
 @dataclass
+class Lag:
+    """Answers some of the coming reads of one address from how things stood earlier."""
+
+    path: str
+    past: Repository
+    stale: list[bool]
+    """For each coming read, whether it is stale. A fresh reply can be followed by a stale one."""
+
+
+@dataclass
 class Request:
     login: str
     query: dict
@@ -47,6 +58,9 @@ class ApiServer(Repository):
     def __init__(self):
         super().__init__()
         self.faults: list[Fault] = []
+        self.lags: list[Lag] = []
+        self.documents: dict[str, object] = {}
+        """Further things to read, by their address. A number stands for that HTTP status."""
         self.requests: list[tuple[str, str]] = []
         self.withheld: set[str] = set()
         """Permissions that the job lacks, such as `statuses`."""
@@ -73,6 +87,20 @@ class ApiServer(Repository):
                 return fault
         return None
 
+    def snapshot(self):
+        """How things stand now, for a `Lag` to answer from."""
+        past = Repository()
+        names = vars(past).keys() - {"_ids"}
+        vars(past).update({name: copy.deepcopy(getattr(self, name)) for name in names})
+        past.origin, past.url, past.storage = self.origin, self.url, self.storage
+        return past
+
+    def _seen_by(self, method, path):
+        for lag in self.lags:
+            if method == "GET" and path.endswith(lag.path) and lag.stale:
+                return lag.past if lag.stale.pop(0) else self
+        return self
+
     def answer(self, method, path, query, token, sent):
         if token not in TOKENS:
             return 401, {"message": "Bad credentials"}, {}
@@ -81,12 +109,18 @@ class ApiServer(Repository):
             return _FORBIDDEN if login.endswith("[bot]") else (200, account(login), {})
         if (method, path) == ("POST", "/api/graphql"):
             return 200, {"data": {"viewer": {"login": login}}}, {}
+        if method == "GET" and (own := path.removeprefix(_PREFIX)) in self.documents:
+            document = self.documents[own]
+            if isinstance(document, int):
+                return document, {"message": "Not for this token"}, {}
+            return self._wrap(method, path, query, document)
         for verb, pattern, permission, handler in ROUTES:
             found = re.fullmatch(f"{_PREFIX}/repos/{REPOSITORY}/{pattern}", path)
             if verb == method and found:
                 if permission in self.withheld or (method != "GET" and not may_write):
                     return _FORBIDDEN
-                document = handler(self, Request(login, query, sent), *found.groups())
+                state = self._seen_by(method, path)
+                document = handler(state, Request(login, query, sent), *found.groups())
                 return self._wrap(method, path, query, document)
         return _NOT_FOUND
 

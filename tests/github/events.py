@@ -57,6 +57,19 @@ def labelled(event, name, action="labeled"):
     return replace(event, payload=event.payload | changes)
 
 
+def edited(event, what):
+    return replace(
+        event, payload=event.payload | {"action": "edited", "changes": {what: {"from": "old"}}}
+    )
+
+
+def merge_group(head, base):
+    ref = f"refs/heads/gh-readonly-queue/main/pr-{PULL_REQUEST}-{base}"
+    group = {"head_sha": head, "head_ref": ref, "base_sha": base, "base_ref": _MAIN}
+    payload = {"action": "checks_requested", "merge_group": group, "repository": _OWN}
+    return Event("merge_group", ref, head, payload)
+
+
 def workflow_run(run, main, action="completed"):
     payload = {"action": action, "workflow_run": run.describe(), "repository": _OWN}
     return Event("workflow_run", _MAIN, main, payload)

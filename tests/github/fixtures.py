@@ -33,10 +33,11 @@ def waits(monkeypatch):
 def start_job(monkeypatch, tmp_path):
     """Enters the environment of an Actions job, and returns the file of its summary."""
 
-    def start(event, run_id=100):
+    def start(event, run_id=100, attempt=1):
         summary = tmp_path / "summary.md"
         summary.write_text("")
         own = {"GITHUB_RUN_ID": str(run_id), "GITHUB_STEP_SUMMARY": str(summary)}
+        own["GITHUB_RUN_ATTEMPT"] = str(attempt)
         for name, value in (event.environment(tmp_path) | own).items():
             monkeypatch.setenv(name, value)
         return summary

@@ -7,19 +7,18 @@ import pytest
 
 from ci_bench.config.settings import GitHubSettings
 from ci_bench.github.destination import KEY
-from ci_bench.setup.init.workflows import Workflows
-from tests.action.shipped import EXAMPLES, PLACEHOLDER, load
+from tests.action.shipped import EXAMPLES, example_workflows, load
 from tests.init.newcomer import PACKAGE, USES, next_steps
 from tests.optional_tools import require_tool
 from tests.scratch_project import HEADER, HEALTHY
 
 ON = True  # As YAML reads that key.
+EXTRAS = ["--forks", "--watch", "--nightly", "--dashboard", "--bisect"]
 
 
 def test_the_examples_are_what_the_templates_give():
-    for name, text in Workflows(PLACEHOLDER, "main").texts().items():
-        *header, rest = (EXAMPLES / name).read_text().split("\n", 2)
-        assert (header[0].startswith("# Copy to"), rest) == (True, text)
+    for path in EXAMPLES.iterdir():
+        assert path.read_text() == example_workflows().text(path.stem)
 
 
 def test_workflows_pass_the_linters_and_odd_names_stay_text(newcomer):
@@ -27,18 +26,18 @@ def test_workflows_pass_the_linters_and_odd_names_stay_text(newcomer):
     newcomer.git("switch", "-qc", branch)
     files = {"pyproject.toml": PACKAGE, "lib.py": "import torch", "requirements; bench.txt": ""}
     newcomer.has(files | {f"{folder}/{name}": text for name, text in files.items()})
-    assert next_steps(newcomer.init()) == ["ci-bench check --base 'c++/it'\"'\"'s\"#1,{é}'"]
-    assert "Wrote" in newcomer.init(cwd=newcomer.root / folder)
-    assert "Wrote" not in newcomer.init(cwd=newcomer.root / folder)
+    assert next_steps(newcomer.init(*EXTRAS)) == ["ci-bench check --base 'c++/it'\"'\"'s\"#1,{é}'"]
+    assert "Wrote" in newcomer.init(*EXTRAS, cwd=newcomer.root / folder)
+    assert "Wrote" not in newcomer.init(*EXTRAS, cwd=newcomer.root / folder)
 
     workflows = sorted(newcomer.workflows.iterdir())
     subprocess.run([require_tool("actionlint"), *workflows], check=True)
     plain = [path for path in workflows if "-a-b-" not in path.name]  # It dislikes an escaped ${{.
     subprocess.run([require_tool("zizmor"), "--offline", "--strict-collection", *plain], check=True)
-    assert len({load(path)["name"] for path in workflows}) == 6
-    pushes = load(newcomer.workflows / "baselines.yml")[ON]["push"]
+    assert len({load(path)["name"] for path in workflows}) == 8
+    pushes = load(newcomer.workflows / "benchmarks.yml")[ON]["push"]
     assert pushes["branches"] == [branch.replace("+", r"\+")]
-    assert "-r 'requirements; bench.txt'" in newcomer.steps()[2]["run"]
+    assert "-r 'requirements; bench.txt'" in newcomer.steps()[2]["with"]["install"]
     places = {
         (step["with"].get("key"), step["with"].get("working-directory"))
         for path in newcomer.workflows.glob("*-a-b-*")
@@ -82,7 +81,7 @@ def test_a_second_run_changes_nothing_and_only_restores_what_is_gone(newcomer):
     newcomer.init()
     first = newcomer.snapshot()
     assert "Wrote" not in newcomer.init("--fleet", "mac", "--uses", "other/place@v1")
-    (newcomer.workflows / "baselines.yml").unlink()
+    (newcomer.workflows / "benchmarks.yml").unlink()
     newcomer.init()
     assert newcomer.snapshot() == first
 
@@ -102,10 +101,10 @@ def test_settings_are_kept_and_what_they_lack_is_spelled_out(newcomer):
 def test_another_workflow_keeps_its_file_and_its_title(newcomer, file):
     theirs = "name: Benchmarks\non: pull_request\n"
     newcomer.has({newcomer.workflows / file: theirs})
-    newcomer.init()
+    newcomer.init("--forks")
     assert (newcomer.workflows / file).read_text() == theirs
     title = load(newcomer.workflows / "ci-bench-benchmarks.yml")["name"]
-    forks = load(newcomer.workflows / "ci-bench-benchmarks-forks.yml")
+    forks = load(newcomer.workflows / "benchmarks-forks.yml")
     assert forks[ON]["workflow_run"]["workflows"] == [title] != ["Benchmarks"]
     assert "Wrote" not in newcomer.init()
 
@@ -133,9 +132,8 @@ def test_a_workflow_that_runs_ci_bench_only_on_pushes_leaves_pull_requests_to_ou
 def test_the_measuring_jobs_check_out_submodules(newcomer):
     newcomer.has({".gitmodules": "", "inner/pyproject.toml": PACKAGE})
     assert "private submodule" in newcomer.init(cwd=newcomer.root / "inner")
-    for name in "benchmarks-inner.yml", "baselines-inner.yml":
-        assert newcomer.steps(name)[0]["with"]["submodules"] == "recursive"
-        assert "submodules" not in newcomer.steps(name, "publish")[0]["with"]
+    assert newcomer.steps("benchmarks-inner.yml")[0]["with"]["submodules"] == "recursive"
+    assert "submodules" not in newcomer.steps("benchmarks-inner.yml", "publish")[0]["with"]
 
 
 def test_a_link_is_not_written_through_and_an_ignored_file_is_named(newcomer):

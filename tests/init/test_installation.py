@@ -5,6 +5,8 @@ import subprocess
 import pytest
 
 from ci_bench.setup.init.installation import Installation
+from ci_bench.setup.init.job_setup import job_setup
+from ci_bench.setup.init.proposal import fleet_of
 from ci_bench.setup.init.sources import ProjectFiles
 from tests.init.newcomer import PACKAGE
 from tests.optional_tools import require_tool
@@ -76,8 +78,9 @@ def installation(newcomer, files):
 def test_commands(newcomer, files, commands):
     found = installation(newcomer, files)
     assert found.commands(NEEDS) == commands
-    script = "\n".join(found.job_script(NEEDS))
-    assert ("env create" in script) == (list(files) == ["environment.yml"])
+    setup = job_setup(found, NEEDS, fleet_of(["hosted,cuda"], ["torch"]), newcomer.root)
+    assert bool(setup.conda_file) == (list(files) == ["environment.yml"])
+    script = "\n".join(setup.script)
     shellcheck = [require_tool("shellcheck"), "--shell=bash", "-"]
     assert subprocess.run(shellcheck, input=script, text=True).returncode == 0
 

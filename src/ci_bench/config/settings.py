@@ -110,6 +110,11 @@ def _web_address(url: str) -> str:
     return url
 
 
+def is_self_hosted(labels: Sequence[str]) -> bool:
+    """Tell whether a job's labels name anything but one of GitHub's standard images."""
+    return not all(re.match(r"(ubuntu|macos)-(latest|slim|\d)", label) for label in labels)
+
+
 class Machine(SettingsTable):
     labels: Annotated[Texts, Field(min_length=1)]
     backend: Annotated[Backends, Field(min_length=1)]
@@ -123,6 +128,10 @@ class Machine(SettingsTable):
         if self.container_options and not self.container:
             raise ValueError("container-options needs container, the name of an image")
         return self
+
+    @property
+    def is_self_hosted(self) -> bool:
+        return is_self_hosted(self.labels)
 
     @property
     def job_container(self) -> dict[str, str] | str:
@@ -158,6 +167,11 @@ class GitHubSettings(SettingsTable):
     @property
     def names_its_fleet(self) -> bool:
         return "fleet" in self.model_fields_set
+
+    @property
+    def can_leave_out(self) -> bool:
+        """Whether some pull requests are not to be measured."""
+        return bool(self.only_label or self.only_paths or not self.drafts)
 
 
 class Settings(SettingsTable):

@@ -18,6 +18,8 @@ MAX_ENTRIES = 16
 # Traces stay well inside the limits: an artifact beyond them is not read, and its verdict is lost.
 _MAX_TRACE_BYTES = MAX_PACKED_BYTES // 2
 _MAX_TRACES = MAX_ENTRIES - 4
+SKIPPED = b'{"format": "ci-bench/skipped", "version": 1}\n'
+"""What stands in place of the results of a job that had nothing to measure."""
 
 
 def unpack_results(packed: bytes) -> bytes:

@@ -10,12 +10,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Literal
 
-from github import GithubException
-from github.IssueComment import IssueComment
 from pydantic import AwareDatetime, StringConstraints, ValidationError
 
-from ci_bench.errors import InfrastructureError
-from ci_bench.github.api import Api, Operation, TokenOwner
+from ci_bench.github.api import Account, Api, Operation, RefusedError, ReplyError, TokenOwner
 from ci_bench.github.destination import KEY
 from ci_bench.github.pull_request import LabelEvent
 from ci_bench.judge.acceptance import Slowdowns
@@ -40,6 +37,9 @@ class Marker(Record):
     commit: CommitId | None = None
     run_id: int | None = None
     """The id of the workflow run. A later run has a higher one, and a re-run keeps its id."""
+    attempt: int = 1
+    waiting: bool = False
+    """Whether the report still awaits a runner."""
     measured_at: AwareDatetime | None = None
     shown: Slowdowns = Slowdowns()
     acceptance: Acceptance | None = None
@@ -64,16 +64,26 @@ class Marker(Record):
     def is_newer_than(self, other: "Marker", current_head: str | None) -> bool:
         """Prefer the pull request's current head, then the later run, then the later measurement.
 
-        The time comes last because an old commit can be measured late.
+        The time comes last because an old commit can be measured late. Within one attempt of a
+        run, a report that awaits a runner is the older one, whenever it arrives.
         """
         commits = (self.commit, other.commit)
         if self.commit != other.commit and current_head and current_head in commits:
             return current_head == self.commit
         if self.run_id is not None and other.run_id is not None:
-            return self.run_id > other.run_id
+            return self._progress > other._progress
         if self.measured_at is not None and other.measured_at is not None:
             return self.measured_at > other.measured_at
-        return False
+        # A run that measured nothing never replaces the verdict of its commit.
+        return self.commit == other.commit and self._has_measured and not other._has_measured
+
+    @property
+    def _progress(self) -> tuple[int, int, bool]:
+        return self.run_id or 0, self.attempt, not self.waiting
+
+    @property
+    def _has_measured(self) -> bool:
+        return self.run_id is not None or self.measured_at is not None
 
 
 @dataclass(frozen=True)
@@ -108,62 +118,78 @@ class PostResult:
     url: str
 
 
+class _Comment(Record):
+    id: int
+    html_url: str
+    updated_at: AwareDatetime
+    body: str | None = None
+    user: Account | None = None
+    """The comment of a deleted account has no user."""
+
+
 class Thread:
     """The comments of one pull request."""
 
     def __init__(self, api: Api, number: int) -> None:
-        self._name = f"{api.repository}#{number}"
-        self._token_owner = TokenOwner(api.client)
-        self._issue = api.client.get_repo(api.repository).get_issue(number)
+        self._api, self._path = api, f"issues/{number}/comments"
+        self._commenting = Operation(
+            f"comment on {api.repository}#{number}", "pull-requests: write"
+        )
+        self._token_owner = TokenOwner(api)
+        self._ids_by_key: dict[str, int] = {}
+
+    def read(self, key: str) -> PreviousComment | None:
+        """Return what our comment with this key says of itself, if there is one."""
+        found = self._commenting.attempt(lambda: self._find(key))
+        return found and PreviousComment(found[1], found[0].updated_at)
 
     def post(self, marker: Marker, compose: Composer, current_head: str | None) -> PostResult:
         """Create or update the comment with this marker's key, unless a newer run wrote it."""
-        commenting = Operation(f"comment on {self._name}", "pull-requests: write")
-        return commenting.attempt(lambda: self._post_once(marker, compose, current_head))
+        return self._commenting.attempt(lambda: self._post_once(marker, compose, current_head))
 
     def _post_once(self, marker: Marker, compose: Composer, current_head: str | None) -> PostResult:
-        for comment in self._comments():
-            existing = Marker.read(comment.body or "")
-            if existing is None or existing.key != marker.key or not self._is_ours(comment):
-                continue
+        if found := self._find(marker.key):
+            comment, existing = found
             if existing.is_newer_than(marker, current_head):
                 return PostResult("superseded", comment.html_url)
             body = compose(PreviousComment(existing, comment.updated_at))
-            if body is None or comment.body.strip() == body.strip():
+            if body is None or (comment.body or "").strip() == body.strip():
                 return PostResult("unchanged", comment.html_url)
-            if _edit(comment, body):
+            if self._edit(comment, body):
                 return PostResult("updated", comment.html_url)
         body = compose(None)
         if body is None:
             return PostResult("withheld", "")
-        created = self._issue.create_comment(body)
-        if not created.html_url:
-            # A write to a renamed repository gets a redirect, which PyGithub takes for success.
-            raise InfrastructureError(
-                f"GitHub did not create the comment on {self._name}: was the repository renamed?"
-            )
-        return PostResult("posted", created.html_url)
+        created = self._api.request("POST", self._path, body={"body": body})
+        return PostResult("posted", str(created.get("html_url", "")))
 
-    def _comments(self) -> Iterator[IssueComment]:
-        """Yield the comments, fetching each page only when it is reached."""
+    def _find(self, key: str) -> tuple[_Comment, Marker] | None:
+        for comment in self._comments(self._ids_by_key.get(key)):
+            marker = Marker.read(comment.body or "")
+            if marker and marker.key == key and self._is_ours(comment):
+                self._ids_by_key[key] = comment.id
+                return comment, marker
+        return None
+
+    def _comments(self, likely: int | None) -> Iterator[_Comment]:
+        """Yield the likely comment first, since a long thread takes many requests to list."""
         try:
-            yield from self._issue.get_comments()
-        except (TypeError, KeyError) as error:  # PyGithub raises these if the response is no list.
-            raise InfrastructureError(
-                "GITHUB_API_URL did not answer with a list of comments: is it the API's address?"
-            ) from error
+            if likely:
+                yield self._api.get(f"issues/comments/{likely}", _Comment, self._commenting)
+        except RefusedError as error:
+            if error.http_status != 404:
+                raise
+        yield from self._api.paginate(self._path, _Comment, self._commenting)
 
-    def _is_ours(self, comment: IssueComment) -> bool:
-        # The comment of a deleted account has no user.
+    def _is_ours(self, comment: _Comment) -> bool:
         return comment.user is not None and self._token_owner.has_login(comment.user.login)
 
-
-def _edit(comment: IssueComment, body: str) -> bool:
-    """Replace the comment's body. Return False if someone has just deleted the comment."""
-    try:
-        comment.edit(body)
-    except GithubException as error:
-        if error.status != 404:
-            raise
-        return False
-    return True
+    def _edit(self, comment: _Comment, body: str) -> bool:
+        """Replace the comment's body. Return False if someone has just deleted the comment."""
+        try:
+            self._api.request("PATCH", f"issues/comments/{comment.id}", body={"body": body})
+        except ReplyError as error:
+            if error.status != 404:
+                raise
+            return False
+        return True

@@ -30,6 +30,8 @@ class Destination:
     """The pull request's number. Without one, the report goes only to the job summary."""
     run_id: int | None
     """The id of the workflow run that measured."""
+    attempt: int = 1
+    """Which attempt of that run it was."""
     head: str | None = None
     """The pull request's commit, if GitHub has told us which one was measured."""
     is_verdict: bool = True
@@ -44,16 +46,22 @@ class Destination:
         cls, job: Job, key: str, repository: str | None = None, number: int | None = None
     ) -> "Destination":
         """Use the given repository and pull request, or by default the job's own."""
-        own = job.event.pull_request
-        if number is None and repository in (None, job.repository) and own is not None:
-            number = own.number
+        if number is None and repository in (None, job.repository):
+            number = job.event.pull_request_number
         if number is None and (repository is not None or not has_summary()):
             raise UsageError("there is no pull request to comment on: pass --repo and --pr")
         repository = job.repository if repository is None else repository
         if number is not None and not re.fullmatch(r"[\w-]+/(?!\.+$)[\w.-]+", repository, re.ASCII):
             found = f", not {repository!r}" if repository else ""
             raise UsageError(f"name the repository as --repo OWNER/NAME{found}")
-        return cls(job, check_key(key), repository, number, job.run_id)
+        return cls(job, check_key(key), repository, number, job.run_id, job.run_attempt)
+
+    @property
+    def is_merge_queue(self) -> bool:
+        """Whether the report is on a merge queue's commit, which gets a status but no comment."""
+        event = self.job.event
+        same = (self.job.repository, event.pull_request_number) == (self.repository, self.number)
+        return event.merge_group is not None and same
 
     @property
     def run_url(self) -> str | None:
@@ -68,6 +76,8 @@ class Destination:
 
     def commit_to_show(self, measured: str | None) -> str | None:
         """Return the commit that the author knows: head, and not GitHub's merge commit."""
+        if self.is_merge_queue:
+            return self.head or measured or self.job.commit
         own = self.triggering_pull_request
         return self.head or (
             own.head.sha if own and measured in (None, self.job.commit) else measured

@@ -4,6 +4,7 @@ The models of a pull request and a workflow run fit both an event and the API's 
 """
 
 import os
+import re
 import secrets
 import sys
 import tempfile
@@ -69,6 +70,7 @@ class WorkflowRun(Record):
     head_sha: CommitId
     head_branch: str | None = None
     head_repository: EventRepository | None = None
+    run_attempt: int = 1
     run_started_at: AwareDatetime | None = None
     """When its latest attempt started."""
 
@@ -89,13 +91,55 @@ class WorkflowRun(Record):
         return "action_required" in (self.status, self.conclusion)
 
 
+class MergeGroup(Record):
+    """A pull request in a merge queue, on top of those that are ahead of it."""
+
+    head_sha: CommitId
+    head_ref: str = ""
+    base_sha: CommitId
+
+    @property
+    def pull_request_number(self) -> int | None:
+        """The event gives the number only in the name of the queue's branch."""
+        named = re.search(r"/pr-(\d{1,10})-[0-9a-f]+$", self.head_ref)
+        return int(named[1]) if named else None
+
+
 class Event(Record):
     action: str = ""
+    before: str | None = None
+    """The commit that a push has replaced."""
     label: Label | None = None
     changes: dict[str, object] = {}
     pull_request: PullRequest | None = None
+    merge_group: MergeGroup | None = None
     workflow_run: WorkflowRun | None = None
     repository: EventRepository = EventRepository()
+
+    @property
+    def pull_request_number(self) -> int | None:
+        if self.merge_group:
+            return self.merge_group.pull_request_number
+        return self.pull_request.number if self.pull_request else None
+
+    @property
+    def changes_base(self) -> bool:
+        return self.action == "edited" and "base" in self.changes
+
+    @property
+    def is_label_or_text(self) -> bool:
+        """Whether only a pull request's labels, title or description changed."""
+        return self.label is not None or (self.action == "edited" and not self.changes_base)
+
+    def is_ahead_of(self, pull: PullRequest) -> bool:
+        """Tell whether the API's pull request still lacks the change that this event announces."""
+        if self.pull_request is None or self.pull_request.number != pull.number:
+            return False
+        if self.label:
+            return pull.has_label(self.label.name) != (self.action == "labeled")
+        if self.action == "ready_for_review":
+            return pull.draft
+        return pull.head.sha == self.before
 
 
 @dataclass(frozen=True)
@@ -109,6 +153,7 @@ class Job:
     commit: str
     """On a pull request this is the merge commit, which its author never sees."""
     run_id: int | None
+    run_attempt: int
     server_url: str
     workflow_file: str
     """The path of the workflow's file, relative to the repository's root."""
@@ -116,6 +161,7 @@ class Job:
     @classmethod
     def from_environment(cls) -> "Job":
         run_id = os.environ.get("GITHUB_RUN_ID", "")
+        attempt = os.environ.get("GITHUB_RUN_ATTEMPT", "")
         return cls(
             event_name=os.environ.get("GITHUB_EVENT_NAME", ""),
             event=_read_event(),
@@ -123,6 +169,7 @@ class Job:
             ref=os.environ.get("GITHUB_REF", ""),
             commit=os.environ.get("GITHUB_SHA", ""),
             run_id=int(run_id) if run_id.isdecimal() else None,
+            run_attempt=int(attempt) if attempt.isdecimal() else 1,
             server_url=(os.environ.get("GITHUB_SERVER_URL") or "https://github.com").rstrip("/"),
             # The variable has the form OWNER/NAME/PATH@REF.
             workflow_file=os.environ.get("GITHUB_WORKFLOW_REF", "")

@@ -25,6 +25,7 @@ from ci_bench.github.pull_request import (
     fetch_pull_request,
     last_label_event,
     set_status,
+    shortened,
 )
 from ci_bench.judge.acceptance import Slowdowns
 from ci_bench.model.comparison import Comparison
@@ -41,7 +42,7 @@ _OUTCOME_MESSAGES = {
     "posted": "Posted the comment",
     "updated": "Updated the comment",
     "unchanged": "The comment is up to date",
-    "superseded": "Left the comment alone, since a newer run wrote it",
+    "superseded": "Left the comment alone, since it holds a newer or fuller report",
 }
 USUAL_FAILURES = frozenset({"regression", "error"})
 
@@ -74,8 +75,11 @@ class Publisher:
         project: Project,
         fail_on: frozenset[str] = USUAL_FAILURES,
         template: Path | None = None,
+        thread: Thread | None = None,
     ) -> None:
+        """A caller that has read the pull request's `thread` can pass it, to save requests."""
         self._destination = destination
+        self._given_thread = thread
         self._settings = project.settings.github
         self._fail_on = fail_on
         configured = project.settings.template
@@ -101,6 +105,8 @@ class Publisher:
         A caller that has just read the pull request can pass it as `pull`, to save a request.
         """
         report = self._build_report(results, absences)
+        if self._destination.is_merge_queue:
+            return self._judge_for_the_queue(results, absences, report)
         if self._destination.number is None:
             print("There is no pull request to comment on; see the job summary.", file=sys.stderr)
             return report
@@ -120,18 +126,24 @@ class Publisher:
             return marker.with_acceptance(previous.marker.acceptance).heading + text
 
         with self._allowing_read_only_fork():
-            self._post(marker, compose, pull)
-            self.set_status(state, f"Not measured: {reason}", self._destination.head)
+            if self._destination.is_merge_queue or not self._post(marker, compose, pull):
+                self.set_status(state, f"Not measured: {reason}", self._destination.head)
 
     def set_status(self, state: State, description: str, commit: str | None) -> None:
         destination = self._destination
-        if commit and destination.is_verdict and destination.number is not None:
+        is_awaited = destination.number is not None or destination.is_merge_queue
+        if commit and destination.is_verdict and is_awaited:
             set_status(self._api, commit, destination.key, state, description, destination.run_url)
             self.status_is_settled = True
 
     @functools.cached_property
     def _api(self) -> Api:
         return connect(self._destination.repository)
+
+    @functools.cached_property
+    def _thread(self) -> Thread:
+        assert self._destination.number is not None
+        return self._given_thread or Thread(self._api, self._destination.number)
 
     def _build_report(self, results: Results, absences: Sequence[Absence]) -> Report:
         """Build a report, and keep it as the one for the status and the job summary."""
@@ -148,6 +160,25 @@ class Publisher:
             commit=self._destination.commit_to_show(report.commit),
             label=self._label,
         )
+
+    def _judge_for_the_queue(
+        self, results: Results, absences: Sequence[Absence], report: Report
+    ) -> Report:
+        """Set the status of a merge queue's commit, accepting what the label has accepted.
+
+        The comment is left alone, since it holds the verdict on the pull request's own commit.
+        """
+        destination = self._destination
+        try:
+            if destination.number is not None and report.counts.regressions:
+                label = self._find_accept_label(self._try_fetch_pull_request())
+                if accepted := label and acceptance_by(label, self._thread.read(destination.key)):
+                    covered = [accepted.covers.accept(result) for result in results]
+                    report = self._build_report(covered, absences)
+        finally:  # Without a status, the queue would wait until it times out.
+            commit = destination.commit_to_show(report.commit)
+            self._set_verdict(report, commit, already_failing=sys.exc_info()[1] is not None)
+        return report
 
     def _comment_and_set_status(
         self,
@@ -181,6 +212,8 @@ class Publisher:
             key=destination.key,
             commit=destination.commit_to_show(report.commit) if destination.is_verdict else None,
             run_id=destination.run_id if destination.measured else None,
+            attempt=destination.attempt,
+            waiting=any(absence.state == "pending" for absence in absences),
             measured_at=report.measured_at if results else None,
             shown=Slowdowns.of(results),
         )
@@ -201,7 +234,7 @@ class Publisher:
 
     def _set_verdict(self, report: Report, commit: str | None, *, already_failing: bool) -> None:
         try:
-            self.set_status(_commit_state(report, self._fail_on), report.headline, commit)
+            self.set_status(_commit_state(report, self._fail_on), status_text(report), commit)
         except InfrastructureError as error:
             # For a fleet the status is the check, so failing to set it is an error, unless that
             # would hide an earlier one. Otherwise the job is the check, and the status an extra.
@@ -213,21 +246,19 @@ class Publisher:
     def _post(self, marker: Marker, compose: Composer, pull: PullRequest | None) -> bool:
         """Post the comment, and return whether a newer run or commit has superseded it."""
         destination = self._destination
-        assert destination.number is not None
         if destination.head and pull and pull.head.sha != destination.head:
             print("Left the comment alone, since the pull request has moved on.", file=sys.stderr)
             return True
-        posted = Thread(self._api, destination.number).post(
-            marker, compose, pull.head.sha if pull else None
-        )
+        posted = self._thread.post(marker, compose, pull.head.sha if pull else None)
         if posted.url:
             print(f"{_OUTCOME_MESSAGES[posted.outcome]}: {posted.url}", file=sys.stderr)
         return posted.outcome == "superseded"
 
     def _try_fetch_pull_request(self) -> PullRequest | None:
-        assert self._destination.number is not None
+        destination = self._destination
+        assert destination.number is not None
         try:
-            return fetch_pull_request(self._api, self._destination.number)
+            return fetch_pull_request(self._api, destination.number, destination.job.event)
         except RefusedError:
             return None  # If the comment is refused too, its error names the permission.
 
@@ -258,8 +289,13 @@ class Publisher:
             announce(
                 "notice",
                 "A fork's token cannot comment, so the report is in the job summary. "
-                "The workflow for forks posts it, where the repository has one.",
+                "The workflow that `ci-bench init --forks` writes would post it.",
             )
+
+
+def status_text(report: Report) -> str:
+    """Return the comment's first line, short enough for a status, keeping the unjudged count."""
+    return shortened(report.headline, report.beside_headline and f"; {report.beside_headline}")
 
 
 def _commit_state(report: Report, fail_on: frozenset[str]) -> State:

@@ -5,9 +5,9 @@ An event holds the pull request as it was when the run started. The API gives it
 
 from pydantic import AwareDatetime
 
-from ci_bench.github.api import Api, Operation
+from ci_bench.github.api import Account, Api, Operation, poll
 from ci_bench.github.destination import DEFAULT_KEY, State
-from ci_bench.github.job import Label, PullRequest, WorkflowRun
+from ci_bench.github.job import Event, Label, PullRequest, WorkflowRun
 from ci_bench.model.record import Record
 from ci_bench.report.wording import one_line
 
@@ -23,10 +23,6 @@ class _ChangedFile(Record):
     previous_filename: str | None = None
 
 
-class Account(Record):
-    login: str
-
-
 class LabelEvent(Record):
     id: int
     event: str
@@ -35,8 +31,12 @@ class LabelEvent(Record):
     actor: Account | None = None
 
 
-def fetch_pull_request(api: Api, number: int) -> PullRequest:
-    return api.get(f"pulls/{number}", PullRequest, _READING)
+def fetch_pull_request(api: Api, number: int, event: Event) -> PullRequest:
+    """Read the pull request, once the API has caught up with the event that started the job."""
+    return poll(
+        lambda: api.get(f"pulls/{number}", PullRequest, _READING),
+        lambda pull: not event.is_ahead_of(pull),
+    )
 
 
 def pull_request_of(api: Api, run: WorkflowRun, default_branch: str | None) -> PullRequest | None:
@@ -66,23 +66,32 @@ def changed_paths(api: Api, number: int) -> list[str] | None:
 
 
 def last_label_event(api: Api, number: int, label: str) -> LabelEvent | None:
-    """Find the event that last added this label to the pull request."""
-    additions = (
-        event
-        for event in api.paginate(f"issues/{number}/events", LabelEvent, _READING)
-        if event.event == "labeled" and event.label and event.label.is_named(label)
-    )
-    return max(additions, key=lambda event: event.id, default=None)
+    """Find the event that last added this label, which the pull request is known to have."""
+
+    def last_addition() -> LabelEvent | None:
+        additions = (
+            event
+            for event in api.paginate(f"issues/{number}/events", LabelEvent, _READING)
+            if event.event == "labeled" and event.label and event.label.is_named(label)
+        )
+        return max(additions, key=lambda event: event.id, default=None)
+
+    return poll(last_addition, bool)
+
+
+def shortened(description: str, ending: str = "") -> str:
+    """Join the two into text that a status can hold. Only the description is ever cut."""
+    # GitHub refuses a description that holds a character of four bytes.
+    text = "".join(char if ord(char) <= 0xFFFF else "?" for char in one_line(description))
+    room = _MAX_DESCRIPTION_LENGTH - len(ending)
+    return (text if len(text) <= room else text[: room - 1] + "…") + ending
 
 
 def set_status(
     api: Api, commit: str, key: str, state: State, description: str, url: str | None
 ) -> None:
     """Set the commit status of this key, which a branch's rules can require."""
-    # GitHub refuses a description that holds a character of four bytes.
-    text = "".join(char if ord(char) <= 0xFFFF else "?" for char in one_line(description))
-    if len(text) > _MAX_DESCRIPTION_LENGTH:
-        text = text[: _MAX_DESCRIPTION_LENGTH - 1] + "…"
+    text = shortened(description)
     context = "ci-bench" if key == DEFAULT_KEY else f"ci-bench/{key}"
     body = {"state": state, "context": context, "description": text, "target_url": url}
     # Only the newest status of a context counts, so a retry that repeats it does no harm.

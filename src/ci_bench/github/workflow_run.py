@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from itertools import islice
 
-import requests
-from github import GithubException
+from pydantic import AwareDatetime
 
 from ci_bench.errors import UsageError
-from ci_bench.github.api import TIMEOUT_SECONDS, Api, Operation
+from ci_bench.github.api import Api, Operation
 from ci_bench.github.artifacts import MAX_PACKED_BYTES, too_large, unpack_results
 from ci_bench.github.job import WorkflowRun
 from ci_bench.model.record import Record
@@ -30,6 +29,9 @@ class RunJob(Record):
     name: str
     status: str
     conclusion: str | None = None
+    run_attempt: int = 1
+    started_at: AwareDatetime | None = None
+    """A job that a later attempt did not run again keeps its first time."""
     steps: list[Step] = []
 
     @property
@@ -46,7 +48,12 @@ class Artifact(Record):
     id: int
     name: str
     size_in_bytes: int
+    created_at: AwareDatetime
     expired: bool = False
+
+    def may_be_of(self, job: RunJob) -> bool:
+        """One that is older than the job was left by an earlier attempt."""
+        return job.started_at is None or self.created_at >= job.started_at
 
 
 def fetch_run(api: Api, run_id: int) -> WorkflowRun:
@@ -54,7 +61,10 @@ def fetch_run(api: Api, run_id: int) -> WorkflowRun:
 
 
 def sibling_runs(api: Api, run: WorkflowRun) -> Iterator[WorkflowRun]:
-    """Yield the workflow's other runs for the same event, commit and branch, newest first."""
+    """Yield the workflow's other runs for the same event, commit and branch, newest first.
+
+    The list comes from an index that lags, so it can lack any of them.
+    """
     runs = api.paginate(
         f"actions/workflows/{run.workflow_id}/runs",
         WorkflowRun,
@@ -63,7 +73,11 @@ def sibling_runs(api: Api, run: WorkflowRun) -> Iterator[WorkflowRun]:
         head_sha=run.head_sha,
         event=run.event,
     )
-    return (other for other in runs if other.id != run.id and other.source == run.source)
+    return (
+        other
+        for other in islice(runs, _MAX_LISTED)
+        if other.id != run.id and other.source == run.source and other.conclusion != "skipped"
+    )
 
 
 def jobs_of(api: Api, run_id: int) -> list[RunJob]:
@@ -75,7 +89,8 @@ def jobs_of(api: Api, run_id: int) -> list[RunJob]:
 def artifacts_of(api: Api, run_id: int) -> dict[str, Artifact]:
     """Return the run's artifacts by name. If several attempts left one, the newest counts."""
     listed = api.paginate(f"actions/runs/{run_id}/artifacts", Artifact, _READING, under="artifacts")
-    oldest_first = sorted(islice(listed, _MAX_LISTED), key=lambda artifact: artifact.id)
+    # Ids do not always grow.
+    oldest_first = sorted(islice(listed, _MAX_LISTED), key=lambda artifact: artifact.created_at)
     return {artifact.name: artifact for artifact in oldest_first}
 
 
@@ -89,20 +104,8 @@ def read_artifact(api: Api, artifact: Artifact) -> bytes:
 
 
 def _download(api: Api, artifact: Artifact) -> bytes:
-    requester = api.client.requester
-
-    # The token is passed as `auth`, because a .netrc would override a plain header.
-    # requests drops it on the redirect to the storage host.
-    def authorise(request: requests.PreparedRequest) -> requests.PreparedRequest:
-        assert requester.auth
-        request.headers["Authorization"] = f"Bearer {requester.auth.token}"
-        return request
-
-    url = f"{requester.base_url}/repos/{api.repository}/actions/artifacts/{artifact.id}/zip"
-    with requests.get(url, auth=authorise, stream=True, timeout=TIMEOUT_SECONDS) as response:
-        if not response.ok:
-            headers = {name.lower(): value for name, value in response.headers.items()}
-            raise GithubException(response.status_code, headers=headers)
+    address = api.address(f"actions/artifacts/{artifact.id}/zip")
+    with api.send("GET", address, stream=True) as response:
         content = bytearray()
         for chunk in response.iter_content(2**16):
             content += chunk

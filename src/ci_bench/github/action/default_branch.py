@@ -14,6 +14,7 @@ from ci_bench.github.job import Job, announce, write_summary
 from ci_bench.model.comparison import Comparison, head_of
 from ci_bench.model.record import Record
 from ci_bench.model.run import Run
+from ci_bench.store.branch import BranchRuleError
 from ci_bench.store.store import is_branch, open_store
 
 _MAX_SUMMARY_BYTES = 100_000
@@ -47,9 +48,10 @@ def record_baselines(
             store.add(runs)
     except InfrastructureError as error:
         advice = "; if the push was refused, add `contents: write` to the job's `permissions:`"
+        may_lack_permission = is_branch(inputs.store) and not isinstance(error, BranchRuleError)
         raise InfrastructureError(
             f"the baseline was not recorded in {inputs.store}: {error}"
-            + (advice if is_branch(inputs.store) else "")
+            + (advice if may_lack_permission else "")
         ) from error
     print(f"Recorded {job.commit[:7]} in {inputs.store}")
     return True
@@ -57,7 +59,7 @@ def record_baselines(
 
 def report_lasting_regressions(inputs: Inputs, job: Job, project: Project) -> None:
     """List recent regressions that still hold in the job summary, and in the tracking issue."""
-    # These are imported late, so that other jobs do not wait a second for scipy.
+    # These are imported late, since only the jobs of the default branch install numpy.
     from ci_bench.history.changes import recent_regressions
     from ci_bench.history.command import load_history
     from ci_bench.history.report import render_history_markdown
@@ -102,7 +104,7 @@ def update_tracking_issue(
     only for a regression that it has never listed.
     """
     digests = [hashlib.sha256(name.encode()).hexdigest()[:12] for name in regressions]
-    owner = TokenOwner(api.client)
+    owner = TokenOwner(api)
     marker = re.compile(rf"<!-- ci-bench regressions {re.escape(key)}:([0-9a-f ]*)-->")
 
     def find_issue() -> tuple[_Issue | None, list[str]]:

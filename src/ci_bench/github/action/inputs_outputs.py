@@ -3,6 +3,7 @@
 action.yml holds the inputs' defaults, and passes each input in an environment variable.
 """
 
+import json
 import os
 import re
 import shlex
@@ -20,11 +21,20 @@ from ci_bench.report.view import Report
 _STAGES = ("both", "plan", "measure", "watch", "publish", "bisect", "dashboard")
 _FAIL_ON_CHOICES = ("regression", "error", "inconclusive", "unjudged")
 _RESERVED_FLAGS = ("--output", "--base", "--store")
+_STAGES_WITH_INPUT = {
+    "import": ("measure", "both"),
+    "machine": ("measure",),
+    "install": ("measure", "both", "bisect"),
+}
+SWEEP_INPUTS = ("base", "suite", "size", "filter", "params", "backends", "runners", "device-id")
+"""The inputs of `workflow_dispatch` that the input `sweep` passes on."""
 
 
 @dataclass(frozen=True)
 class Inputs:
     stage: str
+    machine: str
+    install: str
     backends: list[str]
     runner: str
     device_id: str
@@ -41,6 +51,7 @@ class Inputs:
     pull_request: int | None
     key: str
     fail_on: frozenset[str]
+    working_directory: Path
 
     @classmethod
     def from_environment(cls) -> "Inputs":
@@ -49,14 +60,17 @@ class Inputs:
             raise UsageError(f"input stage must be one of {', '.join(_STAGES)}, not {stage!r}")
         if stage != "publish" and results:
             raise UsageError("input results is for stage publish; use the output of that name")
-        if _read("import") and stage not in ("measure", "both"):
-            raise UsageError(f"input import is for stages measure and both, not {stage}")
+        for name, stages in _STAGES_WITH_INPUT.items():
+            if _read(name) and stage not in stages:
+                raise UsageError(f"input {name} is for stage {' or '.join(stages)}, not {stage}")
         if not _read("store"):
             raise UsageError("input store is empty: give branch:NAME or a folder")
         if not re.fullmatch(r"(#?[1-9][0-9]{0,9})?", number):
             raise UsageError(f"input pull-request must be a number, not {number!r}")
         return cls(
             stage=stage,
+            machine=_read("machine"),
+            install=_read("install"),
             backends=_split_names(_read("backends")),
             runner=_read("runner"),
             device_id=_read("device-id"),
@@ -73,11 +87,12 @@ class Inputs:
             pull_request=int(number.lstrip("#")) if number else None,
             key=check_key(_read("key")),
             fail_on=_read_fail_on(),
+            working_directory=Path(_read("working-directory")),
         )
 
     @property
     def runners(self) -> list[str]:
-        """The input `runner` as a list, which is how stage plan reads it."""
+        """The input `runner` as a list, which is how it chooses among the fleet."""
         return _split_names(self.runner)
 
     @property
@@ -107,7 +122,22 @@ def variable_for(name: str) -> str:
 
 
 def _read(name: str) -> str:
-    return os.environ.get(variable_for(name), "").strip()
+    return _sweep_choices().get(name) or os.environ.get(variable_for(name), "").strip()
+
+
+def _sweep_choices() -> dict[str, str]:
+    """Return what the person who started a sweep chose, by the names of the Action's inputs."""
+    try:
+        given = json.loads(os.environ.get(variable_for("sweep"), "").strip() or "null") or {}
+    except (ValueError, RecursionError):
+        given = None
+    if not isinstance(given, dict):
+        raise UsageError("input sweep must be a JSON object: write ${{ toJSON(inputs) }}")
+    chosen = {
+        name: str(given[name]).strip() for name in SWEEP_INPUTS if given.get(name) is not None
+    }
+    chosen["runner"] = chosen.pop("runners", "")
+    return chosen
 
 
 def _split_names(text: str) -> list[str]:
@@ -141,16 +171,18 @@ def _read_fail_on() -> frozenset[str]:
     return frozenset(names)
 
 
-def set_verdict_outputs(report: Report) -> None:
-    set_output("verdict", next(iter(report.outcome.problems), "fine"))
+def set_verdict_outputs(report: Report, inputs: Inputs) -> None:
+    # Workflows that know only the older values must not meet `unjudged` unless they ask for it.
+    otherwise = "unjudged" if report.outcome.status_failing_on(inputs.fail_on) else "fine"
+    set_output("verdict", next(iter(report.outcome.problems), otherwise))
     if report.rows:
         set_output("regressions", report.counts.regressions)
         set_output("new-errors", report.counts.new_errors)
 
 
-def set_published_outputs(report: Report, job: Job) -> None:
+def set_published_outputs(report: Report, inputs: Inputs, job: Job) -> None:
     """Set the verdict's outputs. For a sweep, also write the report's files and set `reports`."""
-    set_verdict_outputs(report)
+    set_verdict_outputs(report, inputs)
     if job.is_sweep and report.rows:
         folder = new_folder("reports")
         for suffix, render in ("csv", render_csv), ("json", render_json), ("html", render_html):

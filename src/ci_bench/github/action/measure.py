@@ -14,8 +14,10 @@ from ci_bench.errors import ExitStatus, UsageError
 from ci_bench.git.command import GitError
 from ci_bench.git.origin import fetch
 from ci_bench.git.repository import Repository
-from ci_bench.github.action.commands import command_error, run_ci_bench, worker_python_environment
 from ci_bench.github.action.inputs_outputs import Inputs
+from ci_bench.github.action.processes import command_error, run_ci_bench
+from ci_bench.github.action.project_environment import prepare_python
+from ci_bench.github.action.workspace import require_checkout
 from ci_bench.github.artifacts import pack_traces
 from ci_bench.github.job import Job, PullRequest, new_folder
 from ci_bench.model.comparison import Comparison, head_of
@@ -27,12 +29,15 @@ def measure(inputs: Inputs, job: Job) -> Path:
     """Measure, and return the result file, whatever its verdict, in a new folder to upload."""
     # The name is unique, so that several jobs' artifacts can be downloaded into one folder.
     output = new_folder("results") / f"{uuid.uuid4().hex}.json"
+    if inputs.base or job.event_name in ("pull_request", "merge_group", "push"):
+        require_checkout()
     base = find_base(inputs, job)
+    variables = prepare_python(inputs.install)
     if inputs.only_imports:
         _import(inputs, base, inputs.runner, output)
         return output
     traces = new_folder("traces")
-    status = run_ci_bench(command_line(inputs, base, output, traces), worker_python_environment())
+    status = run_ci_bench(command_line(inputs, base, output, traces), variables)
     _require_results("measuring", status, output)
     pack_traces(traces, output.parent)
     if inputs.imported:
@@ -57,7 +62,7 @@ def command_line(inputs: Inputs, base: str | None, output: Path, traces: Path) -
 
 
 def find_base(inputs: Inputs, job: Job) -> str | None:
-    """Return the input `base`, or else the pull request's base, or None if there is neither."""
+    """Return the input `base`, or else that of the pull request or the merge queue, if any."""
     if job.event_name == "pull_request_target":
         raise UsageError(
             "pull_request_target would hand a write token to the code being measured: "
@@ -66,6 +71,9 @@ def find_base(inputs: Inputs, job: Job) -> str | None:
     pull_request = job.event.pull_request
     if inputs.base:
         return _fetch_base(Repository.require(Path.cwd()), inputs.base)
+    if group := job.event.merge_group:
+        # This is the pull request ahead in the queue, so each answers only for its own change.
+        return _fetch_base(Repository.require(Path.cwd()), group.base_sha)
     if pull_request is None:
         return None
     repository = Repository.require(Path.cwd())

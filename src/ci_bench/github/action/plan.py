@@ -1,12 +1,13 @@
-"""Stage plan: decide whether to measure, and build the matrix of measuring jobs.
+"""Deciding whether to measure, and what each of the fleet's measuring jobs is to do.
 
+Stage plan builds the whole matrix. In a written-out matrix, each job looks up its own part.
 The publishing job later recognises those jobs and their artifacts by the names given here.
 """
 
 import json
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from ci_bench.config.project import Project
@@ -15,7 +16,7 @@ from ci_bench.errors import UsageError
 from ci_bench.github.action.inputs_outputs import Inputs
 from ci_bench.github.api import Api, connect
 from ci_bench.github.destination import DEFAULT_KEY, KEY, State
-from ci_bench.github.job import Job, PullRequest, set_output
+from ci_bench.github.job import Event, Job, PullRequest, set_output
 from ci_bench.github.pull_request import changed_paths, fetch_pull_request
 from ci_bench.github.workflow_run import RunJob
 from ci_bench.worker.backends import BACKENDS, require_known
@@ -32,6 +33,32 @@ def plan(inputs: Inputs, job: Job, project: Project) -> None:
         print(f"Not measuring: {reason}.")
         entries = []
     set_output("matrix", json.dumps(entries))
+
+
+def inputs_of_machine(inputs: Inputs, job: Job, project: Project) -> Inputs | None:
+    """Fill in what the fleet says of the input `machine`. Return None if it is not to measure."""
+    settings = project.settings.github
+    planned = {one.title: one for one in expected_jobs(inputs.key, settings.fleet, [])}
+    if (own := planned.get(inputs.machine)) is None:
+        raise UsageError(
+            f"the workflow's matrix has {inputs.machine!r}, but the setting github.fleet has only "
+            f"{', '.join(planned)}: give both the same machines"
+        )
+    set_output("artifact", own.artifact)
+    fleet = _select_fleet(settings.fleet, inputs.runners, inputs.backends)
+    is_chosen = own.runner in fleet
+    if reason := _reason_not_to_measure(job, settings) if is_chosen else "others were chosen":
+        print(f"Not measuring: {reason}.")
+        return None
+    machine = fleet[own.runner]
+    return replace(
+        inputs,
+        runner=own.runner,
+        backends=machine.backend,
+        device_id=inputs.device_id or _device_id(machine),
+        args=[*own.flags, *inputs.args],
+        check_args=[_sharing_flag(fleet), *inputs.check_args],
+    )
 
 
 @dataclass(frozen=True)
@@ -56,21 +83,24 @@ def find_exclusion(api: Api, pull: PullRequest, settings: GitHubSettings) -> Exc
     return None
 
 
+def asks_to_measure(event: Event, settings: GitHubSettings) -> bool:
+    """Of the changes to a pull request's text and labels, only adding `only-label` does."""
+    if event.label and event.action == "labeled":
+        return event.label.is_named(settings.only_label or "")
+    return not event.is_label_or_text
+
+
 def _reason_not_to_measure(job: Job, settings: GitHubSettings) -> str | None:
-    event = job.event
-    if event.pull_request is None:
+    event, number = job.event, job.event.pull_request_number
+    if number is None:
         return None
-    if event.label:
-        asks_to_measure = event.label.is_named(settings.only_label or "")
-        if event.action != "labeled" or not asks_to_measure:
-            return "only a label changed"
-    if event.action == "edited" and "base" not in event.changes:
-        return "only the title or the description changed"
-    if settings.drafts and not settings.only_label and not settings.only_paths:
+    if not asks_to_measure(event, settings):
+        return "only a label, the title or the description changed"
+    if not settings.can_leave_out:
         return None  # Nothing can exclude it, so no request is needed.
     # A re-run repeats the old event. Read the pull request as it is now, as stage publish will.
     api = connect(job.repository)
-    exclusion = find_exclusion(api, fetch_pull_request(api, event.pull_request.number), settings)
+    exclusion = find_exclusion(api, fetch_pull_request(api, number, event), settings)
     return exclusion.reason if exclusion else None
 
 
@@ -113,6 +143,10 @@ class PlannedJob:
         return f"{number}/{shards}" if shards > 1 else ""
 
     @property
+    def flags(self) -> list[str]:
+        return [f"--shard={self.shard_text}"] if self.shard_text else []
+
+    @property
     def title(self) -> str:
         """What the comment calls the job."""
         return f"{self.runner} {self.shard_text}".rstrip()
@@ -133,11 +167,12 @@ def matrix(key: str, fleet: Fleet) -> list[dict[str, object]]:
             "name": job.name,
             "artifact": job.artifact,
             "labels": machine.labels,
+            "container": machine.job_container,
             "runner": runner,
             "backends": ",".join(machine.backend),
-            "device-id": "" if machine.device_id is None else str(machine.device_id),
-            "args": f"--shard={job.shard_text}" if job.shard_text else "",
-            "check-args": f"--runners={len(fleet)}",  # The runners share the false alarm rate.
+            "device-id": _device_id(machine),
+            "args": " ".join(job.flags),
+            "check-args": _sharing_flag(fleet),
         }
         for runner, machine in fleet.items()
         for job in _jobs_of_runner(key, runner, machine.shards)
@@ -147,6 +182,15 @@ def matrix(key: str, fleet: Fleet) -> list[dict[str, object]]:
             f"the fleet has {len(entries)} shards, and a matrix at most {_MAX_MATRIX_JOBS} jobs"
         )
     return entries
+
+
+def _device_id(machine: Machine) -> str:
+    return "" if machine.device_id is None else str(machine.device_id)
+
+
+def _sharing_flag(fleet: Fleet) -> str:
+    """Return the flag by which the runners share the false alarm rate."""
+    return f"--runners={len(fleet)}"
 
 
 def expected_jobs(key: str, fleet: Fleet, started: Iterable[PlannedJob]) -> list[PlannedJob]:

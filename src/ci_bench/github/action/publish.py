@@ -5,8 +5,7 @@ artifacts of a workflow run. Whatever their source, `_publish_results` then publ
 sets the outputs and records the baselines.
 """
 
-from dataclasses import replace
-from itertools import islice
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ci_bench.check.request import settings_at
@@ -15,26 +14,22 @@ from ci_bench.config.settings import Settings
 from ci_bench.errors import ExitStatus, InfrastructureError, UsageError
 from ci_bench.github.action.default_branch import record_baselines, report_lasting_regressions
 from ci_bench.github.action.inputs_outputs import Inputs, set_published_outputs
-from ci_bench.github.action.job_results import (
-    JobResults,
+from ci_bench.github.action.job_results import JobResults, ResultReader
+from ci_bench.github.action.plan import asks_to_measure, find_exclusion
+from ci_bench.github.action.reported_run import (
     MeasuringJobs,
     ReportedRun,
-    ResultReader,
+    RunsOfCommit,
     load_base_project,
-    measuring_jobs,
 )
-from ci_bench.github.action.plan import find_exclusion, has_planned
 from ci_bench.github.destination import Destination
-from ci_bench.github.job import Job, PullRequest, WorkflowRun, announce, set_output
-from ci_bench.github.publisher import Publisher
+from ci_bench.github.job import Job, PullRequest, announce, set_output
+from ci_bench.github.publisher import Publisher, status_text
 from ci_bench.github.pull_request import fetch_pull_request
-from ci_bench.github.workflow_run import jobs_of, sibling_runs
 from ci_bench.model.comparison import Comparison
 from ci_bench.model.files import read_result
 from ci_bench.model.run import Run
 from ci_bench.report.merge import Absence, absent_from
-
-_MAX_SIBLING_RUNS = 30
 
 
 def publish(inputs: Inputs, job: Job) -> ExitStatus:
@@ -43,11 +38,26 @@ def publish(inputs: Inputs, job: Job) -> ExitStatus:
         set_output("results", inputs.results.absolute())
         return _publish_local(_read_folder(inputs.results, project), inputs, job, project)
     run = ReportedRun.find(inputs, job)
-    if run is None:
-        return ExitStatus.FINE
-    if run.destination.is_verdict:
-        return _publish_pull_request(run, inputs, project)
-    return _publish_run(run, run.fetch_measuring_jobs(), inputs, project)
+    return publish_run(run, inputs, project) if run else ExitStatus.FINE
+
+
+def publish_run(run: ReportedRun, inputs: Inputs, project: Project) -> ExitStatus:
+    """Publish from the artifacts of a run, or from those of another run of the same commit."""
+    if not run.destination.is_verdict:
+        gathered = ResultReader(run, project).read(run.fetch_measuring_jobs())
+        return _publish_gathered(run, gathered, inputs, project)
+    try:
+        others = None if run.destination.is_merge_queue else RunsOfCommit(run)
+        source = _newest_source(run, others, project)
+    except InfrastructureError as error:
+        absence = Absence("every runner", "missing", f"is out of sight: {error}")
+        with Publisher(_unmeasured(run).destination, project) as publisher:
+            publisher.publish([], [absence], run.fetched_pull_request)
+        raise
+    if source.jobs is None:
+        awaits_approval = others is not None and others.awaits_approval
+        return _publish_unmeasured(run, source.gathered, awaits_approval, inputs, project)
+    return _publish_source(run, source, inputs, project)
 
 
 def publish_own_result(result: Run | Comparison | None, inputs: Inputs, job: Job) -> ExitStatus:
@@ -96,91 +106,91 @@ def _publish_local(gathered: JobResults, inputs: Inputs, job: Job, project: Proj
         return _publish_results(publisher, gathered, inputs, job, project)
 
 
-def _publish_pull_request(run: ReportedRun, inputs: Inputs, project: Project) -> ExitStatus:
-    """Publish the results for the pull request's commit, which may be those of another run.
+@dataclass(frozen=True)
+class _Source:
+    """The run whose results stand for a commit."""
 
-    A commit can have several runs. One that a label or an edit started measures nothing, and
-    publishes the results of the run that did.
-    """
-    try:
-        siblings = islice(sibling_runs(run.api, run.workflow_run), _MAX_SIBLING_RUNS)
-        candidates = [run.workflow_run, *siblings]
-        measuring, jobs = _newest_measuring_run(run, candidates)
-    except InfrastructureError as error:
-        absence = Absence("every runner", "missing", f"is out of sight: {error}")
-        with Publisher(replace(run.destination, measured=False), project) as publisher:
-            publisher.publish([], [absence], run.fetched_pull_request)
-        raise
-    if measuring is None:
-        return _publish_unmeasured(run, candidates, inputs, project)
-    if measuring.id == run.id:
-        return _publish_run(run, jobs, inputs, project)
-    if not any(job.ended for job in jobs.values()):
-        print(
-            f"Run {measuring.id} has no results for this commit yet, and will publish them itself."
-        )
-        return ExitStatus.FINE
-    # A run that has not completed may be posting the first comment at this very moment.
-    sibling = run.with_destination(run_id=measuring.id, may_post=measuring.status == "completed")
-    return _publish_run(sibling, jobs, inputs, project, republishing=True)
+    run: ReportedRun
+    jobs: MeasuringJobs | None
+    """This is None if no run has measured the commit."""
+    reader: ResultReader
+    gathered: JobResults
 
 
-def _newest_measuring_run(
-    own: ReportedRun, candidates: list[WorkflowRun]
-) -> tuple[WorkflowRun | None, MeasuringJobs]:
-    """Find the newest run that has measuring jobs or may still get them, and those jobs."""
-    for run in sorted(candidates, key=lambda run: -run.id):
-        all_jobs = jobs_of(own.api, run.id)
-        jobs = measuring_jobs(all_jobs, own.destination.key)
-        is_starting = run.id != own.id and run.is_under_way and not has_planned(all_jobs)
-        if jobs or is_starting:
-            return run, jobs
-    return None, {}
+def _newest_source(own: ReportedRun, others: RunsOfCommit | None, project: Project) -> _Source:
+    reader = ResultReader(own, project)
+    nothing = _Source(own, None, reader, reader.read({}))
+    for run, jobs in others.measuring() if others else [(own, own.fetch_measuring_jobs())]:
+        reader = ResultReader(run, project)
+        source = _Source(run, jobs, reader, reader.read(jobs))
+        if run is own and (not jobs or reader.all_skipped(jobs)):
+            nothing = replace(source, jobs=None)
+        elif not reader.all_skipped(jobs):
+            return source
+    return nothing
+
+
+def _publish_source(
+    own: ReportedRun, source: _Source, inputs: Inputs, project: Project
+) -> ExitStatus:
+    run, gathered = source.run, source.gathered
+    if run.id != own.id:
+        if not any(job.ended for job in (source.jobs or {}).values()):
+            print(f"Run {run.id} has no results for this commit yet, and will publish them itself.")
+            return ExitStatus.FINE
+        if source.reader.is_out_of_reach:
+            announce(
+                "notice",
+                f"The results of run {run.id} have expired or are out of reach, so the verdict "
+                "stays as it is. Re-run that run to renew them.",
+            )
+            return ExitStatus.FINE
+    status = _publish_gathered(run, gathered, inputs, project)
+    # A pending job may have ended meanwhile. If its run has published too, we may just have
+    # overwritten the complete report, so look once more.
+    if any(absence.state == "pending" for absence in gathered.absences):
+        latest = source.reader.read(run.fetch_measuring_jobs())
+        if latest.absences != gathered.absences:
+            return _publish_gathered(run, latest, inputs, project)
+    return status
+
+
+def _unmeasured(run: ReportedRun) -> ReportedRun:
+    """Keep a run that has no results from replacing a verdict, unless that was for another base."""
+    return run.with_destination(measured=run.job.event.changes_base)
 
 
 def _publish_unmeasured(
-    run: ReportedRun, candidates: list[WorkflowRun], inputs: Inputs, project: Project
+    run: ReportedRun, absent: JobResults, awaits_approval: bool, inputs: Inputs, project: Project
 ) -> ExitStatus:
     """Say why no run measured the commit: it is excluded, awaits approval, or lacks its jobs."""
-    run = run.with_destination(measured=False)
-    destination = run.destination
-    assert destination.number is not None
-    pull = run.fetched_pull_request or fetch_pull_request(run.api, destination.number)
-    with Publisher(destination, project) as publisher:
-        if exclusion := find_exclusion(run.api, pull, project.settings.github):
+    run = _unmeasured(run)
+    destination, event = run.destination, run.job.event
+    pull = run.fetched_pull_request
+    if pull is None and destination.number is not None:
+        pull = fetch_pull_request(run.api, destination.number, event)
+    with Publisher(destination, project, thread=run.thread) as publisher:
+        if pull and (exclusion := find_exclusion(run.api, pull, project.settings.github)):
             publisher.publish_skip(exclusion.state, exclusion.reason, pull)
             set_output("verdict", "skipped")
             return ExitStatus.FINE
-        if any(candidate.awaits_approval for candidate in candidates):
+        if awaits_approval:
             waiting = "Waiting for a maintainer to approve the run"
             publisher.set_status("pending", waiting, destination.head)
             return ExitStatus.FINE
-    return _publish_run(run, {}, inputs, project)
-
-
-def _publish_run(
-    run: ReportedRun,
-    jobs: MeasuringJobs,
-    inputs: Inputs,
-    project: Project,
-    *,
-    republishing: bool = False,
-) -> ExitStatus:
-    """Download the results of the run's measuring jobs, and publish them."""
-    reader = ResultReader(run, project)
-    gathered = reader.read(jobs)
-    if republishing and reader.lacks_artifacts:
-        announce("notice", "The results have expired, so the verdict stays as it is.")
+    if not asks_to_measure(event, project.settings.github):
+        # The run that measures may be missing from GitHub's list, and will publish by itself.
+        print("This run was not meant to measure, and found no results, so it changes nothing.")
         return ExitStatus.FINE
-    with Publisher(run.destination, project, inputs.fail_on) as publisher:
+    return _publish_gathered(run, absent, inputs, project)
+
+
+def _publish_gathered(
+    run: ReportedRun, gathered: JobResults, inputs: Inputs, project: Project
+) -> ExitStatus:
+    with Publisher(run.destination, project, inputs.fail_on, thread=run.thread) as publisher:
         pull = run.fetched_pull_request
         status = _publish_results(publisher, gathered, inputs, run.job, project, pull)
-        # A pending job may have ended meanwhile. If its run has published too, we have just
-        # overwritten the complete report, so look once more.
-        if any(absence.state == "pending" for absence in gathered.absences):
-            latest = reader.read(run.fetch_measuring_jobs())
-            if latest.absences != gathered.absences:
-                status = _publish_results(publisher, latest, inputs, run.job, project)
     # If the commit status carries the verdict, the job passes. A failed job would stay red after
     # a maintainer's label had turned the status green.
     return ExitStatus.FINE if publisher.status_is_settled else status
@@ -200,11 +210,11 @@ def _publish_results(
     finally:
         # Record the baselines even if the comment was refused: they cannot be measured later.
         if publisher.report:
-            set_published_outputs(publisher.report, job)
+            set_published_outputs(publisher.report, inputs, job)
         recorded = record_baselines(gathered.results, inputs, job, project)
     if recorded:
         report_lasting_regressions(inputs, job, project)
     status = report.outcome.status_failing_on(inputs.fail_on)
     if not report.outcome.is_green:
-        announce("error" if status else "warning", report.headline)
+        announce("error" if status else "warning", status_text(report))
     return status

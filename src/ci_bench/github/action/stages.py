@@ -1,19 +1,21 @@
 """The Action's entry point, which runs one stage and returns the step's exit status.
 
-The stages that use GitHub's API are imported late, so that the others do not load PyGithub.
+The stages that use GitHub's API are imported late, so that the others start sooner.
 """
 
 from pathlib import Path
 
 from ci_bench.config.project import Project
 from ci_bench.errors import CiBenchError, ExitStatus
+from ci_bench.github.action import workspace
 from ci_bench.github.action.commands import bisect, build_dashboard
 from ci_bench.github.action.inputs_outputs import Inputs, set_verdict_outputs
 from ci_bench.github.action.measure import measure
 from ci_bench.github.annotations import annotate
-from ci_bench.github.job import Job, announce, set_output
+from ci_bench.github.artifacts import SKIPPED
+from ci_bench.github.job import Job, announce, new_folder, set_output
 from ci_bench.model.comparison import Comparison
-from ci_bench.model.files import read_result
+from ci_bench.model.files import read_result, write_whole
 from ci_bench.model.run import Run
 from ci_bench.report.view import build_report
 
@@ -27,6 +29,8 @@ def run_action() -> ExitStatus:
 
 
 def _run_stage(inputs: Inputs, job: Job) -> ExitStatus:
+    workspace.enter(inputs.working_directory, may_be_absent=inputs.stage in ("watch", "publish"))
+    workspace.trust_checkout()
     if inputs.stage == "plan":
         from ci_bench.github.action.plan import plan
 
@@ -46,7 +50,21 @@ def _run_stage(inputs: Inputs, job: Job) -> ExitStatus:
         from ci_bench.github.action.publish import publish
 
         return publish(inputs, job)
+    if inputs.machine:
+        return _measure_as_machine(inputs, job)
     return _measure(inputs, job)
+
+
+def _measure_as_machine(inputs: Inputs, job: Job) -> ExitStatus:
+    from ci_bench.github.action.plan import inputs_of_machine
+
+    if completed := inputs_of_machine(inputs, job, Project.find(Path.cwd())):
+        return _measure(completed, job)
+    # Without an artifact, stage publish could not tell this from results that were lost.
+    write_whole((folder := new_folder("results")) / "skipped.json", SKIPPED)
+    set_output("results", folder)
+    set_output("verdict", "skipped")
+    return ExitStatus.FINE
 
 
 def _measure(inputs: Inputs, job: Job) -> ExitStatus:
@@ -66,7 +84,7 @@ def _measure(inputs: Inputs, job: Job) -> ExitStatus:
     annotate(report := build_report([result]))
     if inputs.stage == "both":
         return _publish_own_result(result, inputs, job)
-    set_verdict_outputs(report)
+    set_verdict_outputs(report, inputs)
     return ExitStatus.FINE  # Failing here would keep the results from being uploaded.
 
 

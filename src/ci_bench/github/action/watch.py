@@ -1,31 +1,28 @@
-"""Stage watch: once the deadline has passed, publish the results so far while runners are late.
+"""Stage watch: wait until the deadline, and then publish the results so far if runners are late.
 
 Stage publish waits for every measuring job, and a job for an offline runner stays queued for a
-day. This stage runs beside the measuring jobs and polls them instead.
+day. This stage runs beside the measuring jobs and polls them instead. Its minutes are billed, so
+it ends at the deadline, and leaves later results to stage publish.
 """
 
+from dataclasses import replace
 from time import sleep, time
 
 from ci_bench.config.project import Project
 from ci_bench.errors import InfrastructureError
 from ci_bench.github.action.default_branch import record_baselines
 from ci_bench.github.action.inputs_outputs import Inputs, set_published_outputs
-from ci_bench.github.action.job_results import (
-    MeasuringJobs,
-    ReportedRun,
-    ResultReader,
-    load_base_project,
-)
+from ci_bench.github.action.job_results import ResultReader
+from ci_bench.github.action.publish import publish_run
+from ci_bench.github.action.reported_run import MeasuringJobs, ReportedRun, load_base_project
 from ci_bench.github.api import RefusedError
 from ci_bench.github.job import Job, announce
 from ci_bench.github.publisher import Publisher
 from ci_bench.github.workflow_run import fetch_run
-from ci_bench.report.merge import Absence
 
 # GitHub ends a hosted job after six hours.
 LONGEST_WATCH_SECONDS = 340 * 60
-_WAIT_FOR_FIRST_JOB_SECONDS = 600
-# The pause between polls grows with the wait, since a repository has 1,000 requests an hour.
+# A repository has 1,000 requests an hour, so a long wait gets longer pauses.
 _PAUSE_SHARE_OF_WAIT = 0.05
 _MIN_PAUSE_SECONDS, _MAX_PAUSE_SECONDS = 2, 120
 
@@ -36,66 +33,48 @@ def watch(inputs: Inputs, job: Job) -> None:
     if run is None:
         return
     with Publisher(run.destination, project, inputs.fail_on) as publisher:
-        _Watcher(run, inputs, project, publisher).poll_until_done()
-    if publisher.report:
-        set_published_outputs(publisher.report, job)
+        late = _wait_for_jobs(run, project, publisher)
+        if late:
+            gathered = ResultReader(run, project).read(late)
+            record_baselines(gathered.results, inputs, job, project)
+            report = publisher.publish(gathered.results, gathered.absences)
+            set_published_outputs(report, inputs, job)
+    if late is None and job.event.workflow_run:
+        # This event may have come after the run's last one, and pushed that out of its
+        # concurrency group. Then no stage publish follows.
+        publish_run(replace(run, is_over=True), inputs, project)
 
 
-class _Watcher:
-    def __init__(
-        self, run: ReportedRun, inputs: Inputs, project: Project, publisher: Publisher
-    ) -> None:
-        self._run, self._inputs, self._project = run, inputs, project
-        self._publisher = publisher
-        self._reader = ResultReader(run, project)
-        self._began = time()
-        # Count from the start of the run, so that a second watcher of it does not wait anew.
-        run_started = run.workflow_run.run_started_at
-        since = min(run_started.timestamp(), self._began) if run_started else self._began
-        self._deadline = since + project.settings.github.deadline
-        self._status_is_pending = False
-        self._published_absences: list[Absence] | None = None
-
-    def poll_until_done(self) -> None:
-        while (elapsed := time() - self._began) < LONGEST_WATCH_SECONDS:
-            try:
-                if self._poll(elapsed):
-                    return
-            except RefusedError:
-                raise
-            except InfrastructureError as error:
-                announce("warning", f"{error}; still watching")
-            wait = max(elapsed, self._project.settings.github.deadline)
-            pause = min(max(wait * _PAUSE_SHARE_OF_WAIT, _MIN_PAUSE_SECONDS), _MAX_PAUSE_SECONDS)
-            until_deadline = self._deadline - time()
-            sleep(min(pause, until_deadline) if until_deadline > 0 else pause)
-
-    def _poll(self, elapsed: float) -> bool:
-        """Look at the jobs once, publish what is due, and return whether to stop watching."""
-        run = self._run
-        jobs = run.fetch_measuring_jobs()
-        if not jobs:
-            is_under_way = fetch_run(run.api, run.id).is_under_way
-            return not is_under_way or elapsed > _WAIT_FOR_FIRST_JOB_SECONDS
-        unfinished = sum(not job.ended for job in jobs.values())
-        if not unfinished:
-            return True
-        if time() < self._deadline:
+def _wait_for_jobs(
+    run: ReportedRun, project: Project, publisher: Publisher
+) -> MeasuringJobs | None:
+    """Return the jobs as they are at the deadline, or None as soon as none is awaited."""
+    wait = min(project.settings.github.deadline, LONGEST_WATCH_SECONDS)
+    pause = min(max(wait * _PAUSE_SHARE_OF_WAIT, _MIN_PAUSE_SECONDS), _MAX_PAUSE_SECONDS)
+    # Count from the start of the run, so that a second watcher of it does not wait anew.
+    started = run.workflow_run.run_started_at
+    deadline = (min(started.timestamp(), time()) if started else time()) + wait
+    status_is_pending = False
+    while True:
+        jobs: MeasuringJobs = {}
+        try:
+            jobs = run.fetch_measuring_jobs()
+            if not _is_under_way(run, jobs):
+                return None
             # A re-run must not keep the green status of its first attempt.
-            if not self._status_is_pending:
-                self._publisher.set_status("pending", "Measuring", run.destination.head)
-                self._status_is_pending = True
-            return False
-        has_results = self._publish_if_changed(jobs)
-        # Stage publish follows the last measuring job, so that one needs no watcher. A sweep
-        # stops sooner, because its summary and files appear only when this job ends.
-        return unfinished == 1 or (has_results and run.job.is_sweep)
+            if jobs and not status_is_pending and time() < deadline:
+                publisher.set_status("pending", "Measuring", run.destination.head)
+                status_is_pending = True
+        except RefusedError:
+            raise
+        except InfrastructureError as error:
+            announce("warning", str(error))
+        if (left := deadline - time()) <= 0:
+            return jobs
+        sleep(min(pause, left))
 
-    def _publish_if_changed(self, jobs: MeasuringJobs) -> bool:
-        """Publish if the jobs have changed since last time. Return whether any has results."""
-        gathered = self._reader.read(jobs)
-        if gathered.absences != self._published_absences:
-            record_baselines(gathered.results, self._inputs, self._run.job, self._project)
-            self._publisher.publish(gathered.results, gathered.absences)
-            self._published_absences = gathered.absences
-        return bool(gathered.results)
+
+def _is_under_way(run: ReportedRun, jobs: MeasuringJobs) -> bool:
+    if jobs:
+        return not all(job.ended for job in jobs.values())
+    return fetch_run(run.api, run.id).is_under_way

@@ -1,35 +1,53 @@
-"""Runs `init`: writes the files that are missing, changes no others, and says what comes next."""
+"""Runs `init`: writes the files that are missing, and says what they do and what comes next."""
 
-import contextlib
 import os
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path, PurePath
 
 from ci_bench.config.project import OWN_FILE
 from ci_bench.errors import UsageError
 from ci_bench.report.wording import printable
+from ci_bench.setup.init.action_reference import (
+    UNKNOWN_REPOSITORY,
+    fill_placeholders,
+    own_reference,
+    parse_reference,
+    with_placeholder,
+)
 from ci_bench.setup.init.findings import inspect_project
 from ci_bench.setup.init.proposal import Proposal
 from ci_bench.setup.init.rendering import render
 from ci_bench.setup.init.requirements import for_pip
-from ci_bench.setup.init.workflows import UNKNOWN_REPOSITORY, own_reference, parse_reference
+from ci_bench.setup.init.workflows import FOLDER, Workflows, existing_checks
 from ci_bench.worker.frameworks.registry import ARRAY_FRAMEWORKS
 
 _MOST_LISTED = 3
 
 
-def _summary(proposal: Proposal, written: Sequence[Path], kept: Sequence[Path]) -> str:
-    wrote_workflows = any(path.suffix == ".yml" for path in written)
+def _summary(
+    proposal: Proposal,
+    written: Sequence[Path],
+    filled: Sequence[Path],
+    kept: Sequence[Path],
+    wrote_check: bool,
+) -> str:
+    wrote_workflows = bool(filled) or any(path.suffix == ".yml" for path in written)
     sections = {
         "Found": [f"{name:<16}{value}" for name, value in _found_lines(proposal)],
         "Wrote": [os.path.relpath(path) for path in written],
+        f"Put {proposal.uses} in": [os.path.relpath(path) for path in filled],
         "Kept as they are": [os.path.relpath(path) for path in kept],
         "Notes": [f"- {note}" for note in _notes(proposal, written)],
+        "On GitHub, the workflow will": [
+            f"- {effect}" for effect in _effects(proposal.workflows) if wrote_check
+        ],
         "Before you commit and push": [
-            f"- {step}" for step in _github_steps(proposal, wrote_workflows)
+            f"- {step}" for step in _github_steps(proposal, wrote_workflows, wrote_check)
         ],
         "Next": list(_next_commands(proposal)),
+        # This comes last, where nobody can miss it.
+        "THE WORKFLOW CANNOT RUN YET": list(_missing_address(proposal, wrote_workflows)),
     }
     return printable(
         "\n\n".join(
@@ -92,49 +110,67 @@ def _notes(proposal: Proposal, written: Sequence[Path]) -> Iterator[str]:
         yield f"Git ignores {', '.join(ignored)}: commit with `git add --force`."
 
 
-def _kept_workflows(proposal: Proposal) -> Iterator[str]:
-    for file in (proposal.found.repository.root / ".github/workflows").glob("*.yml"):
-        with contextlib.suppress(OSError):
-            yield file.read_text("utf-8", "replace")
+def _effects(workflows: Workflows) -> Iterator[str]:
+    extras, fleet = workflows.extras, workflows.settings.fleet
+    yield f"Measure each pull request, and each commit of a merge queue, on {', '.join(fleet)}."
+    yield f"Keep one comment on the pull request, and set the commit status {workflows.status}."
+    when = f"each push to {workflows.branch}" + (", and every night" * ("nightly" in extras))
+    yield (
+        f"Measure {when}, and push the results to the branch ci-bench-data.\n"
+        "  It creates that branch, which holds no code, and writes to no other."
+    )
+    yield f"Keep each job's results as an artifact for {workflows.retention_days} days."
+    yield "Run a sweep when you press Run workflow, on the tab Actions."
+    if workflows.settings.tracking_issue:
+        yield "Keep one issue that lists lasting regressions."
+    if "watch" in extras:
+        minutes = f"{workflows.settings.deadline / 60:g} minutes"
+        yield f"Wait up to {minutes} a run for late runners, on a hosted runner that is billed."
+    if "forks" not in extras:
+        yield "Give a fork's pull request no comment and no status, unless you add `init --forks`."
 
 
-def _github_steps(proposal: Proposal, wrote_workflows: bool) -> Iterator[str]:
+def _missing_address(proposal: Proposal, wrote_workflows: bool) -> Iterator[str]:
+    uses = proposal.uses
+    if with_placeholder(proposal.found.repository.root / FOLDER):
+        yield f"It uses the placeholder {UNKNOWN_REPOSITORY}, in place of the Action's address."
+        yield "Push your ci-bench to GitHub, then run: ci-bench init --uses OWNER/REPO@COMMIT"
+    elif wrote_workflows and not uses.is_published:
+        yield f"It uses {uses}, and your clone of ci-bench does not show that on GitHub."
+        yield f"Push what you installed, as {uses.ref}, then run: ci-bench doctor --github"
+
+
+def _github_steps(proposal: Proposal, wrote_workflows: bool, wrote_check: bool) -> Iterator[str]:
     found, uses, existing = proposal.found, proposal.uses, proposal.found.settings
-    if wrote_workflows and uses.repository == UNKNOWN_REPOSITORY:
-        yield (
-            "THE WORKFLOWS CANNOT RUN YET: this install does not say where ci-bench is on GitHub.\n"
-            f"  In each, replace {uses} with your copy of it, at a commit or a release."
-        )
-    elif wrote_workflows:
+    fleet, extras = proposal.fleet, proposal.extras
+    if wrote_workflows and uses.repository != UNKNOWN_REPOSITORY:
         pinned = "" if uses.is_pinned else " That can move: a commit or a release would pin it."
-        yield f"The workflows use {uses}, which must exist on GitHub.{pinned}"
-    elif any(UNKNOWN_REPOSITORY in text for text in _kept_workflows(proposal)):
-        yield f"A workflow still uses {UNKNOWN_REPOSITORY}: edit it, or delete it and run init."
-    fleet = existing.github.fleet if existing else proposal.fleet
-    if (
-        existing
-        and fleet != proposal.fleet
-        and (proposal.machines or not existing.github.names_its_fleet)
-    ):
+        yield f"The Action is {uses}, which must exist on GitHub.{pinned}"
+    if existing and existing.github.fleet != fleet:
         table = "" if found.settings_file.name == OWN_FILE else "tool.ci-bench."
-        lines = render("fleet.toml", table=table, fleet=proposal.fleet)
+        lines = render("fleet.toml", table=table, fleet=fleet)
         yield (
-            f"Pull requests will wait for the runners {', '.join(fleet)}. For "
-            f"{', '.join(proposal.fleet)} instead, {_settings_advice(proposal, lines)}"
+            f"The settings expect the runners {', '.join(existing.github.fleet)}. For "
+            f"{', '.join(fleet)} instead, {_settings_advice(proposal, lines)}"
         )
-    if not wrote_workflows:
+    in_the_check = [f"--{name}" for name in ("watch", "nightly") if name in extras]
+    if not wrote_check and (in_the_check or proposal.machines):
+        flags = " and ".join(in_the_check or ["--fleet"])
+        yield f"The workflow was kept. To apply {flags}, delete it and run init again."
+    if wrote_workflows and "dashboard" in extras:
+        yield 'Under Settings > Pages, set the source to "GitHub Actions". That replaces the site.'
+    if not wrote_check:
         return
     if found.has_submodules:
         yield "The job `measure` checks out submodules. For a private submodule, give it a `token`."
-    if own := [name for name, machine in fleet.items() if "self-hosted" in machine.labels]:
-        labelled = " and ".join(f"[{', '.join(fleet[name].labels)}]" for name in own)
+    if own := [machine for machine in fleet.values() if machine.is_self_hosted]:
+        labelled = " and ".join(f"[{', '.join(machine.labels)}]" for machine in own)
         yield f"Register a runner with the labels {labelled}."
         yield (
             "Pull requests run their code there. If the repository is public, require approval\n"
             "  for all external contributors, under Settings > Actions > General."
         )
-    elif not existing:
-        yield f"Pull requests are measured on GitHub's CPUs. Add your own machines in {OWN_FILE}."
+    yield "Run `ci-bench doctor --github`, which checks what the first run needs."
 
 
 def _next_commands(proposal: Proposal) -> Iterator[str]:
@@ -187,14 +223,23 @@ def _settings_advice(proposal: Proposal, settings: str) -> str:
     return "\n".join([f"{proposal.found.settings_file.name} needs:", *lines])
 
 
-def initialise(machines: Sequence[str], uses: str | None, default_branch: str | None) -> str:
-    """Write the files that the project lacks, and return the text to show the user."""
+def initialise(
+    machines: Sequence[str], uses: str | None, default_branch: str | None, extras: Collection[str]
+) -> str:
+    """Write the files that the project lacks, and return the text to show the user.
+
+    The only change to an existing file is that `uses` replaces the placeholder.
+    """
     reference = own_reference() if uses is None else parse_reference(uses)
-    proposal = Proposal(inspect_project(Path.cwd(), default_branch), reference, machines)
-    files = proposal.files()
+    proposal = Proposal(inspect_project(Path.cwd(), default_branch), reference, machines, extras)
+    root, files = proposal.found.repository.root, proposal.files()
+    had_check = bool(existing_checks(root, proposal.workflows.folder))
     new = {path: text for path, text in files.items() if text and not os.path.lexists(path)}
     _create(new)
-    return _summary(proposal, list(new), [path for path in files if path not in new])
+    is_given = uses is not None and reference.repository != UNKNOWN_REPOSITORY
+    filled = fill_placeholders(root / FOLDER, reference) if is_given else []
+    kept = [path for path in files if path not in new and path not in filled]
+    return _summary(proposal, list(new), filled, kept, wrote_check=not had_check)
 
 
 def _create(files: Mapping[Path, str]) -> None:

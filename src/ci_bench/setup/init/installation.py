@@ -19,7 +19,6 @@ from ci_bench.setup.init.sources import ProjectFiles
 
 Installer = Literal["pip", "uv", "poetry", "conda"]
 
-_VENV, _TOOLS = "$RUNNER_TEMP/venv", "$RUNNER_TEMP/tools"
 _KINDS: dict[Installer, set[RequirementSource]] = {
     "pip": {"main", "extra", "group", "file"},
     "uv": {"main", "extra", "group"},
@@ -82,34 +81,6 @@ class Installation:
                 pip, names("extra"), flags("-r", "file"), flags("--group", "group")
             )
         return [shlex.join(words) for words in (*own, *([[*pip, *named]] if named else []))]
-
-    def job_script(self, needs: Sequence[str]) -> list[str]:
-        """Return a workflow step's script, which makes an environment and puts it on PATH."""
-        commands = self.commands(needs)
-        if self.tool == "conda":
-            file = next(listed.name for listed in self._lists if listed.kind == "conda")
-            conda = '"${CONDA:+$CONDA/bin/}conda"'  # Hosted runners set $CONDA.
-            create = [
-                f'{conda} env create --quiet --prefix "{_VENV}" --file {file}',
-                f'export PATH="{_VENV}/bin:$PATH"',
-            ]
-        elif self.tool == "uv":
-            create = [f'export UV_PROJECT_ENVIRONMENT="{_VENV}" VIRTUAL_ENV="{_VENV}"']
-        elif commands:
-            create = [
-                f'python3 -m venv "{_VENV}"',
-                f'export VIRTUAL_ENV="{_VENV}" PATH="{_VENV}/bin:$PATH"',
-            ]
-        else:
-            return []
-        tools = [
-            f'python3 -m venv "{_TOOLS}"',
-            f'"{_TOOLS}/bin/pip" install {self.tool}',
-            f'export PATH="{_TOOLS}/bin:$PATH"',
-            f'echo "{_TOOLS}/bin" >> "$GITHUB_PATH"',
-        ]
-        first = tools if self.tool in ("uv", "poetry") else []
-        return [*first, *create, *commands, f'echo "{_VENV}/bin" >> "$GITHUB_PATH"']
 
     def _with_pip(
         self, pip: list[str], extras: list[str], files: list[str], groups: list[str]

@@ -8,10 +8,12 @@ from pathlib import Path, PurePosixPath
 from ci_bench.config.settings import STANDARD_MACHINES, Fleet, Machine, Settings
 from ci_bench.errors import UsageError
 from ci_bench.git.command import git
+from ci_bench.setup.init.action_reference import ActionReference
 from ci_bench.setup.init.findings import InstalledPython, ProjectFacts, best_python, examine_python
+from ci_bench.setup.init.job_setup import job_setup
 from ci_bench.setup.init.rendering import render
 from ci_bench.setup.init.sources import environments_in
-from ci_bench.setup.init.workflows import ActionReference, Workflows, place_workflows
+from ci_bench.setup.init.workflows import Workflows, place_workflows
 from ci_bench.worker.backends import BACKENDS, CPU_BACKENDS
 from ci_bench.worker.frameworks.registry import ARRAY_FRAMEWORKS, PYTHON
 
@@ -67,9 +69,15 @@ class Proposal:
     uses: ActionReference
     machines: Sequence[str]
     """The values of `--fleet`."""
+    extras: Collection[str] = ()
+    """The names of the flags that ask for more than the one workflow does by default."""
 
     @functools.cached_property
     def fleet(self) -> Fleet:
+        """Return the machines that the flag or else the settings name, or GitHub's own."""
+        existing = self.found.settings
+        if existing and existing.github.names_its_fleet and not self.machines:
+            return existing.github.fleet
         return fleet_of(self.machines or ["hosted"], self.found.measured_frameworks)
 
     @functools.cached_property
@@ -165,7 +173,7 @@ class Proposal:
         return {
             found.settings_file: None if found.settings else settings,
             **{found.home / path: text for path, text in self.starters.items()},
-            **place_workflows(self._workflows(), found.repository.root),
+            **place_workflows(self.workflows, found.repository.root),
             **self._environment_gitignore(),
         }
 
@@ -185,16 +193,19 @@ class Proposal:
         untracked = git(root, "ls-files", "--others", "--exclude-standard", "--", interpreter)
         return {folder / ".gitignore": "*\n"} if untracked else {}
 
-    def _workflows(self) -> Workflows:
+    @functools.cached_property
+    def workflows(self) -> Workflows:
         found = self.found
-        install = found.installation.job_script(self.needs)
+        github = (found.settings or Settings()).github
         named = (found.settings.python if found.settings else self.python.setting) or "python3"
         # A job has no use for an environment on the developer's machine.
         overrides = named != "python3" and not self.setup_makes_python
         return Workflows(
             uses=str(self.uses),
             branch=found.branch.name,
-            install=install,
+            settings=github.model_copy(update={"fleet": self.fleet}),
+            extras=self.extras,
+            setup=job_setup(found.installation, self.needs, self.fleet, found.home),
             python_version=self.python.version,
             args="--python python3" if overrides else "",
             folder=found.home.relative_to(found.repository.root).as_posix(),

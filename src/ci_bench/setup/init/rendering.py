@@ -28,6 +28,8 @@ def render(template: str, **values: object) -> str:
         "yaml": yaml_text,
         "no_expression": no_expression,
         "no_pattern": _no_pattern,
+        "literal": _expression_literal,
+        "expression": _yaml_expression,
     }
     return environment.get_template(f"{template}.j2").render(values)
 
@@ -51,6 +53,17 @@ def yaml_text(text: str) -> str:
 def no_expression(text: str) -> str:
     """Escape `${{`, which GitHub would evaluate."""
     return text.replace("${{", "${{ '$' }}{{")
+
+
+def _expression_literal(text: str) -> str:
+    """Write the text as a string of GitHub's expressions."""
+    return "'{}'".format(text.replace("'", "''"))
+
+
+def _yaml_expression(expression: str) -> str:
+    """Quote an expression only if a string in it would mean something to YAML."""
+    is_plain = expression.isprintable() and not re.search(r": | #", expression)
+    return expression if is_plain else _quoted(expression)
 
 
 def _no_pattern(branch: str) -> str:

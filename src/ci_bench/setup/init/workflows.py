@@ -1,131 +1,125 @@
-"""Chooses the names of a project's workflows, and the version of the Action that they use."""
+"""What a project's workflows hold, and the names that they get beside its other workflows."""
 
-import filecmp
-import json
+import math
 import re
 import zlib
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from importlib import metadata
-from pathlib import Path
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePosixPath
 
-import ci_bench
+from ci_bench.config.settings import HOSTED_IMAGE, GitHubSettings, Machine
 from ci_bench.errors import UsageError
-from ci_bench.git.command import GitError, git, web_address
+from ci_bench.setup.init.job_setup import JobSetup
 from ci_bench.setup.init.rendering import no_expression, render, yaml_text
 from ci_bench.setup.init.sources import text_of
 
-UNKNOWN_REPOSITORY = "OWNER/ci-bench"
-_REPOSITORY = r"[A-Za-z0-9][A-Za-z0-9_-]*/[A-Za-z0-9_.-]+"
-_COMMIT = r"[0-9a-f]{40}"
-_OWN_TAG = f"v{ci_bench.__version__}"
-
-
-@dataclass(frozen=True)
-class ActionReference:
-    """What follows `uses:` in a workflow."""
-
-    repository: str
-    ref: str
-
-    def __str__(self) -> str:
-        return f"{self.repository}@{self.ref}"
-
-    @property
-    def is_pinned(self) -> bool:
-        return bool(re.fullmatch(rf"{_COMMIT}|v?\d+\.\d+\.\d+.*", self.ref))
-
-
-def parse_reference(text: str) -> ActionReference:
-    written = re.fullmatch(rf"({_REPOSITORY})@([A-Za-z0-9_][A-Za-z0-9_./+-]*)", text)
-    if written is None:
-        raise UsageError(f"--uses cannot be {text!r}: write OWNER/REPO@REF, with a commit or a tag")
-    return ActionReference(written[1], written[2])
-
-
-def own_reference() -> ActionReference:
-    """Refer to this very version of ci-bench, in the repository that it was installed from."""
-    try:
-        record = metadata.distribution("ci-bench").read_text("direct_url.json")
-    except metadata.PackageNotFoundError:
-        record = None
-    return reference_from(record or "{}")
-
-
-def reference_from(direct_url: str) -> ActionReference:
-    """Derive the reference from the installer's direct_url.json. A package index leaves none."""
-    record = json.loads(direct_url)
-    url, commit = record.get("url", ""), record.get("vcs_info", {}).get("commit_id")
-    if url.startswith("file:"):
-        url, commit = _origin_of(Path(url2pathname(urlsplit(url).path)), commit)
-    found = re.fullmatch(rf"https?://github\.com/({_REPOSITORY})(/.*)?", web_address(url) or "")
-    if found is None:
-        return ActionReference(UNKNOWN_REPOSITORY, _OWN_TAG)
-    archived = re.fullmatch(rf"/archive/({_COMMIT})\.(zip|tar\.gz)", found[2] or "")
-    return ActionReference(found[1], commit or (archived[1] if archived else _OWN_TAG))
-
-
-def _origin_of(clone: Path, commit: str | None) -> tuple[str, str | None]:
-    """Return a clone's origin, and the installed commit if it is known and was pushed there."""
-    if not (clone / ".git").exists():
-        return "", None  # A copy inside another repository must not take that one's address.
-    try:
-        origin = git(clone, "config", "remote.origin.url")
-        commit = commit or _installed_head(clone)
-        pushed = commit and git(clone, "branch", "--remotes", "--contains", commit, "origin/*")
-    except GitError:
-        return "", None
-    return origin, commit if pushed else None
-
-
-def _installed_head(clone: Path) -> str | None:
-    """Return the clone's HEAD, unless its source differs from what is installed."""
-    package = Path(ci_bench.__file__).parent
-    modules = [file.relative_to(package) for file in package.rglob("*.py")]
-    same, _, _ = filecmp.cmpfiles(package, clone / "src/ci_bench", modules, shallow=False)
-    edited = git(clone, "status", "--porcelain", "--", "src")
-    return git(clone, "rev-parse", "HEAD") if len(same) == len(modules) and not edited else None
-
-
+FOLDER = ".github/workflows"
+_CHECK = "benchmarks"
 _TITLES = {
-    "benchmarks": "Benchmarks",
+    _CHECK: "Benchmarks",
     "benchmarks-forks": "Benchmarks of forks",
-    "baselines": "Baselines",
+    "dashboard": "Dashboard",
+    "bisect": "Bisect",
 }
+# A copy of ci-bench can have any name, so its inputs and init's comments give it away too.
 _USES_CI_BENCH = re.compile(
-    r"^[ -]*uses: *['\"]?[\w-]+/ci-bench[/@]|^ +stage: .*\b(plan|watch)\b", re.MULTILINE
-)
-_ON_PULL_REQUESTS = re.compile(
-    r"""^ +['"]?pull_request['"]? *:|^(['"]?on['"]?:[^#\n]*| *- *['"]?)\bpull_request\b""",
+    r"^[ -]*uses: *['\"]?[\w-]+/ci-bench[/@]|^ +stage: .*\b(plan|watch)\b"
+    r"|\bsteps\.bench\.outputs\.results\b|`ci-bench init --",
     re.MULTILINE,
 )
+# A hosted job lasts six hours at most.
+_LONGEST_JOB_MINUTES = 355
+_MINUTES_TO_PUBLISH = 10
 
 
 @dataclass(frozen=True)
 class Workflows:
     uses: str
     branch: str
-    install: Sequence[str] = ()
-    """The lines of a shell script."""
-    python_version: str | None = None
+    settings: GitHubSettings
+    python_version: str
     """The version that hosted runners install."""
+    extras: Collection[str] = ()
+    """Any of forks, watch, nightly, dashboard and bisect."""
+    setup: JobSetup = field(default_factory=JobSetup)
     args: str = ""
     folder: str = "."
     """The project's folder, from the top of the repository."""
     submodules: bool = False
     prefixed: bool = False
+    checked_by: Sequence[str] = (_TITLES[_CHECK],)
+    """The titles of the workflows that measure pull requests."""
+    recorded_by: Sequence[str] = (_TITLES[_CHECK],)
+    """The titles of those that record baselines."""
+
+    hosted_image = HOSTED_IMAGE
+    # The label can accept a slowdown only this long. A private repository pays for the room.
+    retention_days = 14
 
     @property
     def key(self) -> str | None:
         """Return the key that gives a project in a subfolder its own comment, status and files."""
         if self.folder == ".":
             return None
-        if re.fullmatch(r"[\w/-]{1,64}", self.folder, re.ASCII) and self.folder != "default":
+        if self._has_plain_folder and self.folder != "default":
             return self.folder.replace("/", ".")
         words = re.findall(r"[A-Za-z0-9]+", self.folder[-50:])
         return "-".join([*words, f"{zlib.crc32(self.folder.encode()):08x}"])
+
+    @property
+    def status(self) -> str:
+        return f"ci-bench/{self.key}" if self.key else "ci-bench"
+
+    @property
+    def matrix(self) -> list[str]:
+        """Return a line of YAML for each measuring job."""
+        return [
+            entry
+            for name, machine in self.settings.fleet.items()
+            for entry in matrix_entries(name, machine, names_runner=self.has_shards)
+        ]
+
+    @property
+    def has_shards(self) -> bool:
+        return any(machine.shards > 1 for machine in self.settings.fleet.values())
+
+    @property
+    def has_containers(self) -> bool:
+        return any(machine.container for machine in self.settings.fleet.values())
+
+    @property
+    def needs_python(self) -> bool:
+        """Tell whether a job is on a bare hosted machine. Any other has its own frameworks."""
+        return not all(one.is_self_hosted or one.container for one in self.settings.fleet.values())
+
+    @property
+    def has_self_hosted(self) -> bool:
+        return any(machine.is_self_hosted for machine in self.settings.fleet.values())
+
+    @property
+    def some_backends(self) -> str:
+        """Return an example for a sweep's input."""
+        return ",".join(dict.fromkeys(one.backend[-1] for one in self.settings.fleet.values()))
+
+    @property
+    def watch_minutes(self) -> int:
+        minutes = math.ceil(self.settings.deadline / 60) + _MINUTES_TO_PUBLISH
+        return min(minutes, _LONGEST_JOB_MINUTES)
+
+    @property
+    def cache_file(self) -> str:
+        """Return the file that names the cache. The job fails if this pattern matches none."""
+        name = self.setup.dependency_file
+        if name and (self.folder == "." or self._has_plain_folder):
+            return self.path_of(name)
+        return f"{FOLDER}/{self.file_name(_CHECK)}"
+
+    @property
+    def _has_plain_folder(self) -> bool:
+        return bool(re.fullmatch(r"[\w/-]{1,64}", self.folder, re.ASCII))
+
+    def path_of(self, name: str) -> str:
+        return str(PurePosixPath(self.folder, name))
 
     def title(self, kind: str) -> str:
         return (
@@ -135,44 +129,82 @@ class Workflows:
     def file_name(self, kind: str) -> str:
         return f"{'ci-bench-' * self.prefixed}{kind}{f'-{self.key}' if self.key else ''}.yml"
 
-    def texts(self) -> dict[str, str]:
-        return {self.file_name(kind): render(f"{kind}.yml", it=self) for kind in _TITLES}
+    def text(self, kind: str) -> str:
+        return render(f"{kind}.yml", it=self)
+
+
+def matrix_entries(name: str, machine: Machine, *, names_runner: bool = False) -> Iterator[str]:
+    """Yield the machine's entries of the matrix, one for each shard."""
+
+    def text(value: str) -> str:
+        return yaml_text(no_expression(value))
+
+    fields = [f"runner: {text(name)}"] if names_runner else []
+    fields.append(f"labels: [{', '.join(map(text, machine.labels))}]")
+    if isinstance(container := machine.job_container, dict):
+        parts = (f"{key}: {text(value)}" for key, value in container.items())
+        fields.append(f"container: {{{', '.join(parts)}}}")
+    for number in range(1, machine.shards + 1):
+        title = f"{name} {number}/{machine.shards}" if machine.shards > 1 else name
+        yield f"{{name: {text(title)}, {', '.join(fields)}}}"
+
+
+def existing_workflows(root: Path, project_folder: str) -> dict[str, str]:
+    """Return the texts of the workflows that run ci-bench for that project, by file name."""
+    present = _all_workflows(root).items()
+    return {name: text for name, text in present if _runs_ci_bench(text, project_folder)}
+
+
+def existing_checks(root: Path, project_folder: str) -> dict[str, str]:
+    """Return those of them that run on pull requests."""
+    return _started_by("pull_request", existing_workflows(root, project_folder))
 
 
 def place_workflows(workflows: Workflows, root: Path) -> dict[Path, str | None]:
     """Return the workflows' texts by path, under names that the repository does not use yet.
 
-    None marks an existing workflow that already checks pull requests in its own way.
+    None marks an existing workflow that already checks pull requests.
     """
-    folder = root / ".github/workflows"
-    present = {path.name: text_of(path) for path in sorted(folder.glob("*.y*ml"))}
-    ours = {name: text for name, text in present.items() if _runs_ci_bench(text, workflows.folder)}
-    checks = {name: text for name, text in ours.items() if _ON_PULL_REQUESTS.search(text)}
-    others = {name: text for name, text in present.items() if name not in ours}
-    for choice in workflows, replace(workflows, prefixed=True):
-        # One that runs ci-bench only on pushes must not pass for the pull requests' workflow.
-        is_free = choice.file_name("benchmarks") not in present and not _clashes(choice, others)
-        if _is_compatible(choice, checks) if checks else is_free:
-            return {folder / name: text for name, text in choice.texts().items()}
+    present, ours = _all_workflows(root), existing_workflows(root, workflows.folder)
+    checks = _started_by("pull_request", ours)
+    placed: dict[str, str | None] = dict.fromkeys(checks)
     if not checks:
-        raise UsageError(f"other workflows in {folder} have the names that init would give its own")
-    return dict.fromkeys(folder / name for name in checks)
+        # One that runs ci-bench only on pushes must not pass for the pull requests' workflow.
+        check = _with_free_name(workflows, _CHECK, present, root)
+        checks = {check.file_name(_CHECK): check.text(_CHECK)}
+        placed |= checks
+    recorders = _started_by("push", ours | checks) or checks
+    workflows = replace(workflows, checked_by=_titles(checks), recorded_by=_titles(recorders))
+    others = {name: text for name, text in present.items() if name not in ours}
+    for kind in _TITLES:
+        if kind.removeprefix("benchmarks-") in workflows.extras:
+            extra = _with_free_name(workflows, kind, others, root)
+            placed[extra.file_name(kind)] = extra.text(kind)
+    return {root / FOLDER / name: text for name, text in placed.items()}
 
 
-def _is_compatible(choice: Workflows, checks: Mapping[str, str]) -> bool:
-    """Return whether the pull request workflow has the title and jobs that our others rely on."""
-    text = checks.get(choice.file_name("benchmarks"), "")
-    return _title_in(text) == choice.title("benchmarks") and "stage: plan" in text
+def _all_workflows(root: Path) -> dict[str, str]:
+    return {path.name: text_of(path) for path in sorted((root / FOLDER).glob("*.y*ml"))}
 
 
-def _clashes(choice: Workflows, others: Mapping[str, str]) -> bool:
-    """Return whether another workflow has one of our file names or titles.
+def _started_by(event: str, workflows: Mapping[str, str]) -> dict[str, str]:
+    pattern = rf"""(?m)^ +['"]?{event}['"]? *:|^(['"]?on['"]?:[^#\n]*| *- *['"]?)\b{event}\b"""
+    return {name: text for name, text in workflows.items() if re.search(pattern, text)}
+
+
+def _with_free_name(
+    workflows: Workflows, kind: str, others: Mapping[str, str], root: Path
+) -> Workflows:
+    """Add a prefix if another workflow has that file name or title.
 
     A title names a concurrency group, and tells the workflow for forks which run to follow.
     """
-    titles = {_title_in(text).lower() for text in others.values()}
-    return any(
-        choice.file_name(kind) in others or choice.title(kind).lower() in titles for kind in _TITLES
+    titles = {title.lower() for title in _titles(others)}
+    for choice in workflows, replace(workflows, prefixed=True):
+        if choice.file_name(kind) not in others and choice.title(kind).lower() not in titles:
+            return choice
+    raise UsageError(
+        f"other workflows in {root / FOLDER} have the names that init would give its own"
     )
 
 
@@ -187,6 +219,8 @@ def _runs_ci_bench(workflow: str, project_folder: str) -> bool:
     return bool({project_folder, yaml_text(no_expression(project_folder))} & folders)
 
 
-def _title_in(workflow: str) -> str:
-    found = re.search(r"^name: *['\"]?(.*?)['\"]? *(#.*)?$", workflow, re.MULTILINE)
-    return found[1] if found else ""
+def _titles(workflows: Mapping[str, str]) -> list[str]:
+    """List the workflows' titles. GitHub calls one that has none by its path."""
+    pattern = re.compile(r"^name: *['\"]?(.*?)['\"]? *(#.*)?$", re.MULTILINE)
+    found = ((name, pattern.search(text)) for name, text in workflows.items())
+    return [title[1] if title else f"{FOLDER}/{name}" for name, title in found]

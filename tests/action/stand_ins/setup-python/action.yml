@@ -3,6 +3,10 @@ description: Leaves the job the Python that it has.
 inputs:
   python-version:
     description: Ignored.
+  cache:
+    description: Ignored.
+  cache-dependency-path:
+    description: Ignored.
 runs:
   using: composite
   steps:

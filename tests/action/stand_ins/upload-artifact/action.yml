@@ -7,6 +7,8 @@ inputs:
     description: The folder.
   overwrite:
     description: Taken as true.
+  retention-days:
+    description: Ignored.
 runs:
   using: composite
   steps:
