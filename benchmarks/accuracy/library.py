@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from benchmarks.accuracy.cases import STALL, STALL_PERIOD, Case
+from benchmarks.accuracy.cases import STALL, STALL_PERIOD, UNCHANGED, Case
 from benchmarks.accuracy.scenarios import Scenario
 
 IMPORTS = {
@@ -61,7 +61,8 @@ def library_source(scenario: Scenario, cases: Sequence[Case], *, head: bool) -> 
     if head:
         parts.append(f"def case_count():\n    return {len(cases)}\n")
     for case in cases:
-        parts += [_inputs_source(case), _function_source(case, scenario.framework, head)]
+        is_edited = head and (scenario.edits_all or case.change != UNCHANGED)
+        parts += [_inputs_source(case), _function_source(case, scenario.framework, is_edited)]
     if scenario.model_load_seconds:
         weights = ", ".join(f'"{case.name}": {case.name}_inputs()' for case in cases)
         parts.append(LOAD_MODEL.format(seconds=scenario.model_load_seconds, weights=weights))

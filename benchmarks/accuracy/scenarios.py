@@ -26,6 +26,8 @@ class Scenario:
     bursty_load: bool = False
     fork_server: bool = True
     model_load_seconds: float = 0
+    edits_all: bool = True
+    """Whether head edits the function of every case, or only of those that it slows."""
     gpu: str | None = None
     """torch's name for the GPU that the cases run on. Without one, they run on the CPU."""
 
@@ -55,6 +57,7 @@ SCENARIOS = {
         Scenario("no-fork-slowdowns", 10, MIXED, fork_server=False),
         Scenario("large-unchanged", 5, cases=200),
         Scenario("large-slowdowns", 2, MIXED, cases=200),
+        Scenario("few-reached", 5, ("+10%", *[UNCHANGED] * 19), 100, edits_all=False),
         Scenario("shared-model", 3, ("+10%", UNCHANGED, UNCHANGED), 10, model_load_seconds=10),
         Scenario("three-percent", 5, THREE_PERCENT),
         Scenario("cuda-three-percent", 20, THREE_PERCENT, gpu="cuda"),

@@ -201,13 +201,24 @@ class SimulatedPool:
         return SimpleNamespace(hash_seed=next(self._seeds), wait_until_ready=wait)
 
 
-def check(base, head, *, rng=None, cases=20, budget=1200, servers=True, cold=False):
-    """Check one pull request. Return its rows, and the pool, which has counted what that took."""
+def check(
+    base, head, *, rng=None, cases=20, budget=1200, servers=True, cold=False, reached=None, **policy
+):
+    """Check one pull request. Return its rows, and the pool, which has counted what that took.
+
+    The first `reached` cases are found to be reached, and the rest not.
+    """
     rng = rng or random.Random(0)
-    pool, policy = SimulatedPool(rng, base, head, budget, servers), Policy()
+    pool, policy = SimulatedPool(rng, base, head, budget, servers), Policy(**policy)
     states = [CaseState(one, LISTING, one, base_has_case=True) for one in _series(cases, cold)]
     pool.states = states
-    _scheduler(pool, pool.base).run(states, PairPlanner(states, policy, None, budget))
+
+    def record(states, has_time):
+        for number, state in enumerate(() if reached is None else states):
+            state.update_head(reached=number < reached)
+
+    planner = PairPlanner(states, policy, None, budget)
+    _scheduler(pool, pool.base, record=record).run(states, planner)
     runs = (
         Run(runner="box", measurements=[getattr(state, side) for state in states])
         for side in ("base", "head")
@@ -229,5 +240,7 @@ def _series(count, cold=False):
     return [Measurement(case=case, backend="cpu") for case in cases]
 
 
-def _scheduler(pool, base):
-    return Scheduler(pool, pool.head, base, inspect=False, clock=lambda: pool.now, rng=pool.rng)
+def _scheduler(pool, base, **more):
+    return Scheduler(
+        pool, pool.head, base, inspect=False, clock=lambda: pool.now, rng=pool.rng, **more
+    )

@@ -14,6 +14,8 @@ def untouched(): return work()  # COMMENT
 def edited(): return work() + VALUE
 def on_a_thread(): return VALUE
 def load_model(): return VALUE
+def by_default(size=VALUE): return size
+def wrap(function): return lambda: function() + VALUE
 def never_run(): return VALUE
 def read(): return (Path(__file__).parent / ("sizes" + ".txt")).read_text()
 
@@ -28,7 +30,8 @@ class Child(Base):
     OVERRIDE
 """
 BENCHMARKS = """
-import inspect, mylib
+import ctypes, inspect, mylib
+from pathlib import Path
 
 model = shared(mylib.load_model)
 
@@ -46,6 +49,11 @@ case("override", lambda: mylib.Child().step())
 case("first_user", model)
 case("second_user", model)
 case("constant", lambda: __import__("settings"))
+case("default", mylib.by_default)
+case("decorator", lambda: __import__("wrapped").call())
+case("on_import", lambda: __import__("tuning"))
+case("generated", lambda: __import__("generated"))
+case("native", lambda: ctypes.CDLL(str(Path(mylib.__file__).with_name("libwork.so"))))
 case("source", lambda: inspect.getsource(__import__("kernels").kernel))
 """
 
@@ -56,6 +64,10 @@ def write_library(project, value, override):
     project.write("sizes.txt", str(value))
     project.write("settings.py", f"SIZE = {value}")
     project.write("kernels.py", f"def kernel(): return {value}")
+    project.write("wrapped.py", "import mylib\n@mylib.wrap\ndef call(): return 1")
+    project.write("tuning.py", f"import gc\ngc.set_threshold({value}000)")
+    project.write("generated.in", f"SIZE = {value}")
+    project.write("work.c", f"int work(void) {{ return {value}; }}")
     project.write("tests/test_plain.py", f"def test_plain(): assert {value}")
 
 
@@ -65,6 +77,8 @@ def reached(outcome):
 
 def test_a_case_is_reached_by_whatever_it_uses(project):
     project.benchmarks(BENCHMARKS)
+    project.write(".gitignore", "__pycache__\ngenerated.py\n*.so")
+    project.settings('setup = "cp generated.in generated.py && cc -shared work.c -o libwork.so"')
     write_library(project, 1, "pass")
     project.branch()
     write_library(project, 2, "def step(self): return work()")

@@ -87,7 +87,7 @@ def check(
             if found.selection.suite and base.fingerprints == head.fingerprints:
                 of_verdicts.append(_NO_UPGRADE)
             rows, drift = beside_stored(rows, baseline, policy)
-            of_verdicts += drift
+            of_verdicts += [*drift, *session.reach.caveats()]
             if only_in_store := without_a_base(rows, base, baseline):
                 # Base could not run these cases today, but the store has their earlier runs.
                 stored = {r.key: r for r in judge_stored(head, baseline, policy, found.covers)[0]}
@@ -100,6 +100,7 @@ def check(
             base_commit=commit,
             rows=rows,
             caveats=[*caveats, *of_verdicts, *head.caveats],
+            not_benchmarked=None if base is None else session.reach.not_benchmarked(states),
             command=_command_to_repeat(request, commit, on_base, found.selection),
         )
 
@@ -109,16 +110,10 @@ def check(
             return comparison
         save(comparison)
 
-        # 5. Find out which cases the change reaches, and which edited functions none of them runs.
-        reach = session.find_reach(states)
-        rows = [row.model_copy(update={"reached": reach.of(row)}) for row in rows]
-
-        # 6. Profile the worst regressions, to say why they are slower.
+        # 5. Profile the worst regressions, to say why they are slower.
         rows, unexplained = explain_worst(session, states, rows)
-        every_caveat = [*caveats, *of_verdicts, *reach.caveats, *unexplained, *head.caveats]
-        return comparison.model_copy(
-            update={"rows": rows, "caveats": every_caveat, "not_benchmarked": reach.not_benchmarked}
-        )
+        every_caveat = [*caveats, *of_verdicts, *unexplained, *head.caveats]
+        return comparison.model_copy(update={"rows": rows, "caveats": every_caveat})
 
 
 def _stored_baseline(
@@ -155,6 +150,7 @@ def _command_to_repeat(
     kept = []
     for name in ("setup", "threshold", "clock", "l2"):
         kept += [f"--{name}", flags[name]] if name in flags else []
+    kept += ["--all"] if flags.get("all") else []
     for name in ("exclude", "pytest_args"):
         kept += [f"--{name.replace('_', '-')}={value}" for value in flags.get(name, ())]
     if on_base.setup and "python" in flags and str(on_base.python).startswith("./"):

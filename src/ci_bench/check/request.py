@@ -164,7 +164,12 @@ def _given(flags: Mapping[str, Any]) -> dict[str, Any]:
 def policy_of(settings: Settings) -> Policy:
     footprint = FootprintThresholds(settings.memory_threshold, settings.first_call_threshold)
     return Policy(
-        settings.threshold, settings.assumed_noise, settings.runners, footprint, settings.clock
+        threshold=settings.threshold,
+        assumed_noise=settings.assumed_noise,
+        runners=settings.runners,
+        footprint=footprint,
+        clock=settings.clock,
+        measures_all=settings.all,
     )
 
 
@@ -196,6 +201,7 @@ _RULES: dict[str, Callable[[Any, Any], Any]] = {
     "backend": lambda base, head: base and _both(base, head),  # None means those that work.
     "mode": lambda base, head: max(base, head, key=("stored", "auto", "paired").index),
     "fork_server": lambda base, head: base and head,
+    "all": lambda base, head: base or head,
 }
 """How base's and head's values give the one to use. Any other setting comes from base."""
 

@@ -23,6 +23,9 @@ def check(
         str | None,
         Option(metavar="auto|paired|stored", help="What head is compared with. Default: auto."),
     ] = None,
+    all: Annotated[
+        bool | None, Option("--all", help="Measure in full even what the change does not reach.")
+    ] = None,
     suite: options.Suite = None,
     size: options.Size = None,
     params: options.Params = None,

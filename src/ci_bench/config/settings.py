@@ -190,6 +190,7 @@ class Settings(SettingsTable):
     budget: Seconds = 1200
     fork_server: bool = True
     mode: Literal["auto", "paired", "stored"] = "auto"
+    all: bool = False
     store: Text = ".ci-bench"
     clock: Literal["both", "wall", "device"] = "both"
     l2: Literal["cold", "warm"] = "cold"

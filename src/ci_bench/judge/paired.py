@@ -1,6 +1,7 @@
 """Verdicts from base and head measured side by side, and what a stored baseline adds to them."""
 
 import statistics
+from collections.abc import Callable, Sequence
 
 from ci_bench.judge.clocks import advisory_measure, with_clock
 from ci_bench.judge.cold import ColdTest
@@ -26,9 +27,9 @@ from ci_bench.model.summary import Baseline, fingerprint_change
 
 
 def judge_pairs(base: Run, head: Run, policy: Policy) -> tuple[list[Row], list[Caveat]]:
-    alpha = policy.alpha(head.measurements, head.shard)
+    alpha = alphas(head.measurements, head.shard, policy)
     measured = {one.key: one for one in base.measurements}
-    rows = [_row(counterpart(one, measured), one, policy, alpha) for one in head.measurements]
+    rows = [_row(counterpart(one, measured), one, policy, alpha(one)) for one in head.measurements]
     rows = with_losses(rows + removed_rows(base.measurements, head), base.measurements)
     rows = [with_clock(row, policy.clock) for row in rows]
     changes = {
@@ -49,12 +50,21 @@ def judge_pairs(base: Run, head: Run, policy: Policy) -> tuple[list[Row], list[C
     ]
 
 
+def alphas(
+    heads: Sequence[Measurement], shard: tuple[int, int] | None, policy: Policy
+) -> Callable[[Measurement], float]:
+    """Return what tells a case the share of the false alarm rate for each of its measures."""
+    shares = {spared: policy.alpha(heads, shard, spared=spared) for spared in (False, True)}
+    return lambda head: shares[policy.spares(head)]
+
+
 def weigh(base: Measurement, head: Measurement, policy: Policy, alpha: float) -> SequentialTest:
     """Return the test of the pairs so far, at the case's threshold."""
     compares = head.has(DEVICE_TIME) and base.has(DEVICE_TIME)
     advisory = advisory_measure(policy.clock, compares_device_time=compares)
     test = ColdTest if head.case.cold else SequentialTest
-    return test(base, head, policy.threshold_for(head.case, base.case), alpha, advisory)
+    threshold = policy.threshold_for(head.case, base.case)
+    return test(base, head, threshold, alpha, advisory, policy.spares(head))
 
 
 def _row(base: Series | None, head: Measurement, policy: Policy, alpha: float) -> Row:
@@ -68,10 +78,9 @@ def _row(base: Series | None, head: Measurement, policy: Policy, alpha: float) -
     if not base.processes:
         return plain_row(head, "unclear", "it was not measured on base")
     test = weigh(base, head, policy, alpha)
-    row = judged_row(head, lambda measure: paired_verdict(measure, test, policy)).model_copy(
-        update={"method": "paired", "pairs": test.pairs, "threshold": test.threshold}
-    )
-    return with_output_verdict(row, base, head)
+    row = judged_row(head, lambda measure: paired_verdict(measure, test, policy))
+    how = {"method": "paired", "pairs": test.pairs, "threshold": test.threshold}
+    return with_output_verdict(row.model_copy(update=how | {"reached": head.reached}), base, head)
 
 
 _NOISE_WIDTHS = 4

@@ -5,13 +5,14 @@ The pair is the unit of evidence, not the sample: a process keeps its own bias f
 
 import math
 import statistics
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from ci_bench.judge.distributions import t_distance
 from ci_bench.model.comparison import MeasureVerdict, Verdict
 from ci_bench.model.measures import Clock, FootprintThresholds
-from ci_bench.model.run import Case, Series
+from ci_bench.model.run import Case, Measurement
 
 _LARGEST_LOG = 50.0
 
@@ -107,6 +108,7 @@ def combine(log_ratios: Sequence[float], *, trim: bool = True) -> Estimate:
 
 FALSE_ALARM_RATE = 0.02
 """The chance that a comment reports any slowdown where there is none."""
+_SHARE_FOR_SPARED = 0.1
 SAME_MARGIN = 1.5
 """`same` rules out a slowdown of this many thresholds."""
 COLD_THRESHOLD = 0.15
@@ -122,6 +124,8 @@ class Policy:
     """How many runners share the comment, and with it the false alarm rate."""
     footprint: FootprintThresholds = field(default_factory=FootprintThresholds)
     clock: Clock = "both"
+    measures_all: bool = False
+    """Whether even a case that the change does not reach is measured in full."""
 
     def threshold_for(self, head: Case, base: Case | None) -> float:
         """Use base's threshold, so that a pull request cannot loosen its own check."""
@@ -129,13 +133,26 @@ class Policy:
         least = COLD_THRESHOLD if head.cold and deciding.cold else 0.0
         return deciding.threshold or max(self.threshold, least)
 
-    def alpha(self, series: Iterable[Series], shard: tuple[int, int] | None) -> float:
-        """Return one sampled measure's share of the false alarm rate."""
-        measures = sum(
-            len(one.sampled_measures) for one in series if not (one.error or one.skipped)
+    def spares(self, head: Measurement) -> bool:
+        """Tell whether a brief timing can be enough for a case."""
+        return head.reached is False and not self.measures_all
+
+    def alpha(
+        self, series: Iterable[Measurement], shard: tuple[int, int] | None, *, spared: bool = False
+    ) -> float:
+        """Return one sampled measure's share of the false alarm rate.
+
+        The spared cases keep a little, for those that are measured in full after all.
+        """
+        measures = Counter(
+            self.spares(one)
+            for one in series
+            if not (one.error or one.skipped)
+            for _ in one.sampled_measures
         )
-        shards = shard[1] if shard else 1
-        return FALSE_ALARM_RATE / (max(measures, 1) * shards * self.runners)
+        share = _SHARE_FOR_SPARED if spared else 1 - _SHARE_FOR_SPARED
+        rate = FALSE_ALARM_RATE * (share if measures[not spared] else 1)
+        return rate / (max(measures[spared], 1) * (shard[1] if shard else 1) * self.runners)
 
 
 def decide(

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from ci_bench.judge.clocks import is_advisory
+from ci_bench.judge.glance import PAIRS_TO_OUTVOTE, Glance, glance, gravest
 from ci_bench.judge.rule import (
     SAME_MARGIN,
     Estimate,
@@ -77,6 +78,7 @@ def other_work(base: Measurement, head: Measurement) -> str | None:
 
 
 NO_WORK = "it took no longer than an empty call"
+UNTOUCHED = "not touched by this change"
 FEWEST_PAIRS = 5
 MOST_PAIRS = 60
 LOOKS = 8
@@ -98,8 +100,9 @@ _MOST_SEEDS = 16
 """No case asks for more, since each can cost the import of a framework."""
 _CHANGES = ("slower", "faster")
 
-Need = Literal["screening", "brief", "long"]
-"""The kinds of pair. The first pair screens for stalls, and long ones follow a suspicion up."""
+Need = Literal["opening", "brief", "long"]
+"""The kinds of pair. An opening one is long enough to meet a stall, if that is quickly done, and
+long ones follow the suspicion of a stall up."""
 
 
 @dataclass(frozen=True)
@@ -112,6 +115,8 @@ class SequentialTest:
     alpha: float
     advisory: Measure | None = None
     """A measure that can fail nothing, so no pairs are spent on settling it."""
+    spared: bool = False
+    """Whether the brief rule comes first, since the change does not reach the case."""
 
     @property
     def pairs(self) -> int:
@@ -119,9 +124,9 @@ class SequentialTest:
 
     def need(self) -> Need | None:
         """Return the next pair's kind, or None if the case is settled or never would be."""
-        if self.pairs == 0:
-            return "screening"
-        if self.pairs >= MOST_PAIRS:
+        if self.pairs == 0 or self._glance == "doubtful":
+            return "opening"
+        if self.pairs >= MOST_PAIRS or self._glance == "quiet":
             return None
         tests = self._deciding_tests()
         if any(test.stall == "suspected" for test in tests):
@@ -135,7 +140,7 @@ class SequentialTest:
 
     def needs_fresh_seed(self) -> bool:
         """Tell whether the next pair should have a hash seed that no earlier one had."""
-        return any(test.needs_seed for test in self._deciding_tests())
+        return self._glance == "changed" and any(one.needs_seed for one in self._deciding_tests())
 
     def verdict(self, measure: Measure = WALL_TIME) -> MeasureVerdict:
         """Judge one sampled measure, as if no more pairs were to come."""
@@ -149,6 +154,8 @@ class SequentialTest:
             verdict, reason = "unclear", NO_WORK
         elif difference := other_work(self.base, self.head):
             verdict, reason = "unclear", difference
+        elif self._glance == "quiet" == test.glance and verdict not in _CHANGES:
+            result, verdict, reason = test.first_estimate, "same", UNTOUCHED
         elif test.pairs < FEWEST_PAIRS and verdict == "same":
             verdict, reason = "unclear", "too few pairs to rule a slowdown out"
         elif test.stall == "suspected" and verdict != "unclear" and not test.holds_in_total:
@@ -165,6 +172,17 @@ class SequentialTest:
             base_value = self.base.median(measure)
         changes = {"verdict": verdict, "reason": reason, "value": value, "base_value": base_value}
         return result.model_copy(update=changes)
+
+    @functools.cached_property
+    def _glance(self) -> Glance:
+        if not self.spared:
+            return "changed"
+        glances = [test.glance for test in self._deciding_tests()]
+        if (absent := self.head.no_device_time) and absent.is_fault:
+            glances.append("doubtful")
+        found = gravest(glances)
+        # A measure that some pairs lack could stay in doubt for ever.
+        return "changed" if found == "doubtful" and self.pairs >= PAIRS_TO_OUTVOTE else found
 
     def _deciding_tests(self) -> list["_MeasureTest"]:
         measures = self.head.sampled_measures
@@ -289,6 +307,20 @@ class _MeasureTest:
         if len(self._pairs) < FEWEST_PAIRS:
             return None
         return without_ratio(evidence.decision, self._measure, *self._levels)
+
+    @functools.cached_property
+    def glance(self) -> Glance:
+        if self._levels:
+            return "changed" if any(differences(*self._levels)) else "quiet"
+        return glance([rounds for _, rounds in self._rounds], can_stall=self._rule.can_stall)
+
+    @property
+    def first_estimate(self) -> MeasureVerdict:
+        """What a brief timing shows. A few pairs give no interval that is worth reading."""
+        if self._levels or (self.result and self.pairs >= FEWEST_PAIRS):
+            return self.result or MeasureVerdict(verdict="same")
+        middle = statistics.median(typical_log_ratio(rounds) for _, rounds in self._rounds)
+        return MeasureVerdict(verdict="same", ratio=math.exp(middle))
 
     @functools.cached_property
     def holds_in_total(self) -> bool:

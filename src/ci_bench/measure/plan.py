@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from ci_bench.judge.cold import MOST_COLD_PAIRS
 from ci_bench.judge.footprint import may_be_worse
-from ci_bench.judge.paired import weigh
+from ci_bench.judge.paired import alphas, weigh
 from ci_bench.judge.rule import FALSE_ALARM_RATE, Policy
 from ci_bench.judge.seeds import FEWEST_SEEDS
 from ci_bench.measure.case_state import CaseState
@@ -60,7 +60,10 @@ BRIEF = SamplingPlan(seconds=0.008, calls=5, limit=0.75, set_ups=1)
 """Most noise lies between set-ups, so many short ones say more than a few long ones."""
 
 SCREENING = SamplingPlan(seconds=0.02, calls=55, limit=6, otherwise=BRIEF)
-"""The first pair makes enough calls to meet a stall that comes on every 50th."""
+"""One pair makes enough calls to meet a stall that comes on every 50th."""
+
+OPENING = replace(SCREENING, limit=0.25)
+"""A slow case is screened only once it is known to be measured in full."""
 
 LONG = SamplingPlan(seconds=0.03, calls=60, limit=7, stretch=2)
 """This follows up a suspected stall. With a fixed length, every pair would hold the same number of
@@ -95,6 +98,14 @@ def _next_alone(head: Measurement) -> SamplingPlan | None:
     return replace(ALONE, fresh_seed=True) if seed_matters and len(by_seed) < FEWEST_SEEDS else None
 
 
+def _awaits_screening(state: CaseState, screening: SamplingPlan) -> bool:
+    """Tell whether a case was too slow to be screened in its opening pair, but can be."""
+    is_possible = 0 < screening.calls * state.call_seconds <= screening.limit
+    whole = (one for one in state.head.processes if one.set_ups == 1)
+    was_done = any(one.calls * len(one.seconds) >= screening.calls for one in whole)
+    return is_possible and not (was_done or state.single_use)
+
+
 @dataclass(frozen=True)
 class PairPlanner:
     """Plans pairs for as long as the sequential test asks for them, or a footprint is in doubt."""
@@ -106,19 +117,22 @@ class PairPlanner:
     budget: float
 
     def __call__(self, waiting: Sequence[CaseState]) -> list[SamplingPlan | None]:
-        alpha = self.policy.alpha((state.head for state in self.states), self.shard)
+        alpha_for = alphas([state.head for state in self.states], self.shard, self.policy)
         affordable = _BUDGET_SHARE_FOR_SCREENING * self.budget / (2 * max(len(self.states), 1))
         screening = replace(SCREENING, limit=min(SCREENING.limit, affordable))
+        opening = replace(OPENING, limit=min(OPENING.limit, affordable))
         heads = with_speakers(state.head for state in self.states)
         as_judged = dict(zip(self.states, heads, strict=True))
 
         def next_pair(state: CaseState) -> SamplingPlan | None:
             assert state.base
+            alpha = alpha_for(state.head)
             test = weigh(state.base, state.head, self.policy, alpha)
             need, in_doubt = test.need(), self._footprints_in_doubt(state, as_judged[state])
             if not (need or in_doubt):
                 return None
-            plans = {"screening": screening, "brief": brief_after(test.pairs), "long": LONG}
+            usual = screening if _awaits_screening(state, screening) else brief_after(test.pairs)
+            plans = {"opening": opening, "brief": usual, "long": LONG}
             # One odd reading is common, and not worth a seed.
             seeds = {process.hash_seed for process in state.head.processes}
             footprint_needs_seed = bool(in_doubt) and test.pairs > 1 and len(seeds) < FEWEST_SEEDS

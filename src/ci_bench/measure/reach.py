@@ -1,11 +1,11 @@
 """Reach: which cases a change can affect, and which of its edited functions no case runs.
 
-Each case is run once more on each side, untimed, in workers that record what it uses. Wherever
-that leaves a doubt, the case counts as reached.
+After its first pair, each case is run once more on each side, untimed, in workers that record what
+it uses. Wherever that leaves a doubt, the case counts as reached.
 """
 
 import functools
-import time
+import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -17,10 +17,10 @@ from ci_bench.measure.definitions import Definitions, FileEdit
 from ci_bench.measure.distributions import same_content
 from ci_bench.measure.interpreter import START_TIMEOUT
 from ci_bench.measure.pool import WorkerGroup, Workers, import_timeout
+from ci_bench.measure.distributions import VERSION_FILES
 from ci_bench.measure.worker import Stopped, Worker, ask_all
-from ci_bench.model.comparison import UNJUDGED, EditedFunction, Row
+from ci_bench.model.comparison import UNJUDGED, EditedFunction
 from ci_bench.model.record import Caveat, caveats_naming
-from ci_bench.model.run import SeriesKey
 from ci_bench.worker import protocol
 from ci_bench.worker.folders import folder_of_tests
 from ci_bench.worker.imports import is_installed, source_within
@@ -39,10 +39,9 @@ class Usage:
     """The files that it opened, other than to import them."""
     modules: set[str] = field(default_factory=set)
     """The project's Python files that it imported."""
-    packages: set[str] = field(default_factory=set)
-    """The top-level names of everything else that it imported."""
-    libraries: dict[str, str] = field(default_factory=dict)
-    """The absolute file of each compiled module and native library, by its name."""
+    others: dict[str, str] = field(default_factory=dict)
+    """By its name, the absolute file of each module, library or opened file that is not in the
+    diff. A build or an environment can still make it differ."""
     started_process: bool = False
     compiled: bool = False
 
@@ -51,8 +50,7 @@ class Usage:
             self.functions | other.functions,
             self.files | other.files,
             self.modules | other.modules,
-            self.packages | other.packages,
-            self.libraries | other.libraries,
+            self.others | other.others,
             self.started_process or other.started_process,
             self.compiled or other.compiled,
         )
@@ -81,6 +79,7 @@ class Diff:
             for path in self.judged
             if path.endswith(".py")
         }
+        self._same = functools.cache(_same)
         self._names_other_file = functools.cache(self._find_name_of_other_file)
 
     def reaches(self, base: Usage, head: Usage) -> bool:
@@ -88,9 +87,9 @@ class Diff:
         return (
             self._other_dependencies
             or base.functions.keys() != head.functions.keys()
-            or (base.modules, base.packages) != (head.modules, head.packages)
-            or base.libraries.keys() != head.libraries.keys()
-            or not all(_same(file, base.libraries[name]) for name, file in head.libraries.items())
+            or base.modules != head.modules
+            or base.others.keys() != head.others.keys()
+            or not all(self._same(file, base.others[name]) for name, file in head.others.items())
             or self.touches(base | head)
         )
 
@@ -128,60 +127,71 @@ class Diff:
         return any(f"{name}{quote}" in source for name in names for quote in "'\"")
 
 
-@dataclass(frozen=True)
 class Reach:
-    reached: dict[SeriesKey, bool]
-    """The cases for which it is known."""
-    not_benchmarked: list[EditedFunction] | None
-    caveats: Sequence[Caveat] = ()
+    """Records the cases of one check, and marks each head measurement as reached or not."""
 
-    def of(self, row: Row) -> bool | None:
-        return self.reached.get(row.key) if row.method == "paired" else None
+    def __init__(self, pool: Workers, head: Checkout, base: Checkout, diff: Diff) -> None:
+        self._pool, self._head, self._base, self._diff = pool, head, base, diff
+        self._used: dict[CaseState, dict[Checkout, Usage]] = {}
+        self._sides_are_alike = not (diff.paths or pool.settings.setup)
+        self._runs_children = False
+        self._heads_files_on_base: set[str] = set()
 
+    def record(self, states: Sequence[CaseState], has_time: Callable[[], bool]) -> None:
+        """Record the cases that have newly been measured.
 
-def find_reach(
-    pool: Workers,
-    head: Checkout,
-    base: Checkout,
-    states: Sequence[CaseState],
-    diff: Diff,
-    seconds: float,
-) -> Reach:
-    """Record the cases that were measured, for at most about `seconds`."""
-    measured = [state for state in states if state.runs and state.head.processes]
-    if not diff.paths:
-        return Reach({state.head.key: False for state in measured if state.paired}, [])
-    deadline = time.monotonic() + seconds
-    used: dict[CaseState, dict[Checkout, Usage]] = {state: {} for state in measured}
-    runs_children, shared_files = False, set[str]()
-    for together in sharing_workers(measured):
-        sides = [head, base] if together[0].paired else [head]
-        for checkouts in [[side] for side in sides] if together[0].one_at_a_time else [sides]:
-            with WorkerGroup(pool, checkouts) as group:
-                recorder = _GroupRecorder(group, diff)
-                for state in together:
-                    if time.monotonic() < deadline:
-                        pool.progress.show(f"recording what {state.label} runs")
-                        used[state] |= recorder.record(state)
-                runs_children |= recorder.runs_children
-                shared_files |= recorder.heads_files_on_base
+        Only by then is it known that a case runs, and that both sides fit in memory together.
+        """
+        new = [one for one in states if one.runs and one.head.processes and one not in self._used]
+        for together in sharing_workers(new):
+            self._used |= {state: {} for state in together}
+            sides = [self._head, self._base] if together[0].paired else [self._head]
+            for checkouts in [[side] for side in sides] if together[0].one_at_a_time else [sides]:
+                if not self._sides_are_alike:
+                    self._record_in(WorkerGroup(self._pool, checkouts), together, has_time)
+        for state in states:
+            if state in new or state.version == "own":
+                state.update_head(reached=self._is_reached(state))
 
-    reached = {
-        state.head.key: state.version == "own" or diff.reaches(sides[base], sides[head])
-        for state, sides in used.items()
-        if len(sides) == 2
-    }
-    caveats = caveats_naming(
-        UNJUDGED,
-        "Base read the working tree's {}, so the edit was not judged. Find it through __file__.",
-        sorted(shared_files),
-    )
-    # An unrecorded case, or a process that a case started, may run any function.
-    unmeasured = any(state.runs and not state.head.processes for state in states)
-    if runs_children or unmeasured or not used or not all(head in sides for sides in used.values()):
-        return Reach(reached, None, caveats)
-    on_head = functools.reduce(Usage.__or__, (sides[head] for sides in used.values()))
-    return Reach(reached, diff.not_run(on_head), caveats)
+    def not_benchmarked(self, states: Sequence[CaseState]) -> list[EditedFunction] | None:
+        """List the edited functions that no case ran, or return None if that is unknown."""
+        if not self._diff.paths:
+            return []
+        on_head = [self._used.get(state, {}).get(self._head) for state in states if state.runs]
+        # An unrecorded case, or a process that a case started, may run any function.
+        if self._runs_children or not on_head or not all(on_head):
+            return None
+        return self._diff.not_run(functools.reduce(Usage.__or__, filter(None, on_head)))
+
+    def caveats(self) -> list[Caveat]:
+        return caveats_naming(
+            UNJUDGED,
+            "Base read the working tree's {}, so the edit was not judged. "
+            "Find it through __file__.",
+            sorted(self._heads_files_on_base),
+        )
+
+    def _record_in(
+        self, group: WorkerGroup, states: Sequence[CaseState], has_time: Callable[[], bool]
+    ) -> None:
+        with group:
+            recorder = _GroupRecorder(group, self._diff)
+            for state in states:
+                if has_time():
+                    self._pool.progress.show(f"recording what {state.label} runs")
+                    self._used[state] |= recorder.record(state)
+        self._runs_children |= recorder.runs_children
+        self._heads_files_on_base |= recorder.heads_files_on_base
+
+    def _is_reached(self, state: CaseState) -> bool | None:
+        sides = self._used.get(state, {})
+        if not state.paired:
+            return None
+        if state.version == "own" or self._sides_are_alike:
+            return state.version == "own"
+        if len(sides) < 2:
+            return None
+        return self._diff.reaches(sides[self._base], sides[self._head])
 
 
 class _GroupRecorder:
@@ -216,9 +226,7 @@ class _GroupRecorder:
             return {}
         self.runs_children |= any(usage.started_process for usage in own)
         found = dict(zip(group.checkouts, map(Usage.__or__, self._carried, own), strict=True))
-        self._carry(
-            [Usage(modules=u.modules, packages=u.packages, libraries=u.libraries) for u in own]
-        )
+        self._carry([Usage(modules=one.modules, others=one.others) for one in own])
         # What a second run no longer does was done once. That matters only if it was edited.
         if group.is_running and any(map(self._diff.touches, own)):
             try:
@@ -265,13 +273,15 @@ class _GroupRecorder:
                 name = str(line)
             if path and name:
                 usage.functions[path, name] += calls
+        in_checkout = set(usage.files)
         for name, file in modules.items():
-            if not file.endswith(".py"):
-                usage.libraries[name] = file
-            elif path := self._path_of(checkout.root, file):
+            if file.endswith(".py") and (path := self._path_of(checkout.root, file)):
                 usage.modules.add(path)
-            else:
-                usage.packages.add(name.partition(".")[0])
+                in_checkout.add(path)
+            elif _may_matter(file):
+                usage.others[name] = file
+        for path in filter(_may_matter, in_checkout - self._diff.paths):
+            usage.others[path] = str(checkout.root / path)
         return usage
 
     def _find_path(self, root: Path, file: str) -> str | None:
@@ -280,7 +290,7 @@ class _GroupRecorder:
             return source.as_posix()
         name = file.rpartition("/")[2]
         namesakes = (path for path in self._diff.paths if path.rpartition("/")[2] == name)
-        return next((path for path in namesakes if _same(file, str(root / path))), None)
+        return next((path for path in namesakes if same_content(file, root / path)), None)
 
 
 def _done_once(first: Usage, second: Usage) -> Usage:
@@ -288,8 +298,7 @@ def _done_once(first: Usage, second: Usage) -> Usage:
         first.functions - second.functions,
         first.files - second.files,
         second.modules,
-        second.packages,
-        second.libraries,
+        second.others,
         first.started_process and not second.started_process,
         first.compiled and not second.compiled,
     )
@@ -300,5 +309,11 @@ def _is_test(path: str) -> bool:
     return named_so or folder_of_tests(path, ".") is not None
 
 
+def _may_matter(file: str) -> bool:
+    """Every build writes another version, and bytecode holds its checkout's path."""
+    return file.rpartition("/")[2] not in VERSION_FILES and ".pyc" not in file
+
+
 def _same(file: str, other: str) -> bool:
-    return file == other or same_content(file, other)
+    """Two files that were looked for in vain, or have been deleted, count as the same."""
+    return file == other or same_content(file, other) or not any(map(os.path.exists, (file, other)))

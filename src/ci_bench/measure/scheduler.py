@@ -6,7 +6,7 @@ import random
 import tempfile
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -34,6 +34,8 @@ _FURTHER_SET_UPS_SECONDS = 0.5
 """The most that one case spends on further set-ups in one pair. A slower case gains as much from
 a new pair."""
 
+Record = Callable[[Sequence[CaseState], Callable[[], bool]], None]
+"""This is given the cases after each pass, and a way to ask whether any budget is left."""
 _Plans = dict[CaseState, SamplingPlan]
 _Outcomes = dict[Checkout, SetUpResult | Stop]
 _Traces = dict[Checkout, TraceResult]
@@ -65,13 +67,14 @@ class Scheduler:
         base: Checkout | None = None,
         *,
         audit: Audit = lambda checkout, modules: None,
+        record: Record = lambda states, has_time: None,
         inspect: bool = True,
         clock: Clock = time.monotonic,
         rng: random.Random | None = None,
     ) -> None:
         """`inspect` says whether outputs and peak memory are looked at too."""
         self._pool, self._head, self._base = pool, head, base
-        self._audit, self._inspect = audit, inspect
+        self._audit, self._record_reach, self._inspect = audit, record, inspect
         self._clock, self._rng = clock, rng or random.Random()
 
     def run(
@@ -113,6 +116,7 @@ class Scheduler:
                 number += 1
                 self._pool.progress.start_pass(number, len(plans), len(states))
                 self._run_pass(plans)
+                self._record_reach(states, self._has_time)
 
     def _run_pass(self, plans: _Plans) -> None:
         self._pool.change_seed(_seeds_of(plans), fresh=False)

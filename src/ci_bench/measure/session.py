@@ -1,7 +1,6 @@
 """Measuring the working tree, alone or beside base, and making runs of the samples."""
 
 import contextlib
-import functools
 import platform
 import shutil
 import signal
@@ -27,7 +26,7 @@ from ci_bench.measure.plan import Planner, plan_alone
 from ci_bench.measure.pool import WorkerPool
 from ci_bench.measure.progress import Progress
 from ci_bench.measure.provenance import Provenance
-from ci_bench.measure.reach import Diff, Reach, find_reach
+from ci_bench.measure.reach import Diff, Reach
 from ci_bench.measure.scheduler import Scheduler
 from ci_bench.measure.selection import Selection
 from ci_bench.measure.survey import Survey, survey
@@ -183,9 +182,8 @@ class Session(contextlib.ExitStack):
         base.set_overlay(head.root, absent.union(edited))
 
         other_dependencies = bool(base.python and changed_pins(changed, base.root, head.root))
-        self._diff = functools.partial(
-            Diff, base.root, head.root, changed, code.holds, other_dependencies
-        )
+        diff = Diff(base.root, head.root, changed, code.holds, other_dependencies)
+        reach = self.reach = Reach(self.pool, head, base, diff)
         provenance = Provenance(self.pool, head, base, changed)
         base_files = replace(found.selection, paths=base_paths).files(base.root)
         on_base = pair_up(self.pool, states, found, base_files, provenance)
@@ -198,7 +196,7 @@ class Session(contextlib.ExitStack):
             fail_skips_from_broken_imports(self.pool, head, states, on_base.unpaired, lost)
             add_own_metrics(self.pool, base, states, has_time)
 
-        scheduler = Scheduler(self.pool, head, base, audit=provenance.audit)
+        scheduler = Scheduler(self.pool, head, base, audit=provenance.audit, record=reach.record)
         run = self._measure(scheduler, states, planner, follow_up)
 
         helpers = sorted(provenance.imported_by_head.intersection(edited) - set(files))
@@ -221,11 +219,6 @@ class Session(contextlib.ExitStack):
                 states, unsettled, found, settings.budget, looked_for(self.pool.scratch)
             ),
         )
-
-    def find_reach(self, states: Sequence[CaseState]) -> Reach:
-        """Record what the measured cases use, within what is left of the budget."""
-        with self.survey().devices.in_use(self.pool.progress, _timed_targets(states)):
-            return find_reach(self.pool, self.head, self.base, states, self._diff(), self._budget)
 
     def _measure(
         self,

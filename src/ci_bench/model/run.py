@@ -304,6 +304,8 @@ class Measurement(Series):
     """Set on base if it ran its own benchmark, because head's does not run on it."""
     other_values: bool = False
     """Set on base if the case's id stands for other parameter values there."""
+    reached: bool | None = None
+    """Set on head: whether the change can affect the case. None where that is unknown."""
     speaks_for_file: bool = False
     """It is the one case of its file whose measures include those of the file."""
 

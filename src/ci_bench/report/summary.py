@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from ci_bench.judge.acceptance import AcceptedRow
 from ci_bench.judge.outcome import Doubt, Outcome, problem_of, unjudged_in
+from ci_bench.judge.sequential import UNTOUCHED
 from ci_bench.model.comparison import Row
 from ci_bench.model.record import name_some
 from ci_bench.report.entries import Labels
@@ -40,10 +41,12 @@ class Counts:
     measured: int = 0
     removed: int = 0
     skipped: int = 0
+    untouched: int = 0
+    """How many of those that are the same the change does not reach."""
 
     @property
     def total(self) -> int:
-        return sum(vars(self).values())
+        return sum(vars(self).values()) - self.untouched
 
     def failures(self, *, compared: bool) -> list[str]:
         """Word the regressions and errors. Without a base, no error can be called new."""
@@ -59,14 +62,19 @@ class Counts:
 
     def remainder(self) -> list[str]:
         known = [counted(self.known_errors, "known error")] if self.known_errors else []
-        return self._phrases("same", "unclear", "new", "measured", "removed", "skipped") + known
+        same = self._phrases("same")
+        if self.untouched:
+            some = "" if self.untouched == self.same else f"{self.untouched:,} "
+            same = [f"{same[0]} ({some}{UNTOUCHED})"]
+        return same + self._phrases("unclear", "new", "measured", "removed", "skipped") + known
 
     def _phrases(self, *fields: str) -> list[str]:
         return [f"{getattr(self, field):,} {field}" for field in fields if getattr(self, field)]
 
 
 def count(rows: Iterable[Row]) -> Counts:
-    return Counts(**Counter(map(_field_for, rows)))
+    fields = [(_field_for(row), row.reached) for row in rows]
+    return Counts(**Counter(name for name, _ in fields), untouched=fields.count(("same", False)))
 
 
 def _field_for(row: Row) -> str:
