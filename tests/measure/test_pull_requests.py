@@ -288,7 +288,7 @@ def test_dear_workers_are_visited_again_but_count_as_one_pair(project):
     noted = f"\n    import os; print(os.getpid(), file=open({str(log)!r}, 'a'))\n    def call"
     project.benchmarks(COSTED.replace("\n    def call", noted))
     project.branch()
-    result = project.check().result
+    result = project.check("--all").result
     pids = log.read_text().split()
     assert len(pids) > len(set(pids)) == 2 * result.rows[0].pairs
     for base, head in zip(

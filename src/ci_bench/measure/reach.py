@@ -14,10 +14,9 @@ from pathlib import Path, PurePosixPath
 from ci_bench.measure.case_state import CaseState, sharing_workers
 from ci_bench.measure.checkout import Checkout
 from ci_bench.measure.definitions import Definitions, FileEdit
-from ci_bench.measure.distributions import same_content
+from ci_bench.measure.distributions import VERSION_FILES, same_content
 from ci_bench.measure.interpreter import START_TIMEOUT
 from ci_bench.measure.pool import WorkerGroup, Workers, import_timeout
-from ci_bench.measure.distributions import VERSION_FILES
 from ci_bench.measure.worker import Stopped, Worker, ask_all
 from ci_bench.model.comparison import UNJUDGED, EditedFunction
 from ci_bench.model.record import Caveat, caveats_naming
