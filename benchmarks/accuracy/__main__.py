@@ -66,7 +66,7 @@ def main() -> int:
         print(summarise([entry for path in options.journals for entry in read_entries(path)]))
         return 0
     if options.against and not any(name.startswith("ci-bench") for name in options.tools):
-        parser.error("--against needs ci-bench or ci-bench-pytest among --tools")
+        parser.error("--against needs a form of ci-bench among --tools")
     scenarios = options.scenarios or ON_THE_CPU
     plan = Plan(
         scenarios=[replace(each, cases=options.cases or each.cases) for each in scenarios],

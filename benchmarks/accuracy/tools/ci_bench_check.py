@@ -40,12 +40,14 @@ class CiBenchCheck:
         self._commit = commit
         self._source = REPOSITORY / "src"
 
+    def at(self, commit: OtherCommit) -> "CiBenchCheck":
+        return type(self)(on_pytest_suite=self._on_pytest_suite, commit=commit)
+
     def command(self, pull_request: PullRequest) -> str:
         return " ".join(["ci-bench", *self._arguments(pull_request)])
 
     def benchmark_files(self, pull_request: PullRequest) -> dict[str, str]:
-        scenario = pull_request.scenario
-        settings = {} if scenario.fork_server else {"ci-bench.toml": "fork-server = false\n"}
+        scenario, settings = pull_request.scenario, settings_files(pull_request)
         if self._on_pytest_suite:
             return suite_files(pull_request) | settings
         text, inputs = HEADER, "workloads.{}_inputs()"
@@ -81,7 +83,7 @@ class CiBenchCheck:
             raise failure("no comparison was saved", finished)
         report = [sys.executable, "-m", "ci_bench", "report", str(comparison), "--format", "json"]
         rows = json.loads(run_command(report, folder, environment, (0,)).stdout)["rows"]
-        findings = {row["benchmark"].removeprefix("test_"): read_row(row) for row in rows}
+        findings = {case_name(row["benchmark"]): read_row(row) for row in rows}
         return Judgement(
             findings, seconds, int(peak.read_text()) * RSS_UNIT_BYTES / 1e6, comparison
         )
@@ -89,6 +91,15 @@ class CiBenchCheck:
     def _arguments(self, pull_request: PullRequest) -> list[str]:
         paths = ["tests"] if self._on_pytest_suite else []
         return ["check", *paths, "--base", "main", "--backend", pull_request.scenario.backend]
+
+
+def settings_files(pull_request: PullRequest) -> dict[str, str]:
+    return {} if pull_request.scenario.fork_server else {"ci-bench.toml": "fork-server = false\n"}
+
+
+def case_name(benchmark: str) -> str:
+    """Drop what pytest and asv need in front of a name."""
+    return benchmark.removeprefix("test_").rpartition(".time_")[2]
 
 
 def read_row(row: dict[str, Any]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from benchmarks.accuracy.scenarios import Scenario
 from benchmarks.accuracy.tools.asv_continuous import AsvContinuous
+from benchmarks.accuracy.tools.ci_bench_asv import CiBenchAsv
 from benchmarks.accuracy.tools.ci_bench_check import CiBenchCheck
 from benchmarks.accuracy.tools.do_bench_compare import DoBenchCompare
 from benchmarks.accuracy.tools.other_commit import OtherCommit
@@ -14,6 +15,7 @@ from benchmarks.accuracy.tools.tool import Tool
 TOOLS: dict[str, Tool] = {
     "ci-bench": CiBenchCheck(),
     "ci-bench-pytest": CiBenchCheck(on_pytest_suite=True),
+    "ci-bench-asv": CiBenchAsv(),
     "asv": AsvContinuous(),
     # By default asv imports torch anew for each case and round, which is most of its time.
     "asv-forkserver": AsvContinuous(["--launch-method=forkserver"]),
@@ -34,7 +36,6 @@ TOOLS: dict[str, Tool] = {
     "do-bench": DoBenchCompare(threshold=0.02),
 }
 _WAITING_FOR_A_GPU = ("ci-bench", "ci-bench-pytest", "pytest-benchmark", "pytest-benchmark-tuned")
-_FORMS = {"ci-bench": False, "ci-bench-pytest": True}
 
 
 def contenders(names: Sequence[str], against: OtherCommit | None) -> dict[str, Tool]:
@@ -42,9 +43,9 @@ def contenders(names: Sequence[str], against: OtherCommit | None) -> dict[str, T
     tools = {name: TOOLS[name] for name in names}
     if against:
         tools |= {
-            f"{name}@{against.id}": CiBenchCheck(on_pytest_suite=on_pytest_suite, commit=against)
-            for name, on_pytest_suite in _FORMS.items()
-            if name in names
+            f"{name}@{against.id}": tool.at(against)
+            for name, tool in tools.items()
+            if isinstance(tool, CiBenchCheck)
         }
     return tools
 
