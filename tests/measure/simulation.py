@@ -158,7 +158,7 @@ class SimulatedPool:
     def __init__(self, rng, base, head, budget, servers):
         self.rng, self.now, self.set_ups, self.workers = rng, 0.0, 0, set()
         self.settings, self.progress = Settings(budget=budget), mock.Mock(Progress)
-        self.progress.start_case = self.progress.show = lambda *words: None
+        self.progress.start_case, self.progress.show = self.start_case, lambda words: None
         self.scratch = Path(tempfile.gettempdir())
         self.base, self.head = (Checkout(Path(name), Path()) for name in ("base", "head"))
         self._sides = {self.base: replace(base), self.head: replace(head)}
@@ -178,6 +178,9 @@ class SimulatedPool:
         self.workers.add(worker)
         self.started.append((worker, fork))
         return worker
+
+    def start_case(self, label, seconds_left):
+        pass
 
     def hash_seed(self, checkout, *, fork):
         return self.seed

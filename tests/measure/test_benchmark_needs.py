@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import shlex
 import subprocess
 import sys
@@ -238,7 +239,11 @@ def test_workers_see_no_token(project):
 
 def test_progress_is_lines_in_a_log_and_one_line_on_a_terminal(project):
     project.benchmarks(HEALTHY)
-    assert "1 of 1 cases to measure\n" in project.run().stderr
+    outcome = project.run()
+    assert "0 of 1 cases settled\n" in outcome.stderr
+    duration = outcome.result.duration
+    assert sum(duration.phases[name] for name in ("finding cases", "measuring")) <= duration.seconds
+    assert re.search(r"Took .* s: .*measuring ", outcome.stdout)
     screen, terminal = pty.openpty()
     process = project.start("run", stderr=terminal)
     process.communicate()

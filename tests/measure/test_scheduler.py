@@ -1,6 +1,7 @@
 """The paired method on seeded simulations, through the real scheduler and stopping rule."""
 
 import random
+import statistics
 from unittest import mock
 
 import pytest
@@ -157,3 +158,17 @@ def test_pauses_do_not_hide_a_threefold_slowdown_when_the_budget_ends(budget):
     base, head = (Side(factor, normal(0.002), interruptions=0.06) for factor in (1, 3))
     rows, _ = check(base, head, cases=4, budget=budget, servers=False)
     assert {row.verdict for row in rows} == {"slower"}
+
+
+@pytest.mark.parametrize("noise", [0.002, 0.02])
+def test_the_time_left_is_foretold_within_a_factor_of_two(noise):
+    said = []
+
+    def start_case(pool, label, seconds_left):
+        said.append((pool.now, seconds_left()))
+
+    with mock.patch.object(simulation.SimulatedPool, "start_case", start_case):
+        _, pool = check(Side(1, normal(noise)), Side(1, normal(noise)))
+    errors = [left / (pool.now - now) for now, left in said if 0.3 < now / pool.now < 0.7]
+    assert said[0][1] is None
+    assert 0.5 < statistics.median(errors) < 2

@@ -28,10 +28,10 @@ from ci_bench.report.wording import change, counted, short_commit
 
 
 class SearchProgress(Progress):
-    def start_pass(self, number: int, open_cases: int, cases: int) -> None:
+    def start_pass(self, open_cases: int, cases: int) -> None:
         """Keep naming the two commits, since the passes are too many to mention."""
 
-    def start_case(self, title: str, backend: str) -> None:
+    def start_case(self, label: str, seconds_left: Callable[[], float | None]) -> None:
         self.still_waiting()
 
     def conclude(self, finding: str) -> None:

@@ -111,9 +111,11 @@ def check(
         save(comparison)
 
         # 5. Profile the worst regressions, to say why they are slower.
-        rows, unexplained = explain_worst(session, states, rows)
+        with session.pool.progress.phase("explaining"):
+            rows, unexplained = explain_worst(session, states, rows)
+        head = head.model_copy(update={"duration": session.pool.progress.duration()})
         every_caveat = [*caveats, *of_verdicts, *unexplained, *head.caveats]
-        return comparison.model_copy(update={"rows": rows, "caveats": every_caveat})
+        return comparison.model_copy(update={"rows": rows, "caveats": every_caveat, "head": head})
 
 
 def _stored_baseline(

@@ -18,6 +18,7 @@ from ci_bench.judge.rule import (
     one_sidedness,
     outlier_rounds,
     total_log_ratio,
+    trimmed,
     typical_log_ratio,
     usable_rounds,
 )
@@ -81,6 +82,8 @@ NO_WORK = "it took no longer than an empty call"
 UNTOUCHED = "not touched by this change"
 FEWEST_PAIRS = 5
 MOST_PAIRS = 60
+_LIKELY_PAIRS = (5, 6, 8, 10, 13, 17, 22, 28, 36, 46)
+"""These are tried for a forecast, which need not be exact."""
 LOOKS = 8
 """The false alarm rate is divided as if the data were tested this many times.
 
@@ -137,6 +140,15 @@ class SequentialTest:
         if any(test.stall == "confirmed" and test.is_open for test in tests):
             return "long"
         return "brief" if any(test.is_open for test in tests) else None
+
+    def pairs_left(self) -> int:
+        """Guess how many more pairs would settle the case, if its estimates stay as they are."""
+        if not self.need():
+            return 0
+        if self._glance == "doubtful":
+            return PAIRS_TO_OUTVOTE - self.pairs
+        needed = (test.pairs_needed for test in self._deciding_tests())
+        return max(max([FEWEST_PAIRS, *needed]) - self.pairs, 1)
 
     def needs_fresh_seed(self) -> bool:
         """Tell whether the next pair should have a hash seed that no earlier one had."""
@@ -271,6 +283,17 @@ class _Evidence:
             for centre in (estimate.log_ratio - 2 * error, estimate.log_ratio + 2 * error)
         )
 
+    @property
+    def pairs_needed(self) -> int:
+        estimate = self.estimate
+        for pairs in _LIKELY_PAIRS:
+            if pairs >= self._pairs:
+                error = estimate.standard_error * math.sqrt(self._pairs / pairs)
+                later = Estimate(estimate.log_ratio, error, len(trimmed(range(pairs))) - 1)
+                if self._decide(later, self._alpha / LOOKS).verdict != "unclear":
+                    return pairs
+        return MOST_PAIRS
+
     def _decide(self, estimate: Estimate, alpha: float) -> MeasureVerdict:
         return decide(estimate, self._threshold, alpha, higher_is_better=self._upward)
 
@@ -344,6 +367,10 @@ class _MeasureTest:
             return False
         is_early = self._levels is not None and len(self._pairs) < _PAIRS_FOR_A_CHANGE_WITHOUT_RATIO
         return evidence.is_open or (is_early and evidence.decision.verdict in _CHANGES)
+
+    @property
+    def pairs_needed(self) -> int:
+        return self._awaited.pairs_needed if self._awaited and self.is_open else 0
 
     @property
     def needs_seed(self) -> bool:

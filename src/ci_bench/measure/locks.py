@@ -65,7 +65,8 @@ def device_lock(identity: str, progress: Progress) -> Iterator[None]:
             announced, device = holder, describe_identity(identity)
             progress.announce(f"waiting for {holder or 'another job'}, which is timing on {device}")
         progress.still_waiting()
-        time.sleep(_POLL_SECONDS)
+        with progress.phase("waiting for the device"):
+            time.sleep(_POLL_SECONDS)
 
 
 def _open_lock_file(folder: Path, name: str) -> int:

@@ -47,6 +47,8 @@ class SamplingPlan:
     """Whether peak memory is read even if the pairs so far have not all differed in it."""
     alpha: float = FALSE_ALARM_RATE
     """The case's share of the false alarm rate, should it fail."""
+    pairs_left: int = 1
+    """How many more pairs the case is expected to need, this one included."""
 
     def rounds(self, calls_in_sample: int, call_seconds: float, rng: random.Random) -> int:
         if self.otherwise and self.calls * call_seconds > self.limit:
@@ -88,7 +90,7 @@ def plan_alone(waiting: Sequence[CaseState]) -> list[SamplingPlan | None]:
 
 def _next_alone(head: Measurement) -> SamplingPlan | None:
     if len(head.processes) < PROCESSES_ALONE:
-        return ALONE
+        return replace(ALONE, pairs_left=PROCESSES_ALONE - len(head.processes))
     by_seed: dict[int, list[float]] = {}
     for process in head.processes:
         if process.hash_seed is not None and (seconds := process.median()):
@@ -141,6 +143,7 @@ class PairPlanner:
                 fresh_seed=footprint_needs_seed or test.needs_fresh_seed(),
                 reads_memory=any(measure.kind == "memory" for measure in in_doubt),
                 alpha=alpha,
+                pairs_left=max(test.pairs_left(), 1),
             )
 
         return [next_pair(state) if state.paired else _next_alone(state.head) for state in waiting]

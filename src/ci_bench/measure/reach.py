@@ -173,7 +173,7 @@ class Reach:
     def _record_in(
         self, group: WorkerGroup, states: Sequence[CaseState], has_time: Callable[[], bool]
     ) -> None:
-        with group:
+        with self._pool.progress.phase("recording reach"), group:
             recorder = _GroupRecorder(group, self._diff)
             for state in states:
                 if has_time():

@@ -14,6 +14,7 @@ from ci_bench.measure.case_state import CaseState, sharing_workers
 from ci_bench.measure.checkout import Checkout
 from ci_bench.measure.cold_starts import ColdSampler
 from ci_bench.measure.devices.throttling import Throttling
+from ci_bench.measure.forecast import Forecast
 from ci_bench.measure.inspection import Inspection, Inspector
 from ci_bench.measure.laps import laps_to_keep, with_earlier_laps
 from ci_bench.measure.launchers import Seeds
@@ -94,6 +95,7 @@ class Scheduler:
         self._seeds_tried: dict[tuple[CaseState, Side], Seeds] = defaultdict(Counter)
         halfway = self._deadline - budget / 2
         self._throttling = Throttling(can_repeat=lambda: self._clock() < halfway)
+        self._forecast = Forecast(self._clock, self._deadline)
         self._device_times = DeviceTimes(self._rng)
         with tempfile.TemporaryDirectory(dir=self._pool.scratch, ignore_cleanup_errors=True) as out:
             self._inspector = Inspector(Path(out), settings.ignore_output)
@@ -103,7 +105,7 @@ class Scheduler:
         return self._owes_a_case or self._clock() < self._deadline
 
     def _run_passes(self, states: Sequence[CaseState], planner: Planner) -> list[CaseState]:
-        waiting, number = list(states), 0
+        waiting = list(states)
         while True:
             has_retried = self._retries.resume()
             unconfirmed = [state for state in waiting if state.unconfirmed]
@@ -113,8 +115,8 @@ class Scheduler:
             if not (plans or has_retried) or not self._has_time():
                 return waiting
             if plans:
-                number += 1
-                self._pool.progress.start_pass(number, len(plans), len(states))
+                self._forecast.start_pass(plans)
+                self._pool.progress.start_pass(len(waiting), len(states))
                 self._run_pass(plans)
                 self._record_reach(states, self._has_time)
 
@@ -185,7 +187,8 @@ class Scheduler:
         if not (self._owes_a_case or self._clock() < until):
             return False
         self._owes_a_case = False
-        self._pool.progress.start_case(state.head.case.title, state.head.backend)
+        self._forecast.start_case(state)
+        self._pool.progress.start_case(state.label, self._forecast.seconds_left)
         return True
 
     def _set_up_again(

@@ -37,6 +37,8 @@ from ci_bench.worker.frameworks.registry import worth_preloading
 from ci_bench.worker.imports import source_within
 from ci_bench.worker.kinds import KINDS
 
+_FINDING = "finding cases"
+
 
 class Interrupted(SystemExit):
     """A signal ended the measuring. `result` holds what had been measured by then."""
@@ -98,6 +100,10 @@ class Session(contextlib.ExitStack):
 
         A failure is returned, and raised if base is then used.
         """
+        with self.pool.progress.phase("building"):
+            return self._build_base(commit, settings)
+
+    def _build_base(self, commit: str, settings: Settings) -> BaseUnusable | None:
         self._base_commit = commit
         build = BaseBuild(self._project, commit, settings)
         if not build.serves_both_sides:
@@ -132,24 +138,28 @@ class Session(contextlib.ExitStack):
     def survey(self) -> Survey:
         """Set head up and find its cases and backends, unless that has been done."""
         if self._survey is None:
-            project, pool = self._project, self.pool
             self._set_up_head()
-            pool.progress.announce("finding benchmarks and backends")
-            pool.preload(modules_to_preload(project.root, self._files))
-            self._survey = survey(pool, self.head, self._selection, self._files)
-            if pool.forks:
-                # The files may have reached a slow library through other packages.
-                on_cpu = not any(
-                    BACKENDS[t.backend].on_gpu for t in self._survey.devices.identities
-                )
-                pool.preload(worth_preloading(self._survey.inventory.modules, on_cpu=on_cpu))
+            with self.pool.progress.phase(_FINDING):
+                self._survey = self._take_survey()
         return self._survey
+
+    def _take_survey(self) -> Survey:
+        pool = self.pool
+        pool.progress.announce("finding benchmarks and backends")
+        pool.preload(modules_to_preload(self._project.root, self._files))
+        found = survey(pool, self.head, self._selection, self._files)
+        if pool.forks:
+            # The files may have reached a slow library through other packages.
+            on_cpu = not any(BACKENDS[t.backend].on_gpu for t in found.devices.identities)
+            pool.preload(worth_preloading(found.inventory.modules, on_cpu=on_cpu))
+        return found
 
     def _set_up_head(self) -> None:
         if (command := self._project.settings.setup) and not self._head_is_set_up:
             self.pool.progress.announce("running the setup command")
             self.pool.progress.clear()
-            set_up_head(command, self._project)
+            with self.pool.progress.phase("building"):
+                set_up_head(command, self._project)
             self._head_is_set_up = True
 
     def new_states(self) -> list[CaseState]:
@@ -186,7 +196,8 @@ class Session(contextlib.ExitStack):
         reach = self.reach = Reach(self.pool, head, base, diff)
         provenance = Provenance(self.pool, head, base, changed)
         base_files = replace(found.selection, paths=base_paths).files(base.root)
-        on_base = pair_up(self.pool, states, found, base_files, provenance)
+        with self.pool.progress.phase(_FINDING):
+            on_base = pair_up(self.pool, states, found, base_files, provenance)
 
         def follow_up(has_time: Callable[[], bool]) -> None:
             provenance.require_built_files()
@@ -213,6 +224,7 @@ class Session(contextlib.ExitStack):
             runner=settings.runner or f"{platform.system()}-{platform.machine()}".lower(),
             shard=self._selection.shard,
             fingerprints=found.devices.saved_fingerprints,
+            duration=self.pool.progress.duration(),
             peak_bandwidths=found.devices.saved_peak_bandwidths,
             measurements=[state.head for state in states] or found.series,
             caveats=measuring_caveats(
@@ -228,8 +240,9 @@ class Session(contextlib.ExitStack):
         follow_up: Callable[[Callable[[], bool]], None] = lambda has_time: None,
     ) -> Run:
         """Run the scheduler. A signal ends it early, and leaves the samples taken so far."""
+        progress, devices = self.pool.progress, self.survey().devices
         try:
-            with self.survey().devices.in_use(self.pool.progress, _timed_targets(states)):
+            with devices.in_use(progress, _timed_targets(states)), progress.phase("measuring"):
                 started = time.monotonic()
                 try:
                     unsettled = scheduler.run(states, planner, self._budget)

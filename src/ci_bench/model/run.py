@@ -371,6 +371,17 @@ class Measurement(Series):
         return finite_median(self.process_medians(measure))
 
 
+_Elapsed = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class Duration(Record):
+    """How long a command took."""
+
+    seconds: _Elapsed
+    phases: dict[str, _Elapsed] = {}
+    """The seconds that went on each of its main activities."""
+
+
 class RunHeader(Record):
     """When and where a run was measured, and at which commit."""
 
@@ -391,6 +402,8 @@ class Run(RunHeader):
     version: Literal[1] = 1
     measurements: list[Measurement]
     caveats: list[Caveat] = []
+    duration: Duration | None = None
+    """On head, that of the whole command."""
     peak_bandwidths: dict[str, float] = {}
     """In bytes a second, by `Series.target`, where the device tells it."""
 

@@ -267,7 +267,12 @@ def _others(contents: Contents) -> list[Block]:
     title = f"{'Other' if any(above) else 'All'} results ({len(whole.others):,})"
     not_shown_above = _backends_are_fine(report) and report.backends[1:]
     statuses = [status_table(report.backends)] if not_shown_above else []
-    return [Fold(title, [*statuses, result_table(report.others)])]
+    return [Fold(title, [*statuses, result_table(report.others), *_durations(contents)])]
+
+
+def _durations(contents: Contents) -> list[Block]:
+    said = contents.shown.durations
+    return [Paragraph(Text(" ".join(said)), Style.SMALL)] if said else []
 
 
 def _results_by_place(contents: Contents) -> list[Block]:
@@ -312,9 +317,10 @@ SECTIONS: dict[str, Callable[[Contents], list[Block]]] = {
     "known_errors": _known_errors,
     "others": _others,
     "results_by_place": _results_by_place,
+    "durations": _durations,
     "footer": _footer,
 }
 _TERMINAL_ORDER = (
     *("results_by_place", "known_errors", "errors", "accepted", "regressions", "outputs"),
-    *("unjudged", "not_benchmarked", "caveats", "reproduce", "status", "headline"),
+    *("unjudged", "not_benchmarked", "caveats", "reproduce", "durations", "status", "headline"),
 )

@@ -9,11 +9,14 @@ from ci_bench.judge.outcome import Doubt, Outcome, problem_of, unjudged_in
 from ci_bench.judge.sequential import UNTOUCHED
 from ci_bench.model.comparison import Row
 from ci_bench.model.record import name_some
+from ci_bench.model.run import Run
 from ci_bench.report.entries import Labels
 from ci_bench.report.merge import Absence, Merged, SourcedRow, describe_absences
-from ci_bench.report.wording import counted, one_line, shortened
+from ci_bench.report.wording import counted, elapsed, one_line, shortened
 
 _NAME_LENGTH = 40
+_JOBS_WITH_A_DURATION = 6
+_SHARE_WORTH_NAMING = 0.02
 _PROBLEM_FIELDS = {"regression": "regressions", "error": "new_errors", "incomplete": "unavailable"}
 _DOUBTS = {
     Doubt.INTERRUPTED: "the run was interrupted",
@@ -169,6 +172,22 @@ def backend_statuses(merged: Merged, absences: Sequence[Absence]) -> list[Backen
         for absence in absences
     ]
     return sorted(statuses, key=lambda one: _gravity(one.outcome))
+
+
+def durations(runs: Sequence[Run]) -> list[str]:
+    """Say how long the longest jobs took, and what took more than a little of that."""
+    timed = sorted(
+        ((run.duration, run) for run in runs if run.duration), key=lambda one: -one[0].seconds
+    )
+    sentences = []
+    for duration, run in timed[:_JOBS_WITH_A_DURATION]:
+        phases = sorted(duration.phases.items(), key=lambda phase: -phase[1])
+        least = _SHARE_WORTH_NAMING * duration.seconds
+        parts = ", ".join(f"{_brief(name)} {elapsed(one)}" for name, one in phases if one >= least)
+        shard = f" (shard {run.shard[0]})" if run.shard else ""
+        subject = f"{_brief(run.runner)}{shard} took" if len(runs) > 1 else "Took"
+        sentences.append(f"{subject} {elapsed(duration.seconds)}{parts and ': '}{parts}.")
+    return sentences
 
 
 def _gravity(outcome: Outcome) -> tuple[bool, int, bool]:

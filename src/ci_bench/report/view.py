@@ -31,6 +31,7 @@ from ci_bench.report.summary import (
     Counts,
     backend_statuses,
     count,
+    durations,
     headline,
     not_judged,
     runner_outcomes,
@@ -83,6 +84,8 @@ class Report:
     others: list[MeasureEntry]
     """Every other measure, with the fixed and the unclear first."""
     rows: list[SourcedRow]
+    durations: list[str]
+    """A sentence for each job that tells how long it took, and on what."""
 
     @property
     def status(self) -> ExitStatus:
@@ -157,6 +160,7 @@ def build_report(
         known_errors=[error_entry(error, group, labels) for error, group in known],
         others=entries(others),
         rows=rows,
+        durations=durations([source.head for source in sources]),
     )
 
 

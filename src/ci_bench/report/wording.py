@@ -52,6 +52,14 @@ def duration(seconds: float | None) -> str:
     return f"{_three_digits(seconds)} s"
 
 
+def elapsed(seconds: float) -> str:
+    """Word how long a command took, as a person would plan by it."""
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes:
+        return f"{minutes:,} min" + (f" {rest} s" if rest and minutes < 10 else "")
+    return f"{rest} s" if seconds >= 9.95 else f"{seconds:.1f} s"
+
+
 def quantity(value: float | None, unit: str) -> str:
     if value is None or not math.isfinite(value):
         return ""
