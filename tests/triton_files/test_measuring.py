@@ -1,5 +1,7 @@
 """Triton files under the real `triton.testing`, with callables on the CPU."""
 
+import re
+
 import pytest
 
 from tests.listed_cases import cases_in
@@ -106,6 +108,8 @@ def test_a_kernel_in_the_same_file_is_judged(project):
     row = outcome.row("add")
     assert (row["verdict"], row["reached"]) == ("slower", True)
     assert "launch" in str(row["explanation"]) and row["output_change"]
+    before, after = re.search(r"result ([\d.]+) GB/s → ([\d.]+) GB/s", outcome.stdout).groups()
+    assert float(before) > float(after)
     assert outcome.row("edited")["verdict"] == "unclear"
     assert "edits the benchmark code of edited, which shares a file" in outcome.caveats
 

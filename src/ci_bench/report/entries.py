@@ -142,7 +142,7 @@ class MeasureEntry:
     """The address of its chart. Only slowdowns have this and `trend`."""
     memory: str = ""
     also: str = ""
-    """The device time, and the changes of footprint that go the same way as the wall time."""
+    """Its own figure, the device time, and changes of footprint that go the same way as the wall time."""
     why: Why | None = None
 
 
@@ -221,7 +221,8 @@ def measure_entry(sourced: SourcedRow, result: RowVerdict, labels: Labels) -> Me
         return entry
     # The row's own entry also tells of the measures that have no entry of their own.
     first_call = wording.duration(sourced.first_call_seconds)
-    also = "; ".join(filter(None, (device_time_aside(row), _changes_of_footprint(row))))
+    asides = _change_of_figure(sourced), device_time_aside(row), _changes_of_footprint(row)
+    also = "; ".join(filter(None, asides))
     return replace(entry, first_call=first_call, memory=_peak_memory(row), also=also)
 
 
@@ -292,6 +293,16 @@ def _peak_memory(row: Row) -> str:
     peaks = (one for one in row.metrics if one.measure.kind == "memory")
     steady = (one for one in peaks if one.verdict not in (*_CHANGES, "removed"))
     return next((f"{one.name} {wording.quantity(one.value, one.unit)}" for one in steady), "")
+
+
+def _change_of_figure(sourced: SourcedRow) -> str:
+    """Tell a change of time in the benchmark's own terms too, such as GB/s."""
+    row, head, base = sourced.row, sourced.measurement, sourced.source.base
+    if row.verdict not in _CHANGES or head is None or head.figure is None:
+        return ""
+    before = [one.figure for one in base.measurements if one.key == row.key] if base else []
+    shown = (wording.quantity(one, row.case.figure_unit or "") for one in (*before, head.figure))
+    return f"result {' → '.join(filter(None, shown))}"
 
 
 def _changes_of_footprint(row: Row) -> str:
