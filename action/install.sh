@@ -16,11 +16,8 @@ fail() {
 package_lists() {
   local stage=${CI_BENCH_INPUT_STAGE:-both}
   case "${stage//[[:space:]]/} on ${GITHUB_EVENT_NAME:-}" in
-    "both on workflow_dispatch") echo base arrays measuring charts ;;
     "both on "* | "measure on "* | "bisect on "*) echo base arrays measuring ;;
-    "publish on push" | "publish on schedule") echo base arrays ;;
-    "publish on workflow_dispatch" | "watch on workflow_dispatch") echo base charts ;;
-    "dashboard on "*) echo base arrays charts ;;
+    "publish on push" | "publish on schedule" | "dashboard on "*) echo base arrays ;;
     *) echo base ;;
   esac
 }

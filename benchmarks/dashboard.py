@@ -52,7 +52,7 @@ def open_in_new_browser(index: Path) -> dict[str, float]:
             )
             return page.evaluate(SECONDS_UNTIL, selector) - start / 1000
 
-        drawn = "#content[aria-busy=false] #history .main-svg"
+        drawn = "#content[aria-busy=false] #history .plot"
         return {
             "first page, s": first_page,
             "first chart, s": seconds_after("document.querySelector('a.case').click()", drawn),

@@ -16,8 +16,8 @@ import tomllib
 ROOT = Path(__file__).parents[1]
 BUNDLE = ROOT / "build" / "bundle"
 FOR_THE_REPORT = ["pytest", "pytest-xdist", "pytest-benchmark"]
-FOR_OTHER_COMMANDS = {"plotly", "pygithub", "requests", "pandas", "ruptures"}
-"""The dependencies for charts and for GitHub, which would double the bundle's size."""
+FOR_OTHER_COMMANDS = {"pygithub", "requests", "pandas", "ruptures"}
+"""The dependencies that only other commands need, which would add to the bundle's size."""
 
 
 def name_of(requirement: str) -> str:

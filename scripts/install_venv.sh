@@ -37,7 +37,7 @@ if [ "$name" = development ]; then
     # pip would use one core, and compile the packages' own tests too. Like pip, skip a file that
     # is written for a newer Python.
     (cd "$(site_packages "$venv")" &&
-        "$OLDPWD/$venv/bin/python" -m compileall -qq -j 0 -x '/tests/|/plotly/' .) || true
+        "$OLDPWD/$venv/bin/python" -m compileall -qq -j 0 -x '/tests/' .) || true
     "$venv/bin/python" -m pip install --quiet --no-build-isolation --editable .
 else
     .venv/bin/python -m venv "$venv"

@@ -57,6 +57,13 @@ function logTicks(low, high, most, isBinary = false) {
   return thinned(fine.length <= most || coarse.length < 2 ? fine : coarse, most);
 }
 
+function extremes(values) {
+  return [
+    values.reduce((a, b) => Math.min(a, b), Infinity),
+    values.reduce((a, b) => Math.max(a, b), -Infinity),
+  ];
+}
+
 function thinned(items, most) {
   const step = Math.max(1, Math.ceil(items.length / most));
   return items.filter((_, index) => index % step === 0);

@@ -1,5 +1,7 @@
 // The page's state lives in the fragment of its address, which works on any host and from disk.
-// report/dashboard/links.py writes such addresses too.
+// `chart_url` in report/entries.py writes such addresses too.
+
+const FILTER_NAMES = ["q", "backend", "runner", "show", "size", "metric", "sort"];
 
 const Address = {
   read() {
@@ -11,8 +13,20 @@ const Address = {
     return `#${new URLSearchParams(given)}`;
   },
 
+  // A chart has a backend and a runner of its own, so it keeps the lists' filters under one key.
+  filters() {
+    const state = Address.read();
+    const source = state.case ? Object.fromEntries(new URLSearchParams(state.filters)) : state;
+    return Object.fromEntries(FILTER_NAMES.map((name) => [name, source[name]]));
+  },
+
+  ofList(view) {
+    return Address.of({ view: view !== "changes" && view, ...Address.filters() });
+  },
+
   ofChart(timeline, more = {}) {
-    return Address.of({ ...Address.chartState(timeline), ...more });
+    const filters = Address.of(Address.filters()).slice(1);
+    return Address.of({ ...Address.chartState(timeline), ...more, filters });
   },
 
   // A metric whose unit was changed has a timeline for each unit.

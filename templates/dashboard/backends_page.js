@@ -1,28 +1,37 @@
 // A row for each case, and a column for each backend and runner.
 
-function backendsPage(state) {
-  const timelines = matchingMeasures(state).sort((a, b) =>
+async function backendsPage(state) {
+  const timelines = matchingMeasures(state, await searchFor(state.q)).sort((a, b) =>
     inNaturalOrder(a.case.title, b.case.title),
   );
   const lineups = groupedBy(timelines, (one) =>
     JSON.stringify([one.case.lineup, one.metric, one.unit]),
-  ).sort((a, b) => (b.length > 1) - (a.length > 1));
+  );
+  const isLive = (lineup) => lineup.some((one) => one.isCurrent);
+  lineups.sort((a, b) => isLive(b) - isLive(a) || (b.length > 1) - (a.length > 1));
   const [shown, more] = firstOf(lineups, { key: "rows", first: 100, step: 200, noun: "row" });
   const targets = groupedBy(shown.flat(), targetName)
     .map(([first]) => first)
-    .sort((a, b) => inNaturalOrder(a.runner, b.runner) || inNaturalOrder(a.backend, b.backend));
+    .sort(
+      (a, b) =>
+        a.stopped - b.stopped ||
+        inNaturalOrder(a.runner, b.runner) ||
+        inNaturalOrder(a.backend, b.backend),
+    );
   const columns = [
     ["Case", "pinned"],
-    ...targets.map((one) => [[one.backend, secondLine(one.runner)], "number"]),
+    ...targets.map((one) => [[one.backend, runnerLine(one.runner)], "number"]),
   ];
   const rows = shown.map((lineup) => backendsRow(lineup, targets));
   return {
-    heading: "Backends side by side",
-    subheading: "Each value is the case's current level, which single spikes do not move.",
+    heading: "Side by side",
+    subheading: "Each value is the case's latest level, which single spikes do not move.",
     status: counted(lineups.length, "case"),
-    content: lineups.length > 0 ? [table("Backends", columns, rows), more] : nothingMatches(),
+    content: lineups.length > 0 ? [table("Side by side", columns, rows), more] : nothingMatches(),
   };
 }
+
+const runnerLine = (name) => element("div", { class: "second muted wraps" }, runnerLabel(name));
 
 function backendsRow(lineup, targets) {
   const [first] = lineup;
@@ -46,12 +55,12 @@ function backendsRow(lineup, targets) {
 
 // How a timeline compares with the best of those that still run and pass.
 function standing(timeline, lineup) {
-  const rivals = lineup.filter((one) => one.level > 0 && !one.retired && !one.failure);
+  const rivals = lineup.filter((one) => one.level > 0 && one.isCurrent && !one.failure);
   if (rivals.length < 2 || !rivals.includes(timeline)) return "";
   const levels = rivals.map((one) => one.level);
   const behind = timeline.higherIsBetter
     ? Math.max(...levels) / timeline.level
     : timeline.level / Math.min(...levels);
   const [best, worse] = timeline.metric === null ? ["fastest", "slower"] : ["best", "worse"];
-  return behind === 1 ? element("strong", {}, best) : `${digits(behind)}x ${worse}`;
+  return behind === 1 ? element("strong", {}, best) : `${times(behind)} ${worse}`;
 }

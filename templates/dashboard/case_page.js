@@ -23,25 +23,28 @@ async function casePage(state) {
   const lineup = cases
     .flatMap((one) => one.timelines)
     .filter((one) => one.metric === timeline.metric && one.unit === timeline.unit);
-  const [figure, drawFigure] = historyFigure(timeline, state);
   const [sideBySide, drawOthers] =
     lineup.length > 1 ? sideBySideSection(timeline, lineup, state) : [];
+  const [figure, draw] = historyFigure(timeline, state, drawOthers);
   return {
     ...page,
     content: [
       substituteNotice(timeline, state),
-      timeline.retired &&
-        notice(
-          `This case last ran on ${dayOf(timeline.lastRun)}; its runner has gone on without it.`,
-        ),
+      !timeline.isCurrent && notice(whyNotCurrent(timeline)),
       chartControls(timeline, state),
       figure,
       sideBySide,
       changesSection(timeline),
       errorsSection(timeline),
     ],
-    draw: () => Promise.all([drawFigure(), drawOthers?.()]),
+    draw,
   };
+}
+
+function whyNotCurrent({ stopped, runner, lastRun }) {
+  return stopped
+    ? `The runner ${runner} has stopped: it last ran on ${dayOf(runners.get(runner).lastRun)}.`
+    : `This case last ran on ${dayOf(lastRun)}; its runner has gone on without it.`;
 }
 
 function unknownCasePage(id) {
@@ -77,7 +80,7 @@ function nearestTimeline({ timelines }, state) {
       one.runner === state.runner,
       state.metric ? one.metric === state.metric : isMainMeasure(one),
       one.unit === state.unit,
-      !one.retired,
+      one.isCurrent,
     ].reduce((total, holds) => 2 * total + holds, 0);
   return timelines.reduce((best, one) => (score(one) > score(best) ? one : best));
 }

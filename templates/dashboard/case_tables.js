@@ -6,6 +6,14 @@ function pointLink(timeline, index) {
   return element("a", { href, class: "day" }, dayOf(timeline.points.times[index]));
 }
 
+// Names a group as its card does, and leads to that card.
+function groupText({ kind, commit, changes }) {
+  const others = `with ${counted(changes.length - 1, "other change")}`;
+  const link = element("a", { href: Address.of({ q: shortCommit(commit) }) }, others);
+  const parts = [kind === "step" && [commitLink(commit), " "], changes.length > 1 && link];
+  return parts.some(Boolean) && parts;
+}
+
 function changesSection(timeline) {
   const [shown, more] = firstOf(timeline.changes, {
     key: "changes",
@@ -15,8 +23,8 @@ function changesSection(timeline) {
   });
   const rows = shown.map((change) => [
     [
-      joined([pointLink(timeline, change.index), commitLink(change.commit)]),
-      secondLine(changeCommits(change)),
+      joined([pointLink(timeline, change.index), groupText(change.group)]),
+      secondLine(rangeText(change.group.kind, change.range)),
       secondLine(causeNote(change.group.cause, change.explanation)),
     ],
     beforeAndAfter(change),

@@ -6,11 +6,11 @@ const CASE_ORDERS = new Map([
   ["noise", (timeline) => timeline.noise],
 ]);
 
-function casesPage(state) {
+async function casesPage(state) {
   const rank = CASE_ORDERS.get(state.sort) ?? (() => 0);
-  const timelines = matchingMeasures(state).sort(
+  const timelines = matchingMeasures(state, await searchFor(state.q)).sort(
     (a, b) =>
-      a.retired - b.retired ||
+      b.isCurrent - a.isCurrent ||
       (rank(b) ?? 0) - (rank(a) ?? 0) ||
       inNaturalOrder(a.case.title, b.case.title),
   );

@@ -6,22 +6,29 @@ const CHANGES_SHOWN = new Map([
   ["improvements", (change) => !change.isRegression],
 ]);
 
-function changesPage(state) {
+async function changesPage(state) {
+  const search = await searchFor(state.q);
   const isShown = CHANGES_SHOWN.get(state.show) ?? (() => true);
   const leastSize = 1 + (Number(state.size) || 0) / 100;
   const matches = (change) =>
     isShown(change) &&
     change.size >= leastSize &&
-    matchesFilters(change.timeline, state, change.commit);
+    matchesMenus(change.timeline, state) &&
+    search.findsChange(change);
   const groups = overview.groups
-    .map((group) => ({ ...group, changes: group.changes.filter(matches) }))
+    .map((group) => ({ ...group, all: group.changes, changes: group.changes.filter(matches) }))
     .filter((group) => group.changes.length > 0);
+  // In a long card, the row that has the commit must not wait behind "Show more".
+  for (const { changes } of groups) {
+    changes.sort((a, b) => search.singlesOut(b) - search.singlesOut(a));
+  }
   const failing = allTimelines.filter(
     (one) =>
       one.failure &&
-      !one.retired &&
+      one.isCurrent &&
       isMainMeasure(one) &&
-      matchesFilters(one, state, one.failure.commit),
+      matchesMenus(one, state) &&
+      search.findsFailure(one),
   );
   const [shown, more] = firstOf(groups, { key: "rows", first: 12, step: 24, noun: "group" });
   const changeCount = groups.reduce((total, group) => total + group.changes.length, 0);
@@ -30,32 +37,33 @@ function changesPage(state) {
     subheading: storeSummary(),
     status: `${counted(changeCount, "lasting change")}, ${failing.length || "none"} failing`,
     content: [
+      search.notes.map((note) => notice(note)),
       failing.length > 0 && failingCard(failing),
       shown.map(groupCard),
       more,
-      groups.length === 0 && noChangesNotice(state),
+      groups.length === 0 && noChangesNotice(state, search),
     ],
   };
 }
 
 function storeSummary() {
-  const newest = allTimelines.reduce((time, one) => Math.max(time, one.lastRun), 0);
+  const newest = Math.max(...overview.runners.map((runner) => runner.lastRun));
+  const stopped = overview.runners.filter((runner) => runner.stopped).length;
   return joined([
     counted(overview.cases.length, "case"),
-    counted(distinct(allTimelines.map((one) => one.runner)).length, "runner"),
+    counted(runners.size, "runner") + (stopped ? `, ${stopped} stopped` : ""),
     counted(overview.commitCount, "commit"),
-    `newest run ${minuteOf(newest)}`,
+    [`newest run ${minuteOf(newest)}`, ageText(newest)].filter(Boolean).join(", "),
   ]);
 }
 
-function noChangesNotice(state) {
-  const { q, backend, runner } = state;
-  const cases = allTimelines.filter((one) => matchesFilters(one, state));
+function noChangesNotice(state, search) {
+  const cases = allTimelines.filter((one) => matchesMenus(one, state) && search.findsTimeline(one));
   if (cases.length === 0) return nothingMatches();
   const count = counted(distinct(cases.map((one) => one.case)).length, "case");
   return notice(
     overview.groups.length > 0 ? "No change matches. " : "No lasting change so far. ",
-    element("a", { href: Address.of({ view: "cases", q, backend, runner }) }, `See the ${count}`),
+    element("a", { href: Address.ofList("cases") }, `See the ${count}`),
   );
 }
 
@@ -93,16 +101,17 @@ function groupCard(group) {
     ["Change", "number change"],
   ];
   const rows = shown.map((change) => [
-    timelineCell(change.timeline, { commit: change.commit, time: change.time }),
+    [
+      timelineCell(change.timeline, { commit: change.commit, time: change.time }),
+      !group.sharedRange && secondLine(rangeText(group.kind, change.range)),
+    ],
     sparkline(change.trend),
     beforeAndAfter(change),
     [changeAmount(change), change.undone && secondLine("undone later")],
   ]);
-  const isStep = group.kind === "step";
-  const hasRange = isStep && group.range[0] !== group.range[1];
   const heading = [
-    tally(group.changes),
-    isStep ? [" at ", commitLink(group.commit)] : [", drifting over ", rangeLink(group.range)],
+    tally(group),
+    group.kind === "step" ? [" at ", commitLink(group.commit)] : ", by slow drift",
   ];
   return element(
     "section",
@@ -111,7 +120,7 @@ function groupCard(group) {
       "div",
       { class: "card-heading" },
       element("h2", {}, heading),
-      secondLine(hasRange && ["within ", rangeLink(group.range)], dayOf(group.time)),
+      secondLine(group.sharedRange && rangeText(group.kind, group.sharedRange), dayOf(group.time)),
     ),
     group.cause !== "commit" &&
       element(
@@ -124,8 +133,12 @@ function groupCard(group) {
   );
 }
 
-function tally(changes) {
-  return groupedBy(changes, (change) => change.verdict)
-    .map((same) => `${same.length} ${same[0].verdict}`)
-    .join(", ");
+// A filter shows how much of the group it leaves, as in "5 of 8 slower".
+function tally({ changes, all }) {
+  const counts = groupedBy(all, (change) => change.verdict).map((same) => {
+    const { verdict } = same[0];
+    const left = changes.filter((change) => change.verdict === verdict).length;
+    return left > 0 && `${left < same.length ? `${left} of ` : ""}${same.length} ${verdict}`;
+  });
+  return counts.filter(Boolean).join(", ");
 }

@@ -10,14 +10,17 @@ function chartControls(timeline, state) {
       label,
       id,
       choices.map((one, number) => [`${number}`, nameOf(one)]),
-      `${choices.indexOf(timeline)}`,
+      `${choices.findIndex((one) => nameOf(one) === nameOf(timeline))}`,
       (number) => Address.chartState(choices[number]),
     );
   const { timelines } = timeline.case;
-  const targets = groupedBy(timelines, targetName).map(
-    (measures) =>
-      measures.find((one) => one.metric === timeline.metric) ?? measures.find(isMainMeasure),
-  );
+  // For each value of the field, the timeline that is most like the one on show.
+  const nearestFor = (field) =>
+    groupedBy(timelines, (one) => one[field]).map((same) =>
+      nearestTimeline({ timelines: same }, timeline),
+    );
+  const backends = nearestFor("backend");
+  const onRunners = nearestFor("runner");
   const measures = timelines.filter(
     (one) => sameTarget(one, timeline) && (one === timeline || one.latest !== null),
   );
@@ -33,7 +36,8 @@ function chartControls(timeline, state) {
   return element(
     "div",
     { class: "controls" },
-    timelineMenu("Backend", "target", targets, targetName),
+    timelineMenu("Backend", "backend", backends, (one) => one.backend),
+    timelineMenu("Runner", "runner", onRunners, (one) => runnerLabel(one.runner)),
     timelineMenu(
       "Measure",
       "measure",

@@ -4,7 +4,8 @@ const DEFAULT_POINTS = 300;
 const FEWEST_POINTS = 5;
 
 // Returns the element, and a function that draws the chart once the element is on the page.
-function historyFigure(timeline, state) {
+// `drawOthers` gets the same points, so that another chart can keep to them.
+function historyFigure(timeline, state, drawOthers) {
   const { commits } = timeline.points;
   const last = commits.length - 1;
   const count = pointsShown(state.points, commits.length);
@@ -21,17 +22,21 @@ function historyFigure(timeline, state) {
   const found = state.commit ? indexOfPoint(timeline, state) : last;
   let cursor = found ?? last;
   let start;
+  let moveCursor;
 
   function draw() {
     start = Math.max(0, Math.min(cursor - Math.floor(count / 2), commits.length - count));
-    return drawHistory(chart, timeline, { start, stop: start + count, cursor, scale: state.scale });
+    const view = { start, stop: start + count, scale: state.scale, onZoom };
+    moveCursor = drawHistory(chart, timeline, view, ({ index }) => moveTo(index));
+    moveCursor(cursor);
+    drawOthers?.(view);
   }
 
   function moveTo(index) {
     cursor = Math.max(0, Math.min(index, last));
     setChildren(details, pointDetails(timeline, cursor));
     if (cursor < start || cursor >= start + count) draw();
-    else moveCursorShape(chart, cursor);
+    else moveCursor(cursor);
     Address.noteSoon(pointState(timeline, cursor));
   }
 
@@ -49,19 +54,10 @@ function historyFigure(timeline, state) {
     moveTo(target);
   }
 
-  function onZoom({ "xaxis.range[0]": from, "xaxis.range[1]": to }) {
-    if (from === undefined) return;
-    const middle = Math.max(0, Math.min(Math.round((from + to) / 2), last));
-    // Plotly has more to do with the chart that this replaces.
-    setTimeout(() =>
-      Address.change({ points: Math.ceil(to - from), ...pointState(timeline, middle) }),
-    );
-  }
-
-  async function drawAndListen() {
-    await draw();
-    chart.on?.("plotly_click", (event) => moveTo(event.points[0].x));
-    chart.on?.("plotly_relayout", onZoom);
+  // Gets the indexes of the first and the last point to show.
+  function onZoom(first, final) {
+    const points = final - first + 1;
+    Address.change({ points, ...pointState(timeline, first + Math.floor(points / 2)) });
   }
 
   const stepButton = (id, text, step) =>
@@ -91,7 +87,7 @@ function historyFigure(timeline, state) {
       "Keys: ← and → move, with Shift to the next change or error; Home and End.",
     ),
   );
-  return [figure, drawAndListen];
+  return [figure, draw];
 }
 
 function pointsShown(wanted, available) {

@@ -7,21 +7,20 @@ const sortedNames = (field) =>
     .filter(Boolean)
     .sort(inNaturalOrder);
 const FILTER_CHOICES = {
-  backend: ["All", sortedNames("backend")],
-  runner: ["All", sortedNames("runner")],
-  metric: ["time", sortedNames("metric")],
+  backend: ["All", sortedNames("backend"), String],
+  runner: ["All", sortedNames("runner"), runnerLabel],
+  metric: ["time", sortedNames("metric"), String],
 };
 
 function showFilters(view, state) {
   filterForm.hidden = view === "case";
-  filterForm.elements.q.placeholder = view === "changes" ? "Case, tag or commit" : "Case or tag";
   for (const field of filterFields) {
     const chosen = state[field.name] ?? "";
     const label = field.closest("label");
     label.hidden = !(label.dataset.views ?? view).split(" ").includes(view);
     if (field.name in FILTER_CHOICES) {
-      const [unset, names] = FILTER_CHOICES[field.name];
-      setOptions(field, [["", unset], ...names.map((name) => [name, name])], chosen);
+      const [unset, names, labelOf] = FILTER_CHOICES[field.name];
+      setOptions(field, [["", unset], ...names.map((name) => [name, labelOf(name)])], chosen);
       label.hidden ||= !chosen && names.length < (field.name === "metric" ? 1 : 2);
     } else if (field.value !== chosen) {
       field.value = chosen;
@@ -29,25 +28,15 @@ function showFilters(view, state) {
   }
 }
 
-// Every word of the search must be in the timeline's names, or start `commit`.
-function matchesFilters(timeline, state, commit = "") {
-  const {
-    backend,
-    runner,
-    metric,
-    case: { id, tags },
-  } = timeline;
-  if ((state.backend || backend) !== backend || (state.runner || runner) !== runner) return false;
-  const text = [id, backend, runner, metric, ...tags].join(" ").toLowerCase();
-  const words = (state.q ?? "").toLowerCase().split(/\s+/);
-  return words.every(
-    (word) => text.includes(word) || (word.length >= 7 && commit.startsWith(word)),
-  );
+function matchesMenus({ backend, runner }, state) {
+  return (state.backend || backend) === backend && (state.runner || runner) === runner;
 }
 
-function matchingMeasures(state) {
+function matchingMeasures(state, search) {
   const isChosen = state.metric ? (one) => one.metric === state.metric : isMainMeasure;
-  return allTimelines.filter((one) => isChosen(one) && matchesFilters(one, state));
+  return allTimelines.filter(
+    (one) => isChosen(one) && matchesMenus(one, state) && search.findsTimeline(one),
+  );
 }
 
 // One search is one step for the back button, however many keys it took.

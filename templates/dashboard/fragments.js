@@ -4,12 +4,49 @@ const secondLine = (...parts) => element("div", { class: "second muted" }, joine
 const badge = (text, tone = "") => element("span", { class: `badge ${tone}` }, text);
 const notice = (...children) => element("p", { class: "notice" }, children);
 
-// Lets a long name wrap at its punctuation rather than inside a word.
-function breakable(name) {
-  return name
-    .split(/(.*?(?:[/,[_]|::))/)
+// A line wraps between these parts, where it can.
+function joined(parts) {
+  return parts
     .filter(Boolean)
-    .map((part) => [part, element("wbr", {})]);
+    .map((part, index) => [index > 0 && " · ", element("span", { class: "part" }, part)]);
+}
+
+// A column is [heading, classes]. The first cell of each row is its heading.
+function table(label, columns, rows) {
+  const cell = (content, index) => {
+    const classes = columns[index][1] ?? null;
+    return element(index ? "td" : "th", { class: classes, scope: !index && "row" }, content);
+  };
+  const headings = columns.map(([heading, classes = null]) =>
+    element("th", { scope: "col", class: classes }, heading),
+  );
+  return element(
+    "div",
+    { class: "scrolls" },
+    element(
+      "table",
+      { "aria-label": label },
+      element("thead", {}, element("tr", {}, headings)),
+      element(
+        "tbody",
+        {},
+        rows.map((cells) => element("tr", {}, cells.map(cell))),
+      ),
+    ),
+  );
+}
+
+// Options are [value, text]. A value that came from the address and is not among them is added.
+function setOptions(select, options, chosen) {
+  const all = options.some(([value]) => value === chosen)
+    ? options
+    : [...options, [chosen, chosen]];
+  setChildren(
+    select,
+    all.map(([value, text]) => element("option", { value }, text)),
+  );
+  select.value = chosen;
+  return select;
 }
 
 function repositoryLink(path, text) {
@@ -28,6 +65,11 @@ function rangeLink(range) {
   return repositoryLink(path, range.map(shortCommit).join(".."));
 }
 
+function rangeText(kind, range) {
+  if (range[0] === range[1]) return ["between runs of ", commitLink(range[0])];
+  return [kind === "drift" ? "drift over " : "within ", rangeLink(range)];
+}
+
 const titleCounts = new Map(
   groupedBy(overview.cases, (one) => one.title).map((same) => [same[0].title, same.length]),
 );
@@ -44,9 +86,16 @@ function timelineCell(timeline, more) {
       { class: "case", href: Address.ofChart(timeline, more) },
       breakable(timeline.case.title),
     ),
-    secondLine(timeline.metric, targetName(timeline), distinguishingFile(timeline.case)),
+    secondLine(
+      timeline.metric,
+      targetName(timeline),
+      timeline.stopped && badge("runner stopped", "warning"),
+      distinguishingFile(timeline.case),
+    ),
   ];
 }
+
+const runnerLabel = (name) => (runners.get(name).stopped ? `${name} (stopped)` : name);
 
 function changeAmount(change) {
   return element(
@@ -69,7 +118,10 @@ function causeNote(cause, explanation) {
 
 // Why a timeline's value may not be today's.
 function stateNote(timeline) {
-  if (timeline.retired) return secondLine(`last run ${dayOf(timeline.lastRun)}`);
+  if (!timeline.isCurrent) {
+    const day = element("span", { class: "day" }, dayOf(timeline.lastRun));
+    return element("div", { class: "second muted wraps" }, "last run ", day);
+  }
   return timeline.failure && element("div", { class: "second bad" }, "✕ failing");
 }
 

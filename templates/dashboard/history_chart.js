@@ -1,174 +1,127 @@
 // The chart of one timeline: its points, noise band, changes and errors, from `start` up to `stop`.
 
-const CHANGE_SYMBOLS = { "▲": "triangle-up", "▼": "triangle-down", "◆": "diamond" };
-// Heights on a second axis, which runs from 0 to 1.
-const CHANGE_HEIGHT = 0.97;
-const ERROR_HEIGHT = 0.035;
+const CHANGE_SHAPES = { "▲": UP, "▼": DOWN, "◆": DIAMOND };
+const CROSS = "M-4-4L4 4M-4 4L4-4";
 const LABEL_PIXELS = 52;
+const MOST_DOTS = 1000;
+// How far inside the frame the marks of changes and errors stand.
+const INSET_PIXELS = 8;
 
-function drawHistory(chart, timeline, { start, stop, cursor, scale }) {
+// Gives a function that moves the cursor to a point.
+function drawHistory(chart, timeline, view, onPick) {
   const { points } = timeline;
-  const xs = indexesFrom(start, stop);
-  const values = points.values.slice(start, stop);
+  const { start, stop } = view;
+  const indexes = indexesFrom(start, stop);
   const levels = points.levels.filter((level) => level.stop > start && level.start < stop);
   const changes = timeline.changes.filter(
     (change) => change.index >= start && firstIndexOf(change) < stop,
   );
-  const edges = levels.flatMap((level) => [level.low, level.high]);
-  const axis = valueAxis([...values, ...edges], timeline.unit, scale);
-  const pixelsPerPoint = chart.clientWidth / xs.length;
-  const traces = [
-    ...levelTraces(levels, axis, start, stop),
-    {
-      name: "values",
-      x: xs,
-      y: values.map(axis.shown),
-      mode: xs.length <= 1000 ? "lines+markers" : "lines",
-      line: { color: colour("series-1"), width: pixelsPerPoint < 2 ? 0.7 : 1.2 },
-      marker: { size: Math.min(7, Math.max(2, pixelsPerPoint)), line: { width: 0 } },
-      // A dense line would hide the band.
-      opacity: pixelsPerPoint < 0.4 ? 0.45 : 1,
-      hoverinfo: "skip",
-    },
-    marksTrace(
-      "breaks",
-      xs.filter((x) => x in points.breaks),
-      CHANGE_HEIGHT,
-      {
-        symbol: "diamond-open",
-        color: colour("muted"),
-        size: 8,
-      },
-    ),
-    marksTrace(
-      "changes",
-      changes.map((change) => change.index),
-      CHANGE_HEIGHT,
-      {
-        symbol: changes.map((change) => CHANGE_SYMBOLS[changeSign(change)]),
-        color: changes.map((change) => colour(changeTone(change))),
-      },
-    ),
-    marksTrace(
-      "errors",
-      xs.filter((x) => x in points.errors),
-      ERROR_HEIGHT,
-      {
-        symbol: "x",
-        color: colour("bad"),
-        size: 9,
-      },
-    ),
-    tooltipTrace(timeline, xs, changes, axis),
-  ];
-  return plot(chart, traces, {
-    xaxis: commitAxis(chart, points, start, stop),
-    yaxis: axis.layout,
-    yaxis2: { overlaying: "y", range: [0, 1], visible: false, fixedrange: true },
-    shapes: [cursorShape(cursor), ...changes.map(changeShape)],
-    annotations: changeLabels(changes, pixelsPerPoint),
-    hoverdistance: -1,
-    // A finger must scroll the page.
-    dragmode: matchMedia("(pointer: fine)").matches && "zoom",
+  const cursor = svgElement("line", { class: "cursor" });
+  const draw = (frame) => ({
+    marks: [
+      cursor,
+      levels.map((level) => levelMarks(level, frame, view)),
+      changes.map((change) => changeMarks(change, frame, view)),
+      valueMarks(points.values, indexes, frame),
+      eventMarks(points, indexes, frame),
+      changeLabels(changes, frame, view),
+    ],
+    spots: historySpots(timeline, indexes, changes, frame),
   });
+  const edges = levels.flatMap((level) => [level.low, level.high]);
+  const values = [...points.values.slice(start, stop), ...edges];
+  const frame = drawOverCommits(chart, timeline, view, values, { headroom: 20, draw, onPick });
+  return (index) => {
+    const x = frame.x(index);
+    fill(cursor, { x1: x, x2: x, y1: frame.top, y2: frame.bottom }, []);
+  };
 }
 
-function moveCursorShape(chart, cursor) {
-  return Plotly.relayout(chart, { "shapes[0].x0": cursor, "shapes[0].x1": cursor });
-}
-
-function levelTraces(levels, axis, start, stop) {
-  const spans = levels.map((level) => [
-    Math.max(level.start, start) - 0.5,
-    Math.min(level.stop, stop) - 0.5,
-  ]);
-  const stairs = (field) => levels.flatMap((level) => Array(2).fill(axis.shown(level[field])));
-  const edge = { x: spans.flat(), mode: "lines", hoverinfo: "skip", line: { width: 0 } };
+function levelMarks(level, frame, { start, stop }) {
+  const x1 = frame.x(Math.max(level.start, start) - 0.5);
+  const x2 = frame.x(Math.min(level.stop, stop) - 0.5);
+  const [top, y, bottom] = [level.high, level.value, level.low].map(frame.y);
   return [
-    { ...edge, name: "band low", y: stairs("low") },
-    { ...edge, name: "band high", y: stairs("high"), fill: "tonexty", fillcolor: colour("band") },
-    {
-      ...edge,
-      name: "level",
-      opacity: 0.8,
-      x: spans.flatMap((span) => [...span, null]),
-      y: levels.flatMap((level) => Array(3).fill(axis.shown(level.value))),
-      line: { width: 1, color: colour("text") },
-    },
+    svgElement("rect", { class: "band", x: x1, width: x2 - x1, y: top, height: bottom - top }),
+    svgElement("line", { class: "level", x1, x2, y1: y, y2: y }),
   ];
 }
 
-function marksTrace(name, x, height, marker) {
-  const y = x.map(() => height);
-  return {
-    name,
-    x,
-    y,
-    yaxis: "y2",
-    mode: "markers",
-    hoverinfo: "skip",
-    marker: { size: 11, ...marker },
-  };
+function valueMarks(values, indexes, frame) {
+  const pixels = indexes.map((at) => values[at] !== null && [frame.x(at), frame.y(values[at])]);
+  const room = (frame.right - frame.left) / indexes.length;
+  const path = (classes, d, width) =>
+    svgElement("path", { class: `line ${classes}`, d, style: `stroke-width: ${width}` });
+  const dots = () => pathThrough(pixels.flatMap((one) => [one, null]));
+  return svgElement(
+    "g",
+    // A dense line would hide the band.
+    { class: "values", opacity: room < 0.4 ? 0.45 : 1 },
+    path("", pathThrough(pixels), room < 2 ? 0.7 : 1.2),
+    indexes.length <= MOST_DOTS && path("dots", dots(), Math.min(7, Math.max(2, room))),
+  );
 }
 
-// An unseen line through every point and mark, so that each can be pointed at.
-function tooltipTrace(timeline, xs, changes, axis) {
-  const { values, times, commits, errors, breaks } = timeline.points;
-  const changeAt = new Map(changes.map((change) => [change.index, change]));
-  const spots = [
-    ...xs.map((x) => [x, values[x] === null ? ERROR_HEIGHT : axis.place(values[x])]),
-    ...xs.filter((x) => changeAt.has(x) || x in breaks).map((x) => [x, CHANGE_HEIGHT]),
+function eventMarks({ breaks, errors }, indexes, frame) {
+  const marks = (found, shape, y, classes) =>
+    indexes.filter((at) => at in found).map((at) => mark(shape, frame.x(at), y, classes));
+  return [
+    marks(breaks, DIAMOND, frame.top + INSET_PIXELS, "break muted"),
+    marks(errors, CROSS, frame.bottom - INSET_PIXELS, "error bad"),
   ];
-  const lines = (x, change = changeAt.get(x)) => [
-    x in errors ? "✕ failed" : quantity(values[x], timeline.unit) || "no value",
-    `${shortCommit(commits[x])} · ${dayOf(times[x])}`,
-    change && `${changeSign(change)} ${changeText(change)}`,
-    OTHER_CAUSES[breaks[x]?.[0].cause ?? change?.group.cause],
-  ];
-  return {
-    name: "tooltips",
-    x: spots.map(([x]) => x),
-    y: spots.map(([, y]) => y),
-    yaxis: "y2",
-    mode: "lines",
-    line: { width: 0 },
-    hoverinfo: "text",
-    hovertext: spots.map(([x]) => lines(x).filter(Boolean).map(plotText).join("<br>")),
-  };
 }
 
-function cursorShape(x) {
-  const line = { color: colour("cursor"), width: 7 };
-  return { type: "line", layer: "below", yref: "paper", x0: x, x1: x, y0: 0, y1: 1, line };
-}
-
-// A line at a step, and a bar along a drift.
-function changeShape(change) {
-  const dash = change.group.cause === "commit" ? "solid" : "dot";
-  const line = { color: colour(changeTone(change)), width: 1, dash };
-  const from = { x0: firstIndexOf(change), y0: change.group.kind === "drift" ? CHANGE_HEIGHT : 0 };
-  const to = { x1: change.index, y1: CHANGE_HEIGHT };
-  return { type: "line", yref: "paper", ...from, ...to, line };
+// A line at a step, and a bar along a drift, which may go on beyond either edge.
+function changeMarks(change, frame, { start, stop }) {
+  const x1 = frame.x(Math.max(firstIndexOf(change), start));
+  const x2 = frame.x(Math.min(change.index, stop - 1));
+  const y2 = frame.top + INSET_PIXELS;
+  const y1 = change.group.kind === "drift" ? y2 : frame.bottom;
+  const dash = change.group.cause !== "commit" && "2 3";
+  return svgElement(
+    "g",
+    { class: `step ${changeTone(change)}` },
+    svgElement("line", { x1, x2, y1, y2, "stroke-dasharray": dash }),
+    change.index < stop && mark(CHANGE_SHAPES[changeSign(change)], x2, y2),
+  );
 }
 
 const firstIndexOf = (change) => (change.group.kind === "drift" ? change.lastBefore : change.index);
 
 // Where labels would overlap, the largest change keeps its own.
-function changeLabels(changes, pixelsPerPoint) {
-  const labelled = [];
+function changeLabels(changes, frame, { stop }) {
+  const labels = [];
   for (const change of [...changes].sort((a, b) => b.size - a.size)) {
-    const isClear = (other) => Math.abs(other.index - change.index) * pixelsPerPoint > LABEL_PIXELS;
-    if (change.amount && labelled.every(isClear)) labelled.push(change);
+    const x = Math.min(frame.x(change.index), frame.right - LABEL_PIXELS / 3);
+    const isClear = labels.every((other) => Math.abs(other.x - x) > LABEL_PIXELS);
+    if (change.amount && change.index < stop && isClear) labels.push({ x, change });
   }
-  return labelled.map((change) => ({
-    x: change.index,
-    y: 1,
-    yref: "paper",
-    yanchor: "bottom",
-    showarrow: false,
-    text: change.amount,
-    font: { color: colour(changeTone(change)) },
-  }));
+  return labels.map(({ x, change }) =>
+    svgElement("text", { class: `size ${changeTone(change)}`, x, y: frame.top - 4 }, change.amount),
+  );
+}
+
+// Every point can be pointed at, and so can the marks above it.
+function historySpots(timeline, indexes, changes, frame) {
+  const { values, times, commits, errors, breaks } = timeline.points;
+  const changeAt = new Map(changes.map((change) => [change.index, change]));
+  const spot = (index, y, change = changeAt.get(index)) => ({
+    index,
+    x: frame.x(index),
+    y,
+    lines: () => [
+      index in errors ? "✕ failed" : quantity(values[index], timeline.unit) || "no value",
+      `${shortCommit(commits[index])} · ${dayOf(times[index])}`,
+      change && `${changeSign(change)} ${changeText(change)}`,
+      OTHER_CAUSES[breaks[index]?.[0].cause ?? change?.group.cause],
+    ],
+  });
+  const heightOf = (value) => (value === null ? frame.bottom - INSET_PIXELS : frame.y(value));
+  const marked = indexes.filter((index) => changeAt.has(index) || index in breaks);
+  return [
+    ...indexes.map((index) => spot(index, heightOf(values[index]))),
+    ...marked.map((index) => spot(index, frame.top + INSET_PIXELS)),
+  ];
 }
 
 function historyLegend({ changes, points }) {

@@ -1,4 +1,4 @@
-// The chart library and each case's points come only when a chart needs them.
+// The commits and each case's points come only when a chart or a search needs them.
 
 const loadedScripts = new Map();
 
@@ -24,9 +24,8 @@ function loadScript(src) {
 
 // Gives every timeline of these cases its `points`.
 async function loadPoints(cases) {
-  const { plotly, commits } = overview.scripts;
-  const scripts = [plotly, commits, ...cases.map((one) => one.script)];
-  const [, commitIds, ...loaded] = await Promise.all(scripts.map(loadScript));
+  const scripts = [overview.scripts.commits, ...cases.map((one) => one.script)];
+  const [commitIds, ...loaded] = await Promise.all(scripts.map(loadScript));
   cases.forEach((one, number) => {
     one.timelines.forEach((timeline, index) => {
       timeline.points ??= unpackPoints(loaded[number][index], commitIds);

@@ -19,27 +19,25 @@ async function render(placeReader) {
   const view = viewOf(state);
   const content = byId("content");
   content.ariaBusy = "true";
-  if (view === "case" && !window.Plotly) setChildren(byId("status"), "Loading the chart…");
+  if (view === "case" && !loadedScripts.size) setChildren(byId("status"), "Loading the chart…");
   const page = await PAGES[view](state);
   if (request !== newestRequest) return;
 
-  for (const chart of content.querySelectorAll(".js-plotly-plot")) Plotly.purge(chart);
   document.title = `${page.heading} · ${SITE_TITLE}`;
-  showNavigation(view, state);
+  showNavigation(view);
   showFilters(view, state);
   byId("caveats")?.toggleAttribute("hidden", view !== "changes");
   setChildren(byId("heading"), breakable(page.heading));
   for (const part of ["subheading", "status", "content"]) setChildren(byId(part), page[part]);
+  page.draw?.();
   placeReader();
-  await page.draw?.();
-  if (request === newestRequest) content.ariaBusy = "false";
+  content.ariaBusy = "false";
 }
 
-function showNavigation(view, { q, backend, runner }) {
-  const filters = view === "case" ? {} : { q, backend, runner };
+function showNavigation(view) {
   for (const name of ["changes", "cases", "backends"]) {
     const link = byId(`to-${name}`);
-    link.href = Address.of({ view: name !== "changes" && name, ...filters });
+    link.href = Address.ofList(name);
     link.ariaCurrent = name === view ? "page" : null;
   }
   byId("to-backends").hidden =
@@ -80,7 +78,7 @@ function renderArrival() {
 history.scrollRestoration = "manual";
 addEventListener("hashchange", renderArrival);
 addEventListener("statechange", renderInPlace);
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", renderInPlace);
+whenWidthChanges(() => Address.read().case && renderInPlace());
 addEventListener("click", ({ target }) => {
   if (target.closest("a")) history.replaceState(currentPlace(), "");
 });
@@ -88,7 +86,7 @@ addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.matches("input")) return;
   event.preventDefault();
   if (!filterForm.hidden) return filterForm.elements.q.select();
-  history.pushState(null, "", Address.of({ view: "cases" }));
+  history.pushState(null, "", Address.ofList("cases"));
   render(() => filterForm.elements.q.select());
 });
 render(() => history.state && returnTo(history.state));

@@ -21,16 +21,16 @@ function pointDetails(timeline, index) {
       ),
     index in errors && line(badge("✕ Error", "bad"), " ", element("code", {}, errors[index])),
     changes.map((change) =>
-      line(joined([changeAmount(change), beforeAndAfter(change), changeCommits(change)])),
+      line(
+        joined([
+          changeAmount(change),
+          beforeAndAfter(change),
+          rangeText(change.group.kind, change.range),
+        ]),
+      ),
     ),
     index in breaks
       ? breaks[index].map((one) => line(causeNote(one.cause, one.description)))
       : changes.map((change) => line(causeNote(change.group.cause, change.explanation))),
   ];
-}
-
-function changeCommits({ timeline, group, lastBefore, firstAfter }) {
-  const range = [timeline.points.commits[lastBefore], timeline.points.commits[firstAfter]];
-  if (range[0] === range[1]) return ["between runs of ", commitLink(range[0])];
-  return [group.kind === "drift" ? "drift over " : "within ", rangeLink(range)];
 }

@@ -1,51 +1,35 @@
 // One measure of a case on every backend and runner, in one chart. The table is its legend.
+// It shares the x axis of the chart above, so both always show the same commits.
 
-const SERIES_MARKS = [
-  ["circle", "●"],
-  ["square", "■"],
-  ["triangle-up", "▲"],
-  ["diamond", "◆"],
-  ["star", "★"],
-  ["cross", "✚"],
-  ["triangle-down", "▼"],
-  ["circle-open", "○"],
-  ["square-open", "□"],
-  ["triangle-up-open", "△"],
-  ["diamond-open", "◇"],
-];
-const SERIES_COLOURS = 8;
+const MARKS_ON_A_LINE = 12;
 
-function seriesStyle(number) {
-  const [symbol, sign] = SERIES_MARKS[number % SERIES_MARKS.length];
-  return { symbol, sign, color: colour(`series-${(number % SERIES_COLOURS) + 1}`) };
-}
-
-function sideBySideSection(chosen, lineup, state) {
+// Returns the element, and a function that draws the chart for a view of the chosen timeline.
+function sideBySideSection(chosen, lineup, { points, scale }) {
   const chart = element("div", {
     id: "side-by-side",
     class: "chart",
     role: "img",
-    "aria-label": "Chart of the backends in the table below",
+    "aria-label": "Chart of the rows in the table below",
   });
-  const rows = lineup.map((timeline, number) => {
-    const { sign, color } = seriesStyle(number);
-    return [
-      [
-        element("span", { style: `color: ${color}`, "aria-hidden": "true" }, `${sign} `),
-        element(
-          "a",
-          { href: Address.ofChart(timeline), "aria-current": timeline === chosen },
-          targetName(timeline),
-        ),
-        timeline.case !== chosen.case && secondLine(timeline.case.file),
-      ],
-      [quantity(timeline.level, timeline.unit), stateNote(timeline)],
-      standing(timeline, lineup),
-      noiseText(timeline.noise),
-    ];
-  });
+  const caption = element("p", { class: "second muted" });
+  const rows = lineup.map((timeline, number) => [
+    [
+      seriesKey(seriesLook(number)),
+      " ",
+      element(
+        "a",
+        { href: Address.ofChart(timeline, { points, scale }), "aria-current": timeline === chosen },
+        targetName(timeline),
+      ),
+      timeline.stopped && [" ", badge("runner stopped", "warning")],
+      timeline.case !== chosen.case && secondLine(timeline.case.file),
+    ],
+    [quantity(timeline.level, timeline.unit), stateNote(timeline)],
+    standing(timeline, lineup),
+    noiseText(timeline.noise),
+  ]);
   const columns = [
-    ["Backend"],
+    ["Backend and runner", "series"],
     ["Level", "number"],
     ["Compared", "number"],
     ["Noise", "number wide"],
@@ -55,57 +39,61 @@ function sideBySideSection(chosen, lineup, state) {
     {},
     element("h2", {}, "Side by side"),
     chart,
-    table("Backends", columns, rows),
+    caption,
+    table("Side by side", columns, rows),
   );
-  return [section, () => drawSideBySide(chart, lineup, state)];
+  return [section, (view) => drawSideBySide(chart, caption, chosen, lineup, view)];
 }
 
-function drawSideBySide(chart, lineup, state) {
-  const shared = sharedCommits(lineup);
-  const stop = shared.commits.length;
-  const start = stop - pointsShown(state.points, stop);
-  const visible = lineup.map(({ points }) =>
-    points.positions
-      .map((position, index) => ({ x: shared.xOf.get(position), value: points.values[index] }))
-      .filter(({ x }) => x >= start),
-  );
-  const axis = valueAxis(
-    visible.flat().map(({ value }) => value),
-    lineup[0].unit,
-    state.scale,
-  );
-  const traces = lineup.map((timeline, number) => {
-    const { symbol, color } = seriesStyle(number);
-    const tooltip = ({ x, value }) => [
-      targetName(timeline),
-      quantity(value, timeline.unit),
-      shortCommit(shared.commits[x]),
-    ];
-    return {
-      x: visible[number].map(({ x }) => x),
-      y: visible[number].map(({ value }) => axis.shown(value)),
-      mode: "lines+markers",
-      line: { color, width: 1.2 },
-      marker: { symbol, color, size: 8, maxdisplayed: 12 },
-      hoverinfo: "text",
-      hovertext: visible[number].map((point) => tooltip(point).map(plotText).join("<br>")),
-    };
-  });
-  return plot(chart, traces, { xaxis: commitAxis(chart, shared, start, stop), yaxis: axis.layout });
-}
-
-// The commits that any of the timelines has, in order, and the x of each position.
-function sharedCommits(lineup) {
-  const known = new Map();
-  for (const { points } of lineup) {
-    points.positions.forEach((position, index) =>
-      known.set(position, [points.commits[index], points.times[index]]),
+function drawSideBySide(chart, caption, chosen, lineup, view) {
+  const series = lineup.map((timeline) => ({ timeline, shown: pointsIn(timeline, chosen, view) }));
+  const values = series.flatMap(({ shown }) => shown.map(({ value }) => value));
+  const spotsOf = ({ timeline, shown }, frame) =>
+    shown.map(({ index, x, value }) => {
+      const { commits, times } = timeline.points;
+      const lines = () => [
+        `${quantity(value, timeline.unit)} on ${targetName(timeline)}`,
+        `${shortCommit(commits[index])} · ${dayOf(times[index])}`,
+      ];
+      return value !== null && { x: frame.x(x), y: frame.y(value), lines };
+    });
+  const curve = (spots, number) => {
+    const { style, shape } = seriesLook(number);
+    const d = pathThrough(spots.map((spot) => spot && [spot.x, spot.y]));
+    return svgElement(
+      "g",
+      { "data-series": targetName(lineup[number]), style },
+      svgElement("path", { class: "line", d }),
+      thinned(spots.filter(Boolean), MARKS_ON_A_LINE).map(({ x, y }) => mark(shape, x, y)),
     );
-  }
-  const positions = [...known.keys()].sort((a, b) => a - b);
-  return {
-    xOf: new Map(positions.map((position, x) => [position, x])),
-    commits: positions.map((position) => known.get(position)[0]),
-    times: positions.map((position) => known.get(position)[1]),
   };
+  drawOverCommits(chart, chosen, view, values, {
+    draw(frame) {
+      const spots = series.map((one) => spotsOf(one, frame));
+      return { marks: spots.map(curve), spots: spots.flat().filter(Boolean) };
+    },
+  });
+  const absent = series.filter(({ shown }) => !shown.length).map((one) => targetName(one.timeline));
+  setChildren(
+    caption,
+    absent.length > 0 && `Not run on these commits: ${absent.join(", ")}. `,
+    "The table has each row's latest level, whatever the zoom.",
+  );
+}
+
+// The points of a timeline that lie among the commits in view, each with its x.
+function pointsIn(timeline, chosen, { start, stop }) {
+  const { positions, values } = timeline.points;
+  if (timeline === chosen) {
+    return indexesFrom(start, stop).map((index) => ({ index, x: index, value: values[index] }));
+  }
+  const along = chosen.points.positions;
+  let at = start;
+  return positions.flatMap((position, index) => {
+    if (position < along[start] || position > along[stop - 1]) return [];
+    while (along[at] < position) at += 1;
+    // A commit that the chosen timeline lacks lies between two of its points.
+    const before = along[at] === position ? 0 : (along[at] - position) / (along[at] - along[at - 1]);
+    return [{ index, x: at - before, value: values[index] }];
+  });
 }

@@ -1,4 +1,4 @@
-// A trend from report/dashboard/trend.py. The numbers beside it say the same in words.
+// A trend from history/dashboard/data.py. The numbers beside it say the same in words.
 
 function sparkline({ heights, mark }) {
   const x = (index) => (heights.length > 1 ? (100 * index) / (heights.length - 1) : 50).toFixed(1);

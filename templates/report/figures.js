@@ -75,13 +75,6 @@ const placesOf = (table) => table.headings.filter((heading) => heading.matches("
 const numbersOf = (series) => series.flatMap(({ cells }) => cells.map(numberIn)).filter(isFinite);
 const isDrawable = (value, isLog) => isFinite(value) && (!isLog || value > 0);
 
-function extremes(values) {
-  return [
-    values.reduce((a, b) => Math.min(a, b), Infinity),
-    values.reduce((a, b) => Math.max(a, b), -Infinity),
-  ];
-}
-
 // A series for each place. A place looks the same in every chart.
 function seriesOf(table, rows) {
   const names = distinct(measures.flatMap(placesOf).map((heading) => heading.dataset.name));

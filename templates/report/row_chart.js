@@ -6,7 +6,8 @@ const TICK_PIXELS = 85;
 const roomInCharts = new Map();
 
 // `axisWith` gets the number of ticks that fit. A row has a `label`, the `lines` of its tooltip,
-// and `marks`, a function of where a value lies. Marks are drawn around the row's middle.
+// and `marks`, a function of where a value lies. They are drawn around the middle of `height`,
+// at the foot of the row, since a name that wraps ends with what the marks stand for.
 function drawRows(chart, rows, { axisWith, height = 28, origin = 0 }) {
   const scale = svgElement("svg", {});
   const corner = element("div", { class: "axis-title" });
@@ -29,7 +30,7 @@ function drawRows(chart, rows, { axisWith, height = 28, origin = 0 }) {
       "svg",
       {},
       axis.ticks.map((tick) => gridLine(tick)),
-      svgElement("svg", { y: "50%" }, marks(at)),
+      svgElement("svg", { y: "100%" }, svgElement("svg", { y: -height / 2 }, marks(at))),
     );
     chart.append(
       element(

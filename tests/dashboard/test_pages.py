@@ -1,6 +1,8 @@
-"""The site in a real browser. The tests share one page, since loading plotly is dear."""
+"""The site in a real browser. The tests share one page, since starting a browser is slow."""
 
 import re
+from types import SimpleNamespace
+from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect
@@ -8,15 +10,14 @@ from playwright.sync_api import expect
 from ci_bench.config.project import Project
 from ci_bench.history.dashboard.site import build_dashboard
 from ci_bench.report import wording
-from ci_bench.report.entries import chart_url
 from ci_bench.store.store import open_store
 from tests.browser import open_page
 from tests.dashboard import story
 from tests.dashboard.story import ATTENTION, DECODE, MARKUP, ODD, REPOSITORY, SORT
+from tests.dashboard.visiting import PATIENCE_MS, chart_of, settle, short, visit
 from tests.store.runs import commit_id
 
 DESKTOP = {"width": 1100, "height": 900}
-PATIENCE_MS = 180_000
 MLX_ATTENTION = f"{story.MLX_FILE}::attention[length=128]"
 
 
@@ -37,42 +38,55 @@ def page(index):
         yield opened
 
 
-def visit(page, fragment=""):
-    """As a link would, but with no wait for the browser's event, so that drawing is awaited."""
-    script = "address => { history.pushState(null, '', address); return renderArrival(); }"
-    page.evaluate(script, f"#{fragment.removeprefix('#')}")
+def drawn(page, chart="history"):
+    """Read a chart off the screen, by its axes: commits' numbers along x, and values along y."""
+    script = """(chart) => {
+        const all = (selector) => [...chart.querySelectorAll(selector)];
+        const numbers = (text) => (text.match(/-?[\\d.]+/g) ?? []).map(Number);
+        const at = (one, ...names) => names.map((name) => Number(one.getAttribute(name)));
+        const tick = (name) => (one) => [
+            one.querySelector("text:last-child").textContent, ...at(one.firstChild, name)];
+        const place = (one) => numbers(one.getAttribute("transform"))[0];
+        return {
+            x: all(".tick.x").map(tick("x1")),
+            y: all(".tick.y").map(tick("y1")),
+            lines: all(".line:not(.dots)").map((one) => one.getAttribute("d").replaceAll("h0", ""))
+                .map(numbers),
+            bands: all(".band").map((one) => at(one, "y", "height")),
+            changes: all(".step .mark").map(place),
+            errors: all(".error").map(place),
+        };
+    }"""
+    found = page.locator(f"#{chart}").evaluate(script)
+    numbers = {short(number): number for number in range(story.COMMITS)}
 
+    def scale(ticks, read):
+        (first, start), (last, end) = ((read(text), at) for text, at in (ticks[0], ticks[-1]))
+        return lambda at: first + (last - first) * (at - start) / (end - start)
 
-def settle(page):
-    page.wait_for_selector("#content[aria-busy=false]", state="attached")
+    def number(x):
+        return round(scale(found["x"], numbers.get)(x))
 
+    def value(y):
+        return scale(found["y"], lambda text: float(text.split()[0].replace(",", "")))(y)
 
-def chart_of(case_id, backend="cuda", runner="box"):
-    return chart_url("", case_id, backend, runner)
-
-
-def short(number):
-    return commit_id(number)[:7]
-
-
-def traces(page, chart="history"):
-    script = "chart => chart.data.map(({name, x, y, marker}) => ({name, x, y, marker}))"
-    return page.locator(f"#{chart}").evaluate(script)
-
-
-def trace(page, name):
-    return next(one for one in traces(page) if one["name"] == name)
+    return SimpleNamespace(
+        ticks=found["x"],
+        commits=[list(map(number, line[::2])) for line in found["lines"]],
+        values=lambda: list(map(value, found["lines"][0][1::2])),
+        bands=lambda: [(value(top + height), value(top)) for top, height in found["bands"]],
+        changes=list(map(number, found["changes"])),
+        errors=list(map(number, found["errors"])),
+    )
 
 
 def screen_place(page, index):
-    script = """(chart, index) => {
-        const { xaxis, yaxis } = chart._fullLayout;
-        const { x, y } = chart.data.find((trace) => trace.name === "values");
-        const { left, top } = chart.getBoundingClientRect();
-        const value = y[x.indexOf(index)];
-        return [left + xaxis._offset + xaxis.d2p(index), top + yaxis._offset + yaxis.d2p(value)];
+    script = """(line, index) => {
+        const { left, top } = line.ownerSVGElement.getBoundingClientRect();
+        const [x, y] = line.getAttribute("d").split(/[ML]/)[index + 1].split(" ").map(parseFloat);
+        return [left + x, top + y];
     }"""
-    return page.locator("#history").evaluate(script, index)
+    return page.locator("#history .values .line").first.evaluate(script, index)
 
 
 def test_it_opens_on_failures_and_the_newest_changes(page):
@@ -100,23 +114,24 @@ def test_a_change_leads_to_its_point_in_a_chart_with_the_noise_band(page):
     expect(page.locator("#point")).to_contain_text("30% slower")
     settle(page)
     assert short(story.SLOWED_AT) in page.inner_text("#point")
-    assert trace(page, "changes")["x"] == [story.SLOWED_AT]
-    values, low, high = (trace(page, name)["y"] for name in ("values", "band low", "band high"))
-    assert values == pytest.approx([1.0] * 60 + [1.3] * 20, rel=0.006)
+    chart = drawn(page)
+    assert chart.changes == [story.SLOWED_AT]
+    assert chart.values() == pytest.approx([1.0] * 60 + [1.3] * 20, rel=0.006)
+    low, high = zip(*chart.bands(), strict=True)
     assert 0.98 < low[0] < 1 < high[0] < 1.02 and 1.27 < low[-1] < 1.3 < high[-1] < 1.33
-    assert page.text_content("#history .ytitle") == "ms"
+    assert "1.2 ms" in page.locator("#history .tick.y").all_text_contents()
 
 
 def test_a_change_of_fingerprint_has_a_mark_of_its_own(page):
     visit(page, chart_of(MLX_ATTENTION, "mlx_gpu", "mac"))
-    assert trace(page, "changes")["marker"]["symbol"] == ["diamond"]
+    assert page.get_attribute("#history .step .mark", "d") == page.evaluate("DIAMOND")
     assert "not by the commit" in page.inner_text(".legend")
     assert "mlx from 0.29 to 0.30" in page.get_by_role("table", name="Changes").inner_text()
 
 
 def test_errors_are_marked_and_listed(page):
     visit(page, chart_of(ATTENTION, "cpu"))
-    assert trace(page, "errors")["x"] == list(story.FLAKY_AT)
+    assert drawn(page).errors == list(story.FLAKY_AT)
     errors = page.get_by_role("table", name="Errors")
     assert "2 points" in errors.inner_text()
     errors.locator("a.day").click()
@@ -125,30 +140,45 @@ def test_errors_are_marked_and_listed(page):
 
 def test_a_file_that_once_failed_to_import_has_a_chart_with_no_values(page):
     visit(page, chart_of("benchmarks/bench_mended.py"))
-    assert trace(page, "errors")["x"] == [0]
+    assert page.locator("#history .error").count() == 1
     assert "ImportError: kernels" in page.inner_text("#point")
 
 
 def test_the_chart_slides_when_the_cursor_leaves_it(page):
     visit(page, f"{chart_of(DECODE)}&points=10")
-    assert trace(page, "values")["x"] == list(range(70, 80))
+    assert drawn(page).commits == [list(range(70, 80))]
     page.locator("#history").press("Home")
-    assert trace(page, "values")["x"] == list(range(10))
+    assert drawn(page).commits == [list(range(10))]
 
 
 def test_backends_stand_side_by_side_even_across_files(page):
     visit(page, "view=backends&q=attention")
     cells = [" ".join(text.split()) for text in page.locator("tbody td").all_inner_texts()]
-    assert cells == ["26.0 ms 20.0x slower", "1.30 ms fastest", "6.00 ms 4.61x slower"]
+    assert cells == ["26.0 ms 20x slower", "1.30 ms fastest", "6.00 ms 4.61x slower"]
     visit(page, chart_of(ATTENTION))
-    assert len({one["marker"]["symbol"] for one in traces(page, "side-by-side")}) == 3
+    shapes = "all => new Set(all.map((one) => one.getAttribute('d'))).size"
+    assert page.locator("#side-by-side .mark").evaluate_all(shapes) == 3
+
+
+def test_side_by_side_keeps_to_the_commits_of_a_zoom(page):
+    visit(page, chart_of(ATTENTION))
+    page.mouse.move(*screen_place(page, 20))
+    page.mouse.down()
+    page.mouse.move(*screen_place(page, 39), steps=2)
+    page.mouse.up()
+    page.wait_for_url(lambda url: "points=" in url)
+    settle(page)
+    assert drawn(page, "side-by-side").commits == [list(range(20, 40))] * 3
+    assert drawn(page, "side-by-side").ticks == drawn(page).ticks
+    page.locator("#history").press("End")
+    assert drawn(page, "side-by-side").commits == [list(range(60, 80))] * 3
 
 
 def test_a_metric_has_its_own_chart_and_direction(page):
     visit(page, chart_of(DECODE))
-    assert trace(page, "changes")["x"] == []
+    assert drawn(page).changes == []
     page.select_option("#measure", label="generation (tokens/s)")
-    expect(page.locator("#history .ytitle")).to_have_text("tokens/s")
+    expect(page.locator("#history .axis-title")).to_have_text("tokens/s")
     assert "higher is better" in page.inner_text("#subheading")
     assert "metric=generation" in page.url
 
@@ -191,6 +221,19 @@ def test_the_back_button_undoes_a_filter_and_then_a_whole_search(page):
     expect(page.locator("[name=q]")).to_have_value("")
 
 
+def test_filters_survive_every_page(page):
+    filters = {"q": "attention", "backend": "cuda", "show": "regressions", "sort": "noise"}
+    visit(page, urlencode(filters))
+    page.locator("a.case").click()
+    page.select_option("select#backend", label="cpu")
+    expect(page.locator("#subheading")).to_contain_text("cpu (box)")
+    page.reload()
+    for name, heading in [("backends", "Side by side"), ("cases", "Cases"), ("changes", "Recent")]:
+        page.click(f"#to-{name}")
+        expect(page.locator("h1")).to_contain_text(heading)
+        assert {name: page.input_value(f"[name={name}]") for name in filters} == filters
+
+
 def test_the_keyboard_alone_reaches_a_point_and_comes_back(page):
     def tab_to(selector):
         for _ in range(20):
@@ -202,7 +245,7 @@ def test_the_keyboard_alone_reaches_a_point_and_comes_back(page):
     visit(page, "view=cases&q=sort")
     tab_to("a.case")
     page.keyboard.press("Enter")
-    page.wait_for_selector("#history .main-svg")
+    page.wait_for_selector("#history .plot")
     tab_to("#history")
     for key, number in [
         ("Home", 0),
@@ -226,7 +269,7 @@ def test_more_rows_come_on_demand_and_take_the_focus(page):
 def test_the_mouse_picks_a_point_and_zooms(page):
     visit(page, chart_of(DECODE))
     page.mouse.move(*screen_place(page, 30))
-    expect(page.locator("#history .hovertext")).to_contain_text(short(30))
+    expect(page.locator("#history .tooltip")).to_contain_text(short(30))
     page.mouse.click(*screen_place(page, 30))
     expect(page.locator("#point")).to_contain_text(short(30))
     page.mouse.down()
@@ -234,17 +277,19 @@ def test_the_mouse_picks_a_point_and_zooms(page):
     page.mouse.up()
     page.wait_for_url(lambda url: "points=" in url)
     settle(page)
-    shown = trace(page, "values")["x"]
+    [shown] = drawn(page).commits
     assert (shown[0], shown[-1]) == pytest.approx((30, 50), abs=1)
 
 
 def test_users_text_stays_text(page):
     def assert_no_markup():
         assert (
-            page.locator("main img, main b, main a[href*='x.example']:not([href^='#'])").count()
+            page.locator(
+                "main img, main b:not(.tooltip > b), main a[href*='x.example']:not([href^='#'])"
+            ).count()
             == 0
         )
-        assert page.locator(".chart a, .chart tspan[style*=bold]").count() == 0
+        assert page.locator(".chart a").count() == 0
 
     for fragment in ("", "view=cases", "view=backends"):
         visit(page, fragment)
@@ -253,13 +298,11 @@ def test_users_text_stays_text(page):
     visit(page, chart_of(ODD, MARKUP))
     assert page.inner_text("h1") == f"odd[text={MARKUP}]"
     page.select_option("#measure", index=1)
-    expect(page.locator("#history .ytitle")).to_have_text(MARKUP)
+    expect(page.locator("#history .axis-title")).to_have_text(MARKUP)
     settle(page)
-    hover = """(chart, axes) =>
-        Plotly.Fx.hover(chart, [{ curveNumber: chart.data.length - 1, pointNumber: 5 }], axes)"""
-    for chart, axes in [("history", "xy2"), ("side-by-side", "xy")]:
-        page.locator(f"#{chart}").evaluate(hover, axes)
-        expect(page.locator(f"#{chart} .hovertext")).to_contain_text(MARKUP)
+    for chart in ("history", "side-by-side"):
+        page.locator(f"#{chart} .plot").hover()
+        expect(page.locator(f"#{chart} .tooltip")).to_contain_text(MARKUP)
     assert_no_markup()
 
 
@@ -277,9 +320,9 @@ def test_an_address_that_leads_nowhere_is_explained(page):
 
 def test_a_chart_follows_the_system_into_the_dark(page):
     visit(page, chart_of(SORT))
-    label = page.locator("#history .ytitle")
+    label = page.locator("#history .tick text").first
     for scheme in ("dark", "light"):
-        before = label.evaluate("label => label.style.fill")
+        before = label.evaluate("label => getComputedStyle(label).fill")
         page.emulate_media(color_scheme=scheme)
         expect(label).not_to_have_css("fill", before)
 
@@ -325,5 +368,5 @@ def test_under_a_sub_path_only_a_chart_loads_scripts_and_it_says_when_they_are_g
         visit(stale, chart_of(SORT))
         assert "reload" in stale.inner_text("#content .notice")
         addresses = scripts.evaluate_all("all => all.map((one) => one.src)")
-    # Plotly, the commits and one case.
-    assert [(index.parent / one.removeprefix(site)).is_file() for one in addresses] == [True] * 3
+    # The commits and one case.
+    assert [(index.parent / one.removeprefix(site)).is_file() for one in addresses] == [True] * 2

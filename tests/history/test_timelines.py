@@ -27,7 +27,7 @@ def test_cases_that_moved_at_one_commit_are_one_group(tmp_path):
     )
     later, group = history_of(tmp_path, runs).groups
     assert (later.commit, group.commit) == (commit_id(30), commit_id(20))
-    assert group.commit_range == (commit_id(19), commit_id(20))
+    assert group.shared_range == (commit_id(19), commit_id(20))
     assert [one.timeline.case.title for one in group.changes] == ["far", "up", "down"]
     assert [round(one.ratio, 1) for one in group.regressions] == [1.7, 1.3]
 

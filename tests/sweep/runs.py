@@ -4,7 +4,7 @@ from ci_bench.model.run import Case, Failure, Measurement, MetricSpec, ProcessSa
 from ci_bench.report.sweep import sweep_of
 from ci_bench.report.view import build_report
 from ci_bench.worker.parameters import case_id
-from tests.report.results import run
+from tests.report.results import EXPLANATION, comparison, metric, row, run
 
 HOSTILE = "=1+1 </script><img src=x onerror=alert(1)> | `@team` *%{x}* \x1b]0;t\x07\u202e"
 
@@ -99,3 +99,31 @@ def many_cases(count):
             for number in range(count)
         )
     )
+
+
+def _seconds(name, verdict, ratio):
+    return metric(verdict, ratio, name=name, unit="s", higher_is_better=False, base=0.1)
+
+
+def _memory(verdict, ratio):
+    found = metric(verdict, ratio, name="peak memory", unit="B", higher_is_better=False, base=2**24)
+    return found.model_copy(update={"footprint": "memory"})
+
+
+MEASURES = comparison(
+    row("tokenise", ratio=1.01, reached=False, metrics=[_memory("same", 1)]),
+    row("layer_norm", ratio=0.99, base=2e-6, reached=True),
+    row(
+        "decode_one_step[model=llama_3_8b_instruct,dtype=bfloat16]",
+        "slower",
+        1.3,
+        base=0.12,
+        metrics=[
+            _seconds("device time", "slower", 1.4),
+            _seconds("first token", "same", 1),
+            metric("slower", 0.77),
+            _memory("slower", 12),
+        ],
+        explanation=EXPLANATION,
+    ),
+)

@@ -9,8 +9,8 @@ from ci_bench.judge.acceptance import Slowdowns
 from ci_bench.report.html_page import render_html
 from ci_bench.report.view import build_report
 from tests.browser import open_page
-from tests.report.results import EXPLANATION, SCENES, comparison, metric, row, run
-from tests.sweep.runs import FLEET, HOSTILE_RUNS, many_cases, timed
+from tests.report.results import SCENES, comparison, row, run
+from tests.sweep.runs import FLEET, HOSTILE_RUNS, MEASURES, many_cases, timed
 
 PHONE = {"width": 360, "height": 740}
 DESKTOP = {"width": 1200, "height": 800}
@@ -168,33 +168,6 @@ def test_a_comparison_shows_its_verdicts(show):
     assert fits_sideways(page)
 
 
-def seconds(name, verdict, ratio):
-    return metric(verdict, ratio, name=name, unit="s", higher_is_better=False, base=0.1)
-
-
-def memory(verdict, ratio):
-    found = metric(verdict, ratio, name="peak memory", unit="B", higher_is_better=False, base=2**24)
-    return found.model_copy(update={"footprint": "memory"})
-
-
-MEASURES = comparison(
-    row("untouched", ratio=1.01, reached=False, metrics=[memory("same", 1)]),
-    row("steady", ratio=0.99, base=2e-6, reached=True),
-    row(
-        "decode_one_step[model=llama_3_8b_instruct,dtype=bfloat16]",
-        "slower",
-        1.3,
-        metrics=[
-            seconds("device time", "slower", 1.4),
-            seconds("first token", "same", 1),
-            metric("slower", 0.77),
-            memory("slower", 12),
-        ],
-        explanation=EXPLANATION,
-    ),
-)
-
-
 def test_the_measures_of_a_case_stand_together_and_untouched_cases_come_last(show):
     page = show(MEASURES)
     assert page.locator("#verdicts table .metric").all_text_contents() == [
@@ -211,7 +184,7 @@ def test_the_measures_of_a_case_stand_together_and_untouched_cases_come_last(sho
     assert column(page, "#verdicts", 3) == ["+40%"]
     assert page.locator("#verdicts tr.continues").count() == 0
     page.fill("#filter", "not touched")
-    assert chart_rows(page, "#changes") == ["untouched on cuda +1.0% not touched"]
+    assert chart_rows(page, "#changes") == ["tokenise on cuda +1.0% not touched"]
 
 
 def test_every_number_of_a_verdict_sorts_and_the_chart_follows(show):
@@ -228,7 +201,7 @@ def test_every_number_of_a_verdict_sorts_and_the_chart_follows(show):
     assert places == sorted(places)
     assert "0%" in page.locator("#changes .tick").all_text_contents()
     sort_by(page, "#verdicts", "Head")
-    times = ["1.98 µs", "1.01 ms", "1.30 ms", "100 ms", "140 ms"]
+    times = ["1.98 µs", "1.01 ms", "100 ms", "140 ms", "156 ms"]
     assert column(page, "#verdicts", 6) == [*times, "317 tokens/s", "192 MiB"]
 
 

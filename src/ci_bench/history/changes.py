@@ -188,7 +188,6 @@ def _group(members: Sequence[Change], key: str) -> ChangeGroup:
         key=key,
         kind=leader.kind,
         commit=leader.commit,
-        commit_range=leader.commit_range,
         time=leader.time,
         cause=leader.cause,
         explanation=leader.explanation,

@@ -128,48 +128,58 @@ class _Sections:
         shown = group.changes[:most]
         terminal: list[Block] = [
             Paragraph(cause, Style.WARNING),
-            List(list(map(self._item, shown)), label_aligns=("left", "right")),
+            List([self._item(one, group) for one in shown], label_aligns=("left", "right")),
         ]
-        rows = list(map(self._row, shown))
+        rows = [self._row(one, group) for one in shown]
+        columns = _COLUMNS if group.shared_range else [*_COLUMNS, Column(["Range"])]
         markdown: list[Block] = [
             Paragraph(joined(" ", [when, cause and strong(cause)])),
-            Table(_COLUMNS, rows[:_UNFOLDED_ROWS]),
+            Table(columns, rows[:_UNFOLDED_ROWS]),
         ]
         if folded := rows[_UNFOLDED_ROWS:]:
-            markdown.append(Fold(f"and {len(folded):,} more", [Table(_COLUMNS, folded)]))
+            markdown.append(Fold(f"and {len(folded):,} more", [Table(columns, folded)]))
         rest = len(group.changes) - len(shown)
         more = Paragraph(f"and {rest:,} more" if rest else "", Style.FAINT)
         return Section(title, [Either(terminal, markdown), more], level=3)
 
     def _title_and_date(self, group: ChangeGroup) -> tuple[Inline, Inline]:
-        """A terminal has the date in the title, and Markdown in a sentence beneath it."""
-        old, new = group.commit_range
-        commits = self._link(f"{short_commit(old)}..{short_commit(new)}", f"compare/{old}...{new}")
+        """A terminal has the date in the title, and Markdown in a sentence beneath it.
+
+        Where the ranges differ, each change gives its own, and the title gives none.
+        """
+        commits = self._range(group.shared_range) if group.shared_range else ""
         date, tally = group.time.date().isoformat(), _tally(group.changes)
         if group.kind == "drift":
+            over = (" over ", commits) if commits else ""
             return (
-                Either((f"{date}  drift over ", commits, f": {tally}"), f"{tally}, by slow drift"),
-                ("Over ", commits, f", up to {date}."),
+                Either((f"{date}  drift", over, f": {tally}"), f"{tally}, by slow drift"),
+                ("Over ", commits, f", up to {date}.") if commits else f"Up to {date}.",
             )
         commit = self._link(short_commit(group.commit), f"commit/{group.commit}")
-        terminal = (f"{date}  ", commit, " (range ", commits, f"): {tally}")
+        terminal = (f"{date}  ", commit, (" (range ", commits, ")") if commits else "", ": ", tally)
         return (
             Either(terminal, (f"{tally} at ", commit)),
-            (f"Measured {date}. Range: ", commits, "."),
+            (f"Measured {date}.", (" Range: ", commits, ".") if commits else ""),
         )
 
-    def _item(self, change: Change) -> Item:
+    def _range(self, commit_range: tuple[str, str]) -> Inline:
+        old, new = commit_range
+        return self._link(f"{short_commit(old)}..{short_commit(new)}", f"compare/{old}...{new}")
+
+    def _item(self, change: Change, group: ChangeGroup) -> Item:
         name, place, levels = self._describe(change)
         style = VERDICT_STYLES["slower" if change.is_regression else "faster"]
         labels = f"{verdict(change):6}", f"{wording.change(change.ratio):>5}"
-        note = Styled(("  ", levels, "; undone since" if change.undone else ""), Style.SMALL)
+        own: Inline = "" if group.shared_range else ("; range ", self._range(change.commit_range))
+        note = Styled(("  ", levels, own, "; undone since" if change.undone else ""), Style.SMALL)
         line = Paragraph((name, " on ", place, note))
         return Item([line], [Styled(label, style) for label in labels])
 
-    def _row(self, change: Change) -> list[Inline]:
+    def _row(self, change: Change, group: ChangeGroup) -> list[Inline]:
         name, place, levels = self._describe(change)
         size = joined(" ", [wording.change(change.ratio), verdict(change)])
-        return [name, place, (size, ", undone since" if change.undone else ""), levels]
+        own = [] if group.shared_range else [self._range(change.commit_range)]
+        return [name, place, (size, ", undone since" if change.undone else ""), levels, *own]
 
     def _describe(self, change: Change) -> tuple[Code, Text, Text]:
         """Return what changed, where, and from which level to which."""

@@ -142,12 +142,18 @@ class ChangeGroup:
     """Letters, digits and hyphens. It names the same event after more runs, as far as it can."""
     kind: ChangeKind
     commit: str
-    commit_range: tuple[str, str]
+    """That of its longest drift, or of its sharpest step, which is in every step's range."""
     time: datetime
     cause: ChangeCause
     explanation: str
     changes: list[Change]
     """Regressions first, and the largest first."""
+
+    @property
+    def shared_range(self) -> tuple[str, str] | None:
+        """The range of its changes. None where they differ, as when noise blurs some of them."""
+        ranges = {change.commit_range for change in self.changes}
+        return ranges.pop() if len(ranges) == 1 else None
 
     @property
     def regressions(self) -> list[Change]:

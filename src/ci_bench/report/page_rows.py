@@ -12,7 +12,6 @@ from ci_bench.report.merge import SourcedRow
 from ci_bench.report.sweep import SweepRow, SweepTable
 from ci_bench.report.view import Report
 
-_NOT_TOUCHED = "not touched by this change"
 _TONES = {"slower": "bad", "faster": "good", "fixed": "good", "unclear": "warning"}
 _ORDER = [
     *("regressed", "slower", "faster", "fixed", "unclear", "removed", "new"),
@@ -85,7 +84,7 @@ def _rows_of(sourced: SourcedRow, number: int, labels: Labels) -> Iterator[Verdi
         is_first, is_untouched = result is shown[0], _is_untouched(row, result)
         # What holds for the whole case is said once.
         evidence = [
-            f"{_NOT_TOUCHED}, so timed briefly" if is_untouched and is_first else "",
+            "not touched by this change" if is_untouched and is_first else "",
             entry.reason if is_first or entry.reason != entries[0].reason else "",
             *([entry.compared_with, *asides] if is_first else []),
         ]

@@ -1,6 +1,5 @@
-"""What the self-contained HTML pages share: templates, the chart library, and data for scripts."""
+"""What the self-contained HTML pages share: templates, their filters, and data for scripts."""
 
-import importlib.util
 import math
 import re
 from pathlib import Path
@@ -9,7 +8,6 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
-from ci_bench.errors import InfrastructureError
 from ci_bench.report.wording import printable
 
 _LONGEST_WHOLE_PART = 24
@@ -39,15 +37,6 @@ def html_environment() -> Environment:
     environment.filters["printable"] = printable
     environment.filters.update(breakable=_breakable, with_code=_with_code, number=_script_number)
     return environment
-
-
-def plotly_source() -> str:
-    """Read plotly's script from its file, since importing plotly to ask for it would be slow."""
-    package = importlib.util.find_spec("plotly")
-    if package is None or package.origin is None:
-        raise InfrastructureError("charts need plotly, which is missing: install ci-bench again")
-    script = Path(package.origin).parent / "package_data" / "plotly.min.js"
-    return Markup(script.read_text(encoding="utf-8"))
 
 
 def script_json(value: object) -> Markup:

@@ -93,6 +93,8 @@ def _steps(numbers: ArrayLike) -> list[int]:
 
 # A nightly or weekly tier lags its runner's other cases without having been removed.
 _RETIRED_AFTER_SECONDS = 8 * 24 * 3600
+# Longer than a month, so that a runner with a monthly schedule never counts as stopped.
+_STOPPED_AFTER_SECONDS = 35 * 24 * 3600
 
 
 def overview(history: History, cases: Sequence[Sequence[Timeline]]) -> dict[str, object]:
@@ -100,6 +102,7 @@ def overview(history: History, cases: Sequence[Sequence[Timeline]]) -> dict[str,
     numbers = {one: n for n, one in enumerate(one for timelines in cases for one in timelines)}
     retired = _retired(history.timelines)
     return {
+        "runners": _runners(history.timelines),
         "commitCount": len(history.commits),
         "cases": [
             {
@@ -114,6 +117,23 @@ def overview(history: History, cases: Sequence[Sequence[Timeline]]) -> dict[str,
         ],
         "groups": [_group(group, numbers) for group in history.groups],
     }
+
+
+def _runners(timelines: Sequence[Timeline]) -> list[dict[str, object]]:
+    """Tell when each runner last ran, and whether the others have long gone on without it."""
+    last_runs = _last_runs(timelines)
+    since = max(last_runs.values()) - _STOPPED_AFTER_SECONDS
+    return [
+        {"name": name, "lastRun": int(time), "stopped": time < since}
+        for name, time in last_runs.items()
+    ]
+
+
+def _last_runs(timelines: Sequence[Timeline]) -> dict[str, float]:
+    last_runs: dict[str, float] = defaultdict(float)
+    for one in timelines:
+        last_runs[one.runner] = max(last_runs[one.runner], float(one.times.max()))
+    return last_runs
 
 
 def _timeline(timeline: Timeline, retired: bool) -> dict[str, object]:
@@ -152,11 +172,10 @@ def _failure(timeline: Timeline) -> dict[str, object] | None:
 
 def _retired(timelines: Sequence[Timeline]) -> set[Timeline]:
     """Return the timelines that their runner no longer measures."""
-    newest_time: dict[str, float] = defaultdict(float)
+    newest_time = _last_runs(timelines)
     newest_position: dict[tuple[str, str], int] = defaultdict(int)
     for one in timelines:
         target = one.runner, one.backend
-        newest_time[one.runner] = max(newest_time[one.runner], one.times.max())
         newest_position[target] = max(newest_position[target], one.positions[-1])
 
     def is_retired(one: Timeline) -> bool:
@@ -188,7 +207,7 @@ def _group(group: ChangeGroup, numbers: Mapping[Timeline, int]) -> dict[str, obj
         "key": group.key,
         "kind": group.kind,
         "commit": group.commit,
-        "range": group.commit_range,
+        "sharedRange": group.shared_range,
         "time": int(group.time.timestamp()),
         "cause": group.cause,
         "explanation": one_line(group.explanation),
@@ -201,7 +220,8 @@ def _change(change: Change, timeline: int) -> dict[str, object]:
         "timeline": timeline,
         "index": int(change.index),
         "lastBefore": int(change.last_before),
-        "firstAfter": int(change.first_after),
+        "range": change.commit_range,
+        "positions": change.timeline.positions[[change.last_before, change.first_after]].tolist(),
         "commit": change.commit,
         "time": int(change.time.timestamp()),
         "explanation": one_line(change.explanation),

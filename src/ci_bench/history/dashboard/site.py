@@ -13,7 +13,7 @@ from ci_bench.history.command import load_history
 from ci_bench.history.dashboard.data import chart_data, overview
 from ci_bench.history.timeline import History, Timeline
 from ci_bench.model.files import read_limited, require_writable, write_whole
-from ci_bench.report.web import html_environment, plotly_source, script_json
+from ci_bench.report.web import html_environment, script_json
 
 _SIGNATURE = b'<meta name="generator" content="ci-bench dashboard">'
 _SCRIPTS = "data"
@@ -70,7 +70,6 @@ def write_site(history: History, folder: SiteFolder, repository: str | None) -> 
         for timeline in history.timelines:
             by_case[timeline.case.id].append(timeline)
         scripts = {
-            "plotly": folder.add_script(plotly_source()),
             "commits": folder.add_script(_as_script(history.commits)),
             "cases": [folder.add_script(_as_script(chart_data(one))) for one in by_case.values()],
         }
