@@ -63,7 +63,7 @@ def elapsed(seconds: float) -> str:
 def quantity(value: float | None, unit: str) -> str:
     if value is None or not math.isfinite(value):
         return ""
-    if unit == "B" and abs(value) >= 999.5:
+    if unit in ("B", "bytes") and abs(value) >= 999.5:
         step = min(int(math.log(abs(value) / 999.5, 1024)) + 1, len(_PREFIXES) - 1)
         return f"{_three_digits(value / 1024**step)} {_PREFIXES[step].upper()}iB"
     if unit in _RATES and abs(value) >= 999.5:
