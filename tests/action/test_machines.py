@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -145,3 +146,13 @@ def test_the_project_is_installed_on_top_of_the_jobs_environment_and_sees_no_tok
 def test_an_install_stops_at_its_first_failure(set_inputs):
     with pytest.raises(InfrastructureError, match="input install ended with status 7"):
         prepare_python("(exit 7) | cat\ntrue")
+
+
+def test_each_job_has_the_same_environment_folder_and_each_step_its_own(tmp_path, monkeypatch):
+    monkeypatch.setenv("RUNNER_TEMP", str(temporary := tmp_path / "temp"))
+    jobs = []
+    for _ in range(2):
+        temporary.mkdir()
+        jobs.append([prepare_python("true")["VIRTUAL_ENV"] for _ in range(2)])
+        shutil.rmtree(temporary)
+    assert jobs[0] == jobs[1] and len(set(jobs[0])) == 2

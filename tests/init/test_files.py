@@ -1,12 +1,16 @@
 """The files that `init` writes, and those that it leaves alone."""
 
+import os
 import re
 import subprocess
+from pathlib import Path
+from unittest import mock
 
 import pytest
 
 from ci_bench.config.settings import GitHubSettings
 from ci_bench.github.destination import KEY
+from ci_bench.measure.build_cache import cache_folder
 from tests.action.shipped import EXAMPLES, example_workflows, load
 from tests.init.newcomer import PACKAGE, USES, next_steps
 from tests.optional_tools import require_tool
@@ -160,3 +164,21 @@ def test_bad_input_is_named_and_nothing_is_written(newcomer, files, flags, cause
     newcomer.has(files)
     newcomer.try_init(*flags).assert_refused(2, cause)
     assert newcomer.git("status", "--porcelain") == ""
+
+
+def test_hosted_runners_keep_the_build_that_init_has_written(newcomer):
+    def cache_steps(*flags):
+        (newcomer.workflows / "benchmarks.yml").unlink(missing_ok=True)
+        newcomer.init(*flags)
+        return [one for one in newcomer.steps() if one.get("uses", "").startswith("actions/cache")]
+
+    newcomer.has({"setup.py": "setup(ext_modules=[])"})
+    [step] = cache_steps()
+    with mock.patch.dict(os.environ, XDG_CACHE_HOME=""):
+        assert Path(step["with"]["path"]).expanduser().resolve() == cache_folder()
+    workflow = newcomer.workflows / "benchmarks.yml"
+    subprocess.run([require_tool("actionlint"), workflow], check=True)
+    subprocess.run([require_tool("zizmor"), "--offline", workflow], check=True)
+    assert cache_steps("--fleet", "cuda") == []
+    newcomer.settings("setup = 'sudo make install'")
+    assert cache_steps() == []

@@ -5,6 +5,7 @@ PATH. So a runner keeps the framework that `doctor` tested, a CUDA image keeps i
 no pull request's dependencies stay behind for the next.
 """
 
+import itertools
 import json
 import os
 import shlex
@@ -36,7 +37,7 @@ def prepare_python(install: str) -> dict[str, str]:
     if not install:
         # Ask for the real path: a version manager's shim could choose another in base's checkout.
         return {_DEFAULT_PYTHON: chosen or _describe(found)[0]}
-    folder = new_folder("project") / "venv"
+    folder = _environment_folder()
     _create_on_top_of(found, folder)
     variables = {
         "PATH": f"{folder / 'bin'}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
@@ -49,6 +50,13 @@ def prepare_python(install: str) -> dict[str, str]:
     ):
         raise InfrastructureError(f"input install ended with status {status}; the log says why")
     return variables
+
+
+def _environment_folder() -> Path:
+    """Choose the path that earlier jobs had too, since a kept build may refer to it."""
+    temporary = Path(os.environ.get("RUNNER_TEMP") or new_folder("project"))
+    folders = (temporary / f"ci-bench-project.{number}" for number in itertools.count(1))
+    return next(folder for folder in folders if not folder.exists()) / "venv"
 
 
 def _describe(python: str) -> tuple[str, list[str], bool]:

@@ -200,6 +200,7 @@ class Proposal:
         named = (found.settings.python if found.settings else self.python.setting) or "python3"
         # A job has no use for an environment on the developer's machine.
         overrides = named != "python3" and not self.setup_makes_python
+        setup = found.settings.setup if found.settings else self.wanted_settings.get("setup")
         return Workflows(
             uses=str(self.uses),
             branch=found.branch.name,
@@ -210,4 +211,7 @@ class Proposal:
             args="--python python3" if overrides else "",
             folder=found.home.relative_to(found.repository.root).as_posix(),
             submodules=found.has_submodules,
+            # A command of the user's may prepare the machine too, and so must run on each new one.
+            keeps_builds=bool(setup and setup == self.wanted_settings.get("setup"))
+            and not all(machine.is_self_hosted for machine in self.fleet.values()),
         )

@@ -46,6 +46,7 @@ class Workflows:
     folder: str = "."
     """The project's folder, from the top of the repository."""
     submodules: bool = False
+    keeps_builds: bool = False
     prefixed: bool = False
     checked_by: Sequence[str] = (_TITLES[_CHECK],)
     """The titles of the workflows that measure pull requests."""
