@@ -104,3 +104,16 @@ def test_an_exclusive_gpu_on_which_another_job_is_timing_is_waited_for(project, 
         assert any("waiting for process" in line for line in job.stderr)
     assert "unavailable" not in job.communicate()[0]
     assert context.read_text() == ""
+
+
+def test_a_clock_that_fails_its_quick_test_gives_a_caveat_and_no_verdicts(project):
+    project.env["SIMULATED_FAULT"] = "1"
+    project.branch()
+    project.write("mylib.py", LIBRARY.format(seconds=50e-6).replace("200e-6", "600e-6"))
+    outcome = project.check("-k", "decode")
+    [row] = outcome.rows
+    assert (outcome.status, row["verdict"], row["ratio"]) == (4, "unclear", None)
+    verdicts = {one["name"]: one["verdict"] for one in row["metrics"]}
+    assert verdicts.pop("peak memory (CUDA allocator)") == "same"
+    assert set(verdicts.values()) == {"unclear"}
+    assert "On cuda, no time is judged, since the clock failed its test: a matrix" in outcome.caveats

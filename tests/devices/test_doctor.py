@@ -11,8 +11,11 @@ import mlx.core as mx
 import pytest
 
 from ci_bench import __version__
+from ci_bench.config.settings import Settings
+from ci_bench.measure.devices.traits import DeviceTraits
+from ci_bench.measure.probing import Devices
 from ci_bench.model.comparison import MeasureVerdict
-from ci_bench.model.run import Case, Failure, Measurement, ProcessSamples
+from ci_bench.model.run import Case, Failure, Measurement, ProcessSamples, Target
 from ci_bench.setup.doctor import examination, experiment
 from ci_bench.setup.doctor.diagnosis import (
     BackendDiagnosis,
@@ -85,17 +88,38 @@ def test_without_git_the_backends_are_still_listed(project, bare_python):
 
 def test_sound_timing_is_shown_on_the_chosen_gpu(project):
     simulate_gpu(project, "cuda")
-    outcome = doctor(project, "--backend", "cuda", "--device-id", "1", "--threshold", "30%")
-    assert (outcome.status, outcome.stdout.splitlines()[-1]) == (0, "Working: cuda"), outcome.stdout
-    assert "device Simulated 1" in outcome.stdout
-    assert float(re.search(r"detects +a slowdown of ([\d.]+)%", outcome.stdout)[1]) > 30
+    project.env["SIMULATED_TIME"] = "virtual"
+    outcome = doctor(project, "--backend", "cuda", "--device-id", "1", "--threshold", "1%")
+    text = outcome.stdout
+    assert (outcome.status, text.splitlines()[-1]) == (0, "Working: cuda, cuda (device time)"), text
+    assert "device Simulated 1" in text
+    assert 1 < float(re.search(r"detects +a slowdown of ([\d.]+)%", text)[1]) < 2
+    assert len(re.findall(r"5% more work +\+5.0% .*, slower\n  unchanged code .*, same", text)) == 2
+    assert re.search(r"behind slow launches +\+5.0% .*, slower\n  and its wall time .*, same", text)
+
+
+def test_a_gpu_without_a_profiler_fails_unless_wall_time_alone_decides():
+    target, traits = Target("cuda", "torch"), DeviceTraits(has_tracer=True, tracer_fault="no CUPTI")
+    for clock, harmless in (("both", False), ("wall", True)):
+        found = examination._diagnose(
+            target, Devices(traits={target: traits}), [], {}, Settings(clock=clock)
+        )
+        wall, on_device = found
+        assert (wall.state, on_device.state) == ("works", "does not work")
+        assert (on_device.fault.reason, on_device.fault.harmless) == ("no CUPTI", harmless)
+
+
+@pytest.mark.parametrize(("threshold", "slowdown"), [(0.005, 0.05), (0.02, 0.05), (0.1, 0.25)])
+def test_the_known_slowdown_stays_clear_of_the_threshold(threshold, slowdown):
+    assert experiment.known_slowdown(threshold) == slowdown
 
 
 def test_a_synchronise_that_does_not_wait_is_found_out(project):
     simulate_gpu(project, "cuda")
-    project.env["SIMULATED_FAULT"] = "1"
+    project.env |= {"SIMULATED_FAULT": "1", "SIMULATED_TIME": "virtual"}
     outcome = doctor(project, "--backend", "cuda")
     assert (outcome.status, outcome.stdout.splitlines()[-1]) == (3, "Unsound timing: cuda")
+    assert re.search(r"reason +the clock failed its test: a matrix product", outcome.stdout)
 
 
 def test_a_wrong_flag_is_refused(project):
@@ -127,10 +151,14 @@ def test_the_smallest_slowdown_is_set_by_the_threshold_or_else_by_the_noise():
     assert smallest_slowdown(*unchanged_pairs(3), 0.02) is None
 
 
-def timed(ratio, interval, unchanged="same"):
+def timed(ratio, interval, unchanged="same", slowed="slower", hidden=()):
     doubled = MeasureVerdict(verdict="slower", ratio=ratio, interval=interval)
-    same = MeasureVerdict(verdict=unchanged, ratio=1.0, interval=(0.99, 1.01))
-    return BackendDiagnosis("cuda", {}, None, Timing(0.002, doubled, same, 20, 0.03))
+    same, slower, *behind = (
+        MeasureVerdict(verdict=one, ratio=1.0, interval=(0.99, 1.01))
+        for one in (unchanged, slowed, *hidden)
+    )
+    timing = Timing(0.002, doubled, same, 20, 0.03, slower, tuple(behind) or None)
+    return BackendDiagnosis("cuda", {}, None, timing)
 
 
 def broken(harmless=False):
@@ -149,6 +177,11 @@ SOUND = timed(1.9, (1.8, 2.0))
         ([timed(1.0, (0.9, 1.1))], False, 3, "Unsound timing: cuda"),
         ([timed(4.0, (3.9, 4.1))], True, 3, "Unsound timing: cuda"),
         ([timed(2.0, (1.9, 2.1), "slower")], True, 3, "wrongly called slower"),
+        ([timed(2.0, (1.9, 2.1), slowed="same")], True, 3, "wrongly called same"),
+        ([timed(2.0, (1.9, 2.1), hidden=("same", "same"))], True, 3, "wrongly called same"),
+        ([timed(2.0, (1.9, 2.1), hidden=("slower", "slower"))], True, 3, "wrongly called slower"),
+        ([timed(2.0, (1.9, 2.1), slowed="unclear")], True, 4, "Too noisy to tell: cuda"),
+        ([timed(2.0, (1.9, 2.1), "unclear")], True, 4, "Too noisy to tell: cuda"),
         ([timed(2.0, (0.9, 4.4))], True, 4, "stop other work"),
         ([timed(1.4, (0.9, 2.2))], True, 4, "Too noisy to tell: cuda"),
     ],

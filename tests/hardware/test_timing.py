@@ -79,7 +79,8 @@ def test_a_paired_check_sees_twice_the_work(project, backend):
 def test_doctor_finds_the_timing_sound(project, backend):
     outcome = project.cli("doctor", "--backend", backend, "--threshold", "2%")
     print(outcome.stdout)
-    assert (outcome.status, outcome.stdout.splitlines()[-1]) == (0, f"Working: {backend}")
+    clocks = f"{backend}, {backend} (device time)" if backend.startswith("cuda") else backend
+    assert (outcome.status, outcome.stdout.splitlines()[-1]) == (0, f"Working: {clocks}")
     assert "a slowdown of" in outcome.stdout
 
 

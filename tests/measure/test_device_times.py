@@ -190,6 +190,7 @@ def test_a_profiler_that_always_hangs_is_not_waited_for_in_every_case():
 def test_a_case_that_cannot_be_set_up_twice_is_traced_in_fresh_workers():
     pool = measured(GpuSide(sets_up_twice=False), GpuSide(kernels=2, sets_up_twice=False), cases=2)
     assert {verdicts(row) for row in pool.rows} == {("same", "slower")}
+    assert all(one.values(DEVICE_TIME) for s in pool.states for one in s.head.processes)
 
 
 @pytest.mark.parametrize(
@@ -206,6 +207,18 @@ def test_a_tracer_that_is_distrusted_is_never_used():
     pool = measured(GpuSide(), GpuSide(kernels=2), device=replace(GPU, tracer_fault="it is wrong"))
     assert (pool.rows[0].regressed, pool.rows[0].device_time.reason) == (False, "it is wrong")
     assert next(pool.traces[id(pool.head_side)]) == 0
+
+
+def test_times_from_a_faulty_clock_get_no_verdict_no_further_pairs_and_are_no_baseline():
+    faulty = DeviceTraits(clock_fault="it is wrong")
+    pool = measured(GpuSide(process_error=normal(0.2)), GpuSide(factor=3), device=faulty)
+    [row] = pool.rows
+    assert (row.verdict, row.reason, row.ratio) == ("unclear", "it is wrong", None)
+    assert (row.pairs, unjudged_in(row)) == (FEWEST_PAIRS, [row])
+    sound = measured(None, GpuSide(), device=DeviceTraits()).run
+    for before, after in ((sound, pool.run), (pool.run, sound)):
+        [row] = compare_runs(before, after, Policy()).rows
+        assert (row.verdict, row.ratio) == ("unclear", None)
 
 
 def test_a_device_time_that_the_budget_left_out_is_not_judged():

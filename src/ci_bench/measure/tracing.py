@@ -25,7 +25,7 @@ _MOST_CALLS = 4
 _SAMPLE_SECONDS = 0.002
 _WARM_UP_SAMPLES = 2
 """torch.compile records a CUDA graph in the second call, and replays it from the third."""
-_SHORTEST_PATIENCE = 30
+SHORTEST_PATIENCE = 30
 _PATIENCE_IN_CALLS = 100
 """A profiler that hangs must not hold the verdicts up for the whole of `timeout`."""
 FAULTS_TO_GIVE_UP = 3
@@ -67,7 +67,8 @@ class DeviceTimes:
         if state.once_in_a_process or self._faults[state]:
             group.end()  # It cannot be set up twice, or what ran before may have been to blame.
         try:
-            return dict(zip(group.checkouts, self._trace(group, state), strict=True))
+            workers = self._set_up_afresh_if_need_be(group, state)
+            return dict(zip(group.checkouts, self._trace(group, state, workers), strict=True))
         except Stopped as stopped:
             group.end()
             return dict.fromkeys(group.checkouts, _failed(stopped.stop))
@@ -110,22 +111,38 @@ class DeviceTimes:
             return NoDeviceTime(reason="the profiler hangs on this machine")
         return None
 
-    def _trace(self, group: WorkerGroup, state: CaseState) -> list[TraceResult]:
+    def _set_up_afresh_if_need_be(self, group: WorkerGroup, state: CaseState) -> list[Worker]:
+        were_used = group.is_running
+        try:
+            return self._set_up(group, state)
+        except Stopped as stopped:
+            if not were_used or _failed(stopped.stop).has_hung:
+                raise
+        state.once_in_a_process = True
+        group.end()
+        return self._set_up(group, state)
+
+    def _set_up(self, group: WorkerGroup, state: CaseState) -> list[Worker]:
+        """Return the workers, in the order of the checkouts, with the case warmed up."""
         workers, case, settings = state.workers_from(group), state.head.case, group.settings
-        seconds = state.call_seconds
-        patience = min(settings.timeout, _SHORTEST_PATIENCE) + _PATIENCE_IN_CALLS * seconds
-        is_slow = seconds > SLOW_CALL_SECONDS
         ask_all(workers, protocol.Prepare(case.file, case.id, case.framework), settings.timeout)
         if state.most_items:
             ask_all(workers, protocol.LimitIterators(state.most_items), settings.timeout)
         if state.kept_laps is not None:
             ask_all(workers, protocol.KeepLaps(state.kept_laps), settings.timeout)
-        order = self._rng.sample(workers, len(workers))
-        for worker in order:  # One at a time, since a first call may time kernels to choose one.
+        # One at a time, since a first call may time kernels to choose one.
+        for worker in self._rng.sample(workers, len(workers)):
             worker.ask(protocol.FirstCall(), settings.timeout)
-            for _ in range(0 if is_slow else _WARM_UP_SAMPLES):
+            for _ in range(0 if state.call_seconds > SLOW_CALL_SECONDS else _WARM_UP_SAMPLES):
                 worker.ask(protocol.Sample(1), settings.timeout)
+        return workers
 
+    def _trace(
+        self, group: WorkerGroup, state: CaseState, workers: list[Worker]
+    ) -> list[TraceResult]:
+        settings, seconds = group.settings, state.call_seconds
+        patience = min(settings.timeout, SHORTEST_PATIENCE) + _PATIENCE_IN_CALLS * seconds
+        is_slow, order = seconds > SLOW_CALL_SECONDS, self._rng.sample(workers, len(workers))
         ask_all(workers, protocol.StartTrace(cold=settings.l2 == "cold"), patience)
         calls = min(math.ceil(_SAMPLE_SECONDS / seconds), _MOST_CALLS)
         sample = protocol.TraceSample(calls, warm_up_calls=0 if is_slow else 1)

@@ -34,14 +34,15 @@ class VirtualClock:
     is_virtual = True
 
     def __init__(self):
-        self._now = 1.0
+        self._now, self._readings = 1.0, 0
 
     def now(self):
-        self._now += 1e-9
+        self._readings += 1  # A loop that only watches the clock would otherwise take minutes.
+        self._now += 1e-9 if self._readings < 1000 else 1e-5
         return self._now
 
     def spend(self, seconds):
-        self._now += seconds
+        self._now, self._readings = self._now + seconds, 0
 
     def wait_until(self, moment):
         self._now = max(self._now, moment)

@@ -74,4 +74,6 @@ torch.backends.mps.is_built = lambda: KIND == "mps"
 real_full, real_matmul = torch.full, torch.matmul
 torch.full, torch.matmul = full, matmul
 if clock.is_virtual:
+    real_sleep = time.sleep
     time.perf_counter = clock.now
+    time.sleep = lambda seconds: (clock.spend(seconds), real_sleep(seconds))[0]

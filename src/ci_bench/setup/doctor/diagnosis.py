@@ -12,13 +12,14 @@ from typing import Literal
 
 from ci_bench.errors import ExitStatus
 from ci_bench.git.command import without_credentials
-from ci_bench.model.comparison import MeasureVerdict
+from ci_bench.model.comparison import MeasureVerdict, Verdict
 from ci_bench.model.run import Failure
 from ci_bench.report.wording import change, change_range, duration, one_line
 from ci_bench.worker.backends import BACKENDS, DEVICE_KINDS
 from ci_bench.worker.frameworks.registry import ARRAY_FRAMEWORKS
 
 State = Literal["works", "does not work", "unsound", "too noisy"]
+_GRAVEST_FIRST: tuple[State, ...] = ("unsound", "too noisy", "works")
 
 _ABOUT_DOUBLE = (1.5, 2.7)
 """A larger product uses caches and cores differently. Work that is not waited for gives about 1."""
@@ -35,30 +36,46 @@ class Fault:
 
 @dataclass(frozen=True)
 class Timing:
+    """What one clock has made of each trial."""
+
     seconds: float | None
     """The time of one call of the unchanged work."""
     doubled: MeasureVerdict
     unchanged: MeasureVerdict
     pairs: int
     smallest_slowdown: float | None
+    slowed: MeasureVerdict
+    hidden: tuple[MeasureVerdict, MeasureVerdict] | None = None
+    """The device time and the wall time of a heavier kernel behind a slow launch."""
 
     @property
     def state(self) -> State:
-        false_alarm = self.unchanged.verdict in ("slower", "faster")
-        return "unsound" if false_alarm else state_of_doubling(self.doubled)
+        states = {
+            state_of_doubling(self.doubled),
+            _state_of(self.unchanged, "same"),
+            _state_of(self.slowed, "slower"),
+            *map(_state_of, self.hidden or (), ("slower", "same")),
+        }
+        return next(one for one in _GRAVEST_FIRST if one in states)
 
 
 @dataclass(frozen=True)
 class BackendDiagnosis:
+    """A backend with its wall time, or else its device time."""
+
     name: str
     facts: dict[str, str]
     fault: Fault | None
     timing: Timing | None
+    clock_fault: str | None = None
+    """How the clock failed the quick test, after which `check` gives no verdicts."""
 
     @property
     def state(self) -> State:
         if self.fault:
             return "does not work"
+        if self.clock_fault:
+            return "unsound"
         return self.timing.state if self.timing else "works"
 
 
@@ -72,6 +89,8 @@ class Diagnosis:
     threshold: float
     assumed_cases: int
     caveats: list[str]
+    slowdown: float = 0.05
+    """The share of work that the slowed and the hidden trial add."""
 
     @property
     def status(self) -> ExitStatus:
@@ -81,6 +100,12 @@ class Diagnosis:
         if unusable or "unsound" in states or (self.named and broken):
             return ExitStatus.INFRASTRUCTURE
         return ExitStatus.INCONCLUSIVE if "too noisy" in states else ExitStatus.FINE
+
+
+def _state_of(found: MeasureVerdict, right: Verdict) -> State:
+    if found.verdict == right:
+        return "works"
+    return "too noisy" if found.verdict == "unclear" else "unsound"
 
 
 def state_of_doubling(doubled: MeasureVerdict) -> State:
@@ -137,7 +162,7 @@ def without_private_details(text: str) -> str:
 
 _REMEDIES_BY_STATE: dict[State, str] = {
     "unsound": "run doctor again on the idle machine; if it stays so, report this output as a bug",
-    "too noisy": "stop other work on this machine, and run doctor again",
+    "too noisy": "stop other work on this machine or raise the threshold, and run doctor again",
 }
 _SUMMARIES: dict[State, str] = {
     "works": "Working",
@@ -151,7 +176,7 @@ def render_diagnosis(diagnosis: Diagnosis) -> str:
     sections = [
         list(_aligned(diagnosis.facts)),
         *(
-            [f"{one.name}: {one.state}", *_aligned(_details(one), "  ")]
+            [f"{one.name}: {one.state}", *_aligned(_details(one, diagnosis.slowdown), "  ")]
             for one in diagnosis.backends
         ),
     ]
@@ -161,21 +186,29 @@ def render_diagnosis(diagnosis: Diagnosis) -> str:
     return "\n\n".join("\n".join(section) for section in sections)
 
 
-def _details(backend: BackendDiagnosis) -> dict[str, str]:
+def _details(backend: BackendDiagnosis, slowdown: float) -> dict[str, str]:
     details = {"with": ", ".join(f"{name} {value}" for name, value in backend.facts.items())}
     if backend.fault:
-        details |= {"reason": backend.fault.reason, "fix": backend.fault.remedy}
+        return details | {"reason": backend.fault.reason, "fix": backend.fault.remedy}
+    if backend.clock_fault:
+        details["reason"] = backend.clock_fault
     elif timing := backend.timing:
         smallest = timing.smallest_slowdown
         details |= {
             "twice the work": _doubling(timing),
-            "unchanged code": _unchanged(timing),
-            "detects": f"a slowdown of {smallest:.1%}" if smallest else "no slowdown under 100%",
-            "fix": _REMEDIES_BY_STATE.get(timing.state, ""),
+            f"{slowdown:.0%} more work": _judged(timing.slowed, "slower"),
+            "unchanged code": f"{_judged(timing.unchanged, 'same')} in {timing.pairs} pairs",
         }
+        if timing.hidden:
+            on_device, wall = timing.hidden
+            details["behind slow launches"] = _judged(on_device, "slower")
+            details["and its wall time"] = _judged(wall, "same")
+        details["detects"] = (
+            f"a slowdown of {smallest:.1%}" if smallest else "no slowdown under 100%"
+        )
     else:
-        details["timing"] = "not tested"
-    return details
+        details["timing"] = "passed the quick test only"
+    return details | {"fix": _REMEDIES_BY_STATE.get(backend.state, "")}
 
 
 def _doubling(timing: Timing) -> str:
@@ -188,13 +221,12 @@ def _doubling(timing: Timing) -> str:
     )
 
 
-def _unchanged(timing: Timing) -> str:
-    found = timing.unchanged
-    alarm = f", wrongly called {found.verdict}" if found.verdict in ("slower", "faster") else ""
-    return (
-        f"{change(found.ratio)} (95%: {change_range(found.interval)}) "
-        f"in {timing.pairs} pairs{alarm}"
-    )
+def _judged(found: MeasureVerdict, right: Verdict) -> str:
+    if found.ratio is None:
+        return str(found.reason)
+    is_wrong = _state_of(found, right) == "unsound"
+    verdict = f"wrongly called {found.verdict}" if is_wrong else found.verdict
+    return f"{change(found.ratio)} (95%: {change_range(found.interval)}), {verdict}"
 
 
 def _summary(diagnosis: Diagnosis) -> Iterator[str]:
@@ -205,7 +237,7 @@ def _summary(diagnosis: Diagnosis) -> Iterator[str]:
             f"Detected means caught nine times in ten, among {diagnosis.assumed_cases} cases, "
             f"at a threshold of {diagnosis.threshold * 100:g}%."
         )
-    untimed = any(not (one.fault or one.timing) for one in diagnosis.backends)
+    untimed = any(one.state == "works" and not one.timing for one in diagnosis.backends)
     if untimed and diagnosis.has_git:
         yield "To test the timing of a compiled backend, name it with --backend."
     for state, title in _SUMMARIES.items():

@@ -4,8 +4,10 @@ import platform
 import shutil
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 from ci_bench import __version__
 from ci_bench.config.project import Project
@@ -16,12 +18,12 @@ from ci_bench.judge.sequential import FEWEST_PAIRS, SequentialTest
 from ci_bench.measure.case_state import CaseState
 from ci_bench.measure.devices.health import device_facts
 from ci_bench.measure.interpreter import locate_python
-from ci_bench.measure.plan import BRIEF, SamplingPlan
+from ci_bench.measure.plan import SamplingPlan, brief_after
 from ci_bench.measure.probing import Devices
 from ci_bench.measure.selection import Selection
 from ci_bench.measure.session import Session
 from ci_bench.measure.worker import WorkerFailure
-from ci_bench.model.comparison import MeasureVerdict
+from ci_bench.model.measures import DEVICE_TIME, WALL_TIME, Measure
 from ci_bench.model.run import Failure, Target
 from ci_bench.setup.doctor.diagnosis import (
     BackendDiagnosis,
@@ -35,17 +37,25 @@ from ci_bench.setup.doctor.diagnosis import (
 from ci_bench.setup.doctor.experiment import (
     BENCHMARK_FILE,
     CASES,
-    commit_and_double,
+    commit_and_slow_down,
+    known_slowdown,
     smallest_slowdown,
     write_trial_project,
 )
 from ci_bench.worker.backends import BACKENDS
 from ci_bench.worker.devices.cpu import machine_fingerprint
 from ci_bench.worker.frameworks.registry import FRAMEWORKS
+from ci_bench.worker.known_work import Trial
 
 _ENOUGH_PAIRS = 8
 _MOST_PAIRS = 20
 _SECONDS_FOR_EACH_BACKEND = 8
+_PATIENCE_WHILE_UNCLEAR = 4
+"""A trial without a verdict may take this many times as long."""
+_DEVICE_TIME_REMEDY = (
+    "use a build of torch with CUPTI, and run no other profiler beside it; "
+    'or set clock = "wall", with which check does without device time'
+)
 
 
 def examine(project: Project) -> Diagnosis:
@@ -53,14 +63,14 @@ def examine(project: Project) -> Diagnosis:
     settings = project.settings
     backends = settings.backend or list(BACKENDS)
     frameworks = sorted({one for name in backends for one in BACKENDS[name].frameworks})
-    kept = {name: getattr(settings, name) for name in ("device_id", "fork_server")}
+    kept = {name: getattr(settings, name) for name in ("device_id", "fork_server", "l2")}
     python = str(locate_python(settings.python, project.home))
     own_settings = Settings().with_flags(kept | {"backend": backends, "python": python})
-    has_git = bool(shutil.which("git"))
+    has_git, slowdown = bool(shutil.which("git")), known_slowdown(settings.threshold)
     with tempfile.TemporaryDirectory(prefix="ci-bench-") as scratch:
         root = Path(scratch).resolve() / "project"
         write_trial_project(root, frameworks)
-        commit = commit_and_double(root) if has_git else None
+        commit = commit_and_slow_down(root, slowdown) if has_git else None
         with Session(Project(root, root, own_settings), Selection([BENCHMARK_FILE])) as session:
             if commit:
                 session.build_base(commit, Settings())
@@ -68,44 +78,64 @@ def examine(project: Project) -> Diagnosis:
             targets = _targets(backends, devices)
             timed = [one for one in targets if settings.backend or not _is_compiled(one)]
             states = [one for one in session.new_states() if commit and one.head.runs_on in timed]
+            states = list(filter(_can_tell, states))
             if commit and any(state.runs for state in states):
                 session.measure_pairs(states, _Planner(settings.threshold), [BENCHMARK_FILE])
     # Python is left to each backend, since the workers' may not be ours.
     machine = {name: value for name, value in machine_fingerprint().items() if name != "python"}
     return Diagnosis(
         facts=_software(has_git) | machine,
-        backends=[_diagnose(one, devices, states, machine, settings.threshold) for one in targets],
+        backends=[
+            diagnosis
+            for target in targets
+            for diagnosis in _diagnose(target, devices, states, machine, settings)
+        ],
         named=bool(settings.backend),
         has_git=has_git,
         threshold=settings.threshold,
         assumed_cases=CASES,
         caveats=[without_private_details(note) for note in devices.notes],
+        slowdown=slowdown,
     )
 
 
+def _can_tell(state: CaseState) -> bool:
+    """Tell whether a trial can show anything about its backend that is not known yet."""
+    # Only device time can find a hidden kernel, and its launch is nothing to compile.
+    can_hide = state.device.has_tracer and not _is_compiled(state.head.runs_on)
+    return not state.device.clock_fault and (can_hide or _trial(state) != "hidden")
+
+
 class _Planner:
-    """Plans as many pairs as there is time for. Doubled work stops once its ratio is clear."""
+    """Plans pairs until each trial has its verdict, or time is up."""
 
     def __init__(self, threshold: float) -> None:
         self._threshold = threshold
-        self._deadline: float | None = None
+        self._started: float | None = None
 
     def __call__(self, waiting: Sequence[CaseState]) -> list[SamplingPlan | None]:
-        if self._deadline is None:  # Not before, since the wait for a lock does not count.
+        if self._started is None:  # Not before, since the wait for a lock does not count.
             backends = len({state.head.runs_on for state in waiting})
-            self._deadline = time.monotonic() + backends * _SECONDS_FOR_EACH_BACKEND
-        in_time = time.monotonic() < self._deadline
-        return [BRIEF if self._wants_a_pair(state, in_time) else None for state in waiting]
+            self._started, self._seconds = time.monotonic(), backends * _SECONDS_FOR_EACH_BACKEND
+        elapsed = time.monotonic() - self._started
+        return [
+            brief_after(len(state.head.processes)) if self._wants_a_pair(state, elapsed) else None
+            for state in waiting
+        ]
 
-    def _wants_a_pair(self, state: CaseState, in_time: bool) -> bool:
-        pairs = len(state.head.processes)
-        if not state.paired or pairs >= _MOST_PAIRS:
+    def _wants_a_pair(self, state: CaseState, elapsed: float) -> bool:
+        if not state.paired:
             return False
-        if not _is_doubled(state):
-            return in_time or pairs < _ENOUGH_PAIRS
-        doubling = state_of_doubling(_verdict(state, self._threshold))
-        enough = FEWEST_PAIRS if doubling == "works" else _ENOUGH_PAIRS
-        return doubling == "too noisy" or pairs < enough
+        test = _test(state, self._threshold)
+        if _trial(state) == "doubled":
+            states = {state_of_doubling(test.verdict(one)) for one in state.head.sampled_measures}
+            enough = FEWEST_PAIRS if states == {"works"} else _ENOUGH_PAIRS
+            return test.pairs < (_MOST_PAIRS if "too noisy" in states else enough)
+        if _trial(state) == "unchanged":  # Its pairs also show the noise.
+            if test.pairs < (_MOST_PAIRS if elapsed < self._seconds else _ENOUGH_PAIRS):
+                return True
+        has_time = test.pairs < _ENOUGH_PAIRS or elapsed < _PATIENCE_WHILE_UNCLEAR * self._seconds
+        return has_time and test.need() is not None
 
 
 def _targets(backends: Sequence[str], devices: Devices) -> list[Target]:
@@ -124,20 +154,31 @@ def _diagnose(
     devices: Devices,
     states: Sequence[CaseState],
     machine: dict[str, str],
-    threshold: float,
-) -> BackendDiagnosis:
+    settings: Settings,
+) -> Iterator[BackendDiagnosis]:
+    """Diagnose a backend with its wall time, and then its device time if it has one."""
     backend, framework = target
-    own = {_is_doubled(state): state for state in states if state.head.runs_on == target}
+    own = {_trial(state): state for state in states if state.head.runs_on == target}
     errors = (side.error for state in own.values() for side in (state.head, state.base) if side)
     failure = devices.failures.get(target) or next(filter(None, errors), None)
-    fingerprint = devices.fingerprints.get(target, {})
+    fingerprint, traits = devices.fingerprints.get(target, {}), devices.traits_of(target)
     is_main = framework == BACKENDS[backend].main_framework
-    return BackendDiagnosis(
+    yield BackendDiagnosis(
         name=backend if is_main else f"{backend} ({FRAMEWORKS[framework].title})",
         facts={name: value for name, value in fingerprint.items() if name not in machine},
         fault=_fault(backend, framework, failure) if failure else None,
-        timing=_timing(own[True], own[False], threshold) if own and not failure else None,
+        timing=_timing(own, WALL_TIME, settings.threshold) if own and not failure else None,
+        clock_fault=traits.clock_fault,
     )
+    if failure or traits.clock_fault or not traits.has_tracer:
+        return
+    name, absences = f"{backend} ({DEVICE_TIME.name})", (s.head.no_device_time for s in own.values())
+    if reason := traits.tracer_fault or next((one.reason for one in absences if one), None):
+        fault = Fault(without_private_details(reason), _DEVICE_TIME_REMEDY)
+        yield BackendDiagnosis(name, {}, replace(fault, harmless=settings.clock == "wall"), None)
+    elif own:
+        timing = _timing(own, DEVICE_TIME, settings.threshold)
+        yield BackendDiagnosis(name, {"l2": settings.l2}, None, timing)
 
 
 def _fault(backend: str, framework: str, failure: Failure) -> Fault:
@@ -150,24 +191,27 @@ def _fault(backend: str, framework: str, failure: Failure) -> Fault:
     )
 
 
-def _timing(doubled: CaseState, unchanged: CaseState, threshold: float) -> Timing:
-    assert unchanged.base, "both sides have every case"
+def _timing(own: Mapping[Trial, CaseState], measure: Measure, threshold: float) -> Timing:
+    tests = {trial: _test(state, threshold) for trial, state in own.items()}
+    unchanged, hidden = tests["unchanged"], tests.get("hidden") if measure == DEVICE_TIME else None
     return Timing(
-        seconds=unchanged.head.median(),
-        doubled=_verdict(doubled, threshold),
-        unchanged=_verdict(unchanged, threshold),
-        pairs=len(unchanged.head.processes),
-        smallest_slowdown=smallest_slowdown(unchanged.base, unchanged.head, threshold),
+        seconds=unchanged.head.median(measure),
+        doubled=tests["doubled"].verdict(measure),
+        unchanged=unchanged.verdict(measure),
+        pairs=unchanged.pairs,
+        smallest_slowdown=smallest_slowdown(unchanged.base, unchanged.head, threshold, measure),
+        slowed=tests["slowed"].verdict(measure),
+        hidden=(hidden.verdict(DEVICE_TIME), hidden.verdict(WALL_TIME)) if hidden else None,
     )
 
 
-def _verdict(state: CaseState, threshold: float) -> MeasureVerdict:
+def _test(state: CaseState, threshold: float) -> SequentialTest:
     assert state.base, "both sides have every case"
-    return SequentialTest(state.base, state.head, threshold, FALSE_ALARM_RATE / CASES).verdict()
+    return SequentialTest(state.base, state.head, threshold, FALSE_ALARM_RATE / CASES)
 
 
-def _is_doubled(state: CaseState) -> bool:
-    return bool(state.head.case.params["doubled"])
+def _trial(state: CaseState) -> Trial:
+    return cast(Trial, state.head.case.params["trial"])
 
 
 def _is_compiled(target: Target) -> bool:

@@ -5,30 +5,35 @@ import math
 import random
 from collections.abc import Sequence
 from pathlib import Path
+from typing import get_args
 
 from ci_bench.git.command import git
 from ci_bench.judge.rule import FALSE_ALARM_RATE, typical_log_ratio, usable_rounds
 from ci_bench.judge.sequential import SequentialTest
+from ci_bench.model.measures import WALL_TIME, Measure
 from ci_bench.model.run import Measurement, ProcessSamples
+from ci_bench.worker.known_work import PIECES, Trial
 
 BENCHMARK_FILE = "benchmarks/bench_doctor.py"
 _BENCHMARKS = """\
 from pathlib import Path
 
-from amount import AMOUNT
+from change import ADDED_PIECES
 from ci_bench import benchmark
 from ci_bench.worker.frameworks.registry import FRAMEWORKS
+from ci_bench.worker.known_work import known_call
 
 
 def declare(framework):
-    @benchmark(framework=framework, name=framework, params={{"doubled": [False, True]}})
-    def work(device, doubled):
-        return FRAMEWORKS[framework].known_work(device, AMOUNT if doubled else 1, Path({sizes}))
+    @benchmark(framework=framework, name=framework, params={{"trial": {trials}}})
+    def work(device, trial):
+        return known_call(FRAMEWORKS[framework], device, trial, ADDED_PIECES, Path({sizes}))
 
 
 for framework in {frameworks}:
     declare(framework)
 """
+_THRESHOLDS_IN_A_SLOWDOWN = 2.5
 _AUTHOR = {
     f"GIT_{role}_{part}": "ci-bench"
     for role in ("AUTHOR", "COMMITTER")
@@ -37,25 +42,31 @@ _AUTHOR = {
 
 
 def write_trial_project(root: Path, frameworks: list[str]) -> None:
-    """Write a project with a case whose work will be doubled, and one that stays the same.
+    """Write a project with a case for each trial.
 
     Both sides keep the size of their work in the folder above `root`.
     """
     (root / BENCHMARK_FILE).parent.mkdir(parents=True)
-    source = _BENCHMARKS.format(frameworks=frameworks, sizes=ascii(str(root.parent)))
+    sizes, trials = ascii(str(root.parent)), list(get_args(Trial))
+    source = _BENCHMARKS.format(frameworks=frameworks, sizes=sizes, trials=trials)
     (root / BENCHMARK_FILE).write_text(source)
-    (root / "amount.py").write_text("AMOUNT = 1\n")
+    (root / "change.py").write_text("ADDED_PIECES = 0\n")
 
 
-def commit_and_double(root: Path) -> str:
-    """Commit the project as base, double the work in its working tree, and return the commit."""
+def known_slowdown(threshold: float) -> float:
+    """Return the slowdown that must be caught: 5%, unless that is too near the threshold."""
+    return math.ceil(round(_THRESHOLDS_IN_A_SLOWDOWN * threshold * PIECES, 6) or 1) / PIECES
+
+
+def commit_and_slow_down(root: Path, slowdown: float) -> str:
+    """Commit the project as base, add work in its working tree, and return the commit."""
     # Avoid `git commit`, which would run the user's hooks or ask for a signing key.
     git(root, "init", "--template=")
     git(root, "add", "--force", ".")
     tree = git(root, "write-tree")
     commit = git(root, "commit-tree", "--no-gpg-sign", "-m", "Base", tree, env=_AUTHOR)
     git(root, "-c", "core.hooksPath=/dev/null", "update-ref", "HEAD", commit)
-    (root / "amount.py").write_text("AMOUNT = 2  # Twice the work.\n")
+    (root / "change.py").write_text(f"ADDED_PIECES = {round(slowdown * PIECES)}  # More work.\n")
     return commit
 
 
@@ -67,13 +78,18 @@ _SLOWDOWNS = [round(0.001 * 1.1**step, 4) for step in range(73)]
 """From 0.1% to nearly 100%."""
 
 
-def smallest_slowdown(base: Measurement, head: Measurement, threshold: float) -> float | None:
+def smallest_slowdown(
+    base: Measurement, head: Measurement, threshold: float, measure: Measure = WALL_TIME
+) -> float | None:
     """Return the smallest slowdown that, in this noise, is called `slower` nine times in ten.
 
     Return None if no slowdown under 100% is.
     """
     pairs = zip(base.processes, head.processes, strict=True)
-    noise = [typical_log_ratio(usable_rounds(old.seconds, new.seconds)) for old, new in pairs]
+    rounds = (usable_rounds(old.values(measure), new.values(measure)) for old, new in pairs)
+    noise = [typical_log_ratio(one) for one in rounds if one]
+    if not noise:
+        return None
     # The two sides are alike, so each pair could as well have fallen the other way.
     noise += [-one for one in noise]
     candidates = [one for one in _SLOWDOWNS if one > threshold]
