@@ -140,6 +140,13 @@ def test_tritons_labels_tell_the_lines_and_their_unit(tmp_path, text):
     }
 
 
+def test_a_table_of_tritons_in_capitals(tmp_path):
+    path = tmp_path / "GEMM.CSV"
+    path.write_text("M,OURS (GB/S)\n256,1.5\n")
+    [one] = ForeignFile(path).run(Directions()).benchmarks
+    assert (one.title, one.measures[0].unit.convert(1.5)) == ("GEMM[M=256,line=OURS]", 1.5e9)
+
+
 def test_an_older_table_of_tritons_needs_its_unit(tmp_path):
     text = "M,N,Ours (FP8),Theirs\n2.000000,4.000000,1.500000,3.000000\n"
     assert table(tmp_path, text, "ms") == {

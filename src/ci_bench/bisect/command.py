@@ -38,7 +38,7 @@ def bisect(request: Request, good: str, bad: str) -> Bisection:
     project, selection = request.project, request.selection
     lineage = Lineage(Repository.require(project.root))
     files = selection.files(project.root)
-    if not files:
+    if not (files or selection.commands):
         raise UsageError(f"found no bench_*.py file {selection.describe()}, under {project.root}")
 
     def settings_at(commit: str) -> Settings:
@@ -49,7 +49,7 @@ def bisect(request: Request, good: str, bad: str) -> Bisection:
         progress.announce("finding the commits")
         start, line = _find_line(lineage, good, bad)
         with WorkerPool(project, selection.sweep, progress) as pool:
-            revisions = Revisions(pool, files, settings_at)
+            revisions = Revisions(pool, files, settings_at, selection.wanted_commands)
             return _Bisect(request, lineage, revisions, progress, start, line).run(files)
     finally:
         progress.clear()

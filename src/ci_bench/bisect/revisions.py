@@ -13,6 +13,7 @@ from ci_bench.git.repository import Repository
 from ci_bench.measure.benchmark_code import BenchmarkCode
 from ci_bench.measure.build import BaseUnusable
 from ci_bench.measure.checkout import Checkout
+from ci_bench.measure.commands.definitions import ChosenCommand
 from ci_bench.measure.distributions import same_content
 from ci_bench.measure.listing import modules_to_preload, take_inventory
 from ci_bench.measure.locks import wait_for_lock
@@ -25,7 +26,11 @@ from ci_bench.worker.protocol import Modules
 
 class Revisions:
     def __init__(
-        self, pool: WorkerPool, files: Sequence[str], settings_at: Callable[[str], Settings]
+        self,
+        pool: WorkerPool,
+        files: Sequence[str],
+        settings_at: Callable[[str], Settings],
+        commands: Sequence[ChosenCommand] = (),
     ) -> None:
         """`settings_at` gives a commit's `setup` and `python`."""
         self.pool, self._files, self._settings_at = pool, files, settings_at
@@ -35,8 +40,9 @@ class Revisions:
         self._broken: dict[str, BaseUnusable] = {}
         self._has_cache = False
         self._benchmarks = pool.scratch / "benchmarks"
-        project = pool.project
-        self._code = BenchmarkCode(project.root, project.relative(project.home), files)
+        project, self._commands = pool.project, commands
+        home, defined = project.relative(project.home), (one.command for one in commands)
+        self._code = BenchmarkCode(project.root, home, files, commands=defined)
         self.benchmark_paths = self._copy_benchmarks()
         pool.callback(self.keep, ())
 
@@ -62,7 +68,7 @@ class Revisions:
                 provenance = Provenance(pool, pool.working_tree, checkout, [])
                 provenance.audit(pool.working_tree, self._working_modules)
                 if provenance.lacking_on_base():  # The library may build them as it is imported.
-                    take_inventory(pool, checkout, self._files)
+                    take_inventory(pool, checkout, self._files, commands=self._commands)
                 provenance.require_built_files()
             self._ready.add(checkout)
         return checkout
@@ -106,7 +112,8 @@ class Revisions:
         """Copy the working tree's benchmark code once, so that the user can go on editing it."""
         root = self.pool.project.root
         known = git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-        held = filter(self._code.holds, known.split("\0"))
+        scripts = self._code.scripts.all
+        held = (path for path in known.split("\0") if self._code.holds(path) or path in scripts)
         # A link may lead to the code that is to be judged, so each commit keeps its own.
         plain = (
             path for path in held if (root / path).is_file() and not (root / path).is_symlink()
@@ -156,7 +163,8 @@ class Revisions:
     @functools.cached_property
     def _working_modules(self) -> Modules:
         working_tree = self.pool.working_tree
-        modules = take_inventory(self.pool, working_tree, self._files).modules
+        listed = take_inventory(self.pool, working_tree, self._files, commands=self._commands)
+        modules = listed.modules
         return {
             name: file for name, file in modules.items() if source_within(file, working_tree.root)
         }

@@ -153,7 +153,7 @@ def _command_to_repeat(
     for name in ("setup", "threshold", "clock", "l2"):
         kept += [f"--{name}", flags[name]] if name in flags else []
     kept += ["--all"] if flags.get("all") else []
-    for name in ("exclude", "pytest_args"):
+    for name in ("command", "exclude", "pytest_args"):
         kept += [f"--{name.replace('_', '-')}={value}" for value in flags.get(name, ())]
     if on_base.setup and "python" in flags and str(on_base.python).startswith("./"):
         kept += ["--python", flags["python"]]  # `setup` makes one for each side.

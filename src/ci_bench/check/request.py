@@ -5,23 +5,28 @@ import glob
 import math
 import os
 import re
+import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from ci_bench.config.project import Project, read_file, read_settings
-from ci_bench.config.settings import Settings
+from ci_bench.config.settings import LONGEST_COMMAND_NAME, Settings
 from ci_bench.errors import UsageError
 from ci_bench.git.command import git
 from ci_bench.git.repository import Repository
 from ci_bench.judge.rule import Policy
+from ci_bench.measure.commands.definitions import as_they_are, chosen_between
 from ci_bench.measure.selection import Selection, parse_shard
 from ci_bench.model.comparison import UNJUDGED
 from ci_bench.model.measures import FootprintThresholds
 from ci_bench.model.record import Caveat, caveats_naming
 from ci_bench.model.run import Case
+from ci_bench.worker.backends import BACKENDS
 from ci_bench.worker.kinds import KINDS
+from ci_bench.worker.kinds.command.name import command_file
+from ci_bench.worker.source_hash import digest
 from ci_bench.worker.sources import Sources
 
 MAX_COMBINATIONS = 10_000
@@ -81,9 +86,37 @@ def find_project(flags: Mapping[str, Any]) -> Project:
         # Left relative inside the project, where `setup` may give each side its own.
         inside = python.is_relative_to(project.home) and not given["python"].startswith("/")
         given["python"] = f"./{python.relative_to(project.home)}" if inside else str(python)
-    settings = project.settings.with_flags(given)
+    texts = given.pop("command", ())
+    settings = project.settings.with_flags(given | _displaced_by(_given(flags)))
+    if texts:
+        tables = _commands_for(texts, project, settings.backend)
+        settings = settings.with_flags({"command": tables})
     read = functools.partial(read_file, project.home)
     return replace(project, settings=_with_usual_paths(project, settings, read))
+
+
+def _displaced_by(flags: Mapping[str, Any]) -> dict[str, list[str]]:
+    """Empty the settings that would add to what PATH or `--command` names, or take from it."""
+    if "command" in flags:
+        return {name: [] for name in ("paths", "tag", "exclude") if name not in flags}
+    return {"command": []} if "paths" in flags else {}
+
+
+def _commands_for(
+    texts: Sequence[str], project: Project, backends: Sequence[str]
+) -> list[dict[str, str]]:
+    """Write what `--command` gives as the settings would. It runs in the current folder."""
+    folder = os.path.relpath(Path.cwd().resolve(), project.home)
+    start = "" if folder == "." else f"cd {shlex.quote(folder)} || exit\n"
+    backend = max(backends or ["cpu"], key=lambda name: BACKENDS[name].on_gpu)
+    tables: dict[str, dict[str, str]] = {}
+    for text in dict.fromkeys(texts):
+        if not (name := " ".join(text.split())):
+            raise UsageError("--command needs the text of a shell command")
+        if len(name) > LONGEST_COMMAND_NAME or command_file(name) in tables:
+            name = f"{name[: LONGEST_COMMAND_NAME - 20]}... {digest([text])[:8]}"
+        tables[command_file(name)] = {"name": name, "run": start + text, "backend": backend}
+    return list(tables.values())
 
 
 def _with_usual_paths(
@@ -115,6 +148,8 @@ def make_request(
 ) -> Request:
     if suite and paths:
         raise UsageError("--suite runs in place of your own benchmarks, so it takes no PATH")
+    if flags.get("command") and (suite or paths):
+        raise UsageError("with --command only that command runs, so it takes no PATH or --suite")
     if size and not suite:
         raise UsageError("--size is the size of a built-in suite, so it needs --suite")
     for path in paths:
@@ -137,6 +172,7 @@ def make_request(
         suite=suite,
         size=size,
         exclude=_excluded(project, project.settings),
+        commands=() if suite else as_they_are(project.settings.command),
     )
     return Request(project, selection, flags)
 
@@ -193,6 +229,7 @@ _LEFT_OUT = {
 """A change may need its own value of these to run at all, so it is used, and this is said."""
 _RULES: dict[str, Callable[[Any, Any], Any]] = {
     **dict.fromkeys((*_HARMLESS, *_LEFT_OUT), _heads),
+    "command": _heads,  # The selection holds the definitions that run.
     **dict.fromkeys(_THRESHOLDS, min),
     **dict.fromkeys(("timeout", "budget"), max),
     **dict.fromkeys(("paths", "import_paths"), _both),
@@ -234,6 +271,9 @@ def guarded_request(request: Request, commit: str) -> tuple[Request, Settings, l
     selection = request.selection
     if base.has_check and not selection.suite:
         selection = _widened(request, base.settings, used, commit)
+    if not selection.suite:
+        commands = chosen_between(base.settings.command, head.command)
+        selection = replace(selection, commands=commands)
     guarded = Request(replace(project, settings=used), selection, request.flags)
     return guarded, base.settings, [*base.caveats, *_setting_caveats(base, head, used)]
 
@@ -258,7 +298,8 @@ def _read_base(request: Request, commit: str) -> _Base:
     except UsageError as error:
         on_file, problem = None, f"Base's settings cannot be read: {error}"
     base = on_file or Settings()
-    inherited = {*request.flags, *(() if base.setup else ("setup", "python"))}
+    inherited = {*request.flags, *_displaced_by(request.flags)}
+    inherited.update(() if base.setup else ("setup", "python"))
     base = base.model_copy(update={name: getattr(head, name) for name in inherited})
     base = _with_usual_paths(project, base, _reader(project, project.home, commit))
     if problem:
@@ -323,7 +364,7 @@ def _setting_caveats(base: _Base, head: Settings, used: Settings) -> list[Caveat
     caveats, altered = [], []
     for name in Settings.model_fields:
         old, new = getattr(base.settings, name), getattr(head, name)
-        if old == new or name in _HARMLESS or (name in _POLICY and new < old):
+        if old == new or name in (*_HARMLESS, "command") or (name in _POLICY and new < old):
             continue
         change = _change(name, base.settings, head)
         if getattr(used, name) != new and not _covers_the_same(getattr(used, name), new):

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 def check(
     base: Annotated[str, Option(metavar="REF", help="The branch that this one will merge into.")],
     paths: options.Paths = None,
+    command: options.Commands = None,
     mode: Annotated[
         str | None,
         Option(metavar="auto|paired|stored", help="What head is compared with. Default: auto."),
@@ -77,6 +78,7 @@ def check(
 
 def run(
     paths: options.Paths = None,
+    command: options.Commands = None,
     suite: options.Suite = None,
     size: options.Size = None,
     params: options.Params = None,
@@ -138,6 +140,7 @@ def bisect(
     good: Annotated[str, Option(metavar="REF", help="A commit from before the slowdown.")],
     bad: Annotated[str, Option(metavar="REF", help="A later one that is slower.")],
     paths: options.Paths = None,
+    command: options.Commands = None,
     patterns: options.Patterns = None,
     tag: options.Tags = None,
     exclude: options.Exclude = None,

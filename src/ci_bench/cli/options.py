@@ -21,6 +21,10 @@ Paths = Annotated[
         metavar="[PATH]...", help="Benchmark files, pytest-benchmark tests, or folders of them."
     ),
 ]
+Commands = Annotated[
+    list[str] | None,
+    Option(metavar="TEXT", help="Measure this shell command, and nothing else. Repeatable."),
+]
 Exclude = Annotated[
     list[str] | None, Option(metavar="GLOB", help="Files or folders to leave out. Repeatable.")
 ]

@@ -20,6 +20,7 @@ from pydantic_core import ErrorDetails
 
 from ci_bench.errors import UsageError
 from ci_bench.worker.backends import CPU_BACKENDS, require_known
+from ci_bench.worker.kinds.command.name import command_file
 
 
 class SettingsTable(BaseModel):
@@ -174,8 +175,52 @@ class GitHubSettings(SettingsTable):
         return bool(self.only_label or self.only_paths or not self.drafts)
 
 
+def _number_pattern(pattern: str) -> str:
+    try:
+        groups = re.compile(pattern).groupindex
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"it is no regular expression: {error}") from error
+    if "value" not in groups:
+        raise ValueError(r"it needs a group for the number, such as (?P<value>[\d.]+)")
+    if others := groups.keys() - {"name", "value", "unit"}:
+        raise ValueError(f"its groups can be name, value and unit, but not {min(others)}")
+    return pattern
+
+
+LONGEST_COMMAND_NAME = 100
+
+
+class Command(SettingsTable):
+    name: Annotated[Text, Field(max_length=LONGEST_COMMAND_NAME)]
+    run: Annotated[Text, Field(max_length=20_000)]
+    backend: Backend = "cpu"
+    results: Texts = []
+    pattern: Annotated[Text, AfterValidator(_number_pattern)] | None = None
+    unit: Text | None = None
+
+    @property
+    def file(self) -> str:
+        return command_file(self.name)
+
+
+def _list_of_tables(given: Any) -> Any:
+    if not isinstance(given, list):
+        raise ValueError("write each command under a heading with two brackets, as in [[command]]")
+    return given
+
+
+def _distinct(commands: list[Command]) -> list[Command]:
+    files = [command.file for command in commands]
+    if twins := [command.name for command in commands if files.count(command.file) > 1]:
+        raise ValueError(f"two commands have the name {twins[0]}, apart from any punctuation")
+    return commands
+
+
 class Settings(SettingsTable):
     paths: Texts = ["benchmarks"]
+    command: Annotated[
+        list[Command], BeforeValidator(_list_of_tables), AfterValidator(_distinct)
+    ] = []
     exclude: Texts = []
     pytest_args: Words = []
     backend: Backends = []
@@ -204,6 +249,10 @@ class Settings(SettingsTable):
     template: Text | None = None
     github: GitHubSettings = GitHubSettings()
 
+    @property
+    def names_a_device(self) -> bool:
+        return "device_id" in self.model_fields_set
+
     def with_flags(self, flags: Mapping[str, Any]) -> "Settings":
         """Return these settings with the flags that were given in place of the file's values."""
         given = {name.replace("_", "-"): value for name, value in flags.items()}
@@ -227,7 +276,8 @@ def validate(values: Mapping[str, Any], place: Callable[[str], str]) -> Settings
         if first["type"] != "extra_forbidden":
             given = values[path[0]] if len(path) == 1 else first["input"]
             raise UsageError(f"{where} cannot be {_shown(given)}: {_cause(first)}") from error
-        table = _TABLES_BY_DEPTH.get(len(path), Machine)
+        is_in_a_command = len(path) > 1 and path[0] == "command"
+        table = Command if is_in_a_command else _TABLES_BY_DEPTH.get(len(path), Machine)
         keys = [str(field.alias) for field in table.model_fields.values()]
         near = difflib.get_close_matches(path[-1].lower(), keys, n=1)
         hint = f"did you mean {near[0]}?" if near else f"the settings are {', '.join(keys)}"
@@ -254,6 +304,9 @@ def _keys_to(location: Sequence[str | int], values: Any) -> list[str]:
     """Return the part of pydantic's error location that the user wrote as keys."""
     keys = []
     for key in location:
+        if isinstance(key, int) and isinstance(values, list) and isinstance(values[key], Mapping):
+            values = values[key]  # One of several tables under one heading.
+            continue
         if not isinstance(values, Mapping) or key not in values:
             break
         keys.append(str(key))

@@ -114,7 +114,7 @@ def _find_header(text: str) -> HeaderCandidate:
             return candidate
         missing -= candidate.names
     if len(missing) == 1:
-        raise Refusal(f"it has no column named {missing.pop()}; {_EXAMPLE}")
+        raise UnknownFormat(f"it has no column named {missing.pop()}; {_EXAMPLE}")
     raise UnknownFormat(
         "its format is unknown: it is neither a benchmark tool's JSON or table, nor a data.js; "
         + _EXAMPLE

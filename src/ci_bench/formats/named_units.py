@@ -29,7 +29,7 @@ def unit_in(name: str) -> str | None:
     # Within a name, "s" is more often a size, as in vit_s_16.
     words = [last, *(word for word in reversed(earlier) if len(word) > 1)]
     candidates += [word for word in words if _UNIT_WORD.fullmatch(word) and word != "S"]
-    candidates += [last] if re.fullmatch(r"\w+/(s|sec)", last) else []
+    candidates += [last] if re.fullmatch(r"(?i)\w+/(s|sec)", last) else []
     return next(filter(known_unit, candidates), None)
 
 

@@ -50,7 +50,7 @@ def read(text: str, context: ReadContext) -> ForeignRun:
     points = [[_value(cell, mark) for cell in cells] for _, cells in rows]
     label = _label(headings)
     first_line = _count_x_columns(headings, label, points)
-    plot = plain_name(context.path.name).removesuffix(".gz").removesuffix(".csv")
+    plot = re.sub(r"(?i)(\.csv)?(\.gz)?$", "", plain_name(context.path.name))
     unit = unit_for(label or "", context, plot)
     if unit is None:
         raise Refusal(

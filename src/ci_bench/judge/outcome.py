@@ -29,6 +29,7 @@ class Doubt(Enum):
     """Why results are inconclusive."""
 
     INTERRUPTED = auto()
+    NUMBER_GONE = auto()
     NOTHING_RAN = auto()
     NO_BASELINE = auto()
     SEEMS_SLOWER = auto()
@@ -143,6 +144,8 @@ def _doubt_about(rows: Sequence[Row]) -> Doubt | None:
     ran = [row for row in rows if row.verdict not in ("removed", "skipped", "error")]
     if any(row.interrupted for row in ran):
         return Doubt.INTERRUPTED
+    if any(row.verdict == "removed" and row.missed and row.case.is_named_by_output for row in rows):
+        return Doubt.NUMBER_GONE
     if not ran:
         return Doubt.NOTHING_RAN
     concluded = sum(row.deciding_verdict in _CONCLUSIONS for row in ran)

@@ -7,6 +7,8 @@ if base ran it too.
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
+from ci_bench.config.settings import Command
+from ci_bench.measure.commands.scripts import Scripts
 from ci_bench.worker.folders import folder_of_tests, is_test_module_near, own_folders
 from ci_bench.worker.kinds import KINDS, kind_of, seems_ordinary
 from ci_bench.worker.sources import Sources
@@ -18,19 +20,28 @@ class BenchmarkCode:
     """The benchmark `files` with their helpers and data. Every path is relative to the root."""
 
     def __init__(
-        self, root: Path, home: str, files: Sequence[str], imported: Iterable[str] | None = None
+        self,
+        root: Path,
+        home: str,
+        files: Sequence[str],
+        imported: Iterable[str] | None = None,
+        commands: Iterable[Command] = (),
     ) -> None:
         """Take as `imported` what listing the files was seen to import, if they were listed."""
         self._sources = Sources(root)
         if imported is None:  # No runner has dropped the ordinary tests, so their text must do.
             files = [file for file in files if not seems_ordinary(self._sources, file)]
+        self.scripts = Scripts(commands, root, home)
+        files = [*files, *sorted(self.scripts.all)]
         self._root, self._home, self._files = root, home, files
         entry_points = {one for file in files for one in self._entry_points(file)}
         self.judged_files = {file for file in files if self._is_judged(file)}
         """The benchmark files that also hold what they measure, so that each side keeps its own."""
         self._outside_folders = {one for one in entry_points if not self._folders_of(one)}
         self._outside_folders -= self.judged_files
-        self._folders = {folder for file in files for folder in self._folders_of(file)}
+        # A script that may hold what it measures may keep more of that in the files beside it.
+        drivers = set(files) - (self.scripts.all - self.scripts.shared)
+        self._folders = {folder for file in drivers for folder in self._folders_of(file)}
         self._folders |= {
             _beside(one, name) for one in self._outside_folders for name in _FOR_TESTS
         }
@@ -68,6 +79,8 @@ class BenchmarkCode:
                 unseen += fresh
 
     def _is_judged(self, file: str) -> bool:
+        if file in self.scripts.all:
+            return file not in self.scripts.shared
         return kind_of(self._sources, file).is_judged(self._sources, file)
 
     def _folders_of(self, file: str) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from ci_bench.measure.checkout import Version
+from ci_bench.measure.commands.program import Program
 from ci_bench.measure.devices.traits import DeviceTraits
 from ci_bench.measure.listing import Listing
 from ci_bench.measure.pool import WorkerGroup
@@ -74,6 +75,7 @@ class CaseState:
 
     def __post_init__(self) -> None:
         self.one_at_a_time |= self.device.is_exclusive
+        self.once_in_a_process |= bool(self.program)  # A further run is a further pair.
         # A compiler's processes go on working after the call, and would disturb the other side's.
         self.one_at_a_time |= self.needs_fresh_process
 
@@ -99,12 +101,18 @@ class CaseState:
         return self.runs and self.paired and not only_once
 
     @property
+    def program(self) -> Program | None:
+        return self.listing.program if self.listing else None
+
+    @property
     def label(self) -> str:
         return f"{self.head.case.title} on {self.head.backend}"
 
     @property
     def sharing_key(self) -> object:
         """Cases with equal keys can share workers."""
+        if self.program:  # One run serves all of its cases, and no case can harm a worker.
+            return self.program, self.paired, self.version, self.one_at_a_time
         needs_room = self.one_at_a_time and not self.device.is_exclusive
         if self.needs_own_workers or self.needs_fresh_process or needs_room or not self.listing:
             return self

@@ -26,6 +26,7 @@ def measuring_caveats(
     return [
         *_about_devices(states),
         *(Caveat(kind="device", message=note) for note in found.devices.notes),
+        *(caveat for program in found.inventory.programs for caveat in program.caveats),
         *caveats_naming(
             "budget",
             f"The budget of {budget:g} s ended before these were settled: {{}}.",

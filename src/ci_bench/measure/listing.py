@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ci_bench.measure.checkout import Checkout
+from ci_bench.measure.commands.definitions import ChosenCommand
+from ci_bench.measure.commands.discovery import discover
+from ci_bench.measure.commands.program import Program
 from ci_bench.measure.interpreter import START_TIMEOUT
 from ci_bench.measure.pool import SuiteFiles, WorkerGroup, Workers, import_timeout
 from ci_bench.measure.worker import Stop, Stopped
@@ -57,6 +60,8 @@ class Listing:
     """The framework that the file is written for, if that is not installed."""
     placements: dict[str, Placement] = field(default_factory=dict)
     """By case id, where the cases choose their own device."""
+    program: Program | None = None
+    """Set where the cases come from whole runs of a command, and not from a file."""
 
     @property
     def chooses_device(self) -> bool:
@@ -75,6 +80,9 @@ class Listing:
 
         `named` says whether the user named the backends, in which case each of them must work.
         """
+        if self.program:
+            yield from self.program.series((listed.case for listed in self.cases), self.stop)
+            return
         for listed in self.cases:
             case, limits = listed.case, listed.backends
             if self.chooses_device:
@@ -120,6 +128,10 @@ class Inventory:
     """The ids of the files and cases that a runner's own options leave out."""
 
     @property
+    def programs(self) -> list[Program]:
+        return [listing.program for listing in self.listings.values() if listing.program]
+
+    @property
     def cases(self) -> Iterator[ListedCase]:
         return (listed for listing in self.listings.values() for listed in listing.cases)
 
@@ -132,9 +144,13 @@ def modules_to_preload(root: Path, files: Sequence[str]) -> list[str]:
 
 
 def take_inventory(
-    pool: Workers, checkout: Checkout, files: Sequence[str], named_paths: Sequence[str] = ()
+    pool: Workers,
+    checkout: Checkout,
+    files: Sequence[str],
+    named_paths: Sequence[str] = (),
+    commands: Sequence[ChosenCommand] = (),
 ) -> Inventory:
-    """List the cases of `files`, to which the user's `named_paths` led.
+    """List the cases of `files`, to which the user's `named_paths` led, and those of `commands`.
 
     Candidates that turn out to hold no benchmark appear nowhere in the result.
     """
@@ -145,6 +161,14 @@ def take_inventory(
         found.modules.update(own.modules)
         found.left_out.update(own.left_out)
     listings = {file: found.listings[file] for file in files if file in found.listings}
+    for chosen in commands:
+        file, ran = chosen.command.file, discover(pool, checkout, chosen)
+        cases, program = list(map(ListedCase, ran.cases)), ran.program
+        # A fork server would only add the cost of importing a framework for each hash seed.
+        listings[file] = Listing(
+            file, program.suite, cases, ran.stop, sets_variables=True, program=program
+        )
+        found.modules.update(ran.used)
     return Inventory(listings, found.modules, found.left_out)
 
 

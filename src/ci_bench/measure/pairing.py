@@ -3,9 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from ci_bench.git.repository import Repository
 from ci_bench.measure.build import BaseUnusable
 from ci_bench.measure.case_state import CaseState
 from ci_bench.measure.checkout import Checkout
+from ci_bench.measure.commands.definitions import as_they_are
+from ci_bench.measure.commands.program import Program
+from ci_bench.measure.commands.scripts import Scripts
 from ci_bench.measure.listing import Inventory, Placement, take_inventory
 from ci_bench.measure.placement import place, with_guesses, with_placements
 from ci_bench.measure.pool import Workers
@@ -33,14 +37,15 @@ def pair_up(
     """Give each case its base, and choose the version of the benchmark that runs there."""
     head, base = provenance.head, provenance.base
     provenance.audit(head, found.inventory.modules)
-    own = _list_base(pool, base, base_files, found)
+    programs = found.inventory.programs
+    own = _list_base(pool, base, base_files, found, _own_programs(pool, head, base, programs))
     provenance.audit(base, own.modules)
     own = _place_own_cases(pool, base, own, found)
     with_heads_files = own
     if base.has_own_version or not found.inventory.listings.keys() <= own.listings.keys():
         base.use("head")
         present = [file for file in found.inventory.listings if (base.root / file).exists()]
-        with_heads_files = _list_base(pool, base, present, found)
+        with_heads_files = _list_base(pool, base, present, found, programs)
         provenance.audit(base, with_heads_files.modules)
     _require_dependencies(found.inventory, own, with_heads_files)
 
@@ -125,9 +130,26 @@ def _series(inventory: Inventory, found: Survey) -> dict[SeriesKey, Measurement]
     }
 
 
-def _list_base(pool: Workers, base: Checkout, files: Sequence[str], found: Survey) -> Inventory:
+def _own_programs(
+    pool: Workers, head: Checkout, base: Checkout, programs: Sequence[Program]
+) -> list[Program]:
+    """Leave out the commands that are new to base, or whose scripts the change adds."""
+    home = pool.project.relative(pool.project.home)
+
+    def has_its_scripts(program: Program) -> bool:
+        scripts = Scripts([program.command], head.root, home).all
+        absent = [script for script in scripts if not (base.root / script).exists()]
+        return set(absent) <= set(Repository(head.root).ignored(absent))
+
+    return [program for program in programs if program.is_on_base and has_its_scripts(program)]
+
+
+def _list_base(
+    pool: Workers, base: Checkout, files: Sequence[str], found: Survey, programs: Sequence[Program]
+) -> Inventory:
     """List base's cases. Each keeps the row that it has on head, whichever device it uses here."""
-    inventory = take_inventory(pool, base, files, found.selection.paths)
+    commands = as_they_are([program.command for program in programs])
+    inventory = take_inventory(pool, base, files, found.selection.paths, commands)
     return with_placements(with_guesses(inventory, found.named), _placements(found))
 
 

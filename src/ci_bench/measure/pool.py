@@ -46,7 +46,9 @@ class SuiteFiles:
 class Workers(Protocol):
     """What measuring needs of a pool. Tests pass in one with simulated workers."""
 
+    project: Project
     settings: Settings
+    sweep: Sweep
     progress: Progress
     scratch: Path
 
@@ -66,7 +68,7 @@ class WorkerPool(contextlib.ExitStack):
     def __init__(self, project: Project, sweep: Sweep, progress: Progress) -> None:
         super().__init__()
         self.project, self.settings, self.progress = project, project.settings, progress
-        self._sweep = sweep
+        self.sweep = sweep
         scratch = tempfile.TemporaryDirectory(prefix="ci-bench-", ignore_cleanup_errors=True)
         self.scratch = Path(self.enter_context(scratch)).resolve()
         self.working_tree = Checkout(project.root, self.scratch / "compiled")
@@ -133,7 +135,7 @@ class WorkerPool(contextlib.ExitStack):
         extensions = None if checkout is self.working_tree else Path(f"{root}.extensions")
         variables = cache_variables(checkout.cache, extensions)
         variables[FOLDER_VARIABLE] = str(checkout.cache / "bytecode")
-        if chooses_device and "device_id" in self.settings.model_fields_set:
+        if chooses_device and self.settings.names_a_device:
             variables |= only_device(self.settings.device_id)
         launcher = self._launcher(checkout, fork)
         forks = self._launchers.may_fork and launcher.wait_until_ready()["forkable"]
@@ -146,7 +148,7 @@ class WorkerPool(contextlib.ExitStack):
                 import_paths=project.import_folders,
                 working_tree=str(project.root),
                 variables=variables,
-                sweep=self._sweep,
+                sweep=self.sweep,
             )
         )
         return worker

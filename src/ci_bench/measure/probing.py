@@ -13,7 +13,7 @@ from ci_bench.measure.pool import WorkerGroup, Workers
 from ci_bench.measure.progress import Progress
 from ci_bench.measure.worker import Stopped, WorkerFailure
 from ci_bench.model.run import Fingerprint, Target
-from ci_bench.worker.backends import BACKENDS
+from ci_bench.worker.backends import BACKENDS, NO_FRAMEWORK
 from ci_bench.worker.devices.device import with_whole_chip
 from ci_bench.worker.protocol import FindExclusiveDevice, OpenBackend, ProbeBackend
 
@@ -25,6 +25,8 @@ class Devices:
     fingerprints: dict[Target, Fingerprint] = field(default_factory=dict)
     identities: dict[Target, str] = field(default_factory=dict)
     """The physical device. It is not in the fingerprint, so that like devices share a baseline."""
+    other_identities: dict[Target, list[str]] = field(default_factory=dict)
+    """The further devices that a command is given."""
     traits: dict[Target, DeviceTraits] = field(default_factory=dict)
     failures: dict[Target, WorkerFailure] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -41,6 +43,11 @@ class Devices:
     def traits_of(self, target: Target) -> DeviceTraits:
         return self.traits.get(target, DeviceTraits())
 
+    def used_by(self, targets: Iterable[Target]) -> set[str]:
+        timed = self.identities.keys() & targets
+        others = (one for target in timed for one in self.other_identities.get(target, ()))
+        return {*map(self.identities.__getitem__, timed), *others}
+
     def note(self, sentence: str) -> None:
         if sentence not in self.notes:
             self.notes.append(sentence)
@@ -48,8 +55,7 @@ class Devices:
     @contextlib.contextmanager
     def in_use(self, progress: Progress, targets: Iterable[Target] | None = None) -> Iterator[None]:
         """Lock the devices of `targets`, by default all that work, and note their health."""
-        timed = self.identities.keys() if targets is None else self.identities.keys() & targets
-        identities = sorted({self.identities[target] for target in timed})
+        identities = sorted(self.used_by(self.identities if targets is None else targets))
         with self.locked(identities, progress), contextlib.ExitStack() as watched:
             if identities:
                 watched.enter_context(watching(identities, self.note))
@@ -104,9 +110,12 @@ def probe(
                     # Times from a cold cache are no baseline for these.
                     devices.fingerprints[target]["l2"] = "warm"
                 devices.identities[target] = reply["identity"]
+                if not pool.settings.names_a_device:
+                    devices.other_identities[target] = reply["other_identities"]
                 devices.traits[target] = DeviceTraits(
                     has_tracer=reply["has_tracer"],
-                    is_exclusive=reply["is_exclusive"],
+                    # The runs of a command never overlap.
+                    is_exclusive=reply["is_exclusive"] and target.framework != NO_FRAMEWORK,
                     peak_bandwidth=reply["peak_bandwidth"],
                 )
                 for note in reply["notes"]:

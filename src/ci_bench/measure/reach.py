@@ -213,6 +213,8 @@ class _GroupRecorder:
         """Return what the case uses on each side, or nothing if recording it fails."""
         if state.needs_fresh_process:
             return {}  # It has no call to spare, so its reach stays unknown.
+        if state.program:  # What another program runs cannot be recorded.
+            return {}
         group = self._group
         if not group.is_running:
             self._carried = [Usage() for _ in group.checkouts]

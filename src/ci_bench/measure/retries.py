@@ -245,7 +245,7 @@ class _Case:
     def _always_fails(self, failure: WorkerFailure, side: Side) -> _Steps[bool]:
         """Run a side that has failed again, alone, and tell whether it has failed every time."""
         state, attempts = self.state, self._attempts_of(side)
-        beside_other_side = state.paired and not state.one_at_a_time
+        beside_other_side = state.paired and not (state.one_at_a_time or state.program)
         may_be_crowded = beside_other_side and (failure.kind == "oom" or failure.killed)
         attempts.failed_alone |= not beside_other_side
         state.needs_own_workers = True

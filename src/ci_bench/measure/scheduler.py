@@ -13,6 +13,7 @@ from pathlib import Path
 from ci_bench.measure.case_state import CaseState, sharing_workers
 from ci_bench.measure.checkout import Checkout
 from ci_bench.measure.cold_starts import ColdSampler
+from ci_bench.measure.commands.sampling import sample_program
 from ci_bench.measure.devices.throttling import Throttling
 from ci_bench.measure.forecast import Forecast
 from ci_bench.measure.inspection import Inspection, Inspector
@@ -278,6 +279,8 @@ class Scheduler:
             given = group, state, inspection, self._audit
             if state.needs_fresh_process:
                 taken = ColdSampler(*given).run()
+            elif state.program:
+                taken = sample_program(state.program, group, state, self._audit, self._rng)
             else:
                 taken = CaseSampler(*given, self._clock, self._rng).run(plan)
             results = [_with(result, hash_seed=group.hash_seed) for result in taken]

@@ -11,9 +11,11 @@ from pathlib import Path, PurePosixPath
 from ci_bench.errors import UsageError
 from ci_bench.measure.case_filter import CaseFilter
 from ci_bench.measure.case_filter import matches_pattern as matches_pattern
+from ci_bench.measure.commands.definitions import ChosenCommand
 from ci_bench.model.run import Case
 from ci_bench.worker.kinds import KINDS
 from ci_bench.worker.kinds.built_in import is_built_in, suite_file
+from ci_bench.worker.kinds.command.name import is_command
 from ci_bench.worker.parameters import Sweep
 from ci_bench.worker.sources import Sources
 
@@ -33,6 +35,7 @@ class Selection:
     """The suite's size. None stands for both sizes, until the backends are known."""
     exclude: Sequence[str] = ()
     """Globs for any file's or folder's name, or after a slash for its path from the root."""
+    commands: Sequence[ChosenCommand] = ()
     fitted: CaseFilter | None = None
     """The patterns, once the cases are known and have settled how each is read."""
 
@@ -54,6 +57,15 @@ class Selection:
         searched = (file for path in self.paths for file in _files_below(root, path))
         found = {file for file in searched if any(kind.finds(sources, file) for kind in KINDS)}
         return sorted(file for file in named | found if not self._excludes(file))
+
+    @property
+    def wanted_commands(self) -> list[ChosenCommand]:
+        """Leave out those that no filter could match, since listing a command takes a run."""
+        return [
+            one
+            for one in self.commands
+            if self._holds(one.command.file) and (not self.tags or one.command.name in self.tags)
+        ]
 
     def matches(self, case: Case) -> bool:
         """Apply the filters. An unreadable file matches, unless the patterns rule it out."""
@@ -79,7 +91,8 @@ class Selection:
     def describe(self) -> str:
         filters = [f"-k {one!r}" for one in self.patterns] + [f"--tag {one}" for one in self.tags]
         filters += [f"--exclude {one!r}" for one in self.exclude]
-        place = f"the {self.suite} suite" if self.suite else ", ".join(self.paths)
+        places = [*self.paths, *(f"the command {one.command.name}" for one in self.commands)]
+        place = f"the {self.suite} suite" if self.suite else ", ".join(places)
         return f"in {place}" + (f" with {' '.join(filters)}" if filters else "")
 
     @property
@@ -96,6 +109,8 @@ class Selection:
             return file in self._suite_files()
         if self._excludes(file):
             return False
+        if is_command(file):
+            return any(one.command.file == file for one in self.commands)
         # A suite's file lies in no folder of the project, not even in ".".
         return file in self.paths or (
             not is_built_in(file) and any(map(PurePosixPath(file).is_relative_to, self.paths))

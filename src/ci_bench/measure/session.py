@@ -55,7 +55,7 @@ class Session(contextlib.ExitStack):
         super().__init__()
         self._project, self._selection = project, selection
         self._files = selection.files(project.root)
-        if not self._files:
+        if not (self._files or selection.commands):
             sought = " and no ".join(kind.description for kind in KINDS[::-1] if kind.description)
             raise UsageError(f"found no {sought} {selection.describe()}, under {project.root}")
         has_git = (project.root / ".git").exists() and shutil.which("git")
@@ -84,6 +84,8 @@ class Session(contextlib.ExitStack):
 
     def _filters_seem_wrong(self) -> bool:
         """Try the filters on the working tree as it is. Unbuilt, it may be unable to tell."""
+        if self._selection.commands:
+            return False
         try:
             inventory = take_inventory(self.pool, self.head, self._files, self._selection.paths)
         except UsageError:  # The setup command is what makes the interpreter.
@@ -186,9 +188,11 @@ class Session(contextlib.ExitStack):
         changed = Repository(head.root).changed_since(self._base_commit)
         imported = (source_within(file, head.root) for file in found.inventory.modules.values())
         home = project.relative(project.home)
-        code = BenchmarkCode(head.root, home, files, map(str, filter(None, imported)))
+        commands = [program.command for program in found.inventory.programs]
+        code = BenchmarkCode(head.root, home, files, map(str, filter(None, imported)), commands)
         edited = [path for path in changed if code.holds(path)]
-        absent = {file for file in files if not (base.root / file).exists()}
+        wanted = [*files, *code.scripts.all.intersection(changed)]
+        absent = {file for file in wanted if not (base.root / file).exists()}
         base.set_overlay(head.root, absent.union(edited))
 
         other_dependencies = bool(base.python and changed_pins(changed, base.root, head.root))
@@ -210,9 +214,11 @@ class Session(contextlib.ExitStack):
         scheduler = Scheduler(self.pool, head, base, audit=provenance.audit, record=reach.record)
         run = self._measure(scheduler, states, planner, follow_up)
 
-        helpers = sorted(provenance.imported_by_head.intersection(edited) - set(files))
+        helpers = sorted(provenance.imported_by_head.intersection(edited) - set(wanted))
         possible = code.could_be_helpers(changed)
-        change = Change(self._base_commit, base, changed, helpers, possible, provenance.caveats())
+        apart = (path for path in changed if path not in absent and not code.holds(path))
+        doubts = [*provenance.caveats(), *code.scripts.caveats(apart)]
+        change = Change(self._base_commit, base, changed, helpers, possible, doubts)
         return base_run(project, change, states, on_base, run), run
 
     def as_run(self, states: Sequence[CaseState] = (), unsettled: Sequence[CaseState] = ()) -> Run:

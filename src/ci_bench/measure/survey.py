@@ -67,6 +67,8 @@ class Survey:
         return self.selection.reports_removal_of(old.case)
 
     def _covers_backend(self, old: Series, listing: Listing | None) -> bool:
+        if listing and listing.program:
+            return old.runs_on in self.devices.fingerprints
         where = listing and listing.placements.get(old.case.id)
         if where and where.failed_early:
             return old.backend == where.target.backend  # Its error is all there is to tell.
@@ -85,19 +87,23 @@ class Survey:
 def survey(pool: Workers, head: Checkout, selection: Selection, files: Sequence[str]) -> Survey:
     """List the cases and probe the backends. Raise UsageError if nothing is left to measure."""
     named = pool.settings.backend
-    inventory = with_guesses(take_inventory(pool, head, files, selection.paths), named)
+    listed = take_inventory(pool, head, files, selection.paths, selection.wanted_commands)
+    inventory = with_guesses(listed, named)
     _require_runners_start(inventory)
     selection = selection.fitted_to(listed.case for listed in inventory.cases)
     _require_sweep_fits(selection, inventory)
     used = {case.framework for case in _chosen_cases(selection, inventory)}
+    of_programs = {program.target for program in inventory.programs}
+    of_programs = {one for one in of_programs if not named or one.backend in named}
+    idle = set(named) - {target.backend for target in of_programs}
     # A named backend is tried even with no case for it: a dead driver must not pass unseen.
     targets = [
         Target(backend, framework)
         for framework in FRAMEWORKS
         for backend in candidates(named, framework)
-        if framework in used or (named and len(BACKENDS[backend].frameworks) == 1)
+        if framework in used or (backend in idle and len(BACKENDS[backend].frameworks) == 1)
     ]
-    devices = probe(pool, head, targets)
+    devices = probe(pool, head, [*targets, *sorted(of_programs)])
     backends = {name: _usable(named, name, used, devices) for name in FRAMEWORKS}
     if selection.suite:
         selection = selection.sized(has_gpu=_has_gpu(devices, used))

@@ -25,6 +25,7 @@ from ci_bench.model.measures import (
     peak_memory,
 )
 from ci_bench.model.record import Caveat, Record
+from ci_bench.worker.backends import NO_FRAMEWORK
 
 CommitId = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{40}([0-9a-f]{24})?$")]
 # As another tool wrote it down.
@@ -121,6 +122,11 @@ class Case(Record):
     @property
     def is_imported(self) -> bool:
         return self.framework == NO_PLACE
+
+    @property
+    def is_named_by_output(self) -> bool:
+        """Nothing declares it, so its absence may as well be a fault as a removal."""
+        return self.framework == NO_FRAMEWORK
 
     @property
     def is_stand_in(self) -> bool:

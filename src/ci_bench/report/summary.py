@@ -20,6 +20,7 @@ _SHARE_WORTH_NAMING = 0.02
 _PROBLEM_FIELDS = {"regression": "regressions", "error": "new_errors", "incomplete": "unavailable"}
 _DOUBTS = {
     Doubt.INTERRUPTED: "the run was interrupted",
+    Doubt.NUMBER_GONE: "a command no longer gives a number",
     Doubt.NOTHING_RAN: "no case ran",
     Doubt.NO_BASELINE: "there was no baseline",
     Doubt.SEEMS_SLOWER: "a case seems slower, but that is not confirmed",

@@ -19,11 +19,13 @@ from ci_bench.worker.devices.metal import Metal
 from ci_bench.worker.devices.tracer import Tracer
 from ci_bench.worker.frameworks.framework import Framework, seed_python
 from ci_bench.worker.frameworks.recorder import Recorder
-from ci_bench.worker.frameworks.registry import FRAMEWORKS
+from ci_bench.worker.frameworks.registry import FRAMEWORKS, PYTHON
 
 SEED = 0
 CALL_SEED = 1
 """It differs from the set-up's seed, or noise that a call draws would repeat its inputs."""
+NO_FRAMEWORK = "command"
+"""This stands for the framework of a command, which opens its devices for itself."""
 
 
 @dataclass(frozen=True)
@@ -136,6 +138,9 @@ class Backend:
     def identity(self) -> str:
         return self._device.identity()
 
+    def other_identities(self) -> list[str]:
+        return self._device.other_identities()
+
     def is_exclusive(self) -> bool:
         return self._device.exclusive_identity(self._device.device_id) is not None
 
@@ -191,6 +196,8 @@ class Backend:
 
 def open_backend(name: str, framework: str, device_id: int) -> Backend:
     """Import and open that backend alone, so that no other device is ever touched."""
+    if framework == NO_FRAMEWORK:
+        return Backend(PYTHON, BACKENDS[name].device.without_framework(device_id))
     module, _, opener = BACKENDS[name].frameworks[framework].rpartition(".")
     open_device = getattr(importlib.import_module(f"{__package__}.{module}"), opener)
     return Backend(FRAMEWORKS[framework], open_device(device_id))

@@ -87,7 +87,7 @@ class Children:
     def _note_program(self, words: Sequence[str], options: Mapping[str, Any]) -> None:
         program = words[0] if words else ""
         name = program.rpartition("/")[2]
-        isolated = name.startswith("python") and bool(_IGNORES_STARTUP.match(" ".join(words[1:])))
+        isolated = is_isolated_python(words)
         if (program, isolated) in self._noted:
             return
         self._noted.add((program, isolated))
@@ -95,6 +95,12 @@ class Children:
             program = str(Path(os.fsdecode(options.get("cwd") or "."), program).absolute())
         if file := shutil.which(program, path=(options.get("env") or os.environ).get("PATH")):
             self.finder.note(name + (ISOLATED if isolated else PROGRAM), str(Path(file).absolute()))
+
+
+def is_isolated_python(words: Sequence[str]) -> bool:
+    """Tell whether a command line starts a Python whose imports cannot be led to a checkout."""
+    is_python = bool(words) and words[0].rpartition("/")[2].startswith("python")
+    return is_python and bool(_IGNORES_STARTUP.match(" ".join(words[1:])))
 
 
 def _twin(folder: str, root: Path, working_tree: Path) -> str:

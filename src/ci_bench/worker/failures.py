@@ -81,11 +81,11 @@ def _kind(error: BaseException, text: str) -> str:
     # The frameworks raise these built-in types, and tell the cause only in words.
     if isinstance(error, RuntimeError | ValueError | TypeError | OSError):
         otherwise = "unsupported" if isinstance(error, NotImplementedError) else "exception"
-        return _kind_in_words(text) or otherwise
+        return kind_in_words(text) or otherwise
     return "exception"
 
 
-def _kind_in_words(text: str) -> Literal["oom", "unsupported"] | None:
+def kind_in_words(text: str) -> Literal["oom", "unsupported"] | None:
     if re.search(_OUT_OF_MEMORY, text, re.IGNORECASE):
         return "oom"
     return "unsupported" if re.search(_UNSUPPORTED, text, re.IGNORECASE) else None
@@ -95,14 +95,14 @@ def device_failure_in(output: str) -> Message | None:
     """Describe a failure that a device has only printed. The worker goes on as if it had worked."""
     for device in DEVICE_KINDS:
         if message := device.failure_in(output):
-            return {"kind": _kind_in_words(message) or "crash", "message": message[:MAX_MESSAGE]}
+            return {"kind": kind_in_words(message) or "crash", "message": message[:MAX_MESSAGE]}
     return None
 
 
 def cause_of_abort(output: str) -> Message | None:
     """Describe an abort whose last words name a known cause, as an error on a GPU's thread does."""
     for words in _ABORT.findall(output)[-1:]:
-        if kind := _kind_in_words(words):
+        if kind := kind_in_words(words):
             return {"kind": kind, "message": words[:MAX_MESSAGE]}
     return None
 

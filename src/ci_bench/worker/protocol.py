@@ -144,6 +144,8 @@ class FindExclusiveDevice(Request[str | None]):
 class Probed(TypedDict):
     fingerprint: dict[str, str]
     identity: str
+    other_identities: list[str]
+    """The further devices that a command would see."""
     notes: list[str]
     has_tracer: bool
     is_exclusive: bool

@@ -242,6 +242,7 @@ class Server:
             "fingerprint": machine_fingerprint() | backend.fingerprint(),
             "notes": backend.notes,
             "identity": backend.identity(),
+            "other_identities": backend.other_identities(),
             "has_tracer": backend.has_tracer,
             "is_exclusive": backend.is_exclusive(),
             "peak_bandwidth": backend.peak_bandwidth(),

@@ -1,16 +1,18 @@
 """NVIDIA's GPUs, and what their driver knows that a framework may not tell."""
 
 import ctypes
+import itertools
 import os
 from pathlib import Path
 
 from ci_bench.errors import UsageError
 from ci_bench.worker.devices.cpu import command_output
-from ci_bench.worker.devices.device import Gpu
+from ci_bench.worker.devices.device import GPU_MODEL, Device, Gpu
 
 # These are the driver's numbers, from CUdevice_attribute and CUcomputemode in cuda.h.
 _COMPUTE_MODE, _MEMORY_KILOHERTZ, _BUS_BITS = 20, 36, 37
 _EXCLUSIVE_PROCESS = 3
+_UNKNOWN = "unknown"
 
 
 class Cuda(Gpu):
@@ -61,6 +63,10 @@ class Cuda(Gpu):
         is_exclusive = _attribute(device_id, _COMPUTE_MODE) == _EXCLUSIVE_PROCESS
         return f"GPU-{device_uuid(device_id)}" if is_exclusive else None
 
+    @classmethod
+    def without_framework(cls, device_id: int) -> Device:
+        return _VisibleGpus(device_id)
+
     def peak_bandwidth(self) -> float | None:
         hertz = 1000 * _attribute(self.device_id, _MEMORY_KILOHERTZ)
         # The memory moves data on both edges of its clock.
@@ -71,13 +77,37 @@ class Cuda(Gpu):
         return {"driver": command_output(*query).partition("\n")[0] or "unknown"}
 
 
+class _VisibleGpus(Cuda):
+    """All the GPUs that a program would see, as the driver tells of them."""
+
+    def __init__(self, device_id: int) -> None:
+        super().__init__(device_id)
+        uuids = itertools.takewhile(_UNKNOWN.__ne__, map(device_uuid, itertools.count()))
+        self._identities = [f"GPU-{one}" for one in uuids]
+        if device_id >= len(self._identities):
+            seen = f"{len(self._identities)} GPU(s), and no device {device_id}"
+            raise RuntimeError(f"NVIDIA's driver shows {seen if self._identities else 'no GPU'}")
+
+    def identity(self) -> str:
+        return self._identities[self.device_id]
+
+    def other_identities(self) -> list[str]:
+        return [one for one in self._identities if one != self.identity()]
+
+    def fingerprint(self) -> dict[str, str]:
+        name = ctypes.create_string_buffer(256)
+        _ask_driver(self.device_id, "cuDeviceGetName", name, len(name))
+        own = {GPU_MODEL: name.value.decode(errors="replace"), "gpus": str(len(self._identities))}
+        return super().fingerprint() | own
+
+
 def device_uuid(device_id: int) -> str:
     """Ask the driver for a UUID, without NVML's prefix."""
     import uuid  # It is slow to import, and few workers need it.
 
     found = ctypes.create_string_buffer(16)
     is_known = _ask_driver(device_id, "cuDeviceGetUuid", found)
-    return str(uuid.UUID(bytes=found.raw)) if is_known else "unknown"
+    return str(uuid.UUID(bytes=found.raw)) if is_known else _UNKNOWN
 
 
 def _attribute(device_id: int, attribute: int) -> int:

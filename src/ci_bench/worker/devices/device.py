@@ -100,6 +100,11 @@ class Device:
         """Describe a failure of the device that a worker has printed, and that raises nothing."""
         return None
 
+    @classmethod
+    def without_framework(cls, device_id: int) -> "Device":
+        """Describe the device for a program that opens it itself. Raise if there is none."""
+        return cls(device_id)
+
     def __init__(self, device_id: int) -> None:
         self.device_id = device_id
         self.handle: Any = None
@@ -110,6 +115,10 @@ class Device:
     def identity(self) -> str:
         """Name the physical device, alike for every process and framework. Locks go by it."""
         raise NotImplementedError
+
+    def other_identities(self) -> list[str]:
+        """Name the further devices that its user can see, and so may use as well."""
+        return []
 
     def fingerprint(self) -> dict[str, str]:
         """Return what changes the numbers, besides the machine and the framework."""
@@ -165,6 +174,13 @@ class Device:
 
 class Gpu(Device):
     """Any GPU. A backend names this kind where only opening it tells which GPU it gets."""
+
+    @classmethod
+    def without_framework(cls, device_id: int) -> Device:
+        from ci_bench.worker.devices.cuda import Cuda  # Both are subclasses of this one.
+        from ci_bench.worker.devices.metal import Metal
+
+        return (Metal if platform.system() == "Darwin" else Cuda).without_framework(device_id)
 
     def uses_tf32(self) -> bool:
         return True

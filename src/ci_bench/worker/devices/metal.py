@@ -1,9 +1,10 @@
 """Apple's GPU, and what the system tells of it that a framework does not."""
 
+import platform
 import re
 
 from ci_bench.worker.devices.cpu import command_output
-from ci_bench.worker.devices.device import GPU_MODEL, METAL, Gpu
+from ci_bench.worker.devices.device import GPU_MODEL, METAL, Device, Gpu, unavailable
 
 _FAILED_BUFFER = "Error: command buffer exited with error status"
 _CAUSE = re.compile(r"^\s*(\S.* \([0-9a-f]{8}:.+\))\s*$", re.MULTILINE)
@@ -25,6 +26,12 @@ class Metal(Gpu):
             return None
         cause = _CAUSE.search("\n".join(rest.split("\n", 8)[:8]))
         return "a Metal command buffer failed" + (f": {cause[1]}" if cause else "")
+
+    @classmethod
+    def without_framework(cls, device_id: int) -> Device:
+        if remedy := cls.remedy_on(platform.system()):
+            raise unavailable("only a Mac has Metal", remedy)
+        return Metal(device_id)
 
     def __init__(self, device_id: int) -> None:
         super().__init__(device_id)

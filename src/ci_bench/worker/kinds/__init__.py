@@ -2,6 +2,7 @@
 
 from ci_bench.worker.kinds.asv.kind import AsvKind
 from ci_bench.worker.kinds.built_in import BuiltInKind
+from ci_bench.worker.kinds.command.kind import CommandKind
 from ci_bench.worker.kinds.native import NativeKind
 from ci_bench.worker.kinds.protocol import Kind
 from ci_bench.worker.kinds.pytest.kind import PytestKind
@@ -11,6 +12,7 @@ from ci_bench.worker.sources import Sources
 # The first kind that claims a file gets it. The native kind claims every file, so it comes last.
 KINDS: tuple[Kind, ...] = (
     BuiltInKind(),
+    CommandKind(),
     TritonKind(),
     AsvKind(),
     PytestKind(),

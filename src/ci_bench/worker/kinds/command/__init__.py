@@ -1,0 +1,1 @@
+"""Commands: any program, run whole in each checkout."""
