@@ -41,7 +41,7 @@ def _scores(trials: Sequence[Entry]) -> str:
     columns = sorted(names, key=lambda name: (list(TOOLS).index(own_name(name)), name))
     by_tool = {tool: [trial for trial in trials if trial["tool"] == tool] for tool in columns}
     pacers = {tool: by_tool[tool] for tool in ("asv", "asv-forkserver")}
-    if by_tool["ci-bench-pytest"] or by_tool["ci-bench-asv"]:
+    if any(by_tool[tool] for tool in TOOLS if tool.startswith("ci-bench-")):
         pacers["ci-bench"] = by_tool["ci-bench"]
     other_commits = [tool for tool in columns if tool != own_name(tool)]
     scores = {}

@@ -3,6 +3,7 @@
 import compileall
 import json
 import os
+import shlex
 import sys
 import time
 from pathlib import Path
@@ -44,7 +45,7 @@ class CiBenchCheck:
         return type(self)(on_pytest_suite=self._on_pytest_suite, commit=commit)
 
     def command(self, pull_request: PullRequest) -> str:
-        return " ".join(["ci-bench", *self._arguments(pull_request)])
+        return shlex.join(["ci-bench", *self._arguments(pull_request)])
 
     def benchmark_files(self, pull_request: PullRequest) -> dict[str, str]:
         scenario, settings = pull_request.scenario, settings_files(pull_request)

@@ -1,7 +1,7 @@
 """`ci-bench check` on a script that times the cases itself, and prints a line for each."""
 
 from benchmarks.accuracy.pull_request import PullRequest
-from benchmarks.accuracy.tools.ci_bench_check import CiBenchCheck
+from benchmarks.accuracy.tools.ci_bench_check import CiBenchCheck, settings_files
 
 # This is the usual script: a warm-up, a loop, and the mean. Its calls include every stall.
 SCRIPT = """import time
@@ -21,11 +21,7 @@ def report(name, inputs):
 
 
 """
-SETTINGS = """[[command]]
-name = "workloads"
-run = "python bench/time_workloads.py"
-backend = "{backend}"
-"""
+FILE = "bench/time_workloads.py"
 
 
 class CiBenchCommand(CiBenchCheck):
@@ -39,5 +35,8 @@ class CiBenchCommand(CiBenchCheck):
             text, inputs = text + "model = workloads.load_model()\n", 'model["{}"]'
         for case in pull_request.cases:
             text += f'report("{case.name}", {inputs.format(case.name)})\n'
-        settings = SETTINGS.format(backend=scenario.backend)
-        return {"bench/time_workloads.py": text, "ci-bench.toml": settings}
+        return {FILE: text, **settings_files(pull_request)}
+
+    def _arguments(self, pull_request: PullRequest) -> list[str]:
+        # All forms share one repository. In the settings, the command would join the others' cases.
+        return [*super()._arguments(pull_request), "--command", f"python {FILE}"]

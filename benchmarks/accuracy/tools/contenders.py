@@ -6,6 +6,7 @@ from benchmarks.accuracy.scenarios import Scenario
 from benchmarks.accuracy.tools.asv_continuous import AsvContinuous
 from benchmarks.accuracy.tools.ci_bench_asv import CiBenchAsv
 from benchmarks.accuracy.tools.ci_bench_check import CiBenchCheck
+from benchmarks.accuracy.tools.ci_bench_command import CiBenchCommand
 from benchmarks.accuracy.tools.do_bench_compare import DoBenchCompare
 from benchmarks.accuracy.tools.other_commit import OtherCommit
 from benchmarks.accuracy.tools.pytest_benchmark_compare import PytestBenchmarkCompare
@@ -16,6 +17,7 @@ TOOLS: dict[str, Tool] = {
     "ci-bench": CiBenchCheck(),
     "ci-bench-pytest": CiBenchCheck(on_pytest_suite=True),
     "ci-bench-asv": CiBenchAsv(),
+    "ci-bench-command": CiBenchCommand(),
     "asv": AsvContinuous(),
     # By default asv imports torch anew for each case and round, which is most of its time.
     "asv-forkserver": AsvContinuous(["--launch-method=forkserver"]),
