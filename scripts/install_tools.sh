@@ -9,6 +9,7 @@ if [ "${CI:-}" = true ] && command -v apt-get >/dev/null; then
     for need in chromium:chromium ip:iproute2 g++:g++ unshare:util-linux; do
         command -v "${need%:*}" >/dev/null || packages="$packages ${need#*:}"
     done
+    [ -e /usr/include/benchmark/benchmark.h ] || packages="$packages libbenchmark-dev"
     if [ -n "$packages" ]; then
         if [ "$(id -u)" = 0 ]; then as_root="env"; else as_root="sudo"; fi
         $as_root apt-get update -qq
