@@ -1,5 +1,6 @@
 """Every fenced example is given to the code that would read it."""
 
+import json
 import subprocess
 
 import typer
@@ -19,7 +20,7 @@ ON = True  # As YAML reads that key.
 
 @every_page
 def test_every_example_is_of_a_kind_that_a_test_covers(page):
-    covered = {"python", "sh", "toml", "yaml", "jinja", "csv"}
+    covered = {"python", "sh", "toml", "yaml", "jinja", "csv", "json"}
     covered |= {"diff"} if page == CONTRIBUTING else set()
     assert not [one for one in examples(pages=[page]) if one.language not in {*covered, "text"}]
 
@@ -95,3 +96,13 @@ def test_tables_import(example, project):
     assert outcome.status == 0, outcome.stderr
     recorded = list(project.root.glob(".ci-bench/imported/*/*.json"))
     assert len(recorded) == len(example.text.splitlines()) - 1
+
+
+@every_example("json")
+def test_results_import(example, project):
+    saved = project.outside / "run.json"
+    given = project.write("results.json", example.text)
+    outcome = run_in_process(project, "import", given, "--output", saved)
+    assert outcome.status == 0, outcome.stderr
+    imported = json.loads(saved.read_text())["measurements"]
+    assert {one["case"]["benchmark"] for one in imported} == json.loads(example.text).keys()
