@@ -172,7 +172,7 @@ def test_bisect_finds_the_commit(project):
         commits.append(project.commit())
     ends = ("--good", commits[0], "--bad", "HEAD")
     outcome = project.cli("bisect", *ends, "--command", "cat costs", "--format", "json")
-    [slowdown] = json.loads(outcome.stdout)["slowdowns"]
+    [slowdown] = json.loads(outcome.stdout)["rows"]
     assert [step["commits"] for step in slowdown["steps"]] == [[commits[2]]]
 
 

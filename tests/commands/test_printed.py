@@ -33,6 +33,7 @@ def values(runs):
         ("matmul: 1.23 ms", "matmul", "s", 1.23e-3),
         ("  matmul 64x64 :\t1.5e2us\r\n", "matmul 64x64", "s", 150e-6),
         ("matmul: 12 \N{MICRO SIGN}s ± 1 (7 runs)", "matmul", "s", 12e-6),
+        ("matmul 64:15 ms", "matmul 64", "s", 15e-3),
         ("ops::add: 2 s.", "ops::add", "s", 2),
         ("step 3: forward: 5 ms/iter", "step 3: forward", "s", 5e-3),
         ("load: 1,234.5 ms", "load", "s", 1.2345),

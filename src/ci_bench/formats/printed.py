@@ -24,6 +24,7 @@ _LONGEST_LINE = 1000
 _NUMBER = r"[+-]?(?:\d+(?:,\d+)*(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?|[+-]?(?i:nan|inf)\b"
 _LINE = re.compile(rf"(.*?\S) ?:\s*({_NUMBER})(?![\d:.])\s*((?:[^\W\d]|%)[\w/%]*)?(?=$|[\s,;.)])")
 _TIME_OF_A_LOG = re.compile(r"^\W?\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d[\d.,Z]*\W*")
+_TIME_OF_DAY = re.compile(r":\s*\d+:\d")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 _OPENS_JSON = re.compile(r'^(?=\{\s*"|\[\s*\{)', re.MULTILINE)
 
@@ -97,6 +98,8 @@ def _in_a_known_format(text: str, context: ReadContext) -> ForeignRun | None:
 def _in_lines(text: str, context: ReadContext) -> Iterator[_Reading]:
     for line in text.splitlines():
         if len(line) > _LONGEST_LINE or not (found := _LINE.match(_TIME_OF_A_LOG.sub("", line))):
+            continue
+        if _TIME_OF_DAY.search(found[0]):
             continue
         name, number, written = plain_name(found[1]), found[2], found[3]
         if written and known_unit(written):
