@@ -81,7 +81,9 @@ def real_check(factor: float) -> bool:
         seconds = time.monotonic() - started
         [row] = json.loads(report(saved, "json"))["rows"]
         compiles = len(log.read_text().splitlines()) + _COMPILES_OF_THE_TEST_OP
-    print(f"{factor:g} times as long: {row['verdict']}, with {compiles} compiles in {seconds:.0f} s")
+    print(
+        f"{factor:g} times as long: {row['verdict']}, with {compiles} compiles in {seconds:.0f} s"
+    )
     return compiles <= MOST_COMPILES and (row["verdict"] == "slower") == (factor > 1)
 
 

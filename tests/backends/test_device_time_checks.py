@@ -116,4 +116,6 @@ def test_a_clock_that_fails_its_quick_test_gives_a_caveat_and_no_verdicts(projec
     verdicts = {one["name"]: one["verdict"] for one in row["metrics"]}
     assert verdicts.pop("peak memory (CUDA allocator)") == "same"
     assert set(verdicts.values()) == {"unclear"}
-    assert "On cuda, no time is judged, since the clock failed its test: a matrix" in outcome.caveats
+    assert (
+        "On cuda, no time is judged, since the clock failed its test: a matrix" in outcome.caveats
+    )

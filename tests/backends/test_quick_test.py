@@ -72,7 +72,9 @@ def test_lazy_work_that_is_not_evaluated_fails(monkeypatch):
 
 @pytest.mark.parametrize("step", [0.004, 1e9], ids=["coarse", "frozen"])
 def test_a_clock_that_cannot_tell_a_short_time_fails(gpu, monkeypatch, step):
-    monkeypatch.setattr("ci_bench.worker.timer.perf_counter", lambda: gpu.clock.now() // step * step)
+    monkeypatch.setattr(
+        "ci_bench.worker.timer.perf_counter", lambda: gpu.clock.now() // step * step
+    )
     assert fault_of(WallClockFault) == "a wait of 0.2 ms was timed as 0 ms"
 
 

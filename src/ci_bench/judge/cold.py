@@ -34,6 +34,9 @@ class ColdTest(SequentialTest):
         )
         return "brief" if is_open else None
 
+    def pairs_left(self) -> int:
+        return min(super().pairs_left(), max(MOST_COLD_PAIRS - self.pairs, 0))
+
     def needs_fresh_seed(self) -> bool:
         return False  # A cold worker is never a fork, so each pair has its own seed anyway.
 

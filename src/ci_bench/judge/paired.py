@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from ci_bench.judge.clocks import advisory_measure, with_clock
 from ci_bench.judge.cold import ColdTest
+from ci_bench.judge.faulty_clock import FaultyClockTest
 from ci_bench.judge.outputs import output_caveats, with_output_verdict
 from ci_bench.judge.rows import (
     counterpart,
@@ -62,7 +63,7 @@ def weigh(base: Measurement, head: Measurement, policy: Policy, alpha: float) ->
     """Return the test of the pairs so far, at the case's threshold."""
     compares = head.has(DEVICE_TIME) and base.has(DEVICE_TIME)
     advisory = advisory_measure(policy.clock, compares_device_time=compares)
-    test = ColdTest if head.case.cold else SequentialTest
+    test = FaultyClockTest if head.clock_fault else ColdTest if head.case.cold else SequentialTest
     threshold = policy.threshold_for(head.case, base.case)
     return test(base, head, threshold, alpha, advisory, policy.spares(head))
 

@@ -63,7 +63,10 @@ def judged_row(head: Measurement, judge: Callable[[Measure], MeasureVerdict]) ->
     """Ask `judge` about each of head's measures, and add head's values to its verdicts."""
 
     def fields(measure: Measure) -> dict[str, object]:
-        return dict(judge(measure)) | {"value": head.median(measure)}
+        result = judge(measure)
+        if result.verdict in _GRAVITY and (fault := head.why_distrusted(measure)):
+            result = MeasureVerdict(verdict="unclear", reason=fault)
+        return dict(result) | {"value": head.median(measure)}
 
     wall_time, *others = head.measures
     metrics = [

@@ -74,6 +74,8 @@ class CaseState:
     """Whether it has kept a pair in which the GPU's clock fell."""
 
     def __post_init__(self) -> None:
+        if self.device.clock_fault:
+            self.update_head(clock_fault=self.device.clock_fault)
         self.one_at_a_time |= self.device.is_exclusive
         self.once_in_a_process |= bool(self.program)  # A further run is a further pair.
         # A compiler's processes go on working after the call, and would disturb the other side's.

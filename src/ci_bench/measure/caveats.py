@@ -24,6 +24,7 @@ def measuring_caveats(
     single_use = [state for state in states if state.single_use]
     advice = "".join(f" {kind.single_use_advice}".rstrip() for kind in _kinds(single_use))
     return [
+        *_about_clocks(states),
         *_about_devices(states),
         *(Caveat(kind="device", message=note) for note in found.devices.notes),
         *(caveat for program in found.inventory.programs for caveat in program.caveats),
@@ -120,6 +121,16 @@ def interruption_caveat(unmeasured: int, cases: int) -> Caveat:
 
 def _kinds(states: Sequence[CaseState]) -> list[Kind]:
     return list(dict.fromkeys(state.listing.suite.kind for state in states if state.listing))
+
+
+def _about_clocks(states: Sequence[CaseState]) -> list[Caveat]:
+    sentences = (
+        f"On {state.head.backend}, no {'time' if state.device.clock_fault else 'device time'} is "
+        f"judged, since {fault}. Run ci-bench doctor there."
+        for state in states
+        if (fault := state.device.clock_fault or state.device.tracer_fault)
+    )
+    return [Caveat(kind="device", message=one) for one in dict.fromkeys(sentences)]
 
 
 def _about_devices(states: Sequence[CaseState]) -> list[Caveat]:

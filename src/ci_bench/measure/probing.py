@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ci_bench.measure.checkout import Checkout
+from ci_bench.measure.devices.clock_test import with_tested_clocks
 from ci_bench.measure.devices.health import watching
 from ci_bench.measure.devices.traits import DeviceTraits
 from ci_bench.measure.interpreter import START_TIMEOUT
@@ -112,12 +113,15 @@ def probe(
                 devices.identities[target] = reply["identity"]
                 if not pool.settings.names_a_device:
                     devices.other_identities[target] = reply["other_identities"]
-                devices.traits[target] = DeviceTraits(
+                traits = DeviceTraits(
                     has_tracer=reply["has_tracer"],
                     # The runs of a command never overlap.
                     is_exclusive=reply["is_exclusive"] and target.framework != NO_FRAMEWORK,
                     peak_bandwidth=reply["peak_bandwidth"],
                 )
+                if target.framework != NO_FRAMEWORK:  # A command has a clock of its own.
+                    traits = with_tested_clocks(traits, worker, target, devices.note)
+                devices.traits[target] = traits
                 for note in reply["notes"]:
                     devices.note(note)
     return devices

@@ -25,7 +25,7 @@ _MOST_CALLS = 4
 _SAMPLE_SECONDS = 0.002
 _WARM_UP_SAMPLES = 2
 """torch.compile records a CUDA graph in the second call, and replays it from the third."""
-SHORTEST_PATIENCE = 30
+_SHORTEST_PATIENCE = 30
 _PATIENCE_IN_CALLS = 100
 """A profiler that hangs must not hold the verdicts up for the whole of `timeout`."""
 FAULTS_TO_GIVE_UP = 3
@@ -141,7 +141,7 @@ class DeviceTimes:
         self, group: WorkerGroup, state: CaseState, workers: list[Worker]
     ) -> list[TraceResult]:
         settings, seconds = group.settings, state.call_seconds
-        patience = min(settings.timeout, SHORTEST_PATIENCE) + _PATIENCE_IN_CALLS * seconds
+        patience = min(settings.timeout, _SHORTEST_PATIENCE) + _PATIENCE_IN_CALLS * seconds
         is_slow, order = seconds > SLOW_CALL_SECONDS, self._rng.sample(workers, len(workers))
         ask_all(workers, protocol.StartTrace(cold=settings.l2 == "cold"), patience)
         calls = min(math.ceil(_SAMPLE_SECONDS / seconds), _MOST_CALLS)

@@ -301,6 +301,8 @@ class Measurement(Series):
     did_no_work: bool = False
     """It took no longer than an empty call."""
     no_device_time: NoDeviceTime | None = None
+    clock_fault: str | None = None
+    """Set on head if its backend's clock failed the quick test, and tells how."""
     interrupted: bool = False
     """A signal ended the run before this had any samples."""
     flops: float | None = None
@@ -367,6 +369,10 @@ class Measurement(Series):
 
     def has(self, measure: Measure) -> bool:
         return super().has(measure) or measure in (*self._built_in_footprints, *self._traced)
+
+    def why_distrusted(self, measure: Measure) -> str | None:
+        """Every measure but memory may rest on the clock, a benchmark's own metrics too."""
+        return None if measure.kind == "memory" else self.clock_fault
 
     def process_medians(self, measure: Measure = WALL_TIME) -> list[float]:
         medians = (process.median(measure) for process in self.processes)

@@ -54,6 +54,9 @@ def summarise(run: Run) -> Summary:
 
 
 def _summarise_series(measured: Measurement) -> SeriesSummary:
+    def medians(measure: Measure) -> list[float]:
+        return [] if measured.why_distrusted(measure) else measured.process_medians(measure)
+
     wall_time, *others = measured.measures
     return SeriesSummary(
         case=measured.case,
@@ -61,9 +64,9 @@ def _summarise_series(measured: Measurement) -> SeriesSummary:
         metrics=[MetricSpec.of(measure) for measure in others],
         error=measured.error and measured.error.model_copy(update={"details": ""}),
         skipped=measured.skipped,
-        seconds=measured.process_medians(wall_time),
-        values={measure.name: measured.process_medians(measure) for measure in others},
-        import_seconds=[] if IMPORT in others else measured.process_medians(IMPORT),
+        seconds=medians(wall_time),
+        values={measure.name: medians(measure) for measure in others},
+        import_seconds=[] if IMPORT in others else medians(IMPORT),
     )
 
 

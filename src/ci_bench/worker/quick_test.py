@@ -5,6 +5,7 @@ clock fails only for a time that is too short, or one that is wrong in every one
 """
 
 import math
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ci_bench.api import Call
@@ -13,7 +14,7 @@ from ci_bench.worker.clock import perf_counter, sleep
 from ci_bench.worker.frameworks.framework import MATRIX_SIZES, ArrayFramework
 from ci_bench.worker.frameworks.registry import FRAMEWORKS
 from ci_bench.worker.measures.device_time import TracedCalls
-from ci_bench.worker.protocol import Task, fields
+from ci_bench.worker.protocol import Task
 from ci_bench.worker.timer import Timer
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ _GAP_SECONDS = 0.001
 _TOLERANCE = 0.25
 
 
-@fields
+@dataclass
 class WallClockFault(Task[str | None]):
     """Reply with how the open backend's wall time is wrong, if it is."""
 
@@ -51,7 +52,7 @@ class WallClockFault(Task[str | None]):
         return None
 
 
-@fields
+@dataclass
 class DeviceClockFault(Task[str | None]):
     """Reply with how the open backend's device time is wrong, if it is. This slows the process."""
 

@@ -236,6 +236,8 @@ class Server:
         enter_checkout(self.root, request.import_paths, Path(request.working_tree))
 
     def _probe(self) -> protocol.Probed:
+        import ci_bench.worker.quick_test  # noqa: F401 (it registers the requests that come next)
+
         backend = self.backend
         backend.probe(self._compiled)
         return {

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 class DeviceTraits:
     """The defaults are those of a CPU."""
 
+    clock_fault: str | None = None
+    """How its wall clock failed the quick test. Nothing that rests on a time is then judged."""
     has_tracer: bool = False
     """Whether its cases have a device time."""
     tracer_fault: str | None = None

@@ -54,8 +54,10 @@ class Timing:
             state_of_doubling(self.doubled),
             _state_of(self.unchanged, "same"),
             _state_of(self.slowed, "slower"),
-            *map(_state_of, self.hidden or (), ("slower", "same")),
         }
+        if self.hidden:
+            on_device, wall = self.hidden
+            states |= {_state_of(on_device, "slower"), _state_of(wall, "same")}
         return next(one for one in _GRAVEST_FIRST if one in states)
 
 

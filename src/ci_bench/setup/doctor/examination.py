@@ -131,9 +131,9 @@ class _Planner:
             states = {state_of_doubling(test.verdict(one)) for one in state.head.sampled_measures}
             enough = FEWEST_PAIRS if states == {"works"} else _ENOUGH_PAIRS
             return test.pairs < (_MOST_PAIRS if "too noisy" in states else enough)
-        if _trial(state) == "unchanged":  # Its pairs also show the noise.
-            if test.pairs < (_MOST_PAIRS if elapsed < self._seconds else _ENOUGH_PAIRS):
-                return True
+        pairs_for_the_noise = _MOST_PAIRS if elapsed < self._seconds else _ENOUGH_PAIRS
+        if _trial(state) == "unchanged" and test.pairs < pairs_for_the_noise:
+            return True
         has_time = test.pairs < _ENOUGH_PAIRS or elapsed < _PATIENCE_WHILE_UNCLEAR * self._seconds
         return has_time and test.need() is not None
 
@@ -172,7 +172,8 @@ def _diagnose(
     )
     if failure or traits.clock_fault or not traits.has_tracer:
         return
-    name, absences = f"{backend} ({DEVICE_TIME.name})", (s.head.no_device_time for s in own.values())
+    name = f"{backend} ({DEVICE_TIME.name})"
+    absences = (state.head.no_device_time for state in own.values())
     if reason := traits.tracer_fault or next((one.reason for one in absences if one), None):
         fault = Fault(without_private_details(reason), _DEVICE_TIME_REMEDY)
         yield BackendDiagnosis(name, {}, replace(fault, harmless=settings.clock == "wall"), None)

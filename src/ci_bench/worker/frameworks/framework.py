@@ -7,6 +7,9 @@ worker must load only what its cases use. Methods reach the library through `sel
 import contextlib
 import functools
 import importlib
+import itertools
+import math
+import os
 import random
 import sys
 from collections.abc import Callable, Iterable, Mapping
@@ -21,9 +24,11 @@ from ci_bench.worker.frameworks.recorder import Recorder, Vocabulary
 from ci_bench.worker.versions import why_too_old
 
 _PYTHON_STEPS = 100_000
-_MATRIX_SIZES = (64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096, 6144, 8192)
+MATRIX_SIZES = (64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096, 6144, 8192)
 _ENOUGH_SECONDS = 0.002
 """A product that takes this long fills the device, and its launch is a small part of it."""
+_PIECE_SECONDS = 0.0005
+_PYTHON_STEPS_IN_A_PIECE = 10_000
 
 
 def seed_python(seed: int) -> None:
@@ -102,6 +107,14 @@ class Framework:
     def known_work(self, device: Any, amount: int, folder: Path) -> Call:
         """Return work whose time is proportional to `amount`, for `doctor` to test the timer."""
         return Call(lambda: sum(range(amount * _PYTHON_STEPS)))
+
+    def known_pieces(self, device: Any, count: int, folder: Path) -> Call:
+        """Return work of `count` equal pieces, so that one more is a small and known slowdown."""
+        return Call(lambda: sum(range(count * _PYTHON_STEPS_IN_A_PIECE)))
+
+    def spin(self, device: Any, cycles: int) -> None:
+        """Launch a kernel that lasts so many cycles. Only a device with a tracer is asked to."""
+        raise NotImplementedError
 
 
 class ArrayFramework(Framework):
@@ -211,20 +224,39 @@ class ArrayFramework(Framework):
         """Return one matrix product, whose rows are proportional to `amount`.
 
         Two launches would take twice as long as one even if nothing waited for the device, so they
-        would prove nothing. The first worker keeps the size in `folder`, for all the others.
+        would prove nothing.
         """
-        chosen = folder / f"size for {self.name} on {device}"
-        if not chosen.exists():
-            chosen.write_text(str(self._size_that_fills(device)))
-        size = int(chosen.read_text())
+        size = self._size_that_takes(_ENOUGH_SECONDS, device, folder)
         return self.matrix_product(device, amount * size, size)
 
-    def _size_that_fills(self, device: Any) -> int:
-        for size in _MATRIX_SIZES:
-            call = self.matrix_product(device, size, size)
-            if all(_seconds_until_read(call) > _ENOUGH_SECONDS for _ in range(10)):
-                break
-        return size
+    def known_pieces(self, device: Any, count: int, folder: Path) -> Call:
+        """Return products of one shape, since a kernel's time grows with its rows only in steps.
+
+        No two have the same operands, or a compiler would merge them.
+        """
+        size = self._size_that_takes(_PIECE_SECONDS, device, folder)
+        products = [self.matrix_product(device, size, size) for _ in range(math.isqrt(count) + 1)]
+        multiply = products[0].function
+        chosen = list(itertools.product(range(len(products)), repeat=2))[:count]
+        return Call(
+            lambda lefts, rights: [multiply(lefts[i], rights[j]) for i, j in chosen],
+            args=tuple(zip(*(one.args for one in products), strict=True)),
+        )
+
+    def _size_that_takes(self, seconds: float, device: Any, folder: Path) -> int:
+        """The first worker finds the size, and keeps it in `folder` for all the others."""
+        kept = folder / f"size for {seconds} s of {self.name} on {device}"
+        if not kept.exists():
+            for size in MATRIX_SIZES:
+                call = self.matrix_product(device, size, size)
+                if all(_seconds_until_read(call) > seconds for _ in range(10)):
+                    break
+            # Both sides are set up at once, and must take the same size even then.
+            draft = kept.with_name(f"{kept.name}, by {os.getpid()}")
+            draft.write_text(str(size))
+            with contextlib.suppress(FileExistsError):
+                kept.hardlink_to(draft)
+        return int(kept.read_text())
 
     # Code that chooses its own devices. These are asked whether or not the framework is loaded.
 

@@ -209,6 +209,9 @@ class Torch(ArrayFramework):
         inputs = tuple(torch.full((count, size), 0.5, device=device) for count in (rows, size))
         return Call(lambda a, b: torch.matmul(a, b), args=inputs)
 
+    def spin(self, device: Any, cycles: int) -> None:
+        self.library.cuda._sleep(cycles)
+
     def backend_of(self, array: Any) -> str:
         kind: str = array.device.type
         return kind if kind in _GPU_BACKENDS else "cpu"
