@@ -109,9 +109,9 @@ def test_a_helper_that_takes_a_benchmark_is_no_suite(newcomer):
     assert selected(newcomer) == ["benchmarks/bench_python.py"]
 
 
-def test_an_asv_suite_is_pointed_to_import_and_a_package_elsewhere_is_found(newcomer):
-    newcomer.has({"asv.conf.json": "{}", "benchmarks/a.py": "", "python/mylib/__init__.py": ""})
-    assert "`ci-bench import FILE" in newcomer.init()
+def test_a_package_elsewhere_is_found(newcomer):
+    newcomer.has({"python/mylib/__init__.py": ""})
+    newcomer.init()
     assert newcomer.read_settings().import_paths == [".", "src", "python"]
 
 

@@ -6,11 +6,15 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
+from ci_bench.config.settings import Settings
+from ci_bench.setup.init.programs import Program, find_programs
 from ci_bench.setup.init.sources import ProjectFiles, frameworks_imported
 from ci_bench.worker.folders import benchmark_folder
 from ci_bench.worker.frameworks.registry import FRAMEWORKS
+from ci_bench.worker.kinds.asv.kind import AsvKind
 from ci_bench.worker.kinds.native import FILE_NAME as NATIVE_NAME
 from ci_bench.worker.kinds.pytest.search import SUPPORT_NAMES, TEST_NAMES, Search
+from ci_bench.worker.kinds.triton.kind import TritonKind
 from ci_bench.worker.sources import Sources, imports_native_api
 
 _DEFINES_TESTS = re.compile(r"^((async +)?def +test|class +Test)", re.MULTILINE)
@@ -21,38 +25,62 @@ _FRAMEWORK_ARGUMENT = re.compile(rf"""\bframework\s*=\s*["']({"|".join(FRAMEWORK
 class Benchmarks:
     native: list[PurePosixPath] = field(default_factory=list)
     pytest: list[PurePosixPath] = field(default_factory=list)
-    overlooked: set[PurePosixPath] = field(default_factory=set)
-    """The benchmark files that a search of their folder would miss."""
+    triton: list[PurePosixPath] = field(default_factory=list)
+    asv: list[PurePosixPath] = field(default_factory=list)
+    """The folders of asv suites."""
+    programs: list[Program] = field(default_factory=list)
+    by_name: set[PurePosixPath] = field(default_factory=set)
+    """The files that a search of their folder would miss, or whose folder is the library."""
     lookalikes: list[PurePosixPath] = field(default_factory=list)
     """Other files that a search would take for benchmarks. Importing one may run a script."""
-    asv: list[PurePosixPath] = field(default_factory=list)
-    """The settings files of asv suites."""
+    has_asv_settings: bool = False
     frameworks: set[str] = field(default_factory=set)
     """The frameworks that the benchmark files themselves name."""
 
     @property
     def runnable(self) -> list[PurePosixPath]:
-        return sorted([*self.native, *self.pytest])
+        return sorted([*self.native, *self.pytest, *self.triton, *self.asv])
+
+    @property
+    def choose_their_devices(self) -> bool:
+        return bool(self.pytest or self.triton or self.asv)
 
     def selecting(self, files: Collection[PurePosixPath]) -> dict[str, list[str]]:
         """Make the settings that select `files`, by folder if possible so that new files join."""
-        searchable = [one for one in files if one not in self.overlooked]
+        searchable = [one for one in files if one not in self.by_name and one not in self.asv]
         folders = {benchmark_folder(str(one), ".") or str(one.parent) for one in searchable} - {"."}
+        folders.update(str(one) for one in files if one in self.asv)
 
-        def inside(path: PurePosixPath) -> bool:
-            return any(str(parent) in folders for parent in path.parents)
+        def inside(path: PurePosixPath, searched: Collection[str] = folders) -> bool:
+            return any(str(parent) in searched for parent in path.parents)
 
-        paths = [one for one in folders if not inside(PurePosixPath(one))]
-        paths += [str(one) for one in files if not (one in searchable and inside(one))]
-        exclude = [glob.escape(str(one)) for one in self.lookalikes if inside(one)]
+        paths = {one for one in folders if not inside(PurePosixPath(one))}
+        unsearched = {*self.by_name, *(one for one in searchable if not inside(one))}
+        paths.update(str(one) for one in files if one in unsearched)
+        searched = folders if paths else Settings().paths
+        exclude = [glob.escape(str(one)) for one in self.lookalikes if inside(one, searched)]
         return {"paths": sorted(paths), **({"exclude": exclude} if exclude else {})}
 
 
 def find_benchmarks(sources: ProjectFiles) -> Benchmarks:
-    found = Benchmarks(asv=[path for path in sources.files if path.match("asv.conf.json*")])
-    search = Search(Sources(sources.home))
+    found = Benchmarks(has_asv_settings=any(one.match("asv.conf.json*") for one in sources.files))
+    texts, asv, of_asv = Sources(sources.home), AsvKind(), set[PurePosixPath]()
+    search = Search(texts)
     for path in sources.python_files:
         source, named = sources.text(path), path.match(NATIVE_NAME)
+        if TritonKind().finds(texts, str(path)):
+            found.triton.append(path)
+            found.frameworks |= frameworks_imported(source)
+            if not benchmark_folder(str(path), "."):
+                found.by_name.add(path)
+            continue
+        if found.has_asv_settings and asv.finds(texts, str(path)):
+            of_asv.add(path)
+            folder = PurePosixPath(asv.folder_of(texts, str(path)) or ".")
+            if asv.seems_to_hold_benchmarks(texts, str(path)):
+                found.asv += [folder] * (folder not in found.asv)
+                found.frameworks |= frameworks_imported(source)
+            continue
         declared = set(_FRAMEWORK_ARGUMENT.findall(source))
         file = sources.home / path
         holds = search.is_candidate(file) and search.seems_to_use_fixture(file)
@@ -67,7 +95,8 @@ def find_benchmarks(sources: ProjectFiles) -> Benchmarks:
             continue
         found.frameworks |= declared | frameworks_imported(source)
         if not searched:
-            found.overlooked.add(path)
+            found.by_name.add(path)
+    found.programs = find_programs(sources, {*found.runnable, *of_asv})
     return found
 
 

@@ -70,10 +70,18 @@ def _found_lines(proposal: Proposal) -> Iterator[tuple[str, str]]:
         yield "project", str(found.home)
     titles = " nor ".join(framework.title for framework in ARRAY_FRAMEWORKS)
     yield "frameworks", ", ".join(found.frameworks) or f"neither {titles}"
-    if benchmarks.native or not benchmarks.pytest:
-        yield "benchmarks", _first_paths(benchmarks.native) or "none yet"
-    if benchmarks.pytest:
-        yield "pytest suite", _first_paths(benchmarks.pytest)
+    kinds = {
+        "benchmarks": benchmarks.native,
+        "pytest suite": benchmarks.pytest,
+        "asv suite": benchmarks.asv,
+        "Triton files": benchmarks.triton,
+        "programs": [program.path for program in benchmarks.programs],
+    }
+    yield from ((kind, _first_paths(paths)) for kind, paths in kinds.items() if paths)
+    if found.settings and found.settings.command:
+        yield "commands", ", ".join(command.name for command in found.settings.command)
+    elif not any(kinds.values()):
+        yield "benchmarks", "none yet"
     commands = installation.commands(proposal.needs)
     conda = ["its conda environment"] if installation.tool == "conda" else []
     yield "installs with", "; ".join(conda + commands) or "nothing"
@@ -88,12 +96,18 @@ def _notes(proposal: Proposal, written: Sequence[Path]) -> Iterator[str]:
     if any(path.suffix == ".py" for path in written):
         yield "A starter benchmark times none of your code. Its comments show where that goes."
     if found.benchmarks.asv:
+        yield "To keep asv's history, give each of its result files to `ci-bench import`."
+    yield from _notes_on_commands(proposal)
+    in_use = [command for command in proposal.commands if not (existing or command.to_do)]
+    needs_cuda = found.benchmarks.triton or any(one.backend == "cuda" for one in in_use)
+    if needs_cuda and not proposal.has_cuda:
         yield (
-            f"{_first_paths(found.benchmarks.asv)}: ci-bench does not run asv suites, but "
-            "`ci-bench import FILE --output run.json` reads their results."
+            "What needs a GPU is skipped on these runners. To measure it on your own machine,\n"
+            "  delete what init wrote and run `ci-bench init --fleet cuda`."
         )
-    if found.benchmarks.lookalikes:
-        yield f"Not benchmarks that ci-bench can run: {_first_paths(found.benchmarks.lookalikes)}"
+    programs = {program.path for program in found.benchmarks.programs}
+    if others := [path for path in found.benchmarks.lookalikes if path not in programs]:
+        yield f"Not benchmarks that ci-bench can run: {_first_paths(others)}"
     if existing and not existing.setup and found.installation.build():
         wanted = proposal.wanted_settings
         building = {name: wanted[name] for name in ("setup", "import-paths") if name in wanted}
@@ -108,6 +122,37 @@ def _notes(proposal: Proposal, written: Sequence[Path]) -> Iterator[str]:
     to_commit = [os.path.relpath(path, root) for path in written if path.name != ".gitignore"]
     if ignored := found.repository.ignored(to_commit):
         yield f"Git ignores {', '.join(ignored)}: commit with `git add --force`."
+
+
+def _notes_on_commands(proposal: Proposal) -> Iterator[str]:
+    found, commands = proposal.found, proposal.commands
+    if not commands or (found.settings and (found.settings.command or found.benchmarks.runnable)):
+        return
+    if found.settings:
+        lines = render("commands.toml", table=_table(proposal), commands=commands[:_MOST_LISTED])
+        yield f"To run the programs, {_settings_advice(proposal, lines.strip())}"
+        return
+    if not _lacks_a_command(proposal) and not found.benchmarks.runnable:
+        yield (
+            "A check runs each [[command]] many times. It reads lines such as `matmul: 1.23 ms`,\n"
+            "  or else times the whole run. For other output, give the command a `pattern`."
+        )
+    if any(command.to_do for command in commands):
+        yield f"{OWN_FILE} offers programs in comments. Each runs once you uncomment it."
+
+
+def _lacks_a_command(proposal: Proposal) -> bool:
+    """Return whether the project has only programs, and the settings run none of them."""
+    found = proposal.found
+    if found.benchmarks.runnable or not proposal.commands:
+        return False
+    if found.settings:
+        return not found.settings.command
+    return all(command.to_do for command in proposal.commands)
+
+
+def _table(proposal: Proposal) -> str:
+    return "" if proposal.found.settings_file.name == OWN_FILE else "tool.ci-bench."
 
 
 def _effects(workflows: Workflows) -> Iterator[str]:
@@ -147,8 +192,7 @@ def _github_steps(proposal: Proposal, wrote_workflows: bool, wrote_check: bool) 
         pinned = "" if uses.is_pinned else " That can move: a commit or a release would pin it."
         yield f"The Action is {uses}, which must exist on GitHub.{pinned}"
     if existing and existing.github.fleet != fleet:
-        table = "" if found.settings_file.name == OWN_FILE else "tool.ci-bench."
-        lines = render("fleet.toml", table=table, fleet=fleet)
+        lines = render("fleet.toml", table=_table(proposal), fleet=fleet)
         yield (
             f"The settings expect the runners {', '.join(existing.github.fleet)}. For "
             f"{', '.join(fleet)} instead, {_settings_advice(proposal, lines)}"
@@ -185,16 +229,18 @@ def _next_commands(proposal: Proposal) -> Iterator[str]:
     words += ["--base", found.branch.ref]
     if existing and existing.python != python.setting and not proposal.setup_makes_python:
         words += ["--python", str(python.path)]
-    yield shlex.join(words)
+    first = f"  # once {found.settings_file.name} has a command" * _lacks_a_command(proposal)
+    yield shlex.join(words) + first
 
 
 def _nothing_can_run(proposal: Proposal) -> bool:
     """Return whether missing packages stop every benchmark.
 
-    They stop a whole pytest suite, but a native benchmark is only skipped without its framework.
+    They stop a whole suite or program, but a native benchmark is only skipped without its own.
     """
     missing = set(proposal.python.missing)
-    if proposal.found.benchmarks.pytest:
+    benchmarks = proposal.found.benchmarks
+    if benchmarks.choose_their_devices or not (benchmarks.native or proposal.starters):
         return bool(missing)
     return proposal.found.measured_frameworks <= missing
 

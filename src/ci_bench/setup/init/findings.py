@@ -155,7 +155,8 @@ class ProjectFacts:
     @property
     def measured_frameworks(self) -> set[str]:
         """Return the frameworks that the benchmarks use, as `@benchmark` names them."""
-        if self.benchmarks.pytest:
+        has_commands = self.benchmarks.programs and not self.benchmarks.runnable
+        if self.benchmarks.choose_their_devices or has_commands:
             return {*self.frameworks, PYTHON.name}
         return self.benchmarks.frameworks or set(self.frameworks) or {PYTHON.name}
 

@@ -5,7 +5,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from ci_bench.config.settings import STANDARD_MACHINES, Fleet, Machine, Settings
+from ci_bench.config.settings import (
+    LONGEST_COMMAND_NAME,
+    STANDARD_MACHINES,
+    Fleet,
+    Machine,
+    Settings,
+)
 from ci_bench.errors import UsageError
 from ci_bench.git.command import git
 from ci_bench.setup.init.action_reference import ActionReference
@@ -16,6 +22,7 @@ from ci_bench.setup.init.sources import environments_in
 from ci_bench.setup.init.workflows import Workflows, place_workflows
 from ci_bench.worker.backends import BACKENDS, CPU_BACKENDS
 from ci_bench.worker.frameworks.registry import ARRAY_FRAMEWORKS, PYTHON
+from ci_bench.worker.kinds.command.name import command_file
 
 
 def fleet_of(kinds: Sequence[str], frameworks: Collection[str]) -> Fleet:
@@ -61,6 +68,17 @@ def _backends_for(framework: str, backends: Sequence[str]) -> list[str]:
 
 # setuptools takes any other folder, such as `bench`, for a second package, and refuses to build.
 _NOT_PACKAGES = ("benchmarks", "benchmark", "_benchmarks")
+_MOST_COMMANDS_IN_USE, _MOST_COMMANDS = 5, 20
+"""A check runs each command many times on each side, so the user must choose among more."""
+
+
+@dataclass(frozen=True)
+class ProposedCommand:
+    name: str
+    run: str
+    backend: str
+    to_do: str | None
+    """With this, the command is only offered, in a comment."""
 
 
 @dataclass(frozen=True)
@@ -100,6 +118,24 @@ class Proposal:
                 pass  # `setup` has yet to make it, or it is on another machine.
         return best_python(found.home, found.repository.root, modules, packages)
 
+    @property
+    def has_cuda(self) -> bool:
+        return any("cuda" in machine.backend for machine in self.fleet.values())
+
+    @functools.cached_property
+    def commands(self) -> list[ProposedCommand]:
+        """Propose one for each script and program. They are in use only if there is no suite."""
+        benchmarks, commands = self.found.benchmarks, dict[str, ProposedCommand]()
+        programs = sorted(benchmarks.programs, key=lambda one: one.to_do is not None)
+        for number, program in enumerate(programs[:_MOST_COMMANDS]):
+            is_spare = benchmarks.runnable or number >= _MOST_COMMANDS_IN_USE
+            to_do = program.to_do or ("uncomment it" if is_spare else None)
+            name, backend = program.name, program.backend(has_cuda=self.has_cuda)
+            if command_file(name) in commands:
+                name = f"{name}-{number}"[-LONGEST_COMMAND_NAME:]
+            commands[command_file(name)] = ProposedCommand(name, program.run, backend, to_do)
+        return list(commands.values())
+
     @functools.cached_property
     def starters(self) -> dict[PurePosixPath, str]:
         """Return starter benchmarks by path, if the project has no benchmarks.
@@ -107,12 +143,14 @@ class Proposal:
         Each framework gets its own file, so that a machine that lacks one can run the other.
         """
         found = self.found
-        paths = (found.settings or Settings()).paths
-        # Existing settings may name a file whose benchmarks show only when it is run.
-        if found.benchmarks.runnable or any(path.endswith(".py") for path in paths):
+        settings = found.settings or Settings()
+        if found.benchmarks.runnable or found.benchmarks.programs or settings.command:
             return {}
-        folder = PurePosixPath(next(iter(paths), "benchmarks"))
-        if found.benchmarks.asv and not found.settings:
+        # Existing settings may name a file whose benchmarks show only when it is run.
+        if any(path.endswith(".py") for path in settings.paths):
+            return {}
+        folder = PurePosixPath(next(iter(settings.paths), "benchmarks"))
+        if found.benchmarks.has_asv_settings and not found.settings:
             # asv imports every file in its folder, in an environment that has no ci-bench.
             free = (name for name in _NOT_PACKAGES if not (found.home / name).exists())
             folder = PurePosixPath(next(free, _NOT_PACKAGES[-1]))
@@ -167,6 +205,7 @@ class Proposal:
             "ci-bench.toml",
             settings=self.wanted_settings,
             commented=True,
+            commands=self.commands,
             fleet=self.fleet,
             spare=spare,
         )
