@@ -7,6 +7,7 @@ import pytest
 
 from ci_bench.errors import UsageError
 from ci_bench.worker.backends import open_backend
+from ci_bench.worker.frameworks.mlx_streams import STREAMS
 
 
 @pytest.fixture
@@ -32,6 +33,7 @@ def gpus(monkeypatch):
     for name, function in replaced.items():
         monkeypatch.setattr(mx, name, function)
     monkeypatch.setattr(mx.metal, "is_available", lambda: False)
+    monkeypatch.setattr(STREAMS, "_streams", [])  # Or later tests would wait for these streams.
     return state
 
 

@@ -19,6 +19,7 @@ MAY_NAME_THEM = (
     "api.py",  # The type of `framework=` lists the names, for users' type checkers.
     "config/settings.py",  # The default machines are settings, written as a user would write them.
     "formats/mlx_benchmark.py",  # They are the columns of that tool.
+    *("measure/toolchain.py", "measure/compiled_sources.py"),  # They are compilers and languages.
 )
 
 _NAMED = re.compile(
