@@ -16,7 +16,7 @@ import tomllib
 ROOT = Path(__file__).parents[1]
 BUNDLE = ROOT / "build" / "bundle"
 FOR_THE_REPORT = ["pytest", "pytest-xdist", "pytest-benchmark"]
-FOR_OTHER_COMMANDS = {"pygithub", "requests", "pandas", "ruptures"}
+FOR_OTHER_COMMANDS = {"requests"}
 """The dependencies that only other commands need, which would add to the bundle's size."""
 
 

@@ -18,6 +18,7 @@ PLATFORMS = {
     "Linux x86-64": [f"manylinux_2_{glibc}_x86_64" for glibc in range(17, 36)],
     "Linux ARM": [f"manylinux_2_{glibc}_aarch64" for glibc in range(17, 36)],
     "macOS ARM": ["macosx_14_0_arm64"],
+    "macOS x86-64": ["macosx_14_0_x86_64"],
 }
 
 

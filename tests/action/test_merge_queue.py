@@ -3,7 +3,7 @@
 import pytest
 
 from tests.github import events
-from tests.report.results import BASE, row
+from tests.report.results import BASE, bare, row
 
 QUEUED = "e" * 40
 SLOWER = row("attention", "slower", 1.3, threshold=0.02)
@@ -14,7 +14,7 @@ def enqueue(fleet):
     def enqueue():
         run = fleet.new_run()
         run.event, run.head = "merge_group", QUEUED
-        return lambda: fleet.stage("publish", events.merge_group(QUEUED, BASE))
+        return lambda **inputs: fleet.stage("publish", events.merge_group(QUEUED, BASE), **inputs)
 
     return enqueue
 
@@ -30,6 +30,23 @@ def test_the_queues_commit_gets_a_status_and_the_comment_stays(api, fleet, enque
     step = publish()
     assert (api.status(QUEUED), api.status(), fleet.comment) == (state, "success", before)
     assert QUEUED[:7] in step.summary
+
+
+@pytest.mark.parametrize("is_queued", [False, True])
+@pytest.mark.parametrize(
+    ("fail_on", "verdict", "state"),
+    [("regression", "fine", "success"), ("regression, unjudged", "unjudged", "failure")],
+)
+def test_the_status_counts_what_was_not_judged_and_fails_only_on_request(
+    api, fleet, enqueue, is_queued, fail_on, verdict, state
+):
+    publish = enqueue() if is_queued else lambda **inputs: fleet.stage("publish", **inputs)
+    fleet.finish("box", row("fine"), bare("gone", "removed"))
+    fleet.finish("mac")
+    step = publish(fail_on=fail_on)
+    status = api.statuses[-1]
+    assert (step.outputs["verdict"], step.status, status["state"]) == (verdict, 0, state)
+    assert status["description"] == "1 not judged; otherwise 2 same"
 
 
 @pytest.mark.parametrize(("ratio", "state"), [(1.31, "success"), (1.6, "failure")])
