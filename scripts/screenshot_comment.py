@@ -35,6 +35,8 @@ p, ul, table, pre, details, blockquote { margin: 0 0 16px }
 main > :last-child, blockquote > :last-child { margin-bottom: 0 }
 h1, h2, h3, h4 { margin: 24px 0 16px; line-height: 1.25 }
 ul { padding-left: 2em }
+ul ul { margin-bottom: 0 }
+li > p { margin-top: 16px }
 li + li { margin-top: .25em }
 a { color: #0969da }
 sub { position: relative; bottom: -.25em; font-size: 75%; line-height: 0; vertical-align: baseline }
@@ -48,9 +50,14 @@ table { display: block; width: max-content; max-width: 100%; overflow: auto;
 th, td { padding: 6px 13px; border: 1px solid #d1d9e0 }
 tr:nth-child(2n) { background: #f6f8fa }
 """
+DARK = {
+    **{"#fff": "#0d1117", "#1f2328": "#f0f6fc", "#d1d9e0": "#3d444d", "#f6f8fa": "#151b23"},
+    **{"#59636e": "#9198a1", "#0969da": "#4493f8", "#818b981f": "#656c7633"},
+}
 
 
-def page(markdown: str, width: int, unfold: bool) -> str:
+def page(markdown: str, width: int, unfold: bool, dark: bool) -> str:
+    style = re.sub(r"#\w+", lambda colour: DARK[colour[0]], STYLE) if dark else STYLE
     options = Options.CMARK_OPT_UNSAFE | Options.CMARK_OPT_HARDBREAKS
     body = cmarkgfm.github_flavored_markdown_to_html(markdown, options)
     if unfold:
@@ -60,7 +67,7 @@ def page(markdown: str, width: int, unfold: bool) -> str:
     policy = f"default-src 'none'; style-src 'unsafe-inline'; script-src 'nonce-{nonce}'"
     return f"""<!doctype html><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="{policy}">
-<style>{STYLE} body {{ width: {width}px }}</style>
+<style>{style} body {{ width: {width}px }}</style>
 <article><header><b>github-actions</b> commented</header><main>{body}</main></article>
 <script nonce="{nonce}">document.body.dataset.height = document.body.offsetHeight</script>"""
 
@@ -84,6 +91,7 @@ def main() -> None:
     parser.add_argument("output", type=Path, help="the PNG file to write")
     parser.add_argument("--width", type=int, default=830, help="830 for a desktop, 375 for a phone")
     parser.add_argument("--open", action="store_true", help="unfold everything")
+    parser.add_argument("--dark", action="store_true", help="use the dark theme")
     arguments = parser.parse_args()
     try:
         markdown = arguments.comment.read_text(encoding="utf-8")
@@ -92,7 +100,8 @@ def main() -> None:
     arguments.output.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         source = Path(folder) / "comment.html"
-        source.write_text(page(markdown, arguments.width, arguments.open), encoding="utf-8")
+        html = page(markdown, arguments.width, arguments.open, arguments.dark)
+        source.write_text(html, encoding="utf-8")
         # Chromium captures its window, so first ask how tall the window has to be.
         height = re.search(r'<body data-height="(\d+)"', browse(source, "--dump-dom"))
         if height is None:

@@ -58,6 +58,19 @@ def test_memory_changes_by_a_share_and_an_amount_in_five_pairs(old, new, verdict
     assert (row.verdict, row.metrics[0].name) == ("same", "peak memory (CUDA allocator)")
 
 
+@pytest.mark.parametrize(
+    ("new", "ending", "reason"),
+    [
+        ([150] * 4, {"budget_needed": 9.0}, "the budget ended after 4 pairs; 5 pairs must"),
+        ([150] * 4, {"cut_by_signal": True}, "the run was interrupted after 4 pairs; 5 pairs must"),
+        ([150] * 7 + [100] * 3, {}, "8 pairs must show the change, and 7 of 10 did"),
+    ],
+)
+def test_unconfirmed_memory_tells_why(new, ending, reason):
+    base, head = (measured(peaks, [0.01] * len(new)) for peaks in ([100] * len(new), new))
+    assert paired(base, head.model_copy(update=ending)).metrics[0].reason.startswith(reason)
+
+
 @pytest.mark.parametrize(("total", "verdict"), [(200, "same"), (290, "slower")])
 def test_memory_that_moves_from_a_global_into_the_case_is_no_growth(total, verdict):
     def with_total(side, size):

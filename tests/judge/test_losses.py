@@ -101,7 +101,7 @@ def worse(base, head):
 )
 def test_a_slowdown_without_a_ratio_shows_its_two_values(head, values):
     result = worse(-3, head)
-    assert f"worse a\nloss, lower is better\n{values} on cuda" in Page(comment(result)).visible
+    assert f"worse a\nloss {values} on cuda" in Page(comment(result)).visible
     assert values in terminal(result)
 
 

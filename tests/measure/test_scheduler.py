@@ -85,6 +85,16 @@ def test_a_quiet_case_stops_early_and_a_hopeless_one_before_the_limit():
     assert "too noisy" in hopeless.reason
 
 
+def test_the_budget_that_a_case_is_said_to_need_settles_it():
+    sides = Side(1, normal(0.01)), Side(1.1, normal(0.01))
+    rows, pool = check(*sides, budget=2)
+    assert share(rows, "unclear") > 0.9
+    needed = statistics.median(state.head.budget_needed for state in pool.states)
+    rows, pool = check(*sides, budget=needed)
+    assert share(rows, "slower") >= 0.9
+    assert needed < 10 * check(*sides)[1].now
+
+
 def test_the_budget_ends_a_check_within_one_set_up():
     noisy = Side(process_error=normal(0.1))
     rows, pool = check(noisy, noisy, budget=3)

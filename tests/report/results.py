@@ -117,10 +117,15 @@ def _noisy(title, **fields):
     return row(title, "unclear", 1.02, spread=0.07, reason=reason, **fields)
 
 
-def _peak_memory(ratio):
+def peak_memory(ratio, verdict="slower"):
     name = "peak memory (CUDA allocator)"
-    found = metric("slower", ratio, name=name, unit="B", higher_is_better=False, base=48 * 2**20)
+    found = metric(verdict, ratio, name=name, unit="B", higher_is_better=False, base=48 * 2**20)
     return found.model_copy(update={"footprint": "memory"})
+
+
+def _time(name, verdict, ratio, base, *, lap=True):
+    found = metric(verdict, ratio, name=name, unit="s", higher_is_better=False, base=base)
+    return found.model_copy(update={"lap": lap})
 
 
 EXPLANATION = Explanation(
@@ -144,6 +149,9 @@ EXPLANATION = Explanation(
 _OTHER_VALUES = OutputDifference(
     kind="values", message="largest difference 0.5, at result: 2 → 2.5"
 )
+_CUT_SHORT = {
+    "reason": "the budget ended after 4 pairs; 5 pairs must show the change, and 4 of 4 did"
+}
 
 SCENES = {
     "clean": [
@@ -164,7 +172,7 @@ SCENES = {
                 base=1.21e-3,
                 pairs=12,
                 baseline=_stored(1.19e-3),
-                metrics=[_peak_memory(3.5)],
+                metrics=[peak_memory(3.5)],
                 explanation=EXPLANATION,
             ),
             row("generate[prompt=512,batch=8]", base=1.31, metrics=[metric("slower", 0.82)]),
@@ -172,6 +180,28 @@ SCENES = {
             _noisy("dropout"),
             bare("old_kernel", "removed"),
             caveats=[Caveat(kind="policy", message="This change removes old_kernel.")],
+        )
+    ],
+    "measures": [
+        comparison(
+            row(
+                "generate",
+                "slower",
+                1.31,
+                base=1.0,
+                metrics=[
+                    _time("first token", "slower", 2.5, 0.2),
+                    _time("rest", "same", 1.012, 0.8),
+                    metric("slower", 0.76),
+                    peak_memory(3.5),
+                    _time("device time", "same", 1.001, 0.9, lap=False),
+                ],
+            ),
+            row("attention[length=4096]", "slower", 1.6, base=0.02, explanation=EXPLANATION),
+            *(row(f"attention[length={2**n}]", "slower", 1 + n / 25) for n in range(7, 12)),
+            row("embedding", metrics=[peak_memory(2)]),
+            row("decode", metrics=[peak_memory(1.5, "unclear").model_copy(update=_CUT_SHORT)]),
+            measurements=[measurement("decode", 1e-3, budget_needed=71.0)],
         )
     ],
     "errored": [

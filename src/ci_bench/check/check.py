@@ -7,6 +7,7 @@ from pathlib import Path
 from ci_bench.check.request import Request, guarded_request, policy_of
 from ci_bench.config.settings import Settings
 from ci_bench.errors import InfrastructureError
+from ci_bench.explain.error_lines import with_error_lines
 from ci_bench.explain.regressions import explain_worst
 from ci_bench.git.repository import Repository
 from ci_bench.judge.paired import beside_stored, judge_pairs, without_a_base
@@ -93,6 +94,7 @@ def check(
                 stored = {r.key: r for r in judge_stored(head, baseline, policy, found.covers)[0]}
                 rows = [stored[row.key] if row.key in only_in_store else row for row in rows]
                 caveats.append(_stored_stands_in(next(iter(only_in_store.values()))))
+        rows = with_error_lines(rows, repository, commit)
         comparison = Comparison(
             method="stored" if base is None else "paired",
             head=head,

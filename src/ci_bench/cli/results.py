@@ -48,6 +48,8 @@ def report(
 ) -> None:
     """Merge what other commands saved, and print it."""
     from ci_bench.check.request import find_project
+    from ci_bench.git.origin import repository_address
+    from ci_bench.github.job import workflow_repository_url
     from ci_bench.model.files import read_result
     from ci_bench.report.comment import render_markdown
     from ci_bench.report.exports import render_csv, render_json
@@ -55,7 +57,9 @@ def report(
     from ci_bench.report.sections import print_terminal
     from ci_bench.report.view import build_report
 
-    view = build_report([read_result(file) for file in files])
+    has_links = form in ("markdown", "html")
+    address = repository_address(Path.cwd(), workflow_repository_url()) if has_links else None
+    view = build_report([read_result(file) for file in files], repository_url=address)
     if form == "terminal":
         print_terminal(view, sys.stdout)
     elif form != "markdown":
@@ -109,12 +113,12 @@ def dashboard(
 ) -> None:
     """Write the store's history as a static site."""
     from ci_bench.check.request import find_project
-    from ci_bench.github.job import Job
+    from ci_bench.github.job import workflow_repository_url
     from ci_bench.history.dashboard.site import build_dashboard
     from ci_bench.report.wording import counted
 
     project = find_project({"store": store})
-    workflow_url = None if repo_url else Job.from_environment().repository_url
+    workflow_url = None if repo_url else workflow_repository_url()
     history, index = build_dashboard(project, output, repo_url, workflow_url)
     cases = {timeline.case.id for timeline in history.timelines}
     content = f"{counted(len(cases), 'case')} over {counted(len(history.commits), 'commit')}"

@@ -15,7 +15,7 @@ from ci_bench.explain.diagnoses import (
     quoted,
 )
 from ci_bench.explain.profile import Difference, Profile, count, differences, net_gain, typical
-from ci_bench.model.comparison import Cause, Explanation
+from ci_bench.model.comparison import Cause, Explanation, Location
 from ci_bench.model.record import name_some
 from ci_bench.worker.frameworks.recorder import WHOLE_GRAPH
 
@@ -63,11 +63,14 @@ def explain(
     clues = Clues(base, head, everything, gains, on_gpu)
     diagnosis = diagnose(clues)
     if not causes:
-        return Explanation(summary=_unexplained(clues, diagnosis) + _untimed(head.too_short))
+        summary, place = _unexplained(clues, diagnosis)
+        return Explanation(summary=summary + _untimed(head.too_short), location=place)
+    place = _place_to_name(causes, diagnosis)
     return Explanation(
-        summary=_summary(gains[0], causes, diagnosis)
+        summary=_summary(gains[0], causes[0], diagnosis, place)
         + _untimed([one.name for one in causes if one.name in head.too_short]),
         causes=causes,
+        location=place,
         diagnosis=diagnosis.name if diagnosis else None,
     )
 
@@ -174,15 +177,19 @@ def _added_primitives(base: Profile, head: Profile) -> str:
     )
 
 
-def _summary(top: Difference, causes: Sequence[Cause], diagnosis: UsualCause | None) -> str:
-    first = causes[0]
+def _place_to_name(causes: Sequence[Cause], diagnosis: UsualCause | None) -> Location | None:
+    changed = (one.location for one in causes[:3] if one.location and one.location.changed)
+    return (diagnosis and diagnosis.location) or next(changed, causes[0].location)
+
+
+def _summary(
+    top: Difference, first: Cause, diagnosis: UsualCause | None, place: Location | None
+) -> str:
     what = calls_phrase(top)
     if not top.more_calls and first.detail and not (diagnosis and top.new_dtypes):
         what += f" ({first.detail})"
     elif not top.more_calls and first.base_seconds:
         what += f" takes {_how_much_longer(first.head_seconds / first.base_seconds)}"
-    changed = (one.location for one in causes[:3] if one.location and one.location.changed)
-    place = (diagnosis and diagnosis.location) or next(changed, first.location)
     is_its_own = place == first.location
     where = f"{', from' if is_its_own else '; see'} {place_phrase(place)}" if place else ""
     sentence = f"{what}, {first.share:.0%} of the added time{where}."
@@ -206,7 +213,7 @@ def _opening(diagnosis: UsualCause) -> str:
     return OPENINGS[diagnosis.name] + (f" ({diagnosis.marks})" if diagnosis.marks else "")
 
 
-def _unexplained(clues: Clues, diagnosis: UsualCause | None) -> str:
+def _unexplained(clues: Clues, diagnosis: UsualCause | None) -> tuple[str, Location | None]:
     """Say that no cause was found, and give what did change as a plain fact."""
     more = max(clues.operations, key=lambda one: one.more_calls, default=None)
     if diagnosis:
@@ -216,5 +223,6 @@ def _unexplained(clues: Clues, diagnosis: UsualCause | None) -> str:
         seen, place = calls_phrase(more), more.location
     else:
         old, new = (statistics.median(side.seconds) for side in (clues.base, clues.head))
-        return f"{_UNEXPLAINED}." if new > old else f"{_UNEXPLAINED}, which did not show in it."
-    return f"{_UNEXPLAINED}. It does show: {seen}{f', at {place_phrase(place)}' if place else ''}."
+        return f"{_UNEXPLAINED}{'' if new > old else ', which did not show in it'}.", None
+    where = f", at {place_phrase(place)}" if place else ""
+    return f"{_UNEXPLAINED}. It does show: {seen}{where}.", place

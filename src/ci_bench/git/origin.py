@@ -1,11 +1,11 @@
-"""Fetches from the remote `origin`, with `GITHUB_TOKEN` if it is set."""
+"""The remote `origin`: its web address, and fetching from it with `GITHUB_TOKEN` if that is set."""
 
 import base64
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ci_bench.git.command import git
+from ci_bench.git.command import GitError, git, web_address
 
 Setting = tuple[str, str]
 
@@ -13,6 +13,16 @@ FETCH = (
     *("fetch", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head"),
     "--no-auto-gc",  # No ref points to the fetched commits, so garbage collection would drop them.
 )
+
+
+def repository_address(folder: Path, of_workflow: str | None) -> str | None:
+    """Return the address for links: the workflow's, or else origin's. It holds no credentials."""
+    if of_workflow:
+        return web_address(of_workflow)
+    try:
+        return web_address(git(folder, "remote", "get-url", "origin"))
+    except GitError:
+        return None
 
 
 def fetch(root: Path, wanted: Iterable[str], *options: str) -> None:

@@ -115,6 +115,16 @@ class Repository:
                 paths += [f"{folder}/{path}" for path in submodule.changed_since(pinned)]
         return paths
 
+    def edited_lines(self, commit: str, path: str) -> list[range]:
+        """List the lines of a tracked file that the working tree adds to or changes in `commit`."""
+        plain = ("--no-color", "--no-ext-diff", "--no-textconv", "--inter-hunk-context=0", "-U0")
+        try:
+            diff = git_bytes(self.root, "diff", *plain, commit, "--", f":(literal){path}")
+        except GitError:
+            return []
+        hunks = re.findall(rb"^@@ -\S+ \+(\d+)(?:,(\d+))? @@", diff, re.MULTILINE)
+        return [range(int(start), int(start) + int(length or 1)) for start, length in hunks]
+
     def tracked(self) -> list[str]:
         """List the files in the index, and in those of its submodules."""
         paths = _paths(git(self.root, "ls-files", "-z"))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ci_bench.errors import UsageError
+from ci_bench.git.command import web_address
 from ci_bench.github.job import Job, PullRequest, has_summary
 
 State = Literal["success", "pending", "failure", "error"]
@@ -62,6 +63,10 @@ class Destination:
         event = self.job.event
         same = (self.job.repository, event.pull_request_number) == (self.repository, self.number)
         return event.merge_group is not None and same
+
+    @property
+    def repository_url(self) -> str | None:
+        return web_address(f"{self.job.server_url}/{self.repository}")
 
     @property
     def run_url(self) -> str | None:

@@ -170,7 +170,7 @@ class Job:
             commit=os.environ.get("GITHUB_SHA", ""),
             run_id=int(run_id) if run_id.isdecimal() else None,
             run_attempt=int(attempt) if attempt.isdecimal() else 1,
-            server_url=(os.environ.get("GITHUB_SERVER_URL") or "https://github.com").rstrip("/"),
+            server_url=_server_url(),
             # The variable has the form OWNER/NAME/PATH@REF.
             workflow_file=os.environ.get("GITHUB_WORKFLOW_REF", "")
             .split("/", 2)[-1]
@@ -241,6 +241,16 @@ def set_output(name: str, value: object) -> None:
 
 def in_actions() -> bool:
     return os.environ.get("GITHUB_ACTIONS") == "true"
+
+
+def workflow_repository_url() -> str | None:
+    """Return the address of the workflow's repository, without reading the job's event."""
+    repository = os.environ.get("GITHUB_REPOSITORY")
+    return f"{_server_url()}/{repository}" if repository else None
+
+
+def _server_url() -> str:
+    return (os.environ.get("GITHUB_SERVER_URL") or "https://github.com").rstrip("/")
 
 
 def announce(level: Level, message: str, file: str = "", line: int | None = None) -> None:

@@ -147,7 +147,8 @@ class Publisher:
 
     def _build_report(self, results: Results, absences: Sequence[Absence]) -> Report:
         """Build a report, and keep it as the one for the status and the job summary."""
-        report = self.report = build_report(results, absences, self._settings.dashboard_url)
+        addresses = self._settings.dashboard_url, self._destination.repository_url
+        report = self.report = build_report(results, absences, *addresses)
         self._render_summary = functools.partial(self._render, report)
         return report
 

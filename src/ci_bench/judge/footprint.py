@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from ci_bench.judge.rule import Policy, combine
-from ci_bench.judge.sequential import matched_processes, other_work
+from ci_bench.judge.sequential import cut_short, matched_processes, other_work
 from ci_bench.model.comparison import MeasureVerdict, Verdict
 from ci_bench.model.measures import (
     FIRST_CALL,
@@ -23,7 +23,7 @@ from ci_bench.worker.backends import CPU_BACKENDS
 _AGREEING_SHARE = 0.8
 _STORED_RUNS = 5
 _NOISE_WIDTHS = 3
-_INCONSISTENT = "the change did not show in enough workers"
+_OVERLAPPING = "some of head's workers are too close to those of the stored runs"
 _ONE_OFF = "it does work that later calls skip"
 _TOO_ROUGH = MeasureVerdict(verdict="skipped", reason="this count is too rough to be judged")
 _PER_FILE = "this is for the whole of {}, with all that it imports"
@@ -119,9 +119,22 @@ def _medians(pairs: _Pairs) -> tuple[float, float]:
 
 def _agreed(pairs: _Pairs, limits: _Limits) -> Verdict:
     verdict = limits.verdict(*_medians(pairs))
+    agreeing, needed = _agreement(pairs, limits)
+    return verdict if verdict == "same" or agreeing >= needed else "unclear"
+
+
+def _agreement(pairs: _Pairs, limits: _Limits) -> tuple[int, int]:
+    """Count the pairs that show what the medians do, and how many must for a change."""
+    verdict = limits.verdict(*_medians(pairs))
     agreeing = sum(limits.verdict(*pair) == verdict for pair in pairs)
-    is_consistent = agreeing >= max(PAIRS_TO_CONFIRM, _AGREEING_SHARE * len(pairs))
-    return verdict if verdict == "same" or is_consistent else "unclear"
+    return agreeing, max(PAIRS_TO_CONFIRM, math.ceil(_AGREEING_SHARE * len(pairs)))
+
+
+def _why_unconfirmed(pairs: _Pairs, limits: _Limits, head: Measurement) -> str:
+    agreeing, needed = _agreement(pairs, limits)
+    reason = f"{needed} pairs must show the change, and {agreeing} of {len(pairs)} did"
+    is_cut_short = head.budget_needed is not None or head.cut_by_signal
+    return cut_short(head, reason) if is_cut_short else reason
 
 
 def _limits_for_work(base: Measurement, head: Measurement, usual: _Limits) -> _Limits | None:
@@ -149,7 +162,7 @@ def _from_pairs(
     old, new = _medians(pairs)
     verdict, reason = _agreed(pairs, limits), None
     if verdict == "unclear":
-        reason = _INCONSISTENT
+        reason = _why_unconfirmed(pairs, limits, head)
     elif verdict != "same" and rule.can_move_to_global and _only_moved(base, head, new - old):
         verdict, reason = "same", "it moved to or from a global, and the worker's total did not"
     elif verdict != "same" and (difference := other_work(base, head)):
@@ -192,7 +205,7 @@ def stored_footprint(
         usual = [value for values in past for value in sorted(values)[: max(len(values) - 1, 3)]]
         nearest = (max(usual), min(now)) if new > old else (min(usual), max(now))
         if limits.verdict(*nearest) != verdict:
-            verdict, reason = "unclear", _INCONSISTENT
+            verdict, reason = "unclear", _OVERLAPPING
     result = MeasureVerdict(verdict=verdict, base_value=old, ratio=_ratio(old, new), reason=reason)
     return _with_subject(result, rule, head)
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 
 from ci_bench.judge.rule import Policy
+from ci_bench.judge.sequential import BUDGET_ENDED, INTERRUPTED
 from ci_bench.model.comparison import (
     UNJUDGED,
     Comparison,
@@ -16,7 +17,6 @@ from ci_bench.model.measures import DEVICE_TIME, Measure
 from ci_bench.model.record import Caveat, caveats_naming
 from ci_bench.model.run import Measurement, MetricSpec, Run, Series, SeriesKey
 
-_INTERRUPTED = "the run was interrupted before it was measured"
 _GRAVITY = {"slower": 0, "faster": 1, "unclear": 2, "same": 3}
 
 
@@ -45,7 +45,7 @@ def status_row(head: Measurement, base: Series | None) -> Row | None:
             case=head.case, backend=head.backend, verdict="error", error=head.error, known=known
         )
     if not head.processes:
-        reason = _INTERRUPTED if head.interrupted else "the budget ended before it was measured"
+        reason = f"{INTERRUPTED if head.interrupted else BUDGET_ENDED} before it was measured"
         return plain_row(head, "unclear", reason).model_copy(
             update={"interrupted": head.interrupted}
         )
@@ -167,6 +167,12 @@ def counterpart(head: Series, base: Mapping[SeriesKey, Series]) -> Series | None
 
 
 _STRICTNESS = ("ignore", "flag", "match")
+_REMOVES, _SKIPS = "This change removes ", "This change skips "
+
+
+def repeats_rows(caveat: Caveat) -> bool:
+    """Tell whether a caveat only names cases whose rows already count as not judged."""
+    return caveat.kind == "policy" and caveat.message.startswith((_REMOVES, _SKIPS))
 
 
 def weakening_caveats(rows: Sequence[Row], base: Iterable[Series], policy: Policy) -> list[Caveat]:
@@ -196,8 +202,8 @@ def weakening_caveats(rows: Sequence[Row], base: Iterable[Series], policy: Polic
             if old.case.cold and not row.case.cold:
                 warmed.append(row.case.benchmark)
     return [
-        *caveats_naming("policy", "This change removes {}.", removed),
-        *caveats_naming("policy", "This change skips {}.", skipped),
+        *caveats_naming("policy", _REMOVES + "{}.", removed),
+        *caveats_naming("policy", _SKIPS + "{}.", skipped),
         *caveats_naming(UNJUDGED, "This change stops timing the cold start of {}.", warmed),
         *caveats_naming(
             "policy", "This change loosens the threshold of {}; base's was used.", loosened

@@ -78,6 +78,14 @@ def other_work(base: Measurement, head: Measurement) -> str | None:
     return None
 
 
+def cut_short(head: Measurement, reason: str | None) -> str:
+    """Add to a reason that the measuring ended while the case still needed pairs."""
+    pairs = len(head.processes)
+    ending = INTERRUPTED if head.cut_by_signal else BUDGET_ENDED
+    return f"{ending} after {pairs} pair{'' if pairs == 1 else 's'}; {reason}"
+
+
+BUDGET_ENDED, INTERRUPTED = "the budget ended", "the run was interrupted"
 NO_WORK = "it took no longer than an empty call"
 UNTOUCHED = "not touched by this change"
 FEWEST_PAIRS = 5
@@ -162,6 +170,7 @@ class SequentialTest:
         test = self._test_of(measure)
         result = test.result or MeasureVerdict(verdict="unclear", reason="too few pairs to judge")
         verdict, reason = result.verdict, result.reason
+        is_a_matter_of_pairs = not (test.lacks_work or other_work(self.base, self.head))
         if test.lacks_work:
             verdict, reason = "unclear", NO_WORK
         elif difference := other_work(self.base, self.head):
@@ -174,9 +183,8 @@ class SequentialTest:
             verdict, reason = "unclear", "a few calls took far longer than the rest"
         elif test.is_on_totals and verdict != "unclear":
             reason = "judged on total time, since a few calls take far longer than the rest"
-        if verdict == "unclear" and self.need():
-            count = f"{self.pairs} pair{'' if self.pairs == 1 else 's'}"
-            reason = f"the budget ended after {count}; {reason}"
+        if verdict == "unclear" and self.need() and is_a_matter_of_pairs:
+            reason = cut_short(self.head, reason)
         # Base's own median may be from a quieter moment than head's, so it follows from the ratio.
         if value and result.ratio and not test.is_on_totals:
             base_value: float | None = value / result.ratio

@@ -30,8 +30,9 @@ def measuring_caveats(
         *(caveat for program in found.inventory.programs for caveat in program.caveats),
         *caveats_naming(
             "budget",
-            f"The budget of {budget:g} s ended before these were settled: {{}}.",
-            (state.head.case.title for state in unsettled),
+            f"The budget of {budget:g} s ended before these had all their workers: {{}}.",
+            # A paired case either has its verdict by now, or says in its row what it lacks.
+            (one.head.case.title for one in unsettled if not (one.paired or one.unconfirmed)),
         ),
         *caveats_naming(
             "budget",

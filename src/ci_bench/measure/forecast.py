@@ -1,4 +1,4 @@
-"""Estimating how long the measuring will still take."""
+"""Estimating how long the measuring will still take, and what budget would be enough."""
 
 import statistics
 from collections import defaultdict
@@ -32,12 +32,30 @@ class Forecast:
 
     def seconds_left(self) -> float | None:
         """Return None while too few cases have been timed to tell."""
-        costs = {state: statistics.fmean(past) for state, past in self._costs.items()}
+        costs = self._mean_costs()
         if len(costs) < min(_CASES_TO_GUESS_FROM, max(len(self._pairs_left), 1)):
             return None
         usual = statistics.median(costs.values())
         needed = sum(costs.get(state, usual) * left for state, left in self._pairs_left.items())
         return max(min(needed, self._deadline - self._clock()), 0.0)
+
+    def seconds_to_settle(self, plans: Mapping[CaseState, SamplingPlan]) -> dict[CaseState, float]:
+        """Tell how much longer each case would take. Meanwhile the others get their pairs too."""
+        self._end_case()
+        costs = self._mean_costs()
+        if not costs:
+            return {}
+        usual = statistics.median(costs.values())
+        by_pairs: dict[int, float] = defaultdict(float)
+        for state, plan in plans.items():
+            by_pairs[plan.pairs_left] += costs.get(state, usual)
+        return {
+            state: sum(cost * min(pairs, plan.pairs_left) for pairs, cost in by_pairs.items())
+            for state, plan in plans.items()
+        }
+
+    def _mean_costs(self) -> dict[CaseState, float]:
+        return {state: statistics.fmean(past) for state, past in self._costs.items()}
 
     def _end_case(self) -> None:
         now = self._clock()

@@ -11,7 +11,7 @@ from ci_bench.judge.paired import alphas, weigh
 from ci_bench.judge.rule import FALSE_ALARM_RATE, Policy
 from ci_bench.judge.seeds import FEWEST_SEEDS
 from ci_bench.measure.case_state import CaseState
-from ci_bench.model.measures import Measure
+from ci_bench.model.measures import PAIRS_TO_CONFIRM, Measure
 from ci_bench.model.run import Measurement, with_speakers
 
 MOST_SET_UPS = 6
@@ -143,7 +143,9 @@ class PairPlanner:
                 fresh_seed=footprint_needs_seed or test.needs_fresh_seed(),
                 reads_memory=any(measure.kind == "memory" for measure in in_doubt),
                 alpha=alpha,
-                pairs_left=max(test.pairs_left(), 1),
+                pairs_left=max(
+                    test.pairs_left(), PAIRS_TO_CONFIRM - test.pairs if in_doubt else 1, 1
+                ),
             )
 
         return [next_pair(state) if state.paired else _next_alone(state.head) for state in waiting]

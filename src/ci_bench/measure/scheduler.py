@@ -29,6 +29,8 @@ from ci_bench.model.run import Measurement
 
 _BUDGET_FOR_ONE_CASE = 0.001
 """With this much, the first case is measured however long the planning before it has taken."""
+_MARGIN_OF_A_FORECAST = 2
+"""Later pairs cost more, in set-ups and hash seeds. A budget that is left over costs nothing."""
 _SLOW_START_SECONDS = 1.0
 _FEWEST_CALLS_IN_A_SET_UP = 4
 """Each side makes at least a first call and one sample."""
@@ -114,6 +116,9 @@ class Scheduler:
             plans = {state: plan for state, plan in zip(ready, planner(ready), strict=True) if plan}
             waiting = [*plans, *unconfirmed]
             if not (plans or has_retried) or not self._has_time():
+                spent = self._pool.settings.budget + self._clock() - self._deadline
+                for state, seconds in self._forecast.seconds_to_settle(plans).items():
+                    state.update_head(budget_needed=_MARGIN_OF_A_FORECAST * (spent + seconds))
                 return waiting
             if plans:
                 self._forecast.start_pass(plans)

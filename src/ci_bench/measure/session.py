@@ -268,6 +268,8 @@ class Session(contextlib.ExitStack):
         unmeasured = [state for state in states if state.runs and not state.head.processes]
         for state in unmeasured:
             state.update_head(interrupted=True)
+        for state in states:
+            state.update_head(cut_by_signal=bool(state.head.processes))
         run = self.as_run(states)
         caveat = interruption_caveat(len(unmeasured), len(states))
         return run.model_copy(update={"caveats": [caveat, *run.caveats]})

@@ -42,6 +42,8 @@ class Explanation(Record):
     """One sentence. Names stand between backticks."""
     causes: list[Cause] = []
     """Largest first. Empty where the profiles do not account for the slowdown."""
+    location: Location | None = None
+    """The line that the summary names."""
     diagnosis: str | None = None
     """One of the usual causes, where it was seen."""
     traces: list[str] = []
@@ -114,6 +116,8 @@ class Row(MeasureVerdict):
     baseline: StoredBaseline | None = None
     metrics: list[MetricVerdict] = []
     error: Failure | None = None
+    error_location: Location | None = None
+    """The innermost line of a new error's traceback that the change edits."""
     known: bool = False
     """Base has the case and fails with the same kind of error. In a lone run, it is expected."""
     output_change: OutputDifference | None = None

@@ -305,6 +305,10 @@ class Measurement(Series):
     """Set on head if its backend's clock failed the quick test, and tells how."""
     interrupted: bool = False
     """A signal ended the run before this had any samples."""
+    cut_by_signal: bool = False
+    """A signal ended the run after this had samples, so it may have fewer than it needs."""
+    budget_needed: float | None = None
+    """Set if the budget ended too soon for it: the seconds of budget that it is likely to need."""
     flops: float | None = None
     bytes_moved: float | None = None
     """The work of one call, where the benchmark declares it."""

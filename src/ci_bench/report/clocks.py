@@ -18,17 +18,6 @@ def goes_with_wall_time(row: Row) -> bool:
     )
 
 
-def device_time_aside(row: Row) -> str:
-    """Word the device time for the entry of wall time, where it has no entry of its own."""
-    if not ((on_device := row.device_time) and goes_with_wall_time(row)):
-        return ""
-    if on_device.value is None:
-        return f"no device time: {on_device.reason}"
-    values = filter(None, map(wording.duration, (on_device.base_value, on_device.value)))
-    change = wording.change(on_device.ratio)
-    return f"{on_device.name} {' → '.join(values)}" + (f" ({change})" if change else "")
-
-
 def what_grew(row: Row) -> str:
     """Say which of the two times grew, and what that means."""
     on_device = row.device_time

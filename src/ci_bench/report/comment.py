@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import is_dataclass, replace
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -24,7 +25,7 @@ from markupsafe import Markup
 
 from ci_bench.errors import UsageError
 from ci_bench.model.record import name_some
-from ci_bench.report import listings
+from ci_bench.report import case_lists, listings
 from ci_bench.report.document import Block, List, Paragraph, chosen
 from ci_bench.report.markdown import as_markdown, code, code_block, escaped, to_markdown, with_code
 from ci_bench.report.sections import SECTIONS, Contents, all_fine
@@ -41,12 +42,14 @@ _FENCE_OR_GAP = re.compile(r"^(`{3,}).*?^\1$|^<pre>.*?</pre>|(\n{3,})", re.MULTI
 _LISTINGS: dict[str, Callable[[Any], Block]] = {
     "absence_list": listings.absence_list,
     "caveat_list": listings.caveat_list,
-    "change_list": listings.change_list,
     "error_list": listings.error_list,
     "output_list": listings.output_list,
-    "profile": listings.profile,
-    "result_table": listings.result_table,
+    "profile": case_lists.profile,
     "status_table": listings.status_table,
+}
+_CASE_LISTINGS: dict[str, Callable[[Any], Block]] = {
+    "change_list": case_lists.change_list,
+    "result_table": case_lists.result_table,
 }
 
 # The lists of a report, in the order in which they get room.
@@ -84,9 +87,9 @@ def render_markdown(
     """
     link = _address(details_url or "")
     sweep = sweep_markdown(report, limit and int(limit * _SHARE_FOR_SWEEP))
-    if sweep and template is None:
+    if template is None:
         # The tables of a sweep hold its other results. A user's template may still list them.
-        report = replace(report, others=[])
+        report = replace(report.by_case(), others=[]) if sweep else report.by_case()
     layout = _Template(template, report)
     lists: dict[str, list[object]] = {name: getattr(report, name) for name in _URGENT + _FOLDED}
     constants = {
@@ -167,7 +170,7 @@ class _Template:
             return _with_ending(blocks)
 
         self._environment.filters.update(code=code, code_block=code_block, with_code=with_code)
-        self._environment.globals.update(section=section, listing=_listing)
+        self._environment.globals.update(section=section, listing=partial(_listing, report))
 
     def render(self, variables: Mapping[str, object]) -> str:
         try:
@@ -224,9 +227,12 @@ def _with_ending(blocks: Sequence[Block]) -> Markup:
     return Markup(text + ("\n" if isinstance(last, Paragraph) else "\n\n"))
 
 
-def _listing(name: str, entries: object) -> Markup:
+def _listing(report: Report, name: str, entries: Any) -> Markup:
     """Render the body of one of the template's macros. A tight list or a table can be continued."""
-    block = _LISTINGS[name](entries)
+    if name in _CASE_LISTINGS:
+        block = _CASE_LISTINGS[name](report.cases_of(entries))
+    else:
+        block = _LISTINGS[name](entries)
     text = to_markdown([block])
     loose = isinstance(block, List) and block.kind in ("spaced", "quoted")
     return Markup(text and text + ("\n\n" if loose else "\n"))

@@ -113,6 +113,8 @@ class Item:
     """The first is the item's own line, and the rest stand beneath it."""
     labels: Sequence[Inline] = ()
     """They come before the first line. A terminal lines them up in columns."""
+    count: int = 1
+    """How many things it stands for, in the title of a fold that hides it."""
 
 
 @dataclass(frozen=True)
@@ -175,6 +177,10 @@ Block: TypeAlias = (
 
 def strong(content: Inline) -> Styled:
     return Styled(content, Style.STRONG)
+
+
+def linked(content: Inline, url: str) -> Inline:
+    return Link(content, url) if content and url else content
 
 
 def joined(separator: Inline, parts: Iterable[Inline]) -> tuple[Inline, ...]:

@@ -8,9 +8,11 @@ from dataclasses import dataclass, replace
 from urllib.parse import quote, urlencode
 
 from ci_bench.explain.diagnoses import call_counts, place_phrase, title
+from ci_bench.explain.error_lines import error_line
 from ci_bench.model.comparison import (
     Cause,
     Explanation,
+    Location,
     Row,
     RowVerdict,
     Verdict,
@@ -19,8 +21,9 @@ from ci_bench.model.measures import WALL_TIME, Measure
 from ci_bench.model.record import name_some
 from ci_bench.model.run import Failure
 from ci_bench.report import wording
-from ci_bench.report.clocks import device_time_aside, what_grew
+from ci_bench.report.clocks import what_grew
 from ci_bench.report.merge import SourcedRow
+from ci_bench.report.source_links import SourceLine, SourceLinks
 from ci_bench.report.wording import is_printable
 
 _CHANGES = {"slower": "worse", "faster": "better"}
@@ -30,6 +33,9 @@ _KEPT_IN_ADDRESS = "%/:?=&@+,"
 _BARS = "▁▂▃▄▅▆▇█"
 _FEWEST_RUNS_FOR_A_TREND = 3
 _LONGEST_COMMAND = 4000
+
+RowKey = tuple[str, str, str]
+"""A runner, a case's id and a backend."""
 
 
 def measure_name(measure: Measure) -> str:
@@ -76,6 +82,7 @@ class CauseEntry:
     calls: str
     detail: str
     location: str
+    url: str
 
 
 @dataclass(frozen=True)
@@ -88,13 +95,27 @@ class Why:
     summary: str
     causes: list[CauseEntry]
     traces: list[str]
+    line: SourceLine | None
+    """The line that `summary` names."""
 
 
-def why(explanation: Explanation) -> Why:
-    return Why(explanation.summary, list(map(_cause, explanation.causes)), explanation.traces)
+def why(sourced: SourcedRow, links: SourceLinks) -> Why | None:
+    if not (explanation := sourced.row.explanation):
+        return None
+    causes = [_cause(one, sourced, links) for one in explanation.causes]
+    place = named_location(explanation)
+    line = links.line(sourced, place) if place else None
+    return Why(explanation.summary, causes, explanation.traces, line)
 
 
-def _cause(cause: Cause) -> CauseEntry:
+def named_location(explanation: Explanation) -> Location | None:
+    """Return the line that the summary names. Older files have it only among the causes."""
+    places = (cause.location for cause in explanation.causes if cause.location)
+    named = (place for place in places if f" {place_phrase(place)}." in explanation.summary)
+    return explanation.location or next(named, None)
+
+
+def _cause(cause: Cause, sourced: SourcedRow, links: SourceLinks) -> CauseEntry:
     place, old, new = cause.location, cause.base_calls, cause.head_calls
     return CauseEntry(
         name=cause.name,
@@ -104,6 +125,7 @@ def _cause(cause: Cause) -> CauseEntry:
         calls="" if old is None or new is None else call_counts(old, new),
         detail=cause.detail,
         location=place_phrase(place) + (" (changed)" if place.changed else "") if place else "",
+        url=links.line(sourced, place).url if place else "",
     )
 
 
@@ -135,14 +157,14 @@ class MeasureEntry:
     compared_with: str
     reason: str
     case_id: str
+    row: RowKey
+    measure_name: str
+    """`metric` without its direction."""
+    higher_is_better: bool
     numbers: Numbers
-    first_call: str = ""
     trend: str = ""
     url: str = ""
     """The address of its chart. Only slowdowns have this and `trend`."""
-    memory: str = ""
-    also: str = ""
-    """Its own figure, the device time, and changes of footprint that go the same way as the wall time."""
     why: Why | None = None
 
 
@@ -155,6 +177,8 @@ class OutputEntry:
     message: str
     change: str
     """How its wall time changed, if it did."""
+    url: str
+    """The address of its benchmark."""
 
 
 @dataclass(frozen=True)
@@ -168,6 +192,10 @@ class ErrorEntry:
     names: list[str]
     """The names of the cases. An unavailable backend has none, since they are not to blame."""
     cases: int
+    urls: tuple[str, ...]
+    """The address of each name's benchmark."""
+    line: SourceLine | None
+    """Where in the project it failed."""
 
 
 @dataclass(frozen=True)
@@ -200,7 +228,7 @@ def measure_entry(sourced: SourcedRow, result: RowVerdict, labels: Labels) -> Me
     if not measure.clock and not measure.is_footprint:
         metric += f", {'higher' if measure.higher_is_better else 'lower'} is better"
     growth = what_grew(row) if measure.clock == measure and result.verdict == "slower" else ""
-    entry = MeasureEntry(
+    return MeasureEntry(
         name=labels.name(row),
         place=labels.place(sourced),
         metric=metric,
@@ -213,17 +241,13 @@ def measure_entry(sourced: SourcedRow, result: RowVerdict, labels: Labels) -> Me
         compared_with=_compared_with(row, result),
         reason="; ".join(filter(None, (growth, result.reason))),
         case_id=row.case.id,
+        row=(sourced.runner, *row.key),
+        measure_name=measure_name(measure),
+        higher_is_better=measure.higher_is_better,
         numbers=Numbers(
             measure.unit, result.base_value, result.value, result.ratio, result.interval
         ),
     )
-    if result is not row:
-        return entry
-    # The row's own entry also tells of the measures that have no entry of their own.
-    first_call = wording.duration(sourced.first_call_seconds)
-    asides = _change_of_figure(sourced), device_time_aside(row), _changes_of_footprint(row)
-    also = "; ".join(filter(None, asides))
-    return replace(entry, first_call=first_call, memory=_peak_memory(row), also=also)
 
 
 def _value(result: RowVerdict, value: float | None) -> str:
@@ -242,18 +266,24 @@ def unjudged_entry(sourced: SourcedRow, result: RowVerdict, labels: Labels) -> M
 
 
 def slowdown_entry(
-    sourced: SourcedRow, result: RowVerdict, labels: Labels, dashboard_url: str | None
+    sourced: SourcedRow,
+    result: RowVerdict,
+    labels: Labels,
+    links: SourceLinks,
+    dashboard_url: str | None,
 ) -> MeasureEntry:
     row = sourced.row
     return replace(
         measure_entry(sourced, result, labels),
         trend=trend(row.baseline.recent, row.ratio) if row.baseline and result is row else "",
         url=chart_url(dashboard_url, *row.key, sourced.runner) if dashboard_url else "",
-        why=why(row.explanation) if row.explanation and result is row else None,
+        why=why(sourced, links) if result is row else None,
     )
 
 
-def output_entries(rows: Iterable[SourcedRow], labels: Labels) -> list[OutputEntry]:
+def output_entries(
+    rows: Iterable[SourcedRow], labels: Labels, links: SourceLinks
+) -> list[OutputEntry]:
     """List the changed outputs. Cases that became faster come first: they may do less work."""
     return [
         OutputEntry(
@@ -263,6 +293,7 @@ def output_entries(rows: Iterable[SourcedRow], labels: Labels) -> list[OutputEnt
             change=f"{wording.change(one.row.ratio)} {one.row.verdict}"
             if one.row.verdict in _CHANGES
             else "",
+            url=links.benchmark(one),
         )
         for one in sorted(rows, key=lambda one: one.row.cost)
         if one.row.output_change
@@ -270,47 +301,30 @@ def output_entries(rows: Iterable[SourcedRow], labels: Labels) -> list[OutputEnt
 
 
 def group_errors(rows: Iterable[SourcedRow]) -> list[tuple[Failure, list[SourcedRow]]]:
-    groups: dict[tuple[str, str], tuple[Failure, list[SourcedRow]]] = {}
+    """Group the rows that fail in the same way, at the same line of the library if at any."""
+    groups: dict[object, tuple[Failure, list[SourcedRow]]] = {}
     for one in rows:
         if error := one.row.error:
-            groups.setdefault((error.kind, error.message), (error, []))[1].append(one)
+            place = error_line(one.row)
+            line = (place.file, place.line) if place and place.file != one.row.case.file else None
+            groups.setdefault((error.kind, error.message, line), (error, []))[1].append(one)
     return list(groups.values())
 
 
-def error_entry(error: Failure, rows: Sequence[SourcedRow], labels: Labels) -> ErrorEntry:
-    names = list(dict.fromkeys(labels.name(one.row) for one in rows if not one.row.unavailable))
+def error_entry(
+    error: Failure, rows: Sequence[SourcedRow], labels: Labels, links: SourceLinks
+) -> ErrorEntry:
+    urls = {labels.name(one.row): links.benchmark(one) for one in rows if not one.row.unavailable}
+    place = error_line(rows[0].row)
     return ErrorEntry(
         kind=error.kind,
         message=error.message,
         details=error.details.strip("\n"),
         place=name_some(map(labels.place, rows), shown=6),
-        names=names,
-        cases=len(names),
-    )
-
-
-def _peak_memory(row: Row) -> str:
-    peaks = (one for one in row.metrics if one.measure.kind == "memory")
-    steady = (one for one in peaks if one.verdict not in (*_CHANGES, "removed"))
-    return next((f"{one.name} {wording.quantity(one.value, one.unit)}" for one in steady), "")
-
-
-def _change_of_figure(sourced: SourcedRow) -> str:
-    """Tell a change of time in the benchmark's own terms too, such as GB/s."""
-    row, head, base = sourced.row, sourced.measurement, sourced.source.base
-    if row.verdict not in _CHANGES or head is None or head.figure is None:
-        return ""
-    before = [one.figure for one in base.measurements if one.key == row.key] if base else []
-    shown = (wording.quantity(one, row.case.figure_unit or "") for one in (*before, head.figure))
-    return f"result {' → '.join(filter(None, shown))}"
-
-
-def _changes_of_footprint(row: Row) -> str:
-    return "; ".join(
-        f"{one.name} {wording.quantity(one.base_value, one.unit)} → "
-        f"{wording.quantity(one.value, one.unit)}"
-        for one in row.metrics
-        if one.measure.is_footprint and one.verdict == row.verdict and one.verdict in _CHANGES
+        names=list(urls),
+        cases=len(urls),
+        urls=tuple(urls.values()),
+        line=links.line(rows[0], place) if place else None,
     )
 
 

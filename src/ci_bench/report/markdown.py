@@ -95,8 +95,9 @@ def _with_the_rest_folded(few: FirstFew) -> list[Block]:
     # A fold for a single row would take as much room as the row.
     if size <= few.shown + 1:
         return [whole] if size else []
-    title = f"{size - few.shown:,} more {few.noun}"
-    return [sliced(whole, slice(few.shown)), Fold(title, [sliced(whole, slice(few.shown, None))])]
+    rest = sliced(whole, slice(few.shown, None))
+    hidden = sum(one.count for one in rest.items) if isinstance(rest, List) else row_count(rest)
+    return [sliced(whole, slice(few.shown)), Fold(f"{hidden:,} more {few.noun}", [rest])]
 
 
 def _bullet(item: Item) -> str:

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from ci_bench.judge.rows import as_comparison
+from ci_bench.explain.error_lines import project_frames
+from ci_bench.judge.rows import as_comparison, repeats_rows
 from ci_bench.model.comparison import UNJUDGED, Comparison, EditedFunction, Row, head_of
 from ci_bench.model.record import caveats_naming, name_some
 from ci_bench.model.run import Measurement, Run, finite_median
@@ -83,6 +84,8 @@ class Merged:
     caveats: list[str]
     omissions: list[str]
     """Those of the caveats that tell of something unjudged."""
+    repeats: list[str]
+    """Those of the caveats that say no more than the rows that are not judged."""
     not_benchmarked: list[EditedFunction]
     """The edited functions that no runner or shard ran. Empty where that is not known."""
 
@@ -101,7 +104,7 @@ def merge(results: Sequence[Run | Comparison], absences: Sequence[Absence] = ())
     rows, sources, outdated = _choose_rows(newest_first)
     missing = [] if absences else _missing_shards(given)
     mixed = _mixed_commits(newest_first)
-    own, own_omissions = _own_caveats(sources)
+    own, own_omissions, repeats = _own_caveats(sources)
     sentence = "The newest result of {} was compared with nothing, so an earlier verdict is shown."
     earlier = [caveat.message for caveat in caveats_naming(UNJUDGED, sentence, outdated)]
     compared = any(source.method for source in sources)
@@ -112,7 +115,8 @@ def merge(results: Sequence[Run | Comparison], absences: Sequence[Absence] = ())
         sources,
         caveats=[*mixed, *missing, *earlier, *own],
         omissions=[*missing, *earlier, *own_omissions] if compared else [],
-        not_benchmarked=_run_by_none(sources) if is_whole else [],
+        repeats=repeats,
+        not_benchmarked=_run_by_none(sources, rows) if is_whole else [],
     )
 
 
@@ -156,13 +160,20 @@ def _may_contradict(newer: SourcedRow, older: SourcedRow) -> bool:
     return newer.row.error is not None or newer.source.head.commit != older.source.head.commit
 
 
-def _run_by_none(sources: list[Comparison]) -> list[EditedFunction]:
+def _run_by_none(sources: list[Comparison], rows: list[SourcedRow]) -> list[EditedFunction]:
     """Intersect the files' lists. One that does not know may have run any of the functions."""
     if len({(source.head.commit, source.base_commit) for source in sources}) != 1:
         return []
     first, *others = (source.not_benchmarked or [] for source in sources)
     common = set(first).intersection(*others)
-    return [function for function in first if function in common]
+    # What a failing case ran is not recorded, but its traceback shows some of it.
+    tracebacks = {one.row.error.details for one in rows if one.row.error}
+    failed = {(one.file, one.function) for text in tracebacks for one in project_frames(text)}
+    return [
+        one
+        for one in first
+        if one in common and (one.file, one.function.rpartition(".")[2]) not in failed
+    ]
 
 
 def _is_stale_stand_in(row: Row, reached: set[tuple[str, str]]) -> bool:
@@ -190,8 +201,8 @@ def _missing_shards(sources: list[Comparison]) -> list[str]:
     ]
 
 
-def _own_caveats(sources: list[Comparison]) -> tuple[list[str], list[str]]:
-    """Return all the caveats, with a weakened check first, and those about something unjudged.
+def _own_caveats(sources: list[Comparison]) -> tuple[list[str], list[str], list[str]]:
+    """Return all the caveats, with a weakened check first; then the omissions, and the repeats.
 
     Each comes once, with its runners unless all have it.
     """
@@ -205,4 +216,6 @@ def _own_caveats(sources: list[Comparison]) -> tuple[list[str], list[str]]:
         for message, names in runners.items()
     }
     unjudged = {caveat.message for caveat, _ in caveats if caveat.kind == UNJUDGED}
-    return list(worded.values()), [worded[message] for message in worded if message in unjudged]
+    omissions = [worded[message] for message in worded if message in unjudged]
+    repeats = [worded[caveat.message] for caveat, _ in caveats if repeats_rows(caveat)]
+    return list(worded.values()), omissions, repeats

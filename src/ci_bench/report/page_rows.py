@@ -9,6 +9,7 @@ from ci_bench.model.comparison import Row, RowVerdict
 from ci_bench.report import wording
 from ci_bench.report.entries import Labels, MeasureEntry, measure_entry, why
 from ci_bench.report.merge import SourcedRow
+from ci_bench.report.source_links import SourceLinks
 from ci_bench.report.sweep import SweepRow, SweepTable
 from ci_bench.report.view import Report
 
@@ -34,6 +35,8 @@ class VerdictRow:
     """Why a slowdown fails nothing, where that is so."""
     evidence: list[str]
     words: str
+    url: str
+    """The address of its benchmark."""
 
 
 def verdict_rows(report: Report) -> list[VerdictRow]:
@@ -43,7 +46,11 @@ def verdict_rows(report: Report) -> list[VerdictRow]:
     labels = Labels(report.rows, len({one.runner for one in report.rows}) + len(report.absences))
     cases = [one for one in report.rows if not one.row.error and one.row.verdicts]
     cases.sort(key=lambda one: min(_gravity(one.row, result) for result in one.row.verdicts))
-    return [row for number, one in enumerate(cases) for row in _rows_of(one, number, labels)]
+    return [
+        row
+        for number, one in enumerate(cases)
+        for row in _rows_of(one, number, labels, report.links)
+    ]
 
 
 def _gravity(row: Row, result: RowVerdict) -> tuple[int, float]:
@@ -70,7 +77,9 @@ def _is_steady_footprint(row: Row, result: RowVerdict) -> bool:
     return result.verdict in ("same", "new") or (result.verdict == "unclear" and has_same_reason)
 
 
-def _rows_of(sourced: SourcedRow, number: int, labels: Labels) -> Iterator[VerdictRow]:
+def _rows_of(
+    sourced: SourcedRow, number: int, labels: Labels, links: SourceLinks
+) -> Iterator[VerdictRow]:
     row = sourced.row
     shown = [one for one in row.verdicts if not _is_steady_footprint(row, one)] or row.verdicts
     asides = [
@@ -89,7 +98,7 @@ def _rows_of(sourced: SourcedRow, number: int, labels: Labels) -> Iterator[Verdi
             *([entry.compared_with, *asides] if is_first else []),
         ]
         if row.explanation and result is explained:
-            entry = replace(entry, why=why(row.explanation))
+            entry = replace(entry, why=why(sourced, links))
         verdict = "not touched" if is_untouched else entry.verdict
         remark = _remark(row, result)
         is_named = entry.metric or len(shown) > 1
@@ -102,6 +111,7 @@ def _rows_of(sourced: SourcedRow, number: int, labels: Labels) -> Iterator[Verdi
             verdict=verdict,
             tone=_TONES.get(result.verdict, ""),
             remark=remark,
+            url=links.benchmark(sourced),
             evidence=list(filter(None, evidence)),
             words=_words(
                 [entry.name, entry.place, result.measure.name, entry.verdict, verdict, remark],

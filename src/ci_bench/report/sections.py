@@ -9,6 +9,14 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import TextIO
 
+from ci_bench.report.case_lists import (
+    aligned_changes,
+    aligned_list,
+    change_list,
+    result_table,
+    unjudged_list,
+)
+from ci_bench.report.cases import CaseEntry
 from ci_bench.report.document import (
     Block,
     Code,
@@ -30,20 +38,15 @@ from ci_bench.report.document import (
     joined,
     strong,
 )
-from ci_bench.report.entries import MeasureEntry
 from ci_bench.report.listings import (
     absence_list,
-    aligned_list,
     caveat_list,
-    change_list,
     error_list,
     functions_by_file,
     outcome_style,
     output_list,
-    result_table,
     status_icon,
     status_table,
-    unjudged_list,
 )
 from ci_bench.report.sweep import sweep_of, terminal_sections
 from ci_bench.report.terminal import print_document
@@ -164,19 +167,19 @@ def _status_in_short(contents: Contents) -> list[Block]:
 
 
 def _regressions(contents: Contents) -> list[Block]:
-    return [Section("Regressions", [_slowdowns(contents.shown.regressions, "regressions")])]
+    cases = contents.shown.cases_under("regressions")
+    return [Section("Regressions", [_slowdowns(cases, "regression")])]
 
 
 def _accepted(contents: Contents) -> list[Block]:
     by = (" by ", Text(contents.label.by)) if contents.label and contents.label.by else ()
     title: Inline = ("Accepted", Either(" slowdowns", by))
-    return [Section(title, [_slowdowns(contents.shown.accepted, "accepted slowdowns")])]
+    cases = contents.shown.cases_under("accepted")
+    return [Section(title, [_slowdowns(cases, "accepted slowdown")])]
 
 
-def _slowdowns(entries: Sequence[MeasureEntry], noun: str) -> Block:
-    return Either(
-        [aligned_list(entries, with_place=True)], [FirstFew(change_list(entries), 6, noun)]
-    )
+def _slowdowns(cases: Sequence[CaseEntry], noun: str) -> Block:
+    return Either([aligned_changes(cases)], [FirstFew(change_list(cases, noun), 6, f"{noun}s")])
 
 
 def _outputs(contents: Contents) -> list[Block]:
@@ -186,9 +189,9 @@ def _outputs(contents: Contents) -> list[Block]:
 
 def _unjudged(contents: Contents) -> list[Block]:
     report = contents.shown
-    omissions = caveat_list(report.omissions)
-    together = List([*omissions.items, *unjudged_list(report.unjudged).items], "spaced")
-    terminal = [aligned_list(report.unjudged, with_place=True), omissions]
+    omissions, cases = caveat_list(report.omissions), report.cases_under("unjudged")
+    together = List([*omissions.items, *unjudged_list(cases).items], "spaced")
+    terminal = [aligned_list(cases, with_place=True), omissions]
     return [Section("Not judged", [Either(terminal, [FirstFew(together, 10, "not judged")])])]
 
 
@@ -212,9 +215,7 @@ def _not_benchmarked(contents: Contents) -> list[Block]:
 
 
 def _caveats(contents: Contents) -> list[Block]:
-    report = contents.shown
-    caveats = caveat_list(one for one in report.caveats if one not in report.omissions)
-    return [Section("Caveats", [FirstFew(caveats, 5, "caveats")])]
+    return [Section("Caveats", [FirstFew(caveat_list(contents.shown.warnings), 5, "caveats")])]
 
 
 def _reproduce(contents: Contents) -> list[Block]:
@@ -246,8 +247,8 @@ def _how_to_accept(contents: Contents) -> list[Block]:
 
 
 def _improvements(contents: Contents) -> list[Block]:
-    title = f"Improvements ({len(contents.whole.improvements):,})"
-    return [Fold(title, [change_list(contents.shown.improvements)])]
+    title = f"Improvements ({len(contents.whole.cases['improvements']):,})"
+    return [Fold(title, [change_list(contents.shown.cases_under("improvements"), "improvement")])]
 
 
 def _known_errors(contents: Contents) -> list[Block]:
@@ -259,15 +260,15 @@ def _known_errors(contents: Contents) -> list[Block]:
 
 def _others(contents: Contents) -> list[Block]:
     report, whole = contents.shown, contents.whole
-    if not report.others:
+    cases, total = report.cases_under("others"), len(whole.cases["others"])
+    if not cases:
         return []
     if not report.compared:
-        return [FirstFew(result_table(report.others), 20, "results")]
-    above = whole.regressions, whole.accepted, whole.improvements, whole.errors, whole.known_errors
-    title = f"{'Other' if any(above) else 'All'} results ({len(whole.others):,})"
+        return [FirstFew(result_table(cases), 20, "results")]
+    title = f"{'All' if total == len(whole.rows) else 'Other'} results ({total:,})"
     not_shown_above = _backends_are_fine(report) and report.backends[1:]
     statuses = [status_table(report.backends)] if not_shown_above else []
-    return [Fold(title, [*statuses, result_table(report.others), *_durations(contents)])]
+    return [Fold(title, [*statuses, result_table(cases), *_durations(contents)])]
 
 
 def _durations(contents: Contents) -> list[Block]:
@@ -277,12 +278,11 @@ def _durations(contents: Contents) -> list[Block]:
 
 def _results_by_place(contents: Contents) -> list[Block]:
     report = contents.shown
-    unjudged = {(one.name, one.place, one.metric) for one in report.unjudged}
-    others = [one for one in report.others if (one.name, one.place, one.metric) not in unjudged]
-    entries = sorted(report.improvements + others, key=lambda one: one.place)
+    cases = report.cases_under("improvements") + report.cases_under("others")
+    cases.sort(key=lambda one: one.lead.place)
     return [
         Section(Text(place), [aligned_list(group, with_place=False)])
-        for place, group in groupby(entries, lambda one: one.place)
+        for place, group in groupby(cases, lambda one: one.lead.place)
     ]
 
 
@@ -291,7 +291,7 @@ def _footer(contents: Contents) -> list[Block]:
     if not contents.left_out:
         wanted = url and not all_fine(report)
         return [Paragraph(Link("Full report", url), Style.SMALL)] if wanted else []
-    regressions = len(whole.regressions) - len(report.regressions)
+    regressions = len(whole.cases["regressions"]) - len(report.cases_under("regressions"))
     errors = len(whole.errors) - len(report.errors)
     grave = f" (regressions: {regressions:,}, errors: {errors:,})" if regressions or errors else ""
     rest: Inline = (Code("ci-bench report"), " prints them all.")

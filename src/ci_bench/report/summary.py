@@ -10,6 +10,7 @@ from ci_bench.judge.sequential import UNTOUCHED
 from ci_bench.model.comparison import Row
 from ci_bench.model.record import name_some
 from ci_bench.model.run import Run
+from ci_bench.report.cases import is_unjudged
 from ci_bench.report.entries import Labels
 from ci_bench.report.merge import Absence, Merged, SourcedRow, describe_absences
 from ci_bench.report.wording import counted, elapsed, one_line, shortened
@@ -132,16 +133,17 @@ def headline(
     outputs = sum(one.row.output_change is not None for one in merged.rows)
     changed = [counted(outputs, "changed output")] if outputs else []
     unsure = _where_and_why_inconclusive(outcomes)
+    judged = _count_judged(merged.rows)
     if problems:
         opening = "" if failures else "Incomplete: "
-        listed = ", ".join(problems + changed + counts.changes())
+        listed = ", ".join(problems + changed + judged.changes())
         return opening + listed + (f"; inconclusive{unsure}" if unsure else "")
     if unsure:
         return "; ".join([f"Inconclusive{unsure}", *changed])
     if not compared:
         skipped = f", skipped {counts.skipped:,}" if counts.skipped else ""
         return f"Measured {counted(counts.measured, 'case')}{skipped}; nothing was compared"
-    tally = ", ".join(counts.changes() + _judged_remainder(merged.rows))
+    tally = ", ".join(judged.changes() + judged.remainder())
     if unjudged:
         opening = ", ".join([not_judged(unjudged), *changed])
         return f"{opening}; otherwise {tally}" if tally else opening
@@ -197,15 +199,17 @@ def _gravity(outcome: Outcome) -> tuple[bool, int, bool]:
 
 def _outcome(rows: Sequence[SourcedRow], merged: Merged) -> Outcome:
     """Judge some of the rows. A report of lone runs claims no verdicts, so it lacks none."""
-    unjudged = sum(len(unjudged_in(one.row)) for one in rows) if merged.compared else 0
+    unjudged = sum(bool(unjudged_in(one.row)) for one in rows) if merged.compared else 0
     return replace(Outcome.of_rows([one.row for one in rows]), unjudged=unjudged)
 
 
-def _judged_remainder(rows: Iterable[SourcedRow]) -> list[str]:
-    """Word the ordinary verdicts. A removed case is counted as not judged, or in its new file."""
-    verdicts = ((one.row, {result.verdict for result in unjudged_in(one.row)}) for one in rows)
-    judged = (row for row, lacking in verdicts if row.deciding_verdict not in {*lacking, "removed"})
-    return count(judged).remainder()
+def _count_judged(rows: Iterable[SourcedRow]) -> Counts:
+    """Count the cases that have their verdicts. One that has moved counts in its new file."""
+    return count(
+        row
+        for row in (one.row for one in rows)
+        if isinstance(row, AcceptedRow) or not (is_unjudged(row) or row.verdict == "removed")
+    )
 
 
 def _rows_by_runner(merged: Merged) -> dict[tuple[str, bool], list[SourcedRow]]:
@@ -236,8 +240,8 @@ def _summary(rows: Sequence[SourcedRow], outcome: Outcome, *, compared: bool) ->
         parts.append("unavailable")
     if not outcome.unjudged:
         return ", ".join(parts + counts.changes() + counts.remainder())
-    parts.append(not_judged(outcome.unjudged))
-    return ", ".join(parts + counts.changes() + _judged_remainder(rows))
+    judged, lacking = _count_judged(rows), not_judged(sum(is_unjudged(one.row) for one in rows))
+    return ", ".join(filter(None, [*parts, lacking, *judged.changes(), *judged.remainder()]))
 
 
 def _brief(name: str) -> str:

@@ -1,7 +1,7 @@
 """The view that every format is made from. It sorts and words verdicts, and makes none."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 
 from ci_bench.errors import ExitStatus, UsageError
@@ -10,6 +10,7 @@ from ci_bench.judge.outcome import Outcome, unjudged_in
 from ci_bench.model.comparison import Comparison, Row, RowVerdict
 from ci_bench.model.measures import Measure
 from ci_bench.model.run import Run
+from ci_bench.report.cases import CaseEntry, Cases, Topic, by_interest, case_entries
 from ci_bench.report.clocks import goes_with_wall_time
 from ci_bench.report.entries import (
     ErrorEntry,
@@ -26,6 +27,7 @@ from ci_bench.report.entries import (
     unjudged_entry,
 )
 from ci_bench.report.merge import Absence, SourcedRow, merge
+from ci_bench.report.source_links import SourceLinks
 from ci_bench.report.summary import (
     BackendStatus,
     Counts,
@@ -39,8 +41,6 @@ from ci_bench.report.summary import (
 
 _REPRODUCED = 3
 """How many regressions get a command, and how many errors."""
-_BY_INTEREST = {"slower": -1, "fixed": 0, "unclear": 1, "removed": 2, "new": 3, "skipped": 5}
-_ORDINARY = 4
 
 _Judged = tuple[SourcedRow, RowVerdict]
 """The verdict on one measure, with its row."""
@@ -48,7 +48,10 @@ _Judged = tuple[SourcedRow, RowVerdict]
 
 @dataclass(frozen=True)
 class Report:
-    """All that any format shows. Its text is not escaped: each renderer does that its own way."""
+    """All that any format shows. Its text is not escaped: each renderer does that its own way.
+
+    The lists of measures are for users' templates. Our own sections show `cases`.
+    """
 
     outcome: Outcome
     headline: str
@@ -83,7 +86,11 @@ class Report:
     known_errors: list[ErrorEntry]
     others: list[MeasureEntry]
     """Every other measure, with the fixed and the unclear first."""
+    cases: Cases
+    repeats: list[str]
+    """The caveats that say no more than the cases that are not judged."""
     rows: list[SourcedRow]
+    links: SourceLinks
     durations: list[str]
     """A sentence for each job that tells how long it took, and on what."""
 
@@ -94,19 +101,45 @@ class Report:
     @property
     def beside_headline(self) -> str:
         """The count of what was not judged, where the headline is taken up by problems."""
-        return not_judged(self.outcome.unjudged) if self.outcome.problems else ""
+        number = len(self.cases["unjudged"]) + len(self.omissions)
+        return not_judged(number) if self.outcome.problems else ""
+
+    @property
+    def warnings(self) -> list[str]:
+        """The caveats that the list of what was not judged does not tell."""
+        return [one for one in self.caveats if one not in (*self.omissions, *self.repeats)]
+
+    def cases_under(self, topic: Topic) -> list[CaseEntry]:
+        """List a topic's cases that still have a measure in its list, which may have been cut."""
+        measures: list[MeasureEntry] = getattr(self, topic)
+        # A time that improved but can fail nothing is among the improved measures.
+        listed = {one.row for one in measures + (self.improvements if topic == "others" else [])}
+        return [case for key, case in self.cases[topic].items() if key in listed]
+
+    def cases_of(self, measures: Iterable[MeasureEntry]) -> list[CaseEntry]:
+        """List the case of each measure once, whatever its topic."""
+        keys = dict.fromkeys(one.row for one in measures)
+        found = ([cases[key] for cases in self.cases.values() if key in cases] for key in keys)
+        return [entries[0] for entries in found if entries]
+
+    def by_case(self) -> "Report":
+        """Keep one measure of each case, so that a list is cut and counted by cases."""
+        leads = {topic: [one.lead for one in cases.values()] for topic, cases in self.cases.items()}
+        return replace(self, **leads)  # type: ignore[arg-type]
 
 
 def build_report(
     results: Sequence[Run | Comparison],
     absences: Sequence[Absence] = (),
     dashboard_url: str | None = None,
+    repository_url: str | None = None,
 ) -> Report:
     if not results and not absences:
         raise UsageError("there are no results to report")
     merged = merge(results, absences)
     rows, sources = merged.rows, merged.sources
     labels = Labels(rows, runners=len({source.head.runner for source in sources}) + len(absences))
+    links = SourceLinks(repository_url)
     counts = count(one.row for one in rows)
     outcomes = runner_outcomes(merged)
     gaps = [Outcome.of_gap(absence.state) for absence in absences]
@@ -131,7 +164,7 @@ def build_report(
         return [measure_entry(one, result, labels) for one, result in measures]
 
     def slowdowns(measures: Iterable[_Judged]) -> list[MeasureEntry]:
-        return [slowdown_entry(one, result, labels, dashboard_url) for one, result in measures]
+        return [slowdown_entry(*measure, labels, links, dashboard_url) for measure in measures]
 
     return Report(
         outcome=outcome,
@@ -143,11 +176,11 @@ def build_report(
         base_commit=base_commits.pop() if len(base_commits) == 1 else None,
         measured_at=sources[0].head.time if sources else datetime.now(timezone.utc),
         absences=list(absences),
-        errors=[error_entry(error, group, labels) for error, group in unavailable + broken],
+        errors=[error_entry(*group, labels, links) for group in unavailable + broken],
         backends=backend_statuses(merged, absences),
         regressions=slowdowns(slower),
         accepted=slowdowns(accepted),
-        outputs=output_entries(rows, labels),
+        outputs=output_entries(rows, labels, links),
         unjudged=[unjudged_entry(one, result, labels) for one, result in unjudged],
         omissions=merged.omissions,
         not_benchmarked=[FunctionEntry(one.file, one.function) for one in merged.not_benchmarked],
@@ -157,9 +190,12 @@ def build_report(
             sorted({_threshold_of(result.measure) for _, result in slower}, reverse=True)
         ),
         improvements=entries(faster),
-        known_errors=[error_entry(error, group, labels) for error, group in known],
+        known_errors=[error_entry(*group, labels, links) for group in known],
         others=entries(others),
+        cases=case_entries(rows, labels, links, dashboard_url, compared=compared),
+        repeats=merged.repeats,
         rows=rows,
+        links=links,
         durations=durations([source.head for source in sources]),
     )
 
@@ -180,7 +216,7 @@ def _sorted_measures(
     others = [one for one in measures if one[1].verdict != "faster" and not _can_fail(one[1])]
     slower.sort(key=lambda measure: -measure[1].cost)
     faster.sort(key=lambda measure: measure[1].cost)
-    others.sort(key=lambda measure: _BY_INTEREST.get(measure[1].verdict, _ORDINARY))
+    others.sort(key=lambda measure: by_interest(measure[1].verdict))
     return slower, faster, others
 
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from ci_bench.config.project import Project
 from ci_bench.errors import UsageError
-from ci_bench.git.command import GitError, git, web_address
+from ci_bench.git.command import web_address
+from ci_bench.git.origin import repository_address
 from ci_bench.history.command import load_history
 from ci_bench.history.dashboard.data import chart_data, overview
 from ci_bench.history.timeline import History, Timeline
@@ -105,9 +106,4 @@ def repository_url(root: Path, given: str | None, of_workflow: str | None) -> st
             return address
         # The value is not repeated, as it may hold a token.
         raise UsageError("--repo-url must be an address such as https://github.com/OWNER/NAME")
-    if of_workflow:
-        return web_address(of_workflow)
-    try:
-        return web_address(git(root, "remote", "get-url", "origin"))
-    except GitError:
-        return None
+    return repository_address(root, of_workflow)
