@@ -10,6 +10,7 @@ from ci_bench.model.files import serialise
 from tests.github import events
 from tests.github.api_repository import PULL_REQUEST, REPOSITORY
 from tests.github.api_server import Fault
+from tests.report.rendered import Page
 from tests.report.results import BASE, case, comparison, failed, row
 
 MERGE, HEAD = "a" * 40, "b" * 40
@@ -50,7 +51,8 @@ def test_a_job_needs_no_flags_and_names_the_authors_commit(api, start_job, publi
     for text in api.comments[0].body, summary.read_text():
         assert "1 regression" in text
         assert HEAD[:7] in text
-        assert MERGE[:7] not in text
+        assert MERGE[:7] not in Page(text).text
+    assert f"/blob/{MERGE}/benchmarks/bench_model.py" in text  # Its lines were measured.
 
 
 def test_results_of_another_commit_are_not_passed_off_as_heads(api, start_job, publish):

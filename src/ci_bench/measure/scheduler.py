@@ -29,7 +29,7 @@ from ci_bench.model.run import Measurement
 
 _BUDGET_FOR_ONE_CASE = 0.001
 """With this much, the first case is measured however long the planning before it has taken."""
-_MARGIN_OF_A_FORECAST = 2
+_MARGIN_OF_A_FORECAST = 3
 """Later pairs cost more, in set-ups and hash seeds. A budget that is left over costs nothing."""
 _SLOW_START_SECONDS = 1.0
 _FEWEST_CALLS_IN_A_SET_UP = 4
