@@ -263,3 +263,15 @@ def test_an_ordinary_pytest_run_loads_nothing_of_ours():
     plugins = metadata.entry_points(group="pytest11")
     assert not [one for one in plugins if "ci_bench" in one.value]
     assert "pytest11" not in (Path(__file__).parents[2] / "pyproject.toml").read_text()
+
+
+def test_listing_imports_a_benchmark_file_once_and_runs_no_test(project):
+    log = project.outside / "log"
+    note = f"def note(word):\n    with open({str(log)!r}, 'a') as file: print(word, file=file)\n"
+    test = "def test_it(benchmark): note('ran')\n"
+    project.write("benchmarks/test_a.py", f"{note}note('imported')\n{test}")
+    own_fixture = WRAPPER.format("", "benchmark", "")
+    project.write("benchmarks/test_ordinary.py", own_fixture + DIRECT)
+    assert len(chosen(project)) == 2
+    assert list(listed(project).listings) == ["benchmarks/test_a.py"]
+    assert log.read_text() == "imported\n"

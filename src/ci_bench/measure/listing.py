@@ -156,7 +156,8 @@ def take_inventory(
     """
     sources, found = Sources(checkout.root), Inventory()
     for suite in _suites(sources, files):
-        own = _list_suite(pool, checkout, sources, suite, named_paths)
+        sifted = _without_ordinary_files(pool, checkout, sources, suite, named_paths)
+        own = _list_suite(pool, checkout, sources, sifted, named_paths)
         found.listings.update(own.listings)
         found.modules.update(own.modules)
         found.left_out.update(own.left_out)
@@ -172,6 +173,24 @@ def take_inventory(
     return Inventory(listings, found.modules, found.left_out)
 
 
+def _without_ordinary_files(
+    pool: Workers,
+    checkout: Checkout,
+    sources: Sources,
+    suite: SuiteFiles,
+    named_paths: Sequence[str],
+) -> SuiteFiles:
+    """Try the unlikely files apart. Dropping one later would have all the others imported again."""
+    unlikely = tuple(
+        file for file in suite.files if file not in named_paths and seems_ordinary(sources, file)
+    )
+    if len(unlikely) in (0, len(suite.files)):
+        return suite
+    _, kept = _list_once(pool, checkout, sources, SuiteFiles(suite.kind, unlikely), named_paths)
+    dropped = set(unlikely) - set(kept)
+    return SuiteFiles(suite.kind, tuple(file for file in suite.files if file not in dropped))
+
+
 def _list_suite(
     pool: Workers,
     checkout: Checkout,
@@ -180,20 +199,30 @@ def _list_suite(
     named_paths: Sequence[str],
 ) -> Inventory:
     while suite.files:
-        found = Inventory()
-        with WorkerGroup(pool, [checkout]) as group:
-            lister = _Lister(group, sources, suite, named_paths, found)
-            for file in suite.files:
-                lister.add(file)
-        kept = tuple(
-            file for file in suite.files if file in found.listings or file in found.left_out
-        )
+        found, kept = _list_once(pool, checkout, sources, suite, named_paths)
         if kept == suite.files:
             return found
         # Start again without the ordinary tests. What they and their conftests import or set
         # would count as benchmark code, and could change source hashes.
         suite = SuiteFiles(suite.kind, kept)
     return Inventory()
+
+
+def _list_once(
+    pool: Workers,
+    checkout: Checkout,
+    sources: Sources,
+    suite: SuiteFiles,
+    named_paths: Sequence[str],
+) -> tuple[Inventory, tuple[str, ...]]:
+    """Also return the files that have turned out to belong to the suite."""
+    found = Inventory()
+    with WorkerGroup(pool, [checkout]) as group:
+        lister = _Lister(group, sources, suite, named_paths, found)
+        for file in suite.files:
+            lister.add(file)
+    kept = (file for file in suite.files if file in found.listings or file in found.left_out)
+    return found, tuple(kept)
 
 
 def _suites(sources: Sources, files: Sequence[str]) -> list[SuiteFiles]:
