@@ -30,6 +30,7 @@ FILE = "bench_a.py"
 LISTING = Listing(FILE, SuiteFiles(kind_named("native"), (FILE,)))
 CALL_SECONDS = 0.002
 SERVER_SECONDS = 2
+MEMORY = 1000
 
 
 def normal(spread):
@@ -65,6 +66,10 @@ class Side:
     """This share fails too while a worker of the other side is alive."""
     hangs: bool = False
     """Whether a failure is a timeout."""
+    start_seconds: float = 0
+    """How long one worker takes to start."""
+    memory: int = 0
+    """What one worker holds of the machine's `MEMORY` bytes."""
     laps: tuple = ()
     """The phases that each call has besides its usual time, as (name, seconds, process error)."""
 
@@ -106,7 +111,7 @@ class SimulatedWorker:
             case protocol.FindDeviceCaveats():
                 return []
             case protocol.ReadMemoryUse():
-                return {"host_peak": 0, "device_peak": 0, "device_free": None}
+                return {"host_peak": self._side.memory, "device_peak": 0, "device_free": None}
         return None
 
     def send(self, request):
@@ -162,7 +167,7 @@ class SimulatedPool:
         self.scratch = Path(tempfile.gettempdir())
         self.base, self.head = (Checkout(Path(name), Path()) for name in ("base", "head"))
         self._sides = {self.base: replace(base), self.head: replace(head)}
-        self.seed, self.server_seconds, self.started = 0, 0, []
+        self.seed, self.server_seconds, self.started, self.most_workers = 0, 0, [], 0
         self._seeds, self._luck = itertools.count(), {}
         self._servers = servers and ForkServers(
             [self._start_server(ready=0), self._start_server(ready=0)],
@@ -177,7 +182,12 @@ class SimulatedPool:
         worker = SimulatedWorker(self, self._sides[checkout])
         self.workers.add(worker)
         self.started.append((worker, fork))
+        self.now += self._sides[checkout].start_seconds
+        self.most_workers = max(self.most_workers, len(self.workers))
         return worker
+
+    def free_bytes(self):
+        return MEMORY - sum(worker._side.memory for worker in self.workers)
 
     def start_case(self, label, seconds_left):
         pass
@@ -244,6 +254,5 @@ def _series(count, cold=False):
 
 
 def _scheduler(pool, base, **more):
-    return Scheduler(
-        pool, pool.head, base, inspect=False, clock=lambda: pool.now, rng=pool.rng, **more
-    )
+    world = {"clock": lambda: pool.now, "free_bytes": pool.free_bytes, "rng": pool.rng}
+    return Scheduler(pool, pool.head, base, inspect=False, **world, **more)

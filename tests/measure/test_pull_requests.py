@@ -1,5 +1,6 @@
 """`check` on the kinds of change that a pull request makes."""
 
+import itertools
 import sys
 
 import pytest
@@ -282,15 +283,34 @@ def test_a_file_that_base_cannot_import_does_not_excuse_its_cases(project):
     assert project.check().row("works")["error"]["known"] is False
 
 
+UNLUCKY_AT_FIRST = """
+import os, time
+import mylib
+
+time.sleep(1.1)
+set_ups = []
+
+@benchmark(framework="python")
+def costed(device):
+    log = f"{os.environ['TMPDIR']}/../log-{mylib.IS_HEAD}"
+    print(os.getpid(), file=open(log, "a"), flush=True)
+    cost = 9.0 ** (-1) ** len(set(open(log))) if mylib.IS_HEAD and not set_ups else 1.0
+    set_ups.append(cost)
+    metric = Metric("cost", lambda result, seconds: cost, unit="steps", higher_is_better=False)
+    return Call(lambda: sum(range(2000)), metrics=[metric])
+"""
+
+
 def test_dear_workers_are_visited_again_but_count_as_one_pair(project):
-    log = project.outside / "log"
-    project.write("mylib.py", "import time; time.sleep(1.1); COST = 1")
-    noted = f"\n    import os; print(os.getpid(), file=open({str(log)!r}, 'a'))\n    def call"
-    project.benchmarks(COSTED.replace("\n    def call", noted))
+    project.write("mylib.py", "IS_HEAD = False")
+    project.benchmarks(UNLUCKY_AT_FIRST)
     project.branch()
-    result = project.check("--all").result
-    pids = log.read_text().split()
-    assert len(pids) > len(set(pids)) == 2 * result.rows[0].pairs
+    project.write("mylib.py", "IS_HEAD = True")
+    result = project.check().result
+    pids = (project.outside / "log-True").read_text().split()
+    visits = [pid for pid, _ in itertools.groupby(pids)]
+    assert len(visits) > len(set(visits))  # A worker came back after other workers.
+    assert len(set(pids)) <= result.rows[0].pairs + 1  # One more has recorded the reach.
     for base, head in zip(
         *(run.measurements[0].processes for run in (result.base, result.head)), strict=True
     ):

@@ -25,7 +25,7 @@ from ci_bench.judge.rule import (
 from ci_bench.judge.seeds import FEWEST_SEEDS, BySeed
 from ci_bench.judge.zero import differences, finite_if_any, level, without_ratio
 from ci_bench.model.comparison import MeasureVerdict
-from ci_bench.model.measures import WALL_TIME, Measure, SampleRule
+from ci_bench.model.measures import DEVICE_TIME, WALL_TIME, Measure, SampleRule
 from ci_bench.model.run import Measurement, ProcessSamples
 
 Stall = Literal["none", "suspected", "confirmed"]
@@ -157,6 +157,15 @@ class SequentialTest:
             return PAIRS_TO_OUTVOTE - self.pairs
         needed = (test.pairs_needed for test in self._deciding_tests())
         return max(max([FEWEST_PAIRS, *needed]) - self.pairs, 1)
+
+    def only_refines(self) -> bool:
+        """Tell whether every measure has enough pairs, and any device time is settled."""
+        tests = {measure: self._test_of(measure) for measure in self.head.sampled_measures}
+        traced, absent = tests.get(DEVICE_TIME), self.head.no_device_time
+        return all(test.pairs >= FEWEST_PAIRS for test in tests.values()) and not (
+            (traced in self._deciding_tests() and traced and traced.is_open)
+            or (absent and absent.is_fault)
+        )
 
     def needs_fresh_seed(self) -> bool:
         """Tell whether the next pair should have a hash seed that no earlier one had."""

@@ -32,7 +32,7 @@ class Forecast:
 
     def seconds_left(self) -> float | None:
         """Return None while too few cases have been timed to tell."""
-        costs = self._mean_costs()
+        costs = self._latest_costs()
         if len(costs) < min(_CASES_TO_GUESS_FROM, max(len(self._pairs_left), 1)):
             return None
         usual = statistics.median(costs.values())
@@ -42,7 +42,7 @@ class Forecast:
     def seconds_to_settle(self, plans: Mapping[CaseState, SamplingPlan]) -> dict[CaseState, float]:
         """Tell how much longer each case would take. Meanwhile the others get their pairs too."""
         self._end_case()
-        costs = self._mean_costs()
+        costs = self._latest_costs()
         if not costs:
             return {}
         usual = statistics.median(costs.values())
@@ -54,8 +54,9 @@ class Forecast:
             for state, plan in plans.items()
         }
 
-    def _mean_costs(self) -> dict[CaseState, float]:
-        return {state: statistics.fmean(past) for state, past in self._costs.items()}
+    def _latest_costs(self) -> dict[CaseState, float]:
+        # Later pairs have more set-ups, so only the latest tell what the next will cost.
+        return {state: statistics.fmean(past[-2:]) for state, past in self._costs.items()}
 
     def _end_case(self) -> None:
         now = self._clock()

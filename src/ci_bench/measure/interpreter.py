@@ -88,9 +88,9 @@ class Interpreter:
     def is_idle(self) -> bool:
         return not self._workers
 
-    def preload(self, modules: Sequence[str]) -> None:
+    def preload(self, modules: Sequence[str], dependencies: Sequence[str] = ()) -> None:
         """Have it import modules for its forks, without waiting for that."""
-        self._send(protocol.PreloadForForks(modules))
+        self._send(protocol.PreloadForForks(modules, dependencies))
         self._is_importing = True
 
     def wait_until_ready(self) -> protocol.Preloaded:

@@ -57,7 +57,7 @@ class ForkServers(Generic[AServer]):
         """`room` tells how many more servers could start at once, with the cores and memory."""
         self.all, self.current = list(first), first[0]
         self._start, self._retire, self._room, self._clock = start, retire, room, clock
-        self._start_seconds, self._last_start = start_seconds, clock()
+        self.start_seconds, self._last_start = start_seconds, clock()
 
     def turn(self, had: Seeds, *, fresh: bool) -> None:
         """Choose the server whose seed was had least, or with `fresh` one that was never had."""
@@ -65,7 +65,7 @@ class ForkServers(Generic[AServer]):
             server.wait_until_ready()  # An import must not go on beside a timed call.
         self.current = min([self.current, *self.all], key=lambda server: had[server.hash_seed])
         since = self._clock() - self._last_start
-        is_cheap = self._start_seconds < _SHARE_OF_TIME_FOR_SPARE_SERVERS * since
+        is_cheap = self.start_seconds < _SHARE_OF_TIME_FOR_SPARE_SERVERS * since
         if had[self.current.hash_seed] and (fresh or is_cheap):
             self._add_servers()
 
@@ -81,7 +81,7 @@ class ForkServers(Generic[AServer]):
         for server in new:
             server.wait_until_ready()
         self._last_start = self._clock()
-        self._start_seconds = self._last_start - started
+        self.start_seconds = self._last_start - started
 
 
 class Launchers:
@@ -95,16 +95,21 @@ class Launchers:
         self._bare_seed = _new_seed()
         self._servers: ForkServers[Interpreter] | None = None
         self._modules: list[str] = []
+        self._dependencies: list[str] = []
         self._running: dict[Interpreter, Path | None] = {}
         self._retired: set[Interpreter] = set()
 
-    def preload(self, modules: Sequence[str]) -> Preloaded:
+    def preload(self, modules: Sequence[str], dependencies: Sequence[str]) -> Preloaded:
         """Have the fork servers import these modules too."""
         self._modules += modules
+        self._dependencies += dependencies
         if self._servers:
+            started = time.monotonic()
             for server in self._servers.all:
-                server.preload(modules)
-            return self._servers.current.wait_until_ready()
+                server.preload(modules, dependencies)
+            preloaded = self._servers.current.wait_until_ready()
+            self._servers.start_seconds += time.monotonic() - started
+            return preloaded
         started, first = time.monotonic(), [self._start_server()]
         if not user_fixed_hash_seed() and _cores() > 1:
             first.append(self._start_server())  # Nothing is timed yet, so a core is idle.
@@ -148,7 +153,8 @@ class Launchers:
             self._close(launcher)
         self._bare.pop(python, None)
         if python is None:
-            self._shared_python, self._servers, self._modules = None, None, []
+            self._shared_python, self._servers = None, None
+            self._modules, self._dependencies = [], []
 
     def _start(self, python: Path | None, seed: int | None) -> Interpreter:
         if python is None:
@@ -161,7 +167,7 @@ class Launchers:
 
     def _start_server(self) -> Interpreter:
         server = self._start(None, _new_seed())
-        server.preload(self._modules)
+        server.preload(self._modules, self._dependencies)
         return server
 
     def _room(self) -> int:

@@ -1,7 +1,7 @@
 """Asking a checkout which cases it has."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ci_bench.measure.checkout import Checkout
@@ -13,6 +13,7 @@ from ci_bench.measure.pool import SuiteFiles, WorkerGroup, Workers, import_timeo
 from ci_bench.measure.worker import Stop, Stopped
 from ci_bench.model.run import Case, Failure, Measurement, Target
 from ci_bench.worker.backends import BACKENDS
+from ci_bench.worker.dependencies import Dependencies, ReadDependencies
 from ci_bench.worker.frameworks.registry import PYTHON, SLOW_TO_IMPORT, framework_of_module
 from ci_bench.worker.kinds import is_only_a_candidate, kind_of, seems_ordinary
 from ci_bench.worker.kinds.protocol import Kind
@@ -126,6 +127,8 @@ class Inventory:
     modules: Modules = field(default_factory=dict)
     left_out: dict[str, Kind] = field(default_factory=dict)
     """The ids of the files and cases that a runner's own options leave out."""
+    dependencies: list[Dependencies] = field(default_factory=list)
+    """What had been imported after each file that forks can serve."""
 
     @property
     def programs(self) -> list[Program]:
@@ -161,6 +164,7 @@ def take_inventory(
         found.listings.update(own.listings)
         found.modules.update(own.modules)
         found.left_out.update(own.left_out)
+        found.dependencies.extend(own.dependencies)
     listings = {file: found.listings[file] for file in files if file in found.listings}
     for chosen in commands:
         file, ran = chosen.command.file, discover(pool, checkout, chosen)
@@ -170,7 +174,7 @@ def take_inventory(
             file, program.suite, cases, ran.stop, sets_variables=True, program=program
         )
         found.modules.update(ran.used)
-    return Inventory(listings, found.modules, found.left_out)
+    return replace(found, listings=listings)
 
 
 def _without_ordinary_files(
@@ -277,6 +281,8 @@ class _Lister:
             request = ListCases(file, self._named_paths)
             reply = worker.ask(request, import_timeout(self._group.settings))
             inventory.modules.update(worker.ask(NewModules(), START_TIMEOUT))
+            if not reply.get("sets_variables"):
+                inventory.dependencies.append(worker.ask(ReadDependencies(), START_TIMEOUT))
         except Stopped as stopped:
             if may_drop and seems_ordinary(sources, file):
                 self._group.end()  # The worker may not even have opened the suite.

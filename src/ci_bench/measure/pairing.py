@@ -23,6 +23,8 @@ from ci_bench.worker.protocol import ParamDigest
 @dataclass(frozen=True)
 class BaseSurvey:
     devices: Devices
+    inventory: Inventory
+    """With head's benchmark files, where those differ."""
     unpaired: list[Measurement]
     """What only base has: removed cases, and files that did not import."""
 
@@ -78,7 +80,7 @@ def pair_up(
             state.update_base(own_version=True)
         if state.head.case.id in shifted and state.base:
             state.update_base(other_values=True)
-    return BaseSurvey(devices, list(unpaired.values()))
+    return BaseSurvey(devices, with_heads_files, list(unpaired.values()))
 
 
 def _keeps_another_version(state: CaseState, base: Measurement, found: Survey) -> bool:

@@ -47,6 +47,9 @@ class SamplingPlan:
     """Whether peak memory is read even if the pairs so far have not all differed in it."""
     alpha: float = FALSE_ALARM_RATE
     """The case's share of the false alarm rate, should it fail."""
+    refines: bool = False
+    """Whether only the noise of the wall clock is left to settle. Further set-ups in the earlier
+    workers may then do, and no device time is taken."""
     pairs_left: int = 1
     """How many more pairs the case is expected to need, this one included."""
 
@@ -138,9 +141,12 @@ class PairPlanner:
             # One odd reading is common, and not worth a seed.
             seeds = {process.hash_seed for process in state.head.processes}
             footprint_needs_seed = bool(in_doubt) and test.pairs > 1 and len(seeds) < FEWEST_SEEDS
+            plan = plans[need] if need else BRIEF
+            fresh_seed = footprint_needs_seed or test.needs_fresh_seed()
             return replace(
-                plans[need] if need else BRIEF,
-                fresh_seed=footprint_needs_seed or test.needs_fresh_seed(),
+                plan,
+                fresh_seed=fresh_seed,
+                refines=bool(plan.set_ups) and not (in_doubt or fresh_seed) and test.only_refines(),
                 reads_memory=any(measure.kind == "memory" for measure in in_doubt),
                 alpha=alpha,
                 pairs_left=max(

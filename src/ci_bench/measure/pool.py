@@ -118,11 +118,19 @@ class WorkerPool(contextlib.ExitStack):
             self._forks = self._forks and self._can_fork_for(checkout)
             yield checkout
 
-    def preload(self, modules: Sequence[str]) -> None:
-        """Import modules in the fork servers, so that workers can be forks that have them."""
-        wanted = modules and self._launchers.may_fork
-        if wanted and not any(checkout.python for checkout in self._checkouts):
-            self._preloaded = self._launchers.preload(modules)
+    @property
+    def may_preload(self) -> bool:
+        has_failed = self._preloaded and not self._forks
+        own_python = any(checkout.python for checkout in self._checkouts)
+        return self._launchers.may_fork and not (has_failed or own_python)
+
+    def preload(self, modules: Sequence[str], dependencies: Sequence[str] = ()) -> None:
+        """Import modules in the fork servers, so that workers can be forks that have them.
+
+        The time of the `dependencies` still counts towards the project's import.
+        """
+        if (modules or dependencies) and self.may_preload:
+            self._preloaded = self._launchers.preload(modules, dependencies)
             self._forks = all(map(self._can_fork_for, self._checkouts))
 
     @property

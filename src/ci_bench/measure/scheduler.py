@@ -19,10 +19,18 @@ from ci_bench.measure.forecast import Forecast
 from ci_bench.measure.inspection import Inspection, Inspector
 from ci_bench.measure.laps import laps_to_keep, with_earlier_laps
 from ci_bench.measure.launchers import Seeds
-from ci_bench.measure.plan import MOST_SET_UPS, Planner, SamplingPlan
+from ci_bench.measure.plan import BRIEF, MOST_SET_UPS, Planner, SamplingPlan
 from ci_bench.measure.pool import WorkerGroup, Workers
+from ci_bench.measure.residents import SLOW_START_SECONDS, Residents
 from ci_bench.measure.retries import OutOfTime, Retries, Side
-from ci_bench.measure.sampling import Audit, CaseSampler, Clock, SetUpResult, TryAgain
+from ci_bench.measure.sampling import (
+    Audit,
+    CaseSampler,
+    Clock,
+    SetUpResult,
+    TryAgain,
+    available_bytes,
+)
 from ci_bench.measure.tracing import DeviceTimes, TraceResult
 from ci_bench.measure.worker import Stop, Stopped
 from ci_bench.model.run import Measurement
@@ -31,7 +39,6 @@ _BUDGET_FOR_ONE_CASE = 0.001
 """With this much, the first case is measured however long the planning before it has taken."""
 _MARGIN_OF_A_FORECAST = 3
 """Later pairs cost more, in set-ups and hash seeds. A budget that is left over costs nothing."""
-_SLOW_START_SECONDS = 1.0
 _FEWEST_CALLS_IN_A_SET_UP = 4
 """Each side makes at least a first call and one sample."""
 _FURTHER_SET_UPS_SECONDS = 0.5
@@ -59,7 +66,8 @@ class _Turns:
 
 
 class Scheduler:
-    """Measures in passes. In each, every unsettled case gets one fresh worker on each side.
+    """Measures in passes. In each, every unsettled case gets one fresh worker on each side, or
+    further set-ups in workers that were kept.
 
     All that it knows of the world is passed in, so that a simulation can drive it.
     """
@@ -74,12 +82,13 @@ class Scheduler:
         record: Record = lambda states, has_time: None,
         inspect: bool = True,
         clock: Clock = time.monotonic,
+        free_bytes: Callable[[], int] = available_bytes,
         rng: random.Random | None = None,
     ) -> None:
         """`inspect` says whether outputs and peak memory are looked at too."""
         self._pool, self._head, self._base = pool, head, base
         self._audit, self._record_reach, self._inspect = audit, record, inspect
-        self._clock, self._rng = clock, rng or random.Random()
+        self._clock, self._free_bytes, self._rng = clock, free_bytes, rng or random.Random()
 
     def run(
         self, states: Sequence[CaseState], planner: Planner, budget: float | None = None
@@ -100,7 +109,9 @@ class Scheduler:
         self._throttling = Throttling(can_repeat=lambda: self._clock() < halfway)
         self._forecast = Forecast(self._clock, self._deadline)
         self._device_times = DeviceTimes(self._rng)
-        with tempfile.TemporaryDirectory(dir=self._pool.scratch, ignore_cleanup_errors=True) as out:
+        self._states, self._residents = states, Residents(self._free_bytes)
+        folder = tempfile.TemporaryDirectory(dir=self._pool.scratch, ignore_cleanup_errors=True)
+        with folder as out, self._residents:
             self._inspector = Inspector(Path(out), settings.ignore_output)
             return self._run_passes(states, planner)
 
@@ -127,20 +138,28 @@ class Scheduler:
                 self._record_reach(states, self._has_time)
 
     def _run_pass(self, plans: _Plans) -> None:
-        self._pool.change_seed(_seeds_of(plans), fresh=False)
-        if demanding := [state for state, plan in plans.items() if plan.fresh_seed]:
-            self._pool.change_seed(_seeds_of(demanding), fresh=True)
+        self._residents.keep_only(list(plans))
         # The order is random, so that no case always inherits the heap of the same neighbour.
-        for states in sharing_workers(self._shuffled(list(plans))):
+        groups = sharing_workers(self._shuffled(list(plans)))
+        groups = [states for states in groups if not self._return_to_residents(states, plans)]
+        if in_new_pairs := [state for states in groups for state in states]:
+            self._pool.change_seed(_seeds_of(in_new_pairs), fresh=False)
+        if demanding := [state for state in in_new_pairs if plans[state].fresh_seed]:
+            self._pool.change_seed(_seeds_of(demanding), fresh=True)
+        for states in groups:
             paired = [self._base] if self._base and states[0].paired else []
             checkouts, own_plans = [self._head, *paired], {state: plans[state] for state in states}
             if states[0].one_at_a_time:
+                self._residents.close()
                 self._serve_in_turns(checkouts, own_plans)
-            else:
-                with WorkerGroup(self._pool, checkouts, self._rng) as group:
-                    self._serve(group, own_plans)
+                continue
+            with contextlib.ExitStack() as ending:
+                group = ending.enter_context(WorkerGroup(self._pool, checkouts, self._rng))
+                if self._serve(group, own_plans):
+                    ending.pop_all()
 
-    def _serve(self, group: WorkerGroup, plans: _Plans) -> None:
+    def _serve(self, group: WorkerGroup, plans: _Plans) -> bool:
+        """Give each case a pair. Tell whether the workers stay on as residents."""
         durations, timed = [], []
         for state, plan in plans.items():
             if self._starts(state, self._deadline):
@@ -148,14 +167,35 @@ class Scheduler:
                 if self._measure_case(group, state, plan):
                     timed.append(state)
                 durations.append(self._clock() - started)
+        to_trace = [state for state in timed if not plans[state].refines]
+        stays = False
         if durations and len(group.checkouts) == 2:
-            # The first case paid for starting the workers, and for any shared set-up. When that
-            # is slow, each pair of workers measures more set-ups.
-            spare = durations[0] / 2 if durations[0] > _SLOW_START_SECONDS else 0
+            # Until every case has run, it is not known how much memory must be left free.
+            is_known = all(one.head.processes for one in self._states if one.runs)
+            is_traced = any(one.device.has_tracer for one in to_trace)
+            is_fit = is_known and not is_traced and not any(one.has_busy_thread for one in plans)
+            repeatable = [one for one in timed if plans[one].set_ups and one.can_be_set_up_again]
+            # The first case paid for starting the workers, and for any shared set-up.
+            stays = self._residents.admit(group, repeatable if is_fit else [], durations[0])
+            # Workers that are slow to start, and cannot stay, measure more while they are here.
+            spare = durations[0] / 2 if durations[0] > SLOW_START_SECONDS and not stays else 0
             self._set_up_again(group, plans, timed, min(self._deadline, self._clock() + spare))
-        for state in timed:  # This comes last, since it leaves the workers slower.
+        for state in to_trace:  # This comes last, since it leaves the workers slower.
             has_time = self._clock() < self._deadline
             self._add_traces(state, self._device_times.take(group, state) if has_time else {})
+        return stays
+
+    def _return_to_residents(self, states: list[CaseState], plans: _Plans) -> bool:
+        """Measure these cases in workers that were kept, if that pays. Tell whether it did."""
+        if not all(plans[one].refines and one.can_be_set_up_again for one in states):
+            return False
+        returns = self._residents.returns_for({one: _repeat_seconds(one) for one in states})
+        for one in self._rng.sample(returns, len(returns)):
+            state, group = one.state, one.resident.group
+            is_possible = state.can_be_set_up_again and group.has_first_workers
+            if is_possible and self._starts(state, self._deadline):
+                self._repeat(group, state, plans[state], one.resident.pairs[state])
+        return bool(returns)
 
     def _serve_in_turns(self, checkouts: list[Checkout], plans: _Plans) -> None:
         """Let one side's worker measure the cases and end, before the other side's starts."""
@@ -206,22 +246,25 @@ class Scheduler:
                 plan = plans[state]
                 if not (plan.set_ups and state.can_be_set_up_again and group.has_first_workers):
                     continue
-                started = self._clock()
-                expected = state.repeat_seconds or _FEWEST_CALLS_IN_A_SET_UP * state.call_seconds
+                expected = _repeat_seconds(state)
                 planned = number < plan.set_ups and number * expected < _FURTHER_SET_UPS_SECONDS
-                if started + expected < (self._deadline if planned else spare_until):
-                    self._measure_case(group, state, plan, same_pair=True)
-                    state.repeat_seconds = self._clock() - started
+                if self._clock() + expected < (self._deadline if planned else spare_until):
+                    self._repeat(group, state, plan, len(state.head.processes) - 1)
+
+    def _repeat(self, group: WorkerGroup, state: CaseState, plan: SamplingPlan, pair: int) -> None:
+        started = self._clock()
+        self._measure_case(group, state, plan, pair)
+        state.repeat_seconds = self._clock() - started
 
     def _measure_case(
-        self, group: WorkerGroup, state: CaseState, plan: SamplingPlan, *, same_pair: bool = False
+        self, group: WorkerGroup, state: CaseState, plan: SamplingPlan, pair: int | None = None
     ) -> bool:
-        """Tell whether the case has gained samples."""
+        """Tell whether the case has gained samples. With `pair`, they add to that earlier pair."""
         started = self._clock()
-        inspection = Inspection() if same_pair else self._inspection_for(state, plan)
+        inspection = self._inspection_for(state, plan) if pair is None else Inspection()
         outcomes = self._try(group, state, plan, inspection)
         seconds = self._clock() - started
-        return bool(outcomes) and self._conclude(state, plan, outcomes, seconds, same_pair)
+        return bool(outcomes) and self._conclude(state, plan, outcomes, seconds, pair)
 
     def _inspection_for(self, state: CaseState, plan: SamplingPlan) -> Inspection:
         if not self._inspect:
@@ -234,7 +277,7 @@ class Scheduler:
         plan: SamplingPlan,
         outcomes: _Outcomes,
         seconds: float,
-        same_pair: bool = False,
+        pair: int | None = None,
     ) -> bool:
         """Record a set-up's samples or follow its stops up. Tell whether it has given samples."""
         on_head = outcomes.get(self._head)
@@ -244,8 +287,8 @@ class Scheduler:
         )
         if not (head_stop or base_stop):
             assert isinstance(on_head, SetUpResult) and not isinstance(on_base, Stop)
-            return self._record(state, on_head, on_base, same_pair)
-        if same_pair:
+            return self._record(state, on_head, on_base, pair)
+        if pair is not None:
             # The case has just passed in these workers, and nobody promised that it can twice.
             state.once_in_a_process = True
             if head_stop and not base_stop:
@@ -255,7 +298,7 @@ class Scheduler:
         return False
 
     def _record(
-        self, state: CaseState, on_head: SetUpResult, on_base: SetUpResult | None, same_pair: bool
+        self, state: CaseState, on_head: SetUpResult, on_base: SetUpResult | None, pair: int | None
     ) -> bool:
         state.head_attempts.passed = True
         state.base_attempts.passed |= on_base is not None
@@ -265,7 +308,8 @@ class Scheduler:
         if on_base and on_base.output and on_head.output:
             checks = self._inspector.compare(state, on_base.output, on_head.output)
             on_base, on_head = _with(on_base, output=checks[0]), _with(on_head, output=checks[1])
-        pair = len(state.head.processes) - same_pair if on_base else None
+        if on_base and pair is None:
+            pair = len(state.head.processes)
         state.head = _with_result(state.head, on_head, pair)
         if state.base and on_base:
             state.base = _with_result(state.base, on_base, pair)
@@ -309,6 +353,7 @@ class Scheduler:
     def _run_alone(self, state: CaseState, side: Side, plan: SamplingPlan) -> Stop | None:
         """Try a side again. Raise OutOfTime if the budget, and not `timeout`, ends the try."""
         pool, checkout = self._pool, self._base if self._base and side else self._head
+        self._residents.close()
         # This uses a copy, so that one side's speed does not set the calls for both.
         unmeasured = state.head.model_copy(update={"processes": []})
         copy = CaseState(unmeasured, state.listing, version=side or "head")
@@ -328,6 +373,12 @@ class Scheduler:
 
     def _shuffled(self, states: list[CaseState]) -> list[CaseState]:
         return self._rng.sample(states, len(states))
+
+
+def _repeat_seconds(state: CaseState) -> float:
+    return state.repeat_seconds or max(
+        _FEWEST_CALLS_IN_A_SET_UP * state.call_seconds, _FEWEST_CALLS_IN_A_SET_UP * BRIEF.seconds
+    )
 
 
 def _seeds_of(states: Iterable[CaseState]) -> Seeds:

@@ -24,6 +24,7 @@ from ci_bench.measure.listing import modules_to_preload, take_inventory
 from ci_bench.measure.pairing import pair_up
 from ci_bench.measure.plan import Planner, plan_alone
 from ci_bench.measure.pool import WorkerPool
+from ci_bench.measure.preloading import preload_dependencies
 from ci_bench.measure.progress import Progress
 from ci_bench.measure.provenance import Provenance
 from ci_bench.measure.reach import Diff, Reach
@@ -174,6 +175,8 @@ class Session(contextlib.ExitStack):
 
     def measure_head(self, states: Sequence[CaseState], changed: Sequence[str] = ()) -> Run:
         """Measure head alone. Its binaries must be newer than the `changed` compiled sources."""
+        with self.pool.progress.phase(_FINDING):
+            preload_dependencies(self.pool, self.head, [self.survey().inventory])
         if not changed or self._project.settings.setup:
             return self._measure(Scheduler(self.pool, self.head), states, plan_alone)
         audit = Provenance(self.pool, self.head, self.head, changed).binaries.audit_alone
@@ -202,6 +205,7 @@ class Session(contextlib.ExitStack):
         base_files = replace(found.selection, paths=base_paths).files(base.root)
         with self.pool.progress.phase(_FINDING):
             on_base = pair_up(self.pool, states, found, base_files, provenance)
+            preload_dependencies(self.pool, head, [found.inventory, on_base.inventory])
 
         def follow_up(has_time: Callable[[], bool]) -> None:
             provenance.require_built_files()

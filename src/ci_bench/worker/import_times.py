@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from ci_bench.worker.clock import perf_counter
-from ci_bench.worker.imports import source_within
+from ci_bench.worker.imports import is_installed, module_files, source_within
 
 _Function = Callable[..., Any]
 _LOADING = sys.modules["_frozen_importlib"], "_find_and_load"
@@ -51,10 +51,26 @@ class ImportTimes:
             self._compilers.append((owner, name))
             self._wrap_compiler(owner, name)
 
-    @contextlib.contextmanager
-    def recording(self, file: str | None) -> Iterator[None]:
+    def recording(self, file: str | None) -> contextlib.AbstractContextManager[None]:
         """Record the loading of a file or, for None, what a suite loads as it starts."""
         unit = self._start if file is None else self._files.setdefault(file, _Unit())
+        return self._recording(unit)
+
+    def recording_ahead(self) -> contextlib.AbstractContextManager[None]:
+        """Record modules that nothing has asked for yet. They count for whatever later does."""
+        return self._recording(_Unit())
+
+    def of_installed_modules(self) -> tuple[list[str], float]:
+        """List the installed modules that other code asked for, and add up the time of all."""
+        files = module_files()
+        installed = {name for name in self._modules if is_installed(files.get(name, ""))}
+        own = (self._modules[name] for name in self._modules.keys() & files.keys() - installed)
+        asked = {name for unit in (self._start, *self._files.values(), *own) for name in unit.needs}
+        names = [name for name in self._modules if name in installed and name in asked]
+        return names, sum(self._modules[name].seconds for name in installed)
+
+    @contextlib.contextmanager
+    def _recording(self, unit: _Unit) -> Iterator[None]:
         with self._scope as scope:
             scope.enter_context(_wrapped(*_LOADING, self._around_load))
             scope.enter_context(_wrapped(builtins, "__import__", self._around_statement))

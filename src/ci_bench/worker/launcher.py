@@ -1,7 +1,7 @@
 """The parent of all workers of one interpreter.
 
-It forks them, with or without a framework imported, or starts them afresh. Because it runs no user
-code, it is always able to end them when the controller goes away, even by SIGKILL.
+It forks them, with or without a framework imported, or starts them afresh. Because it runs none of
+the project's code, it is able to end them when the controller goes away, even by SIGKILL.
 """
 
 import contextlib
@@ -17,6 +17,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from ci_bench.worker import protocol, server
+from ci_bench.worker.import_times import ImportTimes
 from ci_bench.worker.imports import module_files
 from ci_bench.worker.process_state import can_fork
 from ci_bench.worker.withheld import watch_look_ups
@@ -29,6 +30,7 @@ class Launcher:
     def __init__(self, connection: socket.socket) -> None:
         self._channel = protocol.Channel(connection)
         self._exit_codes: dict[int, int | None] = {}
+        self._import_times = ImportTimes()
 
     def serve(self) -> None:
         try:
@@ -49,8 +51,8 @@ class Launcher:
 
     def _carry_out(self, request: protocol.Request[Any], descriptors: list[int]) -> Any:
         match request:
-            case protocol.PreloadForForks(modules):
-                return self._preload(modules)
+            case protocol.PreloadForForks(modules, dependencies):
+                return self._preload(modules, dependencies)
             case protocol.StartWorker(fork):
                 connection, log = descriptors
                 return self._start(connection, log, fork)
@@ -59,10 +61,13 @@ class Launcher:
             case protocol.StopWorker(pid):
                 return self._stop(pid)
 
-    def _preload(self, modules: Sequence[str]) -> protocol.Preloaded:
+    def _preload(self, modules: Sequence[str], dependencies: Sequence[str]) -> protocol.Preloaded:
         try:
             for name in modules:
                 importlib.import_module(name)
+            with self._import_times.recording_ahead():
+                for name in dependencies:
+                    importlib.import_module(name)
         except Exception:
             return {"forkable": False, "modules": {}}  # A worker will report why.
         gc.freeze()  # Otherwise a garbage collection in each fork would copy every page.
@@ -105,7 +110,7 @@ class Launcher:
             self._channel.connection.close()
             os.dup2(log, 1)
             os.dup2(log, 2)
-            server.serve(connection)
+            server.serve(connection, self._import_times)
         except BaseException:
             traceback.print_exc()
         finally:
@@ -115,7 +120,7 @@ class Launcher:
 if __name__ == "__main__":
     watch_look_ups()
     if sys.argv[1] == _AS_WORKER:
-        server.serve(int(sys.argv[2]))
+        server.serve(int(sys.argv[2]), ImportTimes())
     own_connection = socket.socket(fileno=int(sys.argv[1]))
     own_connection.set_inheritable(False)
     Launcher(own_connection).serve()

@@ -70,6 +70,8 @@ class Preloaded(TypedDict):
 @fields
 class PreloadForForks(Request[Preloaded]):
     modules: Sequence[str]
+    dependencies: Sequence[str]
+    """These are timed, since they count towards the import of a file that asks for them."""
 
 
 @fields

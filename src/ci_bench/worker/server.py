@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 
 from ci_bench import api
 from ci_bench.errors import UsageError
-from ci_bench.worker import process_state, protocol, reach  # noqa: F401 (reach registers its requests)
+from ci_bench.worker import dependencies, process_state, protocol, reach  # noqa: F401 (they register their requests)
 from ci_bench.worker.backends import BACKENDS, Backend, open_backend
 from ci_bench.worker.busy_threads import ThreadWatch
 from ci_bench.worker.clock import perf_counter
@@ -41,10 +41,12 @@ class Server:
     home: str
     """The project's folder, relative to the root."""
     sweep: Sweep
+    first_variables: dict[str, str]
+    """The environment before any of the project's code has run."""
     backend: Backend
     _suite: Suite
 
-    def __init__(self, descriptor: int) -> None:
+    def __init__(self, descriptor: int, import_times: ImportTimes) -> None:
         self._channel = Channel(socket.socket(fileno=descriptor))
         self._channel.connection.set_inheritable(False)
         self._pid = os.getpid()
@@ -57,7 +59,7 @@ class Server:
         self._case_scope = contextlib.ExitStack()
         self._padding = shift_heap()
         self._reported_modules: set[str] = set()
-        self.import_times = ImportTimes()
+        self.import_times = import_times
         self._opening = contextlib.ExitStack()
         self._threads = ThreadWatch()
         self._file = ""
@@ -234,6 +236,7 @@ class Server:
         sys.argv[1:] = []
         process_state.prepare_frameworks()
         enter_checkout(self.root, request.import_paths, Path(request.working_tree))
+        self.first_variables = dict(os.environ)
 
     def _probe(self) -> protocol.Probed:
         import ci_bench.worker.quick_test  # noqa: F401 (it registers the requests that come next)
@@ -269,7 +272,8 @@ class Server:
         }
 
     def _list_cases(self, request: protocol.ListCases) -> protocol.ListedFile:
-        listed = self._suite.list_cases(request.file, request.named_paths)
+        with self.import_times.recording(request.file):
+            listed = self._suite.list_cases(request.file, request.named_paths)
         if request.file not in listed.get("left_out", ()):
             changes = self._state_before_file.changes()
             self._state_before_file = process_state.Snapshot()
@@ -280,8 +284,8 @@ class Server:
         return listed
 
 
-def serve(descriptor: int) -> NoReturn:
+def serve(descriptor: int, import_times: ImportTimes) -> NoReturn:
     volunteer_to_be_killed()
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR1)  # The controller sends this to see where a case hangs.
-    Server(descriptor).serve()
+    Server(descriptor, import_times).serve()

@@ -1,0 +1,66 @@
+"""Which of a project's dependencies the fork server imports for all workers."""
+
+import os
+import sys
+
+import pytest
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a fork server")
+
+PACKAGES = {
+    "slow": "import time; time.sleep(0.15)",
+    "threaded": "import threading, time\n"
+    "threading.Thread(target=time.sleep, args=[600], daemon=True).start()",
+    "holding": "log = open(__file__)",
+    "added": "",
+}
+SHOWS_WHICH_ARE_SHARED = """
+import os, sys
+import mylib
+
+@benchmark(framework="python")
+def shows(device):
+    loaded = [name for name in {names} if name in sys.modules]
+    with open({log!r}, "a") as log:
+        print(*[name for name in loaded if sys.modules[name].PID != os.getpid()], file=log)
+    return lambda: sum(range(2000))
+"""
+
+
+@pytest.fixture
+def shared(project):
+    """A function that returns what the workers that set the case up had from their server."""
+    (folder := project.outside / "site-packages").mkdir()
+    for name, source in PACKAGES.items():
+        (folder / f"{name}.py").write_text(f"import os; PID = os.getpid()\n{source}")
+    paths = [str(folder), project.env.get("PYTHONPATH")]
+    project.env["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+    log = project.outside / "log"
+    project.benchmarks(SHOWS_WHICH_ARE_SHARED.format(names=list(PACKAGES), log=str(log)))
+    return lambda: set(log.read_text().splitlines())
+
+
+def test_what_both_sides_import_is_shared_if_it_is_fit_and_still_counts(project, shared):
+    project.write("mylib.py", "import holding, slow, threaded")
+    project.branch()
+    project.write("mylib.py", "import added, holding, slow, threaded")
+    result = project.check().result
+    assert shared() == {"slow"}
+    for run in (result.base, result.head):
+        assert min(one.import_seconds for one in run.measurements[0].processes) >= 0.15
+
+
+def test_nothing_is_shared_if_a_side_sets_a_variable_that_a_dependency_may_read(project, shared):
+    project.write("mylib.py", "import slow")
+    project.branch()
+    project.write("mylib.py", "import os; os.environ['SLOW_MODE'] = '1'; import slow")
+    project.check()
+    assert shared() == {""}
+
+
+def test_a_dependency_that_imports_the_project_is_not_shared(project, shared):
+    (project.outside / "site-packages/added.py").write_text("import os, core; PID = os.getpid()")
+    project.write("core.py", "")
+    project.write("mylib.py", "import added, slow")
+    assert project.run().status == 0
+    assert shared() == {"slow"}
