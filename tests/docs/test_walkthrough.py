@@ -34,7 +34,8 @@ def test_from_a_first_run_to_the_commit_that_made_it_slower(project):
     follow("ci-bench run --output run.json")
     follow("ci-bench record run.json --store branch:ci-bench-data")
     follow("ci-bench prune --store branch:ci-bench-data --keep-days 90 --dry-run")
-    assert "4 series" in follow("ci-bench history --store branch:ci-bench-data")
+    # They are the time, the cost, the memory, the first call and the import.
+    assert "5 series" in follow("ci-bench history --store branch:ci-bench-data")
     follow("ci-bench dashboard --output site --store branch:ci-bench-data")
     assert "projection" in (project.root / "site/index.html").read_text(encoding="utf-8")
 
