@@ -12,6 +12,7 @@ from ci_bench.report.entries import Labels, named_location
 from ci_bench.report.merge import SourcedRow
 from ci_bench.report.view import Report
 from ci_bench.report.wording import one_line, shortened
+from ci_bench.worker.kinds.command.name import is_command
 
 # GitHub shows ten of each kind for a step, and the Action's verdict may need one.
 _MOST = 9
@@ -87,4 +88,4 @@ def _announce(level: Level, marks: Iterable[_Mark]) -> None:
         text = shortened(one_line(f"{case}: {news}"), _LONGEST)
         if others:
             text = f"{text.rstrip('.')}; and {wording.counted(len(others), 'other')} here"
-        announce(level, text, one_line(file), line)
+        announce(level, text, "" if is_command(file) else one_line(file), line)

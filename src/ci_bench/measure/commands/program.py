@@ -88,11 +88,10 @@ class Program:
             return [Measurement(case=case, backend=command.backend) for case in cases]
         file, name = command.file, command.name
         case = Case(id=file, file=file, benchmark=name, framework=NO_FRAMEWORK)
-        return [
-            Measurement(
-                case=case, backend=command.backend, error=stop.failure, skipped=stop.skipped
-            )
-        ]
+        # Another job runs it. A row on its own backend would report that one as inconclusive here.
+        named = self._pool.settings.backend
+        backend = named[0] if named and command.backend not in named else command.backend
+        return [Measurement(case=case, backend=backend, error=stop.failure, skipped=stop.skipped)]
 
     def choices(self, sweep: Sweep) -> list[Choice]:
         read = set(re.findall(r"\$\{?(\w+)", self.command.run))
