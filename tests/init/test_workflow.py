@@ -50,6 +50,7 @@ def test_it_is_one_short_file_of_two_jobs_and_only_hosted_cpus_get_cpu_torch(new
         assert (CPU_INDEX in text) == (fleet == "hosted")
         assert ("cache: pip" in text) == (fleet == "hosted" and tool != "conda")
         assert ("environment-file: environment.yml" in text) == (tool == "conda")
+        assert ("CONDA_PREFIX=" in text) == (tool == "conda")
         file.rename(newcomer.outside / f"{most_lines}.yml")
         (newcomer.root / "ci-bench.toml").unlink()
     lint(*newcomer.outside.glob("*.yml"))

@@ -40,6 +40,17 @@ def test_kind(error, kind):
     assert describe_failure(error, Path("/project"))["kind"] == kind
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("backend raised:\nTypeError: no\n\nSet a flag", "backend raised: TypeError: no"),
+        ("the cause\nand advice", "the cause"),
+    ],
+)
+def test_the_message_is_the_first_line_and_what_that_announces(text, message):
+    assert describe_failure(OSError(text), Path("/project"))["message"] == f"OSError: {message}"
+
+
 def test_a_huge_message_is_cut():
     failure = describe_failure(ValueError("first\n" + "x" * 10**7), Path("/project"))
     assert failure["message"] == "ValueError: first"

@@ -39,7 +39,9 @@ class KnownGap(NotImplementedError):
 
 def describe_failure(error: BaseException, root: Path) -> Message:
     text = _text(error)
-    summary = next((line.strip() for line in text.splitlines() if line.strip()), "")
+    lines = [line.strip() for line in text[:MAX_DETAILS].splitlines() if line.strip()] or [""]
+    # A line such as "backend='inductor' raised:" only announces the cause.
+    summary = " ".join(lines[:2]) if lines[0].endswith(":") else lines[0]
     trace = traceback.TracebackException.from_exception(error)
     trace.stack[:] = [
         frame
