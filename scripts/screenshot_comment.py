@@ -1,4 +1,10 @@
-"""Take a picture of a comment, roughly as GitHub shows it. Needs cmarkgfm, and Chromium on PATH."""
+"""Take a picture of a comment, roughly as GitHub shows it. Needs cmarkgfm, and Chromium on PATH.
+
+The README's picture is of the demo's comment, which has links once it has a repository:
+
+GITHUB_REPOSITORY=acme/tinyformer make demo
+python scripts/screenshot_comment.py build/examples/project/spell-out-layers.md docs/comment.png
+"""
 
 import argparse
 import os
@@ -86,7 +92,7 @@ def browse(source: Path, *flags: str) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("comment", type=Path, help="a Markdown file")
     parser.add_argument("output", type=Path, help="the PNG file to write")
     parser.add_argument("--width", type=int, default=830, help="830 for a desktop, 375 for a phone")

@@ -12,6 +12,8 @@ function sideBySideSection(chosen, lineup, { points, scale }) {
     "aria-label": "Chart of the rows in the table below",
   });
   const caption = element("p", { class: "second muted" });
+  // Nothing is compared once every runner has stopped.
+  const isCompared = lineup.some((timeline) => standing(timeline, lineup));
   const rows = lineup.map((timeline, number) => [
     [
       seriesKey(seriesLook(number)),
@@ -25,13 +27,13 @@ function sideBySideSection(chosen, lineup, { points, scale }) {
       timeline.case !== chosen.case && secondLine(timeline.case.file),
     ],
     [quantity(timeline.level, timeline.unit), stateNote(timeline)],
-    standing(timeline, lineup),
+    ...(isCompared ? [standing(timeline, lineup)] : []),
     noiseText(timeline.noise),
   ]);
   const columns = [
     ["Backend and runner", "series"],
     ["Level", "number"],
-    ["Compared", "number"],
+    ...(isCompared ? [["Compared", "number"]] : []),
     ["Noise", "number wide"],
   ];
   const section = element(

@@ -70,7 +70,14 @@ function setCaption(figure, parts) {
 }
 
 const nameOf = (row) => row.cells[0].textContent.replace(/\s+/g, " ").trim();
-const copyOfName = (row) => [...row.cells[0].cloneNode(true).childNodes];
+
+// A tap on a chart's row asks for its values, so the name there is no link.
+function copyOfName(row) {
+  const copy = row.cells[0].cloneNode(true);
+  for (const link of copy.querySelectorAll("a")) link.replaceWith(...link.childNodes);
+  return [...copy.childNodes];
+}
+
 const placesOf = (table) => table.headings.filter((heading) => heading.matches(".place"));
 const numbersOf = (series) => series.flatMap(({ cells }) => cells.map(numberIn)).filter(isFinite);
 const isDrawable = (value, isLog) => isFinite(value) && (!isLog || value > 0);

@@ -8,6 +8,7 @@ from ci_bench.github.annotations import annotate
 from ci_bench.model.comparison import EditedFunction, Location
 from ci_bench.report.comment import render_markdown
 from ci_bench.report.html_page import render_html
+from ci_bench.report.source_links import address_for
 from ci_bench.report.view import build_report
 from tests.in_process import run_in_process
 from tests.report.rendered import Page
@@ -83,14 +84,20 @@ def test_a_file_name_stays_inside_its_link():
 def test_the_address_is_the_workflows_or_the_remotes(project, remote, variables, site):
     project.git("remote", "add", "origin", remote)
     project.write("sub/ci-bench.toml", "")
-    project.write(
-        "sub/result.json", comparison(row(case("a", "sub/bench.py", line=2))).model_dump_json()
-    )
+    project.commit()
+    result = comparison(row(case("a", "sub/bench.py", line=2)))
+    result = result.model_copy(update={"base_commit": Repository(project.root).resolve("HEAD")})
+    project.write("sub/result.json", result.model_dump_json())
     project.env |= variables
     arguments = "report", "result.json", "--format=markdown"
     text = run_in_process(project, *arguments, cwd=project.root / "sub").stdout
     assert Page(text).links == ([f"{site}/blob/{HEAD}/sub/bench.py#L2"] if site else [])
     assert "`a`" in text and "secret" not in text
+
+
+def test_results_of_another_repository_do_not_link_to_this_ones_remote(project):
+    project.git("remote", "add", "origin", SITE)
+    assert address_for([comparison(SLOW)], project.root, None) is None
 
 
 def test_frames_of_other_code_are_not_the_projects():

@@ -179,7 +179,7 @@ def test_the_measures_of_a_case_stand_together_and_untouched_cases_come_last(sho
     ]
     assert page.locator("#verdicts tr.continues").count() == 4
     assert column(page, "#verdicts", 2)[-2:] == ["same", "not touched"]
-    assert "peak memory 16.0 MiB" in column(page, "#verdicts", 7)[-1]
+    assert "peak memory 16.0\xa0MiB" in column(page, "#verdicts", 7)[-1]
     page.fill("#filter", "device")
     assert column(page, "#verdicts", 3) == ["+40%"]
     assert page.locator("#verdicts tr.continues").count() == 0

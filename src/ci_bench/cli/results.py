@@ -48,18 +48,19 @@ def report(
 ) -> None:
     """Merge what other commands saved, and print it."""
     from ci_bench.check.request import find_project
-    from ci_bench.git.origin import repository_address
     from ci_bench.github.job import workflow_repository_url
     from ci_bench.model.files import read_result
     from ci_bench.report.comment import render_markdown
     from ci_bench.report.exports import render_csv, render_json
     from ci_bench.report.html_page import render_html
     from ci_bench.report.sections import print_terminal
+    from ci_bench.report.source_links import address_for
     from ci_bench.report.view import build_report
 
+    results = [read_result(file) for file in files]
     has_links = form in ("markdown", "html")
-    address = repository_address(Path.cwd(), workflow_repository_url()) if has_links else None
-    view = build_report([read_result(file) for file in files], repository_url=address)
+    address = address_for(results, Path.cwd(), workflow_repository_url()) if has_links else None
+    view = build_report(results, repository_url=address)
     if form == "terminal":
         print_terminal(view, sys.stdout)
     elif form != "markdown":

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from ci_bench.judge.acceptance import AcceptedRow
+from ci_bench.judge.sequential import UNTOUCHED
 from ci_bench.model.comparison import Row, RowVerdict
 from ci_bench.report import wording
 from ci_bench.report.entries import Labels, MeasureEntry, measure_entry, why
@@ -83,7 +84,7 @@ def _rows_of(
     row = sourced.row
     shown = [one for one in row.verdicts if not _is_steady_footprint(row, one)] or row.verdicts
     asides = [
-        f"{one.measure.name} {wording.quantity(one.value, one.measure.unit)}"
+        f"{one.measure.name} " + wording.quantity(one.value, one.measure.unit).replace(" ", "\xa0")
         for one in row.verdicts
         if one not in shown and one.value is not None
     ]
@@ -91,10 +92,10 @@ def _rows_of(
     explained = next((one for one in shown if one.verdict == "slower"), shown[0])
     for result, entry in zip(shown, entries, strict=True):
         is_first, is_untouched = result is shown[0], _is_untouched(row, result)
-        # What holds for the whole case is said once.
+        # What holds for the whole case is said once, and what the verdict says is not repeated.
+        is_news = is_first or entry.reason != entries[0].reason
         evidence = [
-            "not touched by this change" if is_untouched and is_first else "",
-            entry.reason if is_first or entry.reason != entries[0].reason else "",
+            entry.reason if is_news and entry.reason != UNTOUCHED else "",
             *([entry.compared_with, *asides] if is_first else []),
         ]
         if row.explanation and result is explained:

@@ -1,13 +1,32 @@
 """Addresses of a project's lines, at the commit that was measured."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from urllib.parse import quote
 
 from ci_bench.explain.diagnoses import place_phrase
-from ci_bench.model.comparison import Location
+from ci_bench.git.origin import repository_address
+from ci_bench.git.repository import Repository
+from ci_bench.model.comparison import Comparison, Location, head_of
+from ci_bench.model.run import Run
 from ci_bench.report.merge import SourcedRow
 from ci_bench.worker.kinds.built_in import is_built_in
 from ci_bench.worker.kinds.command.name import is_command
+
+
+def address_for(
+    results: Sequence[Run | Comparison], folder: Path, of_workflow: str | None
+) -> str | None:
+    """Choose the repository to link to. The folder's must have a commit of the results."""
+    address = repository_address(folder, of_workflow)
+    if of_workflow or not address:
+        return address
+    # A clone lacks the merge commit that the Action measures, but has its base.
+    commits = {head_of(one).commit for one in results}
+    commits |= {one.base_commit for one in results if isinstance(one, Comparison)}
+    is_theirs = any(Repository(folder).resolve(commit) for commit in commits if commit)
+    return address if is_theirs else None
 
 
 @dataclass(frozen=True)

@@ -157,6 +157,9 @@ def build_report(
     unjudged = [(one, result) for one in rows if compared for result in unjudged_in(one.row)]
     unjudged.sort(key=lambda measure: -measure[1].cost)
     regressed = list({id(one): one for one, _ in slower}.values())
+    failing = [
+        result.measure for one in regressed for result in one.row.verdicts if _can_fail(result)
+    ]
     reproduced = regressed[:_REPRODUCED] + [group[0] for _, group in broken[:_REPRODUCED]]
     reproduced = reproduced or [one for one in rows if one.row.output_change][:_REPRODUCED]
 
@@ -186,9 +189,7 @@ def build_report(
         not_benchmarked=[FunctionEntry(one.file, one.function) for one in merged.not_benchmarked],
         caveats=merged.caveats,
         commands=reproduce_commands(reproduced),
-        thresholds=" and ".join(
-            sorted({_threshold_of(result.measure) for _, result in slower}, reverse=True)
-        ),
+        thresholds=" and ".join(sorted(set(map(_threshold_of, failing)), reverse=True)),
         improvements=entries(faster),
         known_errors=[error_entry(*group, labels, links) for group in known],
         others=entries(others),
