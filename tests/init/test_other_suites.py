@@ -105,6 +105,13 @@ def test_a_script_that_looks_for_a_gpu_gets_one_if_the_fleet_has(newcomer, fleet
     assert [command.backend for command in newcomer.read_settings().command] == [backend]
 
 
+def test_a_cuda_program_without_a_framework_gets_that_backend(newcomer):
+    newcomer.has({"bench/copy.cu": "NVBENCH_BENCH(copy);"})
+    newcomer.init("--fleet", "cuda")
+    [machine] = newcomer.read_settings().github.fleet.values()
+    assert machine.backend == ["cpu", "cuda"]
+
+
 def test_settings_that_exist_are_told_of_a_script_unless_they_have_a_command(newcomer):
     newcomer.has({"pyproject.toml": "[tool.ci-bench]\n", "bench.py": SCRIPT})
     assert "[[tool.ci-bench.command]]" in newcomer.init()

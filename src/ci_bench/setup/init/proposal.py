@@ -20,7 +20,7 @@ from ci_bench.setup.init.job_setup import job_setup
 from ci_bench.setup.init.rendering import render
 from ci_bench.setup.init.sources import environments_in
 from ci_bench.setup.init.workflows import Workflows, place_workflows
-from ci_bench.worker.backends import BACKENDS, CPU_BACKENDS
+from ci_bench.worker.backends import BACKENDS, CPU_BACKENDS, NO_FRAMEWORK
 from ci_bench.worker.frameworks.registry import ARRAY_FRAMEWORKS, PYTHON
 from ci_bench.worker.kinds.command.name import command_file
 
@@ -59,6 +59,8 @@ def _of_kind(kind: str, frameworks: Collection[str]) -> Fleet:
         return {}  # Its CPU alone would skip every test that uses the library.
     if PYTHON.name in frameworks:
         backends = _backends_for(PYTHON.name, CPU_BACKENDS) + backends
+    if NO_FRAMEWORK in frameworks and "cuda" in machine.backend:
+        backends.append("cuda")
     return {name: Machine(labels=machine.labels, backend=list(dict.fromkeys(backends)))}
 
 
@@ -96,7 +98,14 @@ class Proposal:
         existing = self.found.settings
         if existing and existing.github.names_its_fleet and not self.machines:
             return existing.github.fleet
-        return fleet_of(self.machines or ["hosted"], self.found.measured_frameworks)
+        return fleet_of(self.machines or ["hosted"], self._users_of_backends)
+
+    @property
+    def _users_of_backends(self) -> set[str]:
+        """Return the frameworks. A program that uses CUDA without one needs that backend too."""
+        benchmarks = self.found.benchmarks
+        on_cuda = not benchmarks.runnable and any(one.names_cuda for one in benchmarks.programs)
+        return self.found.measured_frameworks | ({NO_FRAMEWORK} if on_cuda else set())
 
     @functools.cached_property
     def needs(self) -> list[str]:
@@ -200,7 +209,7 @@ class Proposal:
     def files(self) -> dict[Path, str | None]:
         """Return each file's text. None marks a file of the project's that already does the job."""
         found = self.found
-        spare = spare_machines(self.fleet, found.measured_frameworks)
+        spare = spare_machines(self.fleet, self._users_of_backends)
         settings = render(
             "ci-bench.toml",
             settings=self.wanted_settings,
