@@ -28,7 +28,9 @@ def test_a_push_is_recorded_and_a_sweep_sets_variables(upstream, check_out, use_
     check_out(commit)
     step = use_action(events.push(commit), backends="cpu")
     assert (step.status, has_baselines(upstream)) == (0, True), step.log
-    step = use_action(events.dispatch(commit), 101, stage="measure", backends="cpu", params="size=3,5")
+    step = use_action(
+        events.dispatch(commit), 101, stage="measure", backends="cpu", params="size=3,5"
+    )
     files = Path(step.outputs["results"]).rglob("*.json")
     swept = [one for file in files for one in read_result(file).measurements if one.case.swept]
     assert [one.median() for one in swept] == [0.003, 0.005]
