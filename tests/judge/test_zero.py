@@ -17,7 +17,7 @@ from ci_bench.judge.stored import judge_stored
 from ci_bench.model.comparison import Comparison
 from ci_bench.model.files import serialise
 from ci_bench.model.run import MetricSpec, ProcessSamples, Run
-from ci_bench.model.summary import Baseline, Observation
+from ci_bench.model.summary import Baseline, Observation, summarise
 from ci_bench.report.exports import render_csv, render_json
 from ci_bench.report.html_page import render_html
 from ci_bench.report.view import build_report
@@ -42,7 +42,8 @@ def side(spec, workers):
 def stored(spec, past, workers):
     """`past` is newest first."""
     head = run_at("head", side(spec, workers))
-    seen = [Observation(side(spec, [one]), commit_id(at)) for at, one in enumerate(past)]
+    runs = (summarise(run_at("base", side(spec, [one]))) for one in past)
+    seen = [Observation(one.series[0], commit_id(at)) for at, one in enumerate(runs)]
     key = head.measurements[0].key
     baseline = Baseline(commit=seen[0].commit, latest={key: seen[:1]}, history={key: seen})
     rows, caveats = judge_stored(head, baseline, Policy(), lambda series: True)
@@ -172,7 +173,7 @@ def test_every_format_shows_it(spec, before, after, change, ratio):
     [entry] = report.regressions
     assert (report.status, entry.change, entry.interval) == (1, change, "")
     for text in terminal(saved), Page(comment(saved)).visible, render_html(report):
-        assert change in text
+        assert change.lstrip("-") in text  # Where higher is better, the word gives the direction.
     [row] = json.loads(render_json(report), parse_constant=pytest.fail)["rows"]
     assert (row["metrics"][0]["verdict"], row["metrics"][0]["ratio"]) == ("slower", ratio)
     [line] = csv.DictReader(render_csv(report).splitlines())
