@@ -47,8 +47,8 @@ def test_a_project_in_a_subfolder_with_its_own_environment_and_a_script_in_the_w
     (packages / "rare.pth").write_text("import rare")
     printed = newcomer.init(cwd=home / "benchmarks")
     assert newcomer.read_settings(home).python == "../../.venv/bin/python"
-    [workflow] = newcomer.workflows.glob("baselines-*")
-    assert newcomer.steps(workflow)[-2]["with"]["args"].endswith(" --python python3")
+    [workflow] = newcomer.workflows.iterdir()
+    assert newcomer.steps(workflow)[-2]["with"]["args"] == "--python python3"
     outcome = newcomer.follow(printed, cwd=home / "benchmarks")
     assert verdicts(outcome) == {("python_starter", "paired", "same")}
 
