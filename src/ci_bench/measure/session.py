@@ -58,7 +58,10 @@ class Session(contextlib.ExitStack):
         self._files = selection.files(project.root)
         if not (self._files or selection.commands):
             sought = " and no ".join(kind.description for kind in KINDS[::-1] if kind.description)
-            raise UsageError(f"found no {sought} {selection.describe()}, under {project.root}")
+            raise UsageError(
+                f"found no {sought} {selection.describe()}, under {project.root}; "
+                "to measure a script or a program, give --command"
+            )
         has_git = (project.root / ".git").exists() and shutil.which("git")
         repository = Repository.find(project.root) if has_git else None
         self._commit = repository.resolve("HEAD") if repository else None
