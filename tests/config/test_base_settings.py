@@ -35,7 +35,8 @@ def guard(tmp_path, monkeypatch):
         """`before` is None for a base with no settings."""
         upstream = Upstream(tmp_path)
         settings = {} if before is None else {"ci-bench.toml": before}
-        base = upstream.commit("main", {"lib.py": "", **settings, **dict.fromkeys(on_base, "")})
+        benchmarks = dict.fromkeys(on_base, "import ci_bench")
+        base = upstream.commit("main", {"lib.py": "", **settings, **benchmarks})
         files = {f"{folder}ci-bench.toml": f"{after}\n", **dict.fromkeys(added, "")}
         upstream.commit("change", files)
         monkeypatch.chdir(upstream.folder / folder)
@@ -132,3 +133,23 @@ def test_what_heads_own_value_leaves_out_is_not_judged(guard, before, after, sai
 def test_nearer_settings_do_not_pass_for_an_introduction(guard):
     _, caveats = guard("", "", folder="benchmarks/")
     assert [one.kind for one in caveats] == [UNJUDGED]
+
+
+@pytest.mark.parametrize("settings", [f'exclude = "{A}"', 'paths = "elsewhere"'])
+@pytest.mark.parametrize(
+    ("before", "after", "files"),
+    [
+        ("print('a script')", "print('a script')", []),
+        ("def test_it(benchmark): ...", "def test_it(benchmark): ...", [A]),
+        ("def test_it(benchmark): ...", "print('a script')", [A]),
+    ],
+)
+def test_the_first_settings_may_leave_out_only_what_was_a_script(
+    tmp_path, monkeypatch, settings, before, after, files
+):
+    upstream = Upstream(tmp_path)
+    base = upstream.commit("main", {A: before})
+    upstream.commit("change", {A: after, "ci-bench.toml": settings})
+    monkeypatch.chdir(upstream.folder)
+    request, _, _ = guarded_request(make_request([], [], None, {}), base)
+    assert request.selection.files(request.project.root) == files

@@ -63,11 +63,12 @@ def test_triton_files_are_said_to_need_a_gpu(newcomer, flags, is_told):
 
 def test_a_script_becomes_a_command_that_gives_a_verdict(newcomer):
     helper = "import time\ntime.sleep(0)\ndef now():\n    print(time.perf_counter())"
-    newcomer.has({"benchmarks/bench_it's.py": SCRIPT, "benchmarks/timing.py": helper})
+    script = f"assert __name__ == '__main__'\n{SCRIPT}"
+    newcomer.has({"benchmarks/bench_it's.py": script, "benchmarks/timing.py": helper})
     printed = newcomer.init()
     assert (selected(newcomer), written(newcomer)) == ([], ONLY_SETTINGS)
     outcome = newcomer.follow(printed)
-    assert outcome.status == 0, outcome.stderr
+    assert (outcome.status, outcome.caveats) == (0, ""), outcome.stderr
     assert [(row["benchmark"], row["verdict"]) for row in outcome.rows] == [("add", "same")]
 
 

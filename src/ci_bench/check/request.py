@@ -14,7 +14,7 @@ from typing import Any
 from ci_bench.config.project import Project, read_file, read_settings
 from ci_bench.config.settings import LONGEST_COMMAND_NAME, Settings
 from ci_bench.errors import UsageError
-from ci_bench.git.command import git
+from ci_bench.git.command import GitError, git
 from ci_bench.git.repository import Repository
 from ci_bench.judge.rule import Policy
 from ci_bench.measure.commands.definitions import as_they_are, chosen_between
@@ -24,8 +24,9 @@ from ci_bench.model.measures import FootprintThresholds
 from ci_bench.model.record import Caveat, caveats_naming
 from ci_bench.model.run import Case
 from ci_bench.worker.backends import BACKENDS
-from ci_bench.worker.kinds import KINDS
+from ci_bench.worker.kinds import KINDS, kind_of
 from ci_bench.worker.kinds.command.name import command_file
+from ci_bench.worker.kinds.native import NativeKind
 from ci_bench.worker.source_hash import digest
 from ci_bench.worker.sources import Sources
 
@@ -305,6 +306,8 @@ def _read_base(request: Request, commit: str) -> _Base:
     if problem:
         message = f"{problem}. So the default thresholds were used, and cases may be left out."
         return _Base(base, False, False, [Caveat(kind=UNJUDGED, message=message)])
+    if on_file is None and "exclude" not in inherited:
+        base = base.model_copy(update={"exclude": _mere_scripts(project, commit, base)})
     has_check = on_file or request.selection.suite or _has_any(project, commit, base)
     return _Base(base, on_file is not None, bool(has_check), [])
 
@@ -315,6 +318,28 @@ def _other_home(project: Project, commit: str) -> str | None:
     folders = (one for one in (here, *here.parents) if one.is_relative_to(project.root))
     homes = (one for one in folders if one != project.home and settings_at(project, one, commit))
     return next(map(project.relative, homes), None)
+
+
+def _mere_scripts(project: Project, commit: str, base: Settings) -> list[str]:
+    """Make a glob for each unchanged `bench_*.py` that cannot have held a benchmark on base.
+
+    The change that introduces ci-bench must be able to leave these out, since importing runs them.
+    """
+    sources, repository = Sources(project.root), Repository(project.root)
+    files = Selection(_paths(project, base)).files(project.root)
+    native = [file for file in files if isinstance(kind_of(sources, file), NativeKind)]
+    if not native or _mentions_our_package(project, commit):
+        return []
+    changed = repository.changed_since(commit)
+    paths = (project.root / file for file in native if file not in changed)
+    return [glob.escape(os.path.relpath(path, project.home)) for path in paths]
+
+
+def _mentions_our_package(project: Project, commit: str) -> bool:
+    try:
+        return bool(git(project.root, "grep", "-l", "-F", "ci_bench", commit, "--", "*.py"))
+    except GitError as error:
+        return bool(error.stderr)  # Finding nothing is a failure with no message.
 
 
 def _has_any(project: Project, commit: str, base: Settings) -> bool:
