@@ -8,11 +8,13 @@ import pytest
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a fork server")
 
 PACKAGES = {
-    "slow": "import time; time.sleep(0.15)",
+    "slow": "import time; time.sleep(0.15); os.environ.setdefault('SLOW_MODE', '0')",
     "threaded": "import threading, time\n"
     "threading.Thread(target=time.sleep, args=[600], daemon=True).start()",
     "holding": "log = open(__file__)",
     "added": "",
+    "configured": "TEXT = os.path.exists('settings.ini') and open('settings.ini').read()",
+    "plugin": "import added",
 }
 SHOWS_WHICH_ARE_SHARED = """
 import os, sys
@@ -64,3 +66,41 @@ def test_a_dependency_that_imports_the_project_is_not_shared(project, shared):
     project.write("mylib.py", "import added, slow")
     assert project.run().status == 0
     assert shared() == {"slow"}
+
+
+def test_a_dependency_that_reads_a_file_of_either_side_is_not_shared(project, shared):
+    project.write("mylib.py", "import configured, slow")
+    settings = project.write("settings.ini", "fast")
+    project.branch()
+    settings.unlink()
+    project.check()
+    assert shared() == {"slow"}
+
+
+def test_a_dependency_does_not_bring_in_the_installed_namesake_of_a_vendored_module(
+    project, shared
+):
+    project.write("vendor/added.py", "import os; PID = os.getpid()")
+    project.write("mylib.py", "import sys; sys.path.insert(0, 'vendor'); import plugin, slow")
+    assert project.run().status == 0
+    assert shared() == {"slow"}
+
+
+@pytest.mark.parametrize("kind", ["pytest", "asv"])
+def test_other_runners_suites_share_their_dependencies_too(project, shared, kind):
+    (project.root / "benchmarks/bench_main.py").unlink()
+    note = f"import os, slow\nwith open({str(project.outside / 'log')!r}, 'a') as log:\n"
+    note += "    print('slow' * (slow.PID != os.getpid()), file=log)\n"
+    if kind == "pytest":
+        project.write("pytest.ini", "[pytest]\nfilterwarnings = error")
+        project.write("conftest.py", "import pytest; pytest.register_assert_rewrite('slow')")
+        project.write(
+            "benchmarks/test_it.py", note + "def test_it(benchmark): benchmark(os.getcwd)"
+        )
+    else:
+        project.write("asv.conf.json", '{"benchmark_dir": "benchmarks"}')
+        project.write("benchmarks/__init__.py", "")
+        project.write("benchmarks/suite.py", note + "def time_it(): os.getcwd()")
+    outcome = project.run()
+    assert outcome.status == 0, outcome.stdout
+    assert "slow" in shared()

@@ -179,7 +179,7 @@ class Session(contextlib.ExitStack):
     def measure_head(self, states: Sequence[CaseState], changed: Sequence[str] = ()) -> Run:
         """Measure head alone. Its binaries must be newer than the `changed` compiled sources."""
         with self.pool.progress.phase(_FINDING):
-            preload_dependencies(self.pool, self.head, [self.survey().inventory])
+            preload_dependencies(self.pool, {self.head: self.survey().inventory})
         if not changed or self._project.settings.setup:
             return self._measure(Scheduler(self.pool, self.head), states, plan_alone)
         audit = Provenance(self.pool, self.head, self.head, changed).binaries.audit_alone
@@ -208,7 +208,7 @@ class Session(contextlib.ExitStack):
         base_files = replace(found.selection, paths=base_paths).files(base.root)
         with self.pool.progress.phase(_FINDING):
             on_base = pair_up(self.pool, states, found, base_files, provenance)
-            preload_dependencies(self.pool, head, [found.inventory, on_base.inventory])
+            preload_dependencies(self.pool, {head: found.inventory, base: on_base.inventory})
 
         def follow_up(has_time: Callable[[], bool]) -> None:
             provenance.require_built_files()

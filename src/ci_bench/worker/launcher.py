@@ -123,5 +123,6 @@ if __name__ == "__main__":
         server.serve(int(sys.argv[2]), ImportTimes())
     own_connection = socket.socket(fileno=int(sys.argv[1]))
     own_connection.set_inheritable(False)
+    sys.argv[1:] = []  # A preloaded package may parse them, and a worker has none.
     Launcher(own_connection).serve()
     os._exit(0)  # Unloading torch takes half a second.

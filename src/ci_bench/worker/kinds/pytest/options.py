@@ -52,7 +52,9 @@ class Overrides:
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Iterator[None]:
         _override(early_config.known_args_namespace)  # pytest-cov starts this early.
         # This comes late so that it rewrites only the tests. The plugins would take a second.
-        install_importhook(early_config)
+        hook = install_importhook(early_config)
+        # A conftest may ask to rewrite a preloaded package, and the warning may be an error.
+        vars(hook)["_warn_already_imported"] = lambda name: None
         yield
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
