@@ -12,6 +12,7 @@ import pytest
 
 from ci_bench import __version__
 from ci_bench.config.settings import Settings
+from ci_bench.measure.case_state import CaseState
 from ci_bench.measure.devices.traits import DeviceTraits
 from ci_bench.measure.probing import Devices
 from ci_bench.model.comparison import MeasureVerdict
@@ -149,6 +150,20 @@ def test_the_smallest_slowdown_is_set_by_the_threshold_or_else_by_the_noise():
     assert 0.005 < smallest_slowdown(*unchanged_pairs(0.001), 0.005) < 0.01
     assert 0.04 < smallest_slowdown(*unchanged_pairs(0.1), 0.02) < 0.15
     assert smallest_slowdown(*unchanged_pairs(3), 0.02) is None
+
+
+def test_a_slowdown_whose_pairs_share_one_hash_seed_gets_another():
+    case = Case(id="a.py::work", file="a.py", benchmark="work", params={"trial": "slowed"})
+
+    def side(factor):
+        processes = [
+            ProcessSamples(calls=1, seconds=[factor ** (1 + pair / 100)], pair=pair, hash_seed=1)
+            for pair in range(6)
+        ]
+        return Measurement(case=case, backend="cpu", processes=processes)
+
+    [plan] = examination._Planner(0.02)([CaseState(side(1.05), None, side(1))])
+    assert plan.fresh_seed
 
 
 def timed(ratio, interval, unchanged="same", slowed="slower", hidden=()):

@@ -18,7 +18,7 @@ from ci_bench.judge.sequential import FEWEST_PAIRS, SequentialTest
 from ci_bench.measure.case_state import CaseState
 from ci_bench.measure.devices.health import device_facts
 from ci_bench.measure.interpreter import locate_python
-from ci_bench.measure.plan import SamplingPlan, brief_after
+from ci_bench.measure.plan import LONG, SamplingPlan, brief_after
 from ci_bench.measure.probing import Devices
 from ci_bench.measure.selection import Selection
 from ci_bench.measure.session import Session
@@ -118,10 +118,19 @@ class _Planner:
             backends = len({state.head.runs_on for state in waiting})
             self._started, self._seconds = time.monotonic(), backends * _SECONDS_FOR_EACH_BACKEND
         elapsed = time.monotonic() - self._started
-        return [
-            brief_after(len(state.head.processes)) if self._wants_a_pair(state, elapsed) else None
-            for state in waiting
-        ]
+        return [self._next(one) if self._wants_a_pair(one, elapsed) else None for one in waiting]
+
+    def _next(self, state: CaseState) -> SamplingPlan:
+        """Give the test what it asks for, as a check does, or it could never reach its verdict."""
+        test = _test(state, self._threshold)
+        if _trial(state) == "doubled":  # Only its ratio is read.
+            return brief_after(test.pairs)
+        need, fresh_seed = test.need(), test.needs_fresh_seed()
+        return replace(
+            LONG if need == "long" else brief_after(test.pairs),
+            fresh_seed=fresh_seed,
+            refines=need == "brief" and not fresh_seed and test.only_refines(),
+        )
 
     def _wants_a_pair(self, state: CaseState, elapsed: float) -> bool:
         if not state.paired:
