@@ -34,7 +34,9 @@ def test_the_benchmarks_run(project):
     outcome = project.run("--backend", "cpu,mlx_cpu")
     assert (outcome.status, outcome.caveats) == (0, ""), outcome.stdout
     timed = {row["file"] for row in outcome.rows if row["seconds"]}
-    assert not [places[text] for file, text in files.items() if file not in timed]
+    # Compiling from nothing is slow, so a cold case for compiled backends is only listed.
+    cold = {one.case.file for one in outcome.result.measurements if one.case.cold and one.skipped}
+    assert not [places[text] for file, text in files.items() if file not in timed | cold]
 
 
 @every_example("sh")
