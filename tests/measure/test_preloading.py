@@ -43,19 +43,24 @@ def shared(project):
 
 
 def test_what_both_sides_import_is_shared_if_it_is_fit_and_still_counts(project, shared):
-    project.write("mylib.py", "import holding, slow, threaded")
+    library = "import holding, slow, threaded\ndef load(): {}\nload()"
+    project.write("mylib.py", library.format("pass"))
     project.branch()
-    project.write("mylib.py", "import added, holding, slow, threaded")
+    project.write("mylib.py", library.format("import added"))
     result = project.check().result
     assert shared() == {"slow"}
     for run in (result.base, result.head):
         assert min(one.import_seconds for one in run.measurements[0].processes) >= 0.15
 
 
-def test_nothing_is_shared_if_a_side_sets_a_variable_that_a_dependency_may_read(project, shared):
-    project.write("mylib.py", "import slow")
+@pytest.mark.parametrize(
+    ("inside", "before"), [("os.environ['SLOW_MODE'] = '1'", ""), ("pass", "os.MODE = 5; ")]
+)
+def test_nothing_is_shared_if_head_may_prepare_for_a_dependency(project, shared, inside, before):
+    library = "import os\ndef prepare(): {}\n{}prepare()\nimport slow"
+    project.write("mylib.py", library.format("pass", ""))
     project.branch()
-    project.write("mylib.py", "import os; os.environ['SLOW_MODE'] = '1'; import slow")
+    project.write("mylib.py", library.format(inside, before))
     project.check()
     assert shared() == {""}
 

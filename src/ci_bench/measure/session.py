@@ -27,7 +27,7 @@ from ci_bench.measure.pool import WorkerPool
 from ci_bench.measure.preloading import preload_dependencies
 from ci_bench.measure.progress import Progress
 from ci_bench.measure.provenance import Provenance
-from ci_bench.measure.reach import Diff, Reach
+from ci_bench.measure.reach import Diff, Reach, Usage
 from ci_bench.measure.scheduler import Scheduler
 from ci_bench.measure.selection import Selection
 from ci_bench.measure.survey import Survey, survey
@@ -193,9 +193,9 @@ class Session(contextlib.ExitStack):
         files = list(found.inventory.listings)
         changed = Repository(head.root).changed_since(self._base_commit)
         imported = (source_within(file, head.root) for file in found.inventory.modules.values())
-        home = project.relative(project.home)
+        loaded, home = set(map(str, filter(None, imported))), project.relative(project.home)
         commands = [program.command for program in found.inventory.programs]
-        code = BenchmarkCode(head.root, home, files, map(str, filter(None, imported)), commands)
+        code = BenchmarkCode(head.root, home, files, loaded, commands)
         edited = [path for path in changed if code.holds(path)]
         wanted = [*files, *code.scripts.all.intersection(changed)]
         absent = {file for file in wanted if not (base.root / file).exists()}
@@ -208,7 +208,9 @@ class Session(contextlib.ExitStack):
         base_files = replace(found.selection, paths=base_paths).files(base.root)
         with self.pool.progress.phase(_FINDING):
             on_base = pair_up(self.pool, states, found, base_files, provenance)
-            preload_dependencies(self.pool, {head: found.inventory, base: on_base.inventory})
+            # A statement that runs on import may prepare something for a dependency's own import.
+            if not diff.touches(Usage(modules=loaded)):
+                preload_dependencies(self.pool, {head: found.inventory, base: on_base.inventory})
 
         def follow_up(has_time: Callable[[], bool]) -> None:
             provenance.require_built_files()
