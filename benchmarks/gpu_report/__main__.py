@@ -16,12 +16,12 @@ from benchmarks.gpu_report.schedule import Part, run_parts
 from benchmarks.gpu_report.table import Line, render
 
 PARTS = (
-    Part("doctor", doctor.measure, 75),
-    Part("kernels", kernels.measure, 70),
+    Part("doctor", doctor.measure, 100),
+    Part("kernels", kernels.measure, 60),
     Part("faults", faults.measure, 90),
-    Part("accuracy", accuracy.measure, 170),
+    Part("accuracy", accuracy.measure, 160),
     # This is last, since it alone has something to show for any part of its time.
-    Part("tests", hardware_tests.measure, 45),
+    Part("tests", hardware_tests.measure, 40),
 )
 MINUTES = 7.5
 """This leaves half a minute of the eight for installing the bundle and finding the GPU."""

@@ -50,8 +50,9 @@ from ci_bench.worker.known_work import Trial
 _ENOUGH_PAIRS = 8
 _MOST_PAIRS = 20
 _SECONDS_FOR_EACH_BACKEND = 8
-_PATIENCE_WHILE_UNCLEAR = 4
-"""A trial without a verdict may take this many times as long."""
+_PATIENCE_WHILE_UNCLEAR = 9
+"""A trial without a verdict may take this many times as long. `slower` needs several hash seeds,
+and each costs an import of the framework."""
 _DEVICE_TIME_REMEDY = (
     "use a build of torch with CUPTI, and run no other profiler beside it; "
     'or set clock = "wall", with which check does without device time'
