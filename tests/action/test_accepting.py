@@ -30,7 +30,7 @@ def test_the_label_turns_the_status_green_and_the_slowdown_stays_in_sight(api, f
     step = fleet.relabel()
     assert (api.status(), step.outputs["verdict"]) == ("success", "fine")
     assert "1 accepted slowdown" in fleet.headline
-    assert "Accepted by maintainer\n\n- **+30% slower** `attention`" in fleet.comment
+    assert "Accepted by maintainer\n\n- **+30% slower** [`attention`](" in fleet.comment
 
     api.labels.clear()
     fleet.relabel()

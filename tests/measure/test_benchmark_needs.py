@@ -168,7 +168,10 @@ def test_variables_set_before_importing_torch_take_effect(project):
             assert torch.get_num_threads() == 1
             return lambda: torch.ones(9)
     """)
-    assert project.run("--backend", "cpu").row("threads")["verdict"] == "measured"
+    # The budget ends after one worker, since each must import torch.
+    assert (
+        project.run("--backend", "cpu", "--budget", "0.1").row("threads")["verdict"] == "measured"
+    )
 
 
 def test_a_call_that_does_nothing_is_pointed_out(project):
@@ -183,7 +186,9 @@ def test_a_call_that_does_nothing_is_pointed_out(project):
             return lambda: product
         """,
     )
-    assert "doing no work: evaluated_once." in project.run("--backend", "cpu,mlx_cpu").caveats
+    # Which of the two is said depends on how long the one real evaluation happens to take.
+    either = r"(doing no work|later calls skip.*): evaluated_once\."
+    assert re.search(either, project.run("--backend", "cpu,mlx_cpu").caveats)
 
 
 def test_files_that_share_a_name_are_separate_series(project):

@@ -154,7 +154,7 @@ def test_an_interrupted_check_leaves_nothing_behind(project, ending):
 def test_the_budget_ends_in_unclear_verdicts(project):
     project.benchmarks(*(case(f"slow_{n}", "time.sleep(0.3)") for n in range(4)))
     project.branch()
-    outcome = project.check("--budget", "0.2")
+    outcome = project.check("--all", "--budget", "0.2")
     assert outcome.status == 4
     assert {row["verdict"] for row in outcome.rows} == {"unclear"}
     assert all("budget" in row["reason"] for row in outcome.rows)

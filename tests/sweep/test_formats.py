@@ -179,6 +179,7 @@ def test_throughput_is_a_metric_whose_findings_mirror_the_time():
     judged = row(head.case, "slower", 2, base=0.25, spread=0.5)
     [one] = document(comparison(judged, measurements=[head]))["rows"]
     shared = {"higher_is_better": True, "ratio": 0.5, "interval": [1 / 3, 1], "verdict": "slower"}
+    shared["reason"] = None
     assert one["metrics"] == [
         shared | {"name": "compute throughput", "unit": "FLOP/s", "value": 6e9},
         shared | {"name": "memory throughput", "unit": "B/s", "value": 2e6},

@@ -20,6 +20,7 @@ from ci_bench.setup.init.proposal import Proposal
 from ci_bench.setup.init.rendering import render
 from ci_bench.setup.init.requirements import for_pip
 from ci_bench.setup.init.workflows import FOLDER, Workflows, existing_checks
+from ci_bench.worker.backends import BACKENDS
 from ci_bench.worker.frameworks.registry import ARRAY_FRAMEWORKS
 
 _MOST_LISTED = 3
@@ -99,8 +100,8 @@ def _notes(proposal: Proposal, written: Sequence[Path]) -> Iterator[str]:
         yield "To keep asv's history, give each of its result files to `ci-bench import`."
     yield from _notes_on_commands(proposal)
     in_use = [command for command in proposal.commands if not (existing or command.to_do)]
-    needs_cuda = found.benchmarks.triton or any(one.backend == "cuda" for one in in_use)
-    if needs_cuda and not proposal.has_cuda:
+    needs_gpu = found.benchmarks.triton or any(BACKENDS[one.backend].on_gpu for one in in_use)
+    if needs_gpu and not any(BACKENDS[name].device.program_pattern for name in proposal.backends):
         yield (
             "What needs a GPU is skipped on these runners. To measure it on your own machine,\n"
             "  delete what init wrote and run `ci-bench init --fleet cuda`."

@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 
 from ci_bench.config.settings import LONGEST_COMMAND_NAME
 from ci_bench.setup.init.sources import ProjectFiles, syntax_nodes
+from ci_bench.worker.backends import BACKENDS
 from ci_bench.worker.folders import benchmark_folder
 
 _READS_A_CLOCK = re.compile(
@@ -30,7 +31,8 @@ class Program:
     run: str
     to_do: str | None
     """What the user must settle before the command can run."""
-    names_cuda: bool
+    gpu: str | None
+    """The backend whose device it names."""
     falls_back: bool
     """Whether it looks for a GPU, and so is likely to run without one."""
 
@@ -38,8 +40,9 @@ class Program:
     def name(self) -> str:
         return str(self.path.with_suffix(""))[-LONGEST_COMMAND_NAME:]
 
-    def backend(self, *, has_cuda: bool) -> str:
-        return "cuda" if self.names_cuda and (has_cuda or not self.falls_back) else "cpu"
+    def backend(self, fleets_backends: Collection[str]) -> str:
+        needs_it = self.gpu in fleets_backends or not self.falls_back
+        return self.gpu if self.gpu and needs_it else "cpu"
 
 
 def find_programs(sources: ProjectFiles, suites: Collection[PurePosixPath]) -> list[Program]:
@@ -69,8 +72,12 @@ def _as_program(path: PurePosixPath, text: str) -> Program | None:
             run, to_do = f"torchrun --standalone --nproc-per-node 2 {file}", "give its ranks"
     else:
         return None
-    names_cuda = path.suffix == ".cu" or bool(re.search(r"\b(cuda|triton|nccl|nvbench)\b", text))
-    return Program(path, run, to_do, names_cuda, falls_back="is_available(" in text)
+    return Program(path, run, to_do, _gpu_in(f"{text} {path.suffix}"), "is_available(" in text)
+
+
+def _gpu_in(text: str) -> str | None:
+    patterns = ((name, spec.device.program_pattern) for name, spec in BACKENDS.items())
+    return next((name for name, pattern in patterns if pattern and re.search(pattern, text)), None)
 
 
 def _is_a_script(text: str) -> bool:

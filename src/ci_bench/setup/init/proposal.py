@@ -59,8 +59,8 @@ def _of_kind(kind: str, frameworks: Collection[str]) -> Fleet:
         return {}  # Its CPU alone would skip every test that uses the library.
     if PYTHON.name in frameworks:
         backends = _backends_for(PYTHON.name, CPU_BACKENDS) + backends
-    if NO_FRAMEWORK in frameworks and "cuda" in machine.backend:
-        backends.append("cuda")
+    if NO_FRAMEWORK in frameworks:
+        backends += [name for name in machine.backend if BACKENDS[name].device.program_pattern]
     return {name: Machine(labels=machine.labels, backend=list(dict.fromkeys(backends)))}
 
 
@@ -102,10 +102,10 @@ class Proposal:
 
     @property
     def _users_of_backends(self) -> set[str]:
-        """Return the frameworks. A program that uses CUDA without one needs that backend too."""
+        """Return the frameworks. A program that uses a GPU without one needs its backend too."""
         benchmarks = self.found.benchmarks
-        on_cuda = not benchmarks.runnable and any(one.names_cuda for one in benchmarks.programs)
-        return self.found.measured_frameworks | ({NO_FRAMEWORK} if on_cuda else set())
+        on_gpu = not benchmarks.runnable and any(one.gpu for one in benchmarks.programs)
+        return self.found.measured_frameworks | ({NO_FRAMEWORK} if on_gpu else set())
 
     @functools.cached_property
     def needs(self) -> list[str]:
@@ -128,8 +128,8 @@ class Proposal:
         return best_python(found.home, found.repository.root, modules, packages)
 
     @property
-    def has_cuda(self) -> bool:
-        return any("cuda" in machine.backend for machine in self.fleet.values())
+    def backends(self) -> set[str]:
+        return {backend for machine in self.fleet.values() for backend in machine.backend}
 
     @functools.cached_property
     def commands(self) -> list[ProposedCommand]:
@@ -139,7 +139,7 @@ class Proposal:
         for number, program in enumerate(programs[:_MOST_COMMANDS]):
             is_spare = benchmarks.runnable or number >= _MOST_COMMANDS_IN_USE
             to_do = program.to_do or ("uncomment it" if is_spare else None)
-            name, backend = program.name, program.backend(has_cuda=self.has_cuda)
+            name, backend = program.name, program.backend(self.backends)
             if command_file(name) in commands:
                 name = f"{name}-{number}"[-LONGEST_COMMAND_NAME:]
             commands[command_file(name)] = ProposedCommand(name, program.run, backend, to_do)

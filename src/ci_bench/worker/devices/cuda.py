@@ -18,6 +18,7 @@ _UNKNOWN = "unknown"
 class Cuda(Gpu):
     is_numbered = True
     variable_prefixes = ("CUDA_", "CUBLAS", "NVIDIA_")
+    program_pattern = r"\b(cuda|triton|nccl|nvbench)\b|\.cu$"
     remedies = {
         r"Found no NVIDIA driver": (
             "install NVIDIA's driver, until nvidia-smi works; start a container with --gpus all"

@@ -67,6 +67,8 @@ class Device:
     """Whether `start_tracer` works, which gives its cases a device time."""
     variable_prefixes: tuple[str, ...] = ()
     """The environment variables that are read once, when a process first meets the device."""
+    program_pattern: str | None = None
+    """What shows, in a program's name or source, that it works on such a device."""
     remedies: Mapping[str, str] = {}
     """What `doctor` advises, by a pattern in the error of a driver or a framework."""
 
