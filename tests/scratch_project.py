@@ -11,6 +11,7 @@ from pathlib import Path
 from ci_bench.model.files import read_result
 from ci_bench.report.exports import render_json
 from ci_bench.report.view import build_report
+from tests.forked_command import can_fork, run_forked
 
 HEADER = "from ci_bench import Call, Metric, benchmark, lap, shared, skip\n"
 HEALTHY = """
@@ -125,10 +126,15 @@ class ScratchProject:
         self._results += 1
         file = self.outside / f"result-{self._results}.json"
         saves = args[0] in ("run", "check", "compare") and "--output" not in args
-        process = self.start(*args, *(["--output", file] if saves else []), cwd=cwd)
-        stdout, stderr = process.communicate(timeout=600)
+        args = [*map(str, args), *(["--output", str(file)] if saves else [])]
+        if can_fork(self.env):
+            status, stdout, stderr = run_forked(args, cwd or self.root, self.env, timeout=600)
+        else:
+            process = self.start(*args, cwd=cwd)
+            stdout, stderr = process.communicate(timeout=600)
+            status = process.returncode
         assert "Traceback" not in stderr, stderr
-        return Outcome(process.returncode, stdout, stderr, file)
+        return Outcome(status, stdout, stderr, file)
 
     def run(self, *args):
         return self.cli("run", *args)

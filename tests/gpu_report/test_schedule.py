@@ -91,7 +91,8 @@ def test_the_limit_ends_a_command_and_its_children_though_they_ignore_signals(tm
     assert not (tmp_path / "started").exists()
 
 
-def test_tests_that_were_cut_short_keep_their_outcomes_and_reasons(tmp_path):
+def test_tests_that_were_cut_short_keep_their_outcomes_and_reasons(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
     (tmp_path / "test_some.py").write_text(TESTS)
     notes = tmp_path / "notes"
     command = [sys.executable, "-m", "pytest", "-p", hardware_tests.__name__, tmp_path]

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import os
 import random
 import tempfile
 from dataclasses import dataclass, replace
@@ -75,7 +74,7 @@ class Side:
 
 
 class SimulatedWorker:
-    pid, alive = os.getpid(), True
+    pid, alive = 2**30, True  # No process has this id, so no real children are waited for.
 
     def __init__(self, pool, side):
         self._pool, self._side, self._request = pool, side, None
