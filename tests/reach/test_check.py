@@ -6,11 +6,11 @@ from tests.measure.test_failures import eventually
 from tests.scratch_project import HEALTHY
 
 LIBRARY = """
-import inspect, threading
+import threading, traceback
 from pathlib import Path
 
 def work(): return sum(range(2000))
-def untouched(): return work()  # COMMENT
+def untouched(): return traceback.format_stack()  # COMMENT
 def edited(): return work() + VALUE
 def on_a_thread(): return VALUE
 def load_model(): return VALUE
@@ -54,7 +54,7 @@ case("decorator", lambda: __import__("wrapped").call())
 case("on_import", lambda: __import__("tuning"))
 case("generated", lambda: __import__("generated"))
 case("native", lambda: ctypes.CDLL(str(Path(mylib.__file__).with_name("libwork.so"))))
-case("source", lambda: inspect.getsource(__import__("kernels").kernel))
+case("source", lambda: inspect.getsource(__import__("kernels").after_a_traceback()))
 """
 
 
@@ -63,7 +63,8 @@ def write_library(project, value, override):
     project.write("mylib.py", text.replace("OVERRIDE", override))
     project.write("sizes.txt", str(value))
     project.write("settings.py", f"SIZE = {value}")
-    project.write("kernels.py", f"def kernel(): return {value}")
+    quoting = "from traceback import *\ndef after_a_traceback(): return format_stack() and kernel"
+    project.write("kernels.py", f"{quoting}\ndef kernel(): return {value}")
     project.write("wrapped.py", "import mylib\n@mylib.wrap\ndef call(): return 1")
     project.write("tuning.py", f"import gc\ngc.set_threshold({value}000)")
     project.write("generated.in", f"SIZE = {value}")

@@ -6,6 +6,7 @@ slower, and a compiler that intercepts frames would try to compile it.
 
 import contextlib
 import functools
+import linecache
 import os
 import sys
 import threading
@@ -13,7 +14,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from types import CodeType
+from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from ci_bench.worker.frameworks.registry import FRAMEWORKS
@@ -28,6 +29,8 @@ _PROCESS_EVENTS = frozenset(
 )
 _SPAWN = ("multiprocessing/util.py", "spawnv_passfds")
 """multiprocessing starts processes through this function, which raises no audit event."""
+_QUOTERS = ("traceback", "warnings", "_py_warnings")
+"""These read source only to quote it. Seeding torch's generator is enough to make them."""
 _IS_FUNCTION = 0x1
 """This flag, CO_OPTIMIZED, is set on functions but not on the bodies of modules and classes."""
 
@@ -76,6 +79,7 @@ class _Recorder:
         self._started_process = False
         self._profilers: list[Any] = []
         sys.addaudithook(self._on_event)
+        self._watch_cached_source()
         if sys.version_info < (3, 12):  # From 3.12 on, one profiler sees every thread.
             threading.setprofile(lambda *event: self._profile_this_thread())
         self._profile_this_thread()
@@ -124,10 +128,28 @@ class _Recorder:
             # An import is judged by the module's syntax tree. Any other reading is by its bytes.
             is_import = sys._getframe().f_back and sys._getframe(1).f_code.co_name == "get_data"
             if not is_import and isinstance(arguments[0], str | bytes | os.PathLike):
-                with contextlib.suppress(OSError):  # The working folder may have been removed.
-                    self._opened[os.path.abspath(os.fsdecode(arguments[0]))] += 1  # noqa: PTH100
+                self._note_reading(os.fsdecode(arguments[0]))
         elif event in _PROCESS_EVENTS:
             self._started_process = True
+
+    def _watch_cached_source(self) -> None:
+        """Once a traceback has quoted a file, a compiler gets its source without opening it."""
+        read_lines = linecache.getlines
+
+        def watched(filename: str, module_globals: Any = None) -> list[str]:
+            if filename in linecache.cache:
+                self._note_reading(filename)
+            return read_lines(filename, module_globals)
+
+        linecache.getlines = watched
+
+    def _note_reading(self, path: str) -> None:
+        frame: FrameType | None = sys._getframe()
+        while frame and frame.f_globals.get("__name__") in (__name__, "tokenize", "linecache"):
+            frame = frame.f_back
+        if not (frame and frame.f_globals.get("__name__") in _QUOTERS):
+            with contextlib.suppress(OSError):  # The working folder may have been removed.
+                self._opened[os.path.abspath(path)] += 1  # noqa: PTH100
 
     def _check_file(self, file: str) -> bool:
         if not file.startswith("/"):
