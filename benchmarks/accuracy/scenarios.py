@@ -50,6 +50,7 @@ SCENARIOS = {
         Scenario("unchanged-threads", 50, threads=True),
         Scenario("unchanged-load", 50, bursty_load=True),
         Scenario("slowdowns", 35, MIXED),
+        Scenario("six-slowed", 10, ("+10%", "+5%", "+3%") * 2 + (UNCHANGED,) * 14),
         Scenario("slowdowns-threads", 15, MIXED, threads=True),
         Scenario("mlx-unchanged", 10, framework="mlx"),
         Scenario("mlx-slowdowns", 10, MIXED, framework="mlx"),

@@ -24,6 +24,8 @@ _ROUNDS_OF_A_SLOW_CALL = 3
 _SLOW_CALL_SECONDS = 0.05
 _ROUND_SECONDS = 0.01
 _MOST_CALLS = 200
+_MOST_STEPS = 2000
+"""In a round. Reading the record of an operation can take far longer than the operation did."""
 _STEP_SECONDS = 1e-6
 _SHARE_FOR_TRACING = 0.05
 _SHORTEST_PATIENCE = 30
@@ -95,6 +97,7 @@ def _rounds(group: WorkerGroup, state: CaseState, files: dict[Checkout, Path]) -
     # same, and one that runs alone does not know the other's steps.
     traced = len(workers) == 2 and steps * _STEP_SECONDS < _SHARE_FOR_TRACING * seconds
     calls, core = min(math.ceil(_ROUND_SECONDS / seconds), _MOST_CALLS), current_core()
+    calls = min(calls, math.ceil(_MOST_STEPS / max(steps, 1)))
     unprofiled: dict[Worker, list[float]] = {worker: [] for worker in workers}
     is_slow = seconds > _SLOW_CALL_SECONDS
     for number in range(_ROUNDS_OF_A_SLOW_CALL if is_slow else _ROUNDS):

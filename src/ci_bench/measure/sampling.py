@@ -256,13 +256,13 @@ class CaseSampler:
         if state.calls and self._became_far_slower(order):
             state.calls = None
         calls, best, steady_rounds = state.calls or 1, math.inf, 0
-        started = self._clock()
+        started, usual = self._clock(), _usual_seconds(state)
         for _ in range(MAX_WARM_UP_ROUNDS):
             seconds = max(self._seconds_with_reset(worker, calls) for worker in order)
             steady_rounds = steady_rounds + 1 if seconds > 0.9 * best else 0
             best = min(best, seconds)
-            if state.calls and seconds < 1.25 * state.call_seconds:
-                break  # It is about as fast as it became in the first workers.
+            if state.calls and seconds < 1.25 * usual:
+                break  # It is about as fast as it was in earlier workers.
             if state.calls is None and calls * best < 0.8 * sample_seconds:
                 calls, steady_rounds = min(10 * calls, math.ceil(sample_seconds / best)), 0
             elif steady_rounds >= 2 or self._clock() - started > MAX_WARM_UP_SECONDS:
@@ -354,6 +354,12 @@ class CaseSampler:
             did_no_work = self._state.single_use or is_empty
         work = prepared["flops"], prepared["bytes_moved"]
         return SetUpResult(samples, metrics, *work, did_no_work, output=self._outputs.get(worker))
+
+
+def _usual_seconds(state: CaseState) -> float:
+    """Return the slower side's latest time. The best ever is seldom met again on a busy host."""
+    sides = (side for side in (state.head, state.base) if side and side.processes)
+    return max([state.call_seconds, *(side.processes[-1].median() or 0.0 for side in sides)])
 
 
 def _with_figure(result: SetUpResult, figure: float | None) -> SetUpResult:
