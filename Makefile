@@ -9,8 +9,11 @@ WITH_TOOLS := PATH="$(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$$PATH"
 demo: venv
 	$(BIN)/python scripts/run_example.py project $(ARGS)
 
+# Tests often wait for a process, so one more of them runs than there are cores. Without bytecode,
+# each process would compile all that it imports.
 test: lint tools
-	$(WITH_TOOLS) $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+	$(WITH_TOOLS) PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest --dist worksteal \
+		--numprocesses $$(($$(getconf _NPROCESSORS_ONLN) + 1)) --maxprocesses 4 $(ARGS)
 
 lint: venv
 	$(BIN)/ruff check .
