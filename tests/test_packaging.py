@@ -107,4 +107,4 @@ def test_an_installed_copy_judges_a_change_and_renders_the_comment(route, source
 
     # With its templates, and with no origin that could say where the Action is.
     assert "CANNOT RUN YET" in run(ci_bench, "init", cwd=project)
-    assert len(list(project.glob(".github/workflows/*.yml"))) == 3
+    assert len(list(project.glob(".github/workflows/*.yml"))) == 1
