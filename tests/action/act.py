@@ -32,6 +32,8 @@ class Act:
         run = self.api.add_run(self.run_id, event=event.name)
         for name in queued:
             self.api.set_job(run, name, "queued")
+        if not queued:  # GitHub lists a job that it skips, of which act says nothing.
+            self.api.set_job(run, "measure ${{ matrix.name }}", "skipped")
         self.api.lags = [Lag(f"/{run.id}/jobs", self.api.snapshot(), list(lag))]
         checkout = self.upstream.check_out(event.commit, folder / "checkout")
         git(checkout, "switch", "-qc", "any")  # Or act warns at every step.
