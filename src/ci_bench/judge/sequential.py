@@ -160,12 +160,13 @@ class SequentialTest:
 
     def only_refines(self) -> bool:
         """Tell whether every measure has enough pairs, and any device time is settled."""
-        tests = {measure: self._test_of(measure) for measure in self.head.sampled_measures}
-        traced, absent = tests.get(DEVICE_TIME), self.head.no_device_time
-        return all(test.pairs >= FEWEST_PAIRS for test in tests.values()) and not (
-            (traced in self._deciding_tests() and traced and traced.is_open)
-            or (absent and absent.is_fault)
-        )
+        measures, absent = self.head.sampled_measures, self.head.no_device_time
+        if absent and absent.is_fault:
+            return False
+        if any(self._test_of(measure).pairs < FEWEST_PAIRS for measure in measures):
+            return False
+        decides = DEVICE_TIME in measures and not is_advisory(DEVICE_TIME, self.advisory)
+        return not (decides and self._test_of(DEVICE_TIME).is_open)
 
     def needs_fresh_seed(self) -> bool:
         """Tell whether the next pair should have a hash seed that no earlier one had."""

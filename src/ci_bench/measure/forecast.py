@@ -2,7 +2,7 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from ci_bench.measure.case_state import CaseState
 from ci_bench.measure.plan import BRIEF, SamplingPlan
@@ -32,31 +32,32 @@ class Forecast:
 
     def seconds_left(self) -> float | None:
         """Return None while too few cases have been timed to tell."""
-        costs = self._latest_costs()
-        if len(costs) < min(_CASES_TO_GUESS_FROM, max(len(self._pairs_left), 1)):
+        if len(self._costs) < min(_CASES_TO_GUESS_FROM, max(len(self._pairs_left), 1)):
             return None
-        usual = statistics.median(costs.values())
-        needed = sum(costs.get(state, usual) * left for state, left in self._pairs_left.items())
+        costs = self._next_costs(self._pairs_left)
+        needed = sum(costs[state] * left for state, left in self._pairs_left.items())
         return max(min(needed, self._deadline - self._clock()), 0.0)
 
     def seconds_to_settle(self, plans: Mapping[CaseState, SamplingPlan]) -> dict[CaseState, float]:
         """Tell how much longer each case would take. Meanwhile the others get their pairs too."""
         self._end_case()
-        costs = self._latest_costs()
-        if not costs:
+        if not self._costs:
             return {}
-        usual = statistics.median(costs.values())
+        costs = self._next_costs(plans)
         by_pairs: dict[int, float] = defaultdict(float)
         for state, plan in plans.items():
-            by_pairs[plan.pairs_left] += costs.get(state, usual)
+            by_pairs[plan.pairs_left] += costs[state]
         return {
             state: sum(cost * min(pairs, plan.pairs_left) for pairs, cost in by_pairs.items())
             for state, plan in plans.items()
         }
 
-    def _latest_costs(self) -> dict[CaseState, float]:
+    def _next_costs(self, states: Iterable[CaseState]) -> dict[CaseState, float]:
+        """Guess what each one's next pair costs. One that has had none gets the usual cost."""
         # Later pairs have more set-ups, so only the latest tell what the next will cost.
-        return {state: statistics.fmean(past[-2:]) for state, past in self._costs.items()}
+        known = {state: statistics.fmean(past[-2:]) for state, past in self._costs.items()}
+        usual = statistics.median(known.values())
+        return {state: known.get(state, usual) for state in states}
 
     def _end_case(self) -> None:
         now = self._clock()

@@ -376,9 +376,8 @@ class Scheduler:
 
 
 def _repeat_seconds(state: CaseState) -> float:
-    return state.repeat_seconds or max(
-        _FEWEST_CALLS_IN_A_SET_UP * state.call_seconds, _FEWEST_CALLS_IN_A_SET_UP * BRIEF.seconds
-    )
+    shortest = _FEWEST_CALLS_IN_A_SET_UP * max(state.call_seconds, BRIEF.seconds)
+    return state.repeat_seconds or shortest
 
 
 def _seeds_of(states: Iterable[CaseState]) -> Seeds:
